@@ -1,0 +1,1 @@
+"""Files, frames and hub data sets become examples; texts become words with spans."""

@@ -1,0 +1,132 @@
+"""The rows of a table as examples: which columns are meant, and which rows are used."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import regex
+
+from tokenproof._data.sources import DataSource, read_table
+from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, RATIONALE_NAMES, TEXT_NAMES, Table
+from tokenproof._errors import InputError, listing
+from tokenproof._settings import DataSettings
+
+MOST_CHARACTERS = 1_000_000
+_LONE_SURROGATE = regex.compile(r"\p{Surrogate}")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    row: int
+    """Its place among all the source's rows, from 0."""
+    text: str
+    pair: str | None = None
+    label: Any = None
+    rationale: Any = None
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        return (self.text,) if self.pair is None else (self.text, self.pair)
+
+
+@dataclass(frozen=True)
+class Examples:
+    source: str
+    rows: list[Example]
+    class_names: list[str] | None = None
+    """Set when the labels are indices into names that the data set supplies."""
+
+    def sample(self, limit: int | None, seed: int) -> list[Example]:
+        """A seeded sample, in file order."""
+        if limit is None or limit >= len(self.rows):
+            return self.rows
+        chosen = np.random.default_rng(seed).choice(len(self.rows), limit, replace=False)
+        return [self.rows[i] for i in np.sort(chosen)]
+
+    def where(self, example: Example) -> str:
+        return f"Row {example.row + 1} of {self.source}"
+
+
+def read_examples(
+    data: DataSource,
+    settings: DataSettings,
+    *,
+    labelled: bool = False,
+    rationales: bool = False,
+    rationale_column: str | None = None,
+    for_training: bool = False,
+) -> Examples:
+    """Read all the rows. A column that is not asked for cannot cause an error."""
+    table = read_table(data, settings, for_training=for_training)
+    if not table.rows:
+        raise InputError(f"{table.source} has no rows. Add some, or pass --no-header if it has no header.")
+    text, pair = _text_columns(table, settings)
+    label = rationale = None
+    if labelled or settings.label_column:
+        label = _column(table, settings.label_column, LABEL_NAMES, "label")
+    if rationales:
+        rationale = _column(table, rationale_column, RATIONALE_NAMES, "rationale")
+
+    examples = [
+        Example(
+            row,
+            text=_text(table, row, cells[text]),
+            pair=None if pair is None else _text(table, row, cells[pair]) or None,
+            label=None if label is None else cells[label],
+            rationale=None if rationale is None else cells[rationale],
+        )
+        for row, cells in enumerate(table.rows)
+    ]
+    return Examples(
+        table.source, examples, None if label is None else table.class_names.get(table.names[label])
+    )
+
+
+def is_missing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def _text_columns(table: Table, settings: DataSettings) -> tuple[int, int | None]:
+    text, pair = settings.text_column, settings.pair_column
+    if text is None and pair is None:
+        text, pair = next((names for names in PAIR_NAMES if all(map(table.has, names))), (None, None))
+    if text is None and not settings.header and len(table.names) == 1:
+        text = table.names[0]
+    pair_index = None if pair is None else table.find(pair, "--pair-column")
+    usual = [name for name in TEXT_NAMES if not table.has(name) or table.find(name, "") != pair_index]
+    return _column(table, text, usual, "text"), pair_index
+
+
+def _column(table: Table, given: str | None, usual: Sequence[str], kind: str) -> int:
+    option = f"--{kind}-column"
+    if given is not None:
+        return table.find(given, option)
+    found = [name for name in usual if table.has(name)]
+    # The first of the usual names ("text", "label") is the convention, and wins over the others.
+    if len(found) == 1 or usual[0] in found:
+        return table.find(found[0], option)
+    if found:
+        raise InputError(f"In {table.source}, any of {listing(found)} could be the {kind}. Pass {option}.")
+    raise InputError(
+        f"{table.source} has no {kind} column with a usual name. Pass {option} with one of: "
+        f"{listing(table.names)}. If the first row is data, pass --no-header and number the columns from 1."
+    )
+
+
+def _text(table: Table, row: int, cell: Any) -> str:
+    if is_missing(cell):
+        return ""
+    if isinstance(cell, list | dict | tuple | bytes | np.ndarray):
+        raise InputError(
+            f"Row {row + 1} of {table.source} has a {type(cell).__name__} where a text should be. "
+            "Pass --text-column with a column of strings."
+        )
+    text = str(cell)
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(
+            f"Row {row + 1} of {table.source} has more than {MOST_CHARACTERS:,} characters. Shorten or split it."
+        )
+    # Half an emoji, left by a cut in UTF-16, can be neither tokenized nor written as UTF-8.
+    return _LONE_SURROGATE.sub("\ufffd", text)

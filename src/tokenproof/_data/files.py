@@ -1,0 +1,150 @@
+"""One reader per file format."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import charset_normalizer
+
+from tokenproof._data.grids import Line, table_of_delimited, table_of_grid
+from tokenproof._data.table import Table
+from tokenproof._errors import InputError, first_line
+from tokenproof._settings import DataSettings
+
+MOST_BYTES = 2**30
+
+
+def read_file(path: Path, settings: DataSettings) -> Table:
+    suffix = format_suffix(path)
+    if suffix not in READERS:
+        raise InputError(
+            f"Cannot tell the format of {path} from its name. End it with one of "
+            f"{', '.join(READERS)}, and then .gz if it is compressed."
+        )
+    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {first_line(error)}. Check the file and its name.") from error
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path} holds more than {MOST_BYTES:,} bytes of data. Split it into smaller files.")
+    return READERS[suffix](str(path), content, settings)
+
+
+def format_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def decode(source: str, content: bytes, encoding: str | None = None) -> str:
+    try:
+        candidates = [codecs.lookup(encoding).name] if encoding else ["utf_8", "utf_16", "cp1252"]
+    except LookupError:
+        raise InputError(f"Unknown encoding {encoding!r}. Pass a name such as utf-8 or cp1251.") from None
+    # No threshold: odd characters are the user's text, not a reason to reject the file.
+    match = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=float("inf")).best()
+    if match is None:
+        raise InputError(
+            f"{source} is not {' or '.join(candidates)} text. Name its encoding with --encoding."
+        )
+    return str(match)
+
+
+def parse_json(source: str, text: str, line: int | None = None) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        hint = "If it holds one object per line, name it .jsonl" if line is None else "Mend or remove it"
+        raise InputError(
+            f"Line {line or error.lineno} of {source} is not JSON: {error.msg}. {hint}."
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{source} has JSON nested too deeply or a number too long. Flatten it.") from None
+
+
+def _text_lines(source: str, content: bytes, settings: DataSettings) -> list[str]:
+    # str.splitlines would also break at U+2028 and form feeds, which occur inside texts.
+    stream = io.StringIO(decode(source, content, settings.encoding), newline=None)
+    return [line.removesuffix("\n") for line in stream]
+
+
+def _csv(source: str, content: bytes, settings: DataSettings) -> Table:
+    return table_of_delimited(source, decode(source, content, settings.encoding), ",", settings)
+
+
+def _tsv(source: str, content: bytes, settings: DataSettings) -> Table:
+    return table_of_delimited(source, decode(source, content, settings.encoding), "\t", settings)
+
+
+def _plain_text(source: str, content: bytes, settings: DataSettings) -> Table:
+    return Table.of_records(source, (line for line in _text_lines(source, content, settings) if line.strip()))
+
+
+def _json_lines(source: str, content: bytes, settings: DataSettings) -> Table:
+    lines = enumerate(_text_lines(source, content, settings), 1)
+    return Table.of_records(source, (parse_json(source, line, n) for n, line in lines if line.strip()))
+
+
+def _json(source: str, content: bytes, settings: DataSettings) -> Table:
+    value = parse_json(source, decode(source, content, settings.encoding))
+    if not isinstance(value, dict):
+        return Table.of_records(source, value if isinstance(value, list) else [value])
+    wrapped = [
+        rows for rows in value.values() if isinstance(rows, list) and rows and isinstance(rows[0], dict)
+    ]
+    if len(wrapped) == 1:  # {"data": [rows]}
+        return Table.of_records(source, wrapped[0])
+    if all(isinstance(column, list | dict) for column in value.values()):
+        return Table.of_columns(source, value)
+    return Table.of_records(source, [value])
+
+
+def _parquet(source: str, content: bytes, settings: DataSettings) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{source} is not a Parquet file: {first_line(error)}. Export it again.") from error
+    # A file saved by `datasets` names its classes, and their order may differ from the model's.
+    if b"huggingface" in (table.schema.metadata or {}):
+        import datasets
+
+        from tokenproof._data.hub import table_of_dataset
+
+        return table_of_dataset(source, datasets.Dataset(table))
+    return Table.of_columns(source, table.to_pydict())
+
+
+def _xlsx(source: str, content: bytes, settings: DataSettings) -> Table:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
+    except (BadZipFile, KeyError, OSError, ParseError, ValueError) as error:
+        raise InputError(f"{source} is not an xlsx workbook: {first_line(error)}. Save it again.") from error
+    sheets = [sheet for sheet in book.worksheets if any(any(row) for row in sheet.values)]
+    if len(sheets) > 1:
+        raise InputError(f"{source} has {len(sheets)} sheets with data. Save the one to use by itself.")
+    lines: list[Line] = [line for sheet in sheets for line in enumerate(sheet.values, 1)]
+    return table_of_grid(source, lines, settings)
+
+
+READERS: dict[str, Callable[[str, bytes, DataSettings], Table]] = {
+    ".csv": _csv,
+    ".tsv": _tsv,
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".parquet": _parquet,
+    ".xlsx": _xlsx,
+    ".txt": _plain_text,
+}

@@ -1,0 +1,113 @@
+"""Find the table in delimited text or a worksheet, as people save them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Table, column_key
+from tokenproof._errors import InputError
+from tokenproof._settings import DataSettings
+
+_MOST_TITLE_ROWS = 20
+_DELIMITERS = ",\t;|"
+
+Line = tuple[int, Sequence[Any]]  # its number in the file, and its cells
+
+
+def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Table:
+    """Drop empty rows and the titles above the header, and give every row the header's width."""
+    lines = [(number, cells) for number, cells in lines if not all(map(_is_blank, cells))]
+    if not lines:
+        return Table(source, [], [])
+    if settings.header:
+        top = max(range(len(lines[:_MOST_TITLE_ROWS])), key=lambda i: _header_likeness(lines[i][1], settings))
+        # In a file of one column, a row that reads "text" is as likely to be data as a late header.
+        if not any(_header_likeness(cells, settings) > 1 for _, cells in lines[top : top + 1]):
+            top = next((i for i in range(top + 1) if _header_likeness(lines[i][1], settings)), 0)
+        names = ["" if cell is None else str(cell).strip() for cell in lines[top][1]]
+        lines = lines[top + 1 :]
+    else:
+        names = [str(i + 1) for i in range(len(lines[0][1]))]
+
+    width = len(names)
+    for number, cells in lines:
+        if not all(map(_is_blank, cells[width:])):
+            raise InputError(
+                f"Line {number} of {source} has {len(cells)} cells, but the table has {width} "
+                "column(s). Put double quotes around any text that holds the separator."
+            )
+    return Table(source, names, [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines])
+
+
+def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: DataSettings) -> Table:
+    delimiter = _delimiter(text, usual_delimiter, settings)
+    previous_limit = csv.field_size_limit(len(text) + 1)
+    try:
+        lines = _tab_lines(source, text) if delimiter == "\t" else _lines(source, text, delimiter)
+    finally:
+        csv.field_size_limit(previous_limit)
+    return table_of_grid(source, lines, settings)
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or not str(cell).strip()
+
+
+def _header_likeness(cells: Sequence[Any], settings: DataSettings) -> int:
+    """How many of the cells name a column that we look for."""
+    given = (settings.text_column, settings.pair_column, settings.label_column)
+    wanted = {*TEXT_NAMES, *LABEL_NAMES, *(name for pair in PAIR_NAMES for name in pair)}
+    wanted |= {column_key(name) for name in given if name}
+    return len(wanted & {column_key(cell) for cell in cells})
+
+
+def _delimiter(text: str, usual: str, settings: DataSettings) -> str:
+    """Texts are full of commas and semicolons, so the header decides wherever there is one."""
+    top = [line[:10_000] for line in islice(io.StringIO(text, newline=None), _MOST_TITLE_ROWS)]
+
+    def likeness(delimiter: str) -> int:
+        rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in top)
+        return max((_header_likeness(cells, settings) for cells in rows), default=0)
+
+    best = max(usual + _DELIMITERS, key=likeness)
+    if settings.header and likeness(best):
+        return best
+    try:
+        return csv.Sniffer().sniff("".join(top), _DELIMITERS).delimiter
+    except csv.Error:
+        return usual
+
+
+def _lines(source: str, text: str, delimiter: str, *, quoted: bool = True) -> list[Line]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        strict=True,
+    )
+    lines: list[Line] = []
+    start = 1
+    try:
+        for cells in reader:
+            lines.append((start, cells))
+            start = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"The row that starts on line {start} of {source} has a stray quotation mark. Put double "
+            'quotes around the whole cell, and write "" for each one inside it.'
+        ) from None
+    return lines
+
+
+def _tab_lines(source: str, text: str) -> list[Line]:
+    """Spreadsheets quote tab-separated cells; most corpora do not, and hold stray quotation marks."""
+    literal = _lines(source, text, "\t", quoted=False)
+    try:
+        quoted = _lines(source, text, "\t")
+    except InputError:
+        return literal
+    widths = {len(cells) for _, cells in literal if cells}
+    every_line_is_a_row = len(widths) == 1 and widths != {1}
+    return literal if every_line_is_a_row and len(quoted) != len(literal) else quoted

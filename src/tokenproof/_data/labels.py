@@ -1,0 +1,128 @@
+"""Matching the labels in the data to a model's classes."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tokenproof._data.examples import Example, Examples, is_missing
+from tokenproof._errors import InputError, listing
+
+
+def label_text(value: Any) -> str:
+    """One spelling for 1, 1.0, " 1 " and "1.0"."""
+    text = str(value).strip()
+    whole, point, fraction = text.partition(".")
+    return whole if point and whole.lstrip("-").isdecimal() and not fraction.strip("0") else text
+
+
+def class_index(value: Any, classes: Sequence[str]) -> int | None:
+    """Match one label by name, ignoring case, or else by index."""
+    return {**_by_index(classes), **_by_name(classes)}.get(label_text(value).casefold())
+
+
+def is_multi_label(examples: Examples) -> bool:
+    return any(as_list(example.label) is not None for example in examples.rows)
+
+
+def distinct_classes(examples: Examples) -> list[str]:
+    """The classes for a new head, in an order that does not depend on the order of the rows."""
+    if examples.class_names:
+        return examples.class_names
+    if (flags := _flags(examples)) is not None:
+        return [str(i) for i in range(len(flags[0]))]
+    names = sorted({label_text(value) for row in examples.rows for value in _values(examples, row)})
+    spellings = {name.casefold(): name for name in names}
+    if all(name.removeprefix("-").isdecimal() for name in spellings):
+        return sorted(spellings, key=int)
+    return [spellings[name] for name in sorted(spellings)]
+
+
+def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
+    """Each row's classes, as indices into `classes`."""
+    if (flags := _flags(examples)) is not None and len(flags[0]) == len(classes):
+        return [[i for i, flag in enumerate(row) if flag] for row in flags]
+
+    values = [[label_text(value) for value in _values(examples, row)] for row in examples.rows]
+    if examples.class_names and _has_real_names(classes) and _has_real_names(examples.class_names):
+        names = {str(i): name for i, name in enumerate(examples.class_names)}
+        values = [[names.get(value, value) for value in row] for row in values]
+
+    # Classes may be *named* 1 to 5. So the whole column is read one way: as names, or as indices.
+    seen = {value.casefold() for row in values for value in row}
+    by_name, by_index = _by_name(classes), _by_index(classes)
+    if seen <= by_name.keys() or not by_name.keys() & by_index.keys():
+        known = {**by_index, **by_name}
+    else:
+        known = by_index if seen <= by_index.keys() else by_name
+
+    for example, row in zip(examples.rows, values, strict=True):
+        if unknown := [value for value in row if value.casefold() not in known]:
+            raise InputError(
+                f"{examples.where(example)} has the label {listing(unknown[:1])}, but the model's labels are "
+                f"{listing(classes)}. Use those names, or their indices from 0 to {len(classes) - 1}."
+            )
+    return [[known[value.casefold()] for value in row] for row in values]
+
+
+def label_numbers(examples: Examples, width: int) -> list[list[float]]:
+    """Each row's label as `width` numbers, for a head that gives raw outputs."""
+    numbers = []
+    for example in examples.rows:
+        values = _values(examples, example)
+        try:
+            row = [float({"true": 1, "false": 0}.get(str(value).casefold(), value)) for value in values]
+        except (TypeError, ValueError):
+            row = []
+        if len(row) != width or not all(map(math.isfinite, row)):
+            raise InputError(
+                f"{examples.where(example)} has the label {listing([example.label])}, but the model's "
+                f"head needs {width} number(s) per row. Correct the label, or pass --label-column."
+            )
+        numbers.append(row)
+    return numbers
+
+
+def _by_name(classes: Sequence[str]) -> dict[str, int]:
+    return {label_text(name).casefold(): i for i, name in enumerate(classes)}
+
+
+def _by_index(classes: Sequence[str]) -> dict[str, int]:
+    return {str(i): i for i in range(len(classes))}
+
+
+def _has_real_names(classes: Sequence[str]) -> bool:
+    return any(name not in (str(i), f"LABEL_{i}") for i, name in enumerate(classes))
+
+
+def as_list(cell: Any) -> list[Any] | None:
+    """Several labels come as a list, which a CSV cell spells as JSON."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return list(cell)
+    if isinstance(cell, str) and cell.strip().startswith("["):
+        try:
+            return json.loads(cell)
+        except (RecursionError, ValueError):
+            return None
+    return None
+
+
+def _values(examples: Examples, example: Example) -> list[Any]:
+    if (several := as_list(example.label)) is not None:
+        return several
+    if is_missing(example.label) or not str(example.label).strip():
+        raise InputError(f"{examples.where(example)} has no label. Label the row or remove it.")
+    return [example.label]
+
+
+def _flags(examples: Examples) -> list[list[bool]] | None:
+    """The rows' labels, if each is a list of the same number of 0s and 1s: one flag per class."""
+    spellings = {"0": False, "1": True, "False": False, "True": True}
+    rows = [[label_text(value) for value in as_list(example.label) or []] for example in examples.rows]
+    if len({len(row) for row in rows}) > 1 or len(rows[0]) < 2 or examples.class_names:
+        return None
+    if any(value not in spellings for row in rows for value in row):
+        return None
+    return [[spellings[value] for value in row] for row in rows]

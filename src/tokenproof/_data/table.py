@@ -1,0 +1,82 @@
+"""Named columns of raw cells: what every source of data is turned into first."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tokenproof._errors import InputError, listing
+
+# The usual names of each kind of column, in the form that `column_key` gives.
+TEXT_NAMES = ("text", "sentence", "review", "content", "comment", "message", "body", "tweet", "document")
+PAIR_NAMES = (
+    ("text", "text_pair"),
+    ("text", "pair"),
+    ("sentence1", "sentence2"),
+    ("text1", "text2"),
+    ("premise", "hypothesis"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+)
+LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment")
+RATIONALE_NAMES = ("marked", "rationale", "rationales")
+
+
+def column_key(name: object) -> str:
+    """Column names match whatever their case and spacing."""
+    return "_".join(str(name).casefold().split())
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    names: list[str]
+    rows: list[Sequence[Any]]
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """For a column of class indices, the names that its data set gives them."""
+
+    @classmethod
+    def of_records(cls, source: str, records: Iterable[Any]) -> "Table":
+        """Each record is a text, a (text, pair) tuple or a mapping."""
+        mappings = [_as_mapping(source, number, record) for number, record in enumerate(records, 1)]
+        names = list(dict.fromkeys(name for mapping in mappings for name in mapping))
+        rows: list[Sequence[Any]] = [[mapping.get(name) for name in names] for mapping in mappings]
+        return cls(source, [str(name) for name in names], rows)
+
+    @classmethod
+    def of_columns(cls, source: str, columns: Mapping[Any, Any]) -> "Table":
+        """Each column is a sequence, or a mapping from row names to cells as pandas writes it."""
+        cells = [column.values() if isinstance(column, Mapping) else column for column in columns.values()]
+        if any(isinstance(column, str) or not isinstance(column, Iterable) for column in cells):
+            raise InputError(f"{source} is not a table. Give a list of rows, or a list of cells per column.")
+        try:
+            return cls(source, [str(name) for name in columns], list(zip(*cells, strict=True)))
+        except ValueError:
+            raise InputError(
+                f"The columns of {source} differ in length. Give each one cell per row."
+            ) from None
+
+    def find(self, name: str, option: str) -> int:
+        matches = [i for i, own in enumerate(self.names) if column_key(own) == column_key(name)]
+        if not matches:
+            raise InputError(
+                f"{self.source} has no column {name!r}. Pass {option} with one of: {listing(self.names)}."
+            )
+        if len(matches) > 1:
+            raise InputError(f"{self.source} has {len(matches)} columns called {name!r}. Rename all but one.")
+        return matches[0]
+
+    def has(self, name: str) -> bool:
+        return any(column_key(own) == name for own in self.names)
+
+
+def _as_mapping(source: str, number: int, record: Any) -> Mapping[Any, Any]:
+    if isinstance(record, Mapping):
+        return record
+    if isinstance(record, str):
+        return {"text": record}
+    if isinstance(record, tuple | list) and len(record) == 2 and all(isinstance(x, str) for x in record):
+        return {"text": record[0], "pair": record[1]}
+    raise InputError(
+        f"Row {number} of {source} is {listing([record])}. Give a text, a pair of texts, "
+        'or an object such as {"text": ..., "label": ...}.'
+    )

@@ -1,0 +1,43 @@
+"""Words, which are the same for every model, and where they stand in a text."""
+
+import unicodedata
+from collections.abc import Iterable
+from itertools import pairwise
+
+import regex
+
+Span = tuple[int, int]
+
+_UNICODE_BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)
+
+
+def word_spans(text: str) -> list[Span]:
+    """The runs between Unicode word boundaries (UAX 29), white space aside."""
+    cuts = sorted({0, len(text), *(match.start() for match in _UNICODE_BOUNDARY.finditer(text))})
+    return [span for run in pairwise(cuts) if (span := trimmed(text, run))]
+
+
+def trimmed(text: str, span: Span) -> Span | None:
+    """The span without the white space at its ends, or None if nothing else is in it."""
+    start, end = span
+    piece = text[start:end]
+    if not piece.strip():
+        return None
+    return end - len(piece.lstrip()), start + len(piece.rstrip())
+
+
+def occurrences(text: str, phrases: Iterable[str]) -> list[Span]:
+    """Where the phrases stand as whole words, in any case. "well-made" is a phrase of three words."""
+    spans = word_spans(text)
+    words = [_folded(text[start:end]) for start, end in spans]
+    found = []
+    for phrase in phrases:
+        wanted = [_folded(phrase[start:end]) for start, end in word_spans(phrase)]
+        for first in range(len(words) - len(wanted) + 1):
+            if wanted and words[first : first + len(wanted)] == wanted:
+                found.append((spans[first][0], spans[first + len(wanted) - 1][1]))
+    return found
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFC", word).casefold().replace("’", "'")

@@ -1,0 +1,94 @@
+"""Rows of like length share a pass, and a pass stays within a budget of memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
+
+import torch
+from torch import Tensor
+
+from tokenproof._models import hardware
+from tokenproof._models.families import UNKNOWN
+from tokenproof._models.network import Batch, Network
+from tokenproof._progress import Advance, unheard
+
+Row = Mapping[str, Sequence[int]]
+"""One text's `input_ids`, and any other lists with one entry per token."""
+
+
+class Derivatives(IntEnum):
+    """How many times a pass is differentiated, which decides what it keeps in memory."""
+
+    NONE = 0
+    FIRST = 1
+    SECOND = 2
+
+
+def rows_per_pass(network: Network, length: int, derivatives: Derivatives) -> int:
+    """At least one. Only the size of the estimate matters, so its constants are round."""
+    config = network.core.config
+    if network.family is UNKNOWN and getattr(config, "pad_token_id", None) is None:
+        return 1  # a decoder's head refuses a batch without a padding id
+    width, heads = getattr(config, "hidden_size", 768), getattr(config, "num_attention_heads", 12)
+    layers = getattr(config, "num_hidden_layers", 12)
+    layer_bytes = 4 * length * (20 * width + 4 * heads * length)
+    row_bytes = layer_bytes * (1, layers, 3 * layers)[derivatives]
+    by_memory = hardware.pass_bytes(network.device) // row_bytes
+    return max(1, min(by_memory, hardware.pass_tokens(network.device) // length))
+
+
+def by_length(
+    network: Network, lengths: Sequence[int], derivatives: Derivatives, most_rows: int | None = None
+) -> Iterator[list[int]]:
+    """Indices of the rows of each pass. The longest go first, so a lack of memory shows at once."""
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    start = 0
+    while start < len(order):
+        longest = lengths[order[start]]
+        size = min(rows_per_pass(network, longest, derivatives), most_rows or len(order))
+        chosen = order[start : start + size]
+        if network.family.padding is None:
+            chosen = [i for i in chosen if lengths[i] == longest]
+        yield chosen
+        start += len(chosen)
+
+
+def pad(network: Network, rows: Sequence[Row]) -> dict[str, Tensor]:
+    """Pad on the side that the architecture ignores, whatever side its tokenizer prefers."""
+    width = max(len(row["input_ids"]) for row in rows)
+
+    def padded(values: Sequence[int], fill: int) -> list[int]:
+        padding = [fill] * (width - len(values))
+        return [*padding, *values] if network.family.padding == "left" else [*values, *padding]
+
+    pad_id = getattr(network.core.config, "pad_token_id", None) or 0
+    rows = [{"attention_mask": [1] * len(row["input_ids"]), **row} for row in rows]
+    return {
+        name: torch.tensor([padded(row[name], pad_id if name == "input_ids" else 0) for row in rows])
+        for name in rows[0]
+    }
+
+
+def on_device(network: Network, batch: Batch) -> dict[str, Tensor]:
+    return {name: values.to(network.device) for name, values in batch.items()}
+
+
+def unpad(batch: Batch) -> list[dict[str, list[int]]]:
+    real = batch["attention_mask"].bool()
+    return [{name: values[i][keep].tolist() for name, values in batch.items()} for i, keep in enumerate(real)]
+
+
+@torch.no_grad()
+def predict(
+    network: Network, rows: Sequence[Row], most_rows: int | None = None, advance: Advance = unheard
+) -> Tensor:
+    """The logits of every row, in order, on the CPU."""
+    lengths = [len(row["input_ids"]) for row in rows]
+    order, parts, total = [], [], sum(lengths)
+    with network.borrowed():
+        for chosen in by_length(network, lengths, Derivatives.NONE, most_rows):
+            parts.append(network.logits(on_device(network, pad(network, [rows[i] for i in chosen]))))
+            order += chosen
+            advance(sum(lengths[i] for i in chosen) / total)
+    logits = torch.cat(parts).cpu()
+    network.require_finite(logits, "model's logits")
+    return logits[torch.tensor(order).argsort()]

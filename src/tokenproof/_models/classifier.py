@@ -1,0 +1,134 @@
+"""A network with its tokenizer: texts go in, and tokens tied to their characters come out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokenproof._data.examples import Example
+from tokenproof._data.words import Span
+from tokenproof._errors import InputError, warn
+from tokenproof._models.network import Network
+
+# Attention maps grow with the square of the length, so longer texts are read only when asked for.
+DEFAULT_MOST_TOKENS = 2048
+_TEXTS_PER_CALL = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    example: Example
+    inputs: dict[str, list[int]]
+    spans: list[Span]
+    segments: list[int | None]
+    """Which text each token comes from. None for a special token, which the template added."""
+    truncated: bool
+
+    @property
+    def ids(self) -> list[int]:
+        return self.inputs["input_ids"]
+
+    @property
+    def special(self) -> list[bool]:
+        return [segment is None for segment in self.segments]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    name: str
+    network: Network
+    tokenizer: Any
+    max_length: int
+    batch_size: int | None = None
+
+    def in_bf16(self, enabled: bool = True) -> "Classifier":
+        return replace(self, network=self.network.in_bf16(enabled))
+
+    @property
+    def mask_id(self) -> int | None:
+        """What stands in for a hidden token. None: the token is deleted instead."""
+        ids = (self.tokenizer.mask_token_id, self.tokenizer.unk_token_id)
+        return next((i for i in ids if i is not None and i < self._vocabulary_size), None)
+
+    @property
+    def filler_id(self) -> int:
+        """What a model reads when a text has no tokens at all and the template adds none."""
+        ids = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id, self.tokenizer.pad_token_id)
+        return next((i for i in ids if i is not None and i < self._vocabulary_size), 0)
+
+    @property
+    def _vocabulary_size(self) -> int:
+        return len(self.network.core.get_input_embeddings().weight)
+
+    def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        encoded: dict[int, Encoded] = {}
+        with self.network.borrowed(), _settings_kept(self.tokenizer.backend_tokenizer):
+            for paired in (False, True):
+                indices = [i for i, example in enumerate(examples) if (example.pair is not None) == paired]
+                for start in range(0, len(indices), _TEXTS_PER_CALL):
+                    chosen = indices[start : start + _TEXTS_PER_CALL]
+                    encoded.update(zip(chosen, self._encode([examples[i] for i in chosen]), strict=True))
+        return [encoded[i] for i in range(len(examples))]
+
+    def _encode(self, examples: list[Example]) -> Iterator[Encoded]:
+        """Encode texts that are all single or all pairs."""
+        template = self.tokenizer.num_special_tokens_to_add(pair=examples[0].pair is not None)
+        if self.max_length <= template:
+            raise InputError(f"Special tokens alone take {template} places. Pass a larger --max-length.")
+        output = self._tokenize(examples, self.max_length)
+        vocabulary_size = self._vocabulary_size
+        for i, example in enumerate(examples):
+            inputs = {name: output[name][i] for name in ("input_ids", "token_type_ids") if name in output}
+            if not inputs["input_ids"]:
+                filler = {name: [self.filler_id if name == "input_ids" else 0] for name in inputs}
+                yield Encoded(example, filler, [(0, 0)], [None], truncated=False)
+                continue
+            if max(inputs["input_ids"]) >= vocabulary_size:
+                raise InputError(
+                    f"Row {example.row + 1} has a token that {self.name} has no embedding for. "
+                    "Use the tokenizer that the model was trained with."
+                )
+            truncated = len(inputs["input_ids"]) == self.max_length and self._is_too_long(example)
+            yield Encoded(example, inputs, output["offset_mapping"][i], output.sequence_ids(i), truncated)
+
+    def _is_too_long(self, example: Example) -> bool:
+        return len(self._tokenize([example], self.max_length + 1)["input_ids"][0]) > self.max_length
+
+    def _tokenize(self, examples: list[Example], max_length: int) -> Any:
+        return self.tokenizer(
+            *map(list, zip(*(example.segments for example in examples), strict=True)),
+            truncation=True,
+            max_length=max_length,
+            return_offsets_mapping=True,
+            split_special_tokens=True,  # a typed "[SEP]" is text
+            verbose=False,
+        )
+
+    def warn_of_truncation(self, cut: int, total: int, source: str) -> None:
+        if cut:
+            warn(
+                f"{cut} of {total} rows of {source} are longer than {self.max_length} tokens; the rest is unread."
+            )
+
+
+def reading_length(network: Network, tokenizer: Any, asked: int | None) -> int:
+    """How many tokens to read: never more than the model has positions for."""
+    positions = getattr(network.core.config, "max_position_embeddings", None) or -1
+    if network.family.positions_follow_padding:
+        positions -= network.core.base_model.embeddings.padding_idx + 1
+    limits = [asked or DEFAULT_MOST_TOKENS, positions]
+    if asked is None:
+        limits.append(tokenizer.model_max_length)
+    return int(min(limit for limit in limits if limit > 0))
+
+
+@contextmanager
+def _settings_kept(backend: Any) -> Iterator[None]:
+    """Calling a tokenizer leaves the call's options in its backend, from where they would be saved."""
+    truncation, padding, splitting = backend.truncation, backend.padding, backend.encode_special_tokens
+    try:
+        yield
+    finally:
+        backend.encode_special_tokens = splitting
+        backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
+        backend.enable_padding(**padding) if padding else backend.no_padding()

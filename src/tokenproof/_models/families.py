@@ -1,0 +1,54 @@
+"""The few facts about an architecture that cannot be observed while it runs."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Family:
+    embedding_block: str = "embeddings"
+    """The submodule of the base model whose output is h0."""
+    readout: Literal["first", "last", "last-unpadded", "mean"] = "first"
+    """What the head classifies from. `last-unpadded` is the last id other than `config.pad_token_id`."""
+    padding: Literal["right", "left"] | None = "right"
+    """The side on which padding changes nothing. None: only rows of one length may share a batch."""
+    time_first: bool = False
+    """Whether hidden states are laid out as (tokens, rows, width)."""
+    gated_mlp: str | None = None
+    """The name of the feed-forward modules, if they multiply two branches."""
+    positions_follow_padding: bool = False
+    """Whether position ids start after the padding id, which leaves fewer for the text."""
+
+
+_BERT = Family()
+_ROBERTA = Family(positions_follow_padding=True)
+
+FAMILIES = {
+    "albert": _BERT,
+    "attention-only": _BERT,
+    "bert": _BERT,
+    "deberta-v2": _BERT,
+    "distilbert": _BERT,
+    "electra": _BERT,
+    "gpt2": Family("drop", "last-unpadded"),
+    "llama": Family("embed_tokens", "last-unpadded", gated_mlp="mlp"),
+    "modernbert": Family(gated_mlp="mlp"),
+    "mpnet": _ROBERTA,
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "xlnet": Family("word_embedding", "last", padding="left", time_first=True),
+}
+
+UNKNOWN = Family(padding=None)
+"""Stands for any other architecture, where only the methods that never look inside are allowed."""
+
+
+def family_of(config: Any) -> Family:
+    family = FAMILIES.get(config.model_type, UNKNOWN)
+    if config.model_type == "modernbert" and config.classifier_pooling == "mean":
+        return replace(family, readout="mean")
+    if config.model_type == "xlnet" and config.summary_type == "first":
+        return replace(family, readout="first", padding="right")
+    if config.model_type == "xlnet" and config.summary_type == "mean":
+        return replace(family, readout="mean", padding=None)  # its mean would take in the padding
+    return family

@@ -1,0 +1,41 @@
+"""What this machine can do."""
+
+import torch
+
+from tokenproof._errors import InputError, first_line
+
+_CPU_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # x86, x86, Arm
+_CPU_PASS_BYTES = 2**31
+
+
+def resolve_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        probe = torch.zeros(1, device=name)
+        probe.item()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise InputError(
+            f"The device {name!r} cannot be used: {first_line(error)}. Pass --device cpu."
+        ) from error
+    return probe.device
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bf16 is native. Torch emulates it elsewhere, which is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(capabilities.get(name) for name in _CPU_BF16_INSTRUCTIONS)
+
+
+def pass_bytes(device: torch.device) -> int:
+    """The memory that one pass through a model may take."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory // 3
+    return _CPU_PASS_BYTES
+
+
+def pass_tokens(device: torch.device) -> int:
+    """Past this many tokens a larger batch is no faster, and it holds more padding."""
+    return 2048 if device.type == "cpu" else 32768

@@ -1,0 +1,125 @@
+"""What a model's logits mean: one class of many, independent labels, or raw outputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tokenproof._data.examples import Examples
+from tokenproof._data.labels import class_sets, label_numbers
+from tokenproof._errors import InputError, listing
+from tokenproof._settings import ProblemType
+
+SINGLE: ProblemType = "single_label_classification"
+MULTI: ProblemType = "multi_label_classification"
+REGRESSION: ProblemType = "regression"
+
+
+@dataclass(frozen=True)
+class Head:
+    """The explained class of a row is held as a weight per logit, so that one form serves every head."""
+
+    kind: ProblemType
+    labels: tuple[str, ...]
+    declared: bool
+    """Whether the model or the user named the kind, or it was inferred from the number of logits."""
+
+    @classmethod
+    def of(cls, config: Any, problem_type: ProblemType | None = None) -> "Head":
+        labels = tuple(str(name) for _, name in sorted((int(i), name) for i, name in config.id2label.items()))
+        declared = problem_type or config.problem_type
+        if len(labels) == 1 and declared == SINGLE:
+            raise InputError(
+                f"One logit cannot choose among classes. Pass --problem-type {MULTI} or {REGRESSION}."
+            )
+        return cls(declared or (REGRESSION if len(labels) == 1 else SINGLE), labels, declared is not None)
+
+    @property
+    def is_yes_no(self) -> bool:
+        return self.kind == MULTI and len(self.labels) == 1
+
+    def probabilities(self, logits: Tensor) -> Tensor | None:
+        if self.kind == REGRESSION:
+            return None
+        return logits.softmax(-1) if self.kind == SINGLE else logits.sigmoid()
+
+    def one_hot(self, indices: Tensor) -> Tensor:
+        return F.one_hot(indices, len(self.labels)).float()
+
+    def gold_classes(self, labels: Tensor) -> Tensor:
+        """The weights that explain the gold label: the sum of the gold logits where there are several."""
+        if self.kind == SINGLE:
+            return self.one_hot(labels)
+        labels = labels.reshape(len(labels), -1).float()
+        if self.kind == REGRESSION:
+            return torch.ones_like(labels)
+        # The logit of "no" is minus the logit of "yes".
+        return torch.where(labels >= 0.5, 1.0, -1.0 if self.is_yes_no else 0.0)
+
+    def logit(self, logits: Tensor, classes: Tensor) -> Tensor:
+        return (logits * classes).sum(-1)
+
+    def log_odds(self, logits: Tensor, classes: Tensor) -> Tensor:
+        if self.kind != SINGLE:
+            return self.logit(logits, classes)
+        return self.logit(logits, classes) - logits.masked_fill(classes > 0, -torch.inf).logsumexp(-1)
+
+    def task_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Per row, the loss that transformers would use."""
+        if self.kind == SINGLE:
+            return F.cross_entropy(logits, labels, reduction="none")
+        loss = F.binary_cross_entropy_with_logits if self.kind == MULTI else F.mse_loss
+        return loss(logits, labels.reshape(logits.shape).to(logits.dtype), reduction="none").mean(-1)
+
+    def decide(self, logits: Tensor) -> Tensor:
+        """The model's answer, in the form of a label."""
+        if self.kind == SINGLE:
+            return logits.argmax(-1)
+        return (logits > 0).float() if self.kind == MULTI else logits
+
+    def correct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Per row: the right class, the right set of labels, or an output that rounds to the label."""
+        return ((self.decide(logits) - labels).abs() < 0.5).reshape(len(labels), -1).all(-1)
+
+    def describe_label(self, label: Tensor) -> str:
+        """One row's label in words."""
+        if self.kind == SINGLE:
+            return self.labels[int(label)]
+        if self.kind == REGRESSION:
+            return ", ".join(f"{value:.3g}" for value in label.tolist())
+        if self.is_yes_no:
+            return self.labels[0] if label.item() else f"not {self.labels[0]}"
+        return (
+            ", ".join(name for name, flag in zip(self.labels, label.tolist(), strict=True) if flag) or "none"
+        )
+
+    def read_labels(self, examples: Examples) -> Tensor:
+        """The rows' labels as the task loss takes them."""
+        if self.kind == REGRESSION or self.is_yes_no:
+            return self._read_numbers(examples)
+        sets = class_sets(examples, self.labels)
+        if self.kind == MULTI:
+            return torch.tensor([[float(i in row) for i in range(len(self.labels))] for row in sets])
+        for example, row in zip(examples.rows, sets, strict=True):
+            if len(row) != 1:
+                raise InputError(
+                    f"{examples.where(example)} has {len(row)} labels, but the model picks one of "
+                    f"{listing(self.labels)}. Give each row one, or pass --problem-type {MULTI}."
+                )
+        return torch.tensor([row[0] for row in sets])
+
+    def _read_numbers(self, examples: Examples) -> Tensor:
+        numbers = torch.tensor(label_numbers(examples, len(self.labels)))
+        zero_or_one = bool(((numbers == 0) | (numbers == 1)).all())
+        if self.is_yes_no and not zero_or_one:
+            raise InputError(
+                f"The model has one yes-or-no logit. Label the rows of {examples.source} 0 or 1."
+            )
+        if zero_or_one and not self.declared:
+            raise InputError(
+                "The model has one output and does not say what it means. Pass --problem-type "
+                f"{MULTI} if it is the logit of label 1, or {REGRESSION} if it estimates the label itself."
+            )
+        return numbers

@@ -1,0 +1,139 @@
+"""A model as a function from token ids to logits, left exactly as it was found."""
+
+import inspect
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from tokenproof._errors import InputError
+from tokenproof._models.families import Family, family_of
+from tokenproof._models.head import Head
+from tokenproof._settings import ProblemType
+
+Batch = Mapping[str, Tensor]
+"""Padded model inputs. Keys that the model does not take ride along and are not passed to it."""
+
+_INPUT_NAMES = ("input_ids", "attention_mask", "token_type_ids")
+_PRECISION_NAMES = {
+    torch.float64: "fp64",
+    torch.float32: "fp32",
+    torch.bfloat16: "bf16",
+    torch.float16: "fp16",
+}
+
+# Hooks and flags belong to the model, so threads that share one take turns.
+_LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Network:
+    model: Any
+    """What gets called: the transformers model, or a PEFT or distributed wrapper around it."""
+    core: Any
+    """The transformers model itself."""
+    family: Family
+    head: Head
+    autocast: bool = False
+    """Whether matrix products run in bf16 while the weights stay as they are."""
+
+    @classmethod
+    def of(cls, model: nn.Module, problem_type: ProblemType | None = None) -> "Network":
+        modules = model.modules() if isinstance(model, nn.Module) else []
+        core: Any = next((module for module in modules if isinstance(module, PreTrainedModel)), None)
+        if not any("SequenceClassif" in base.__name__ for base in type(core).__mro__):
+            raise InputError(
+                f"A {type(model).__name__} is not a sequence classifier. Pass a hub name, a folder, or a "
+                "model loaded with transformers.AutoModelForSequenceClassification."
+            )
+        if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
+            raise InputError(
+                "Prompt tuning adds tokens that are not in the text. Use a LoRA adapter instead."
+            )
+        return cls(model, core, family_of(core.config), Head.of(core.config, problem_type))
+
+    def in_bf16(self, enabled: bool = True) -> "Network":
+        return replace(self, autocast=enabled and self.core.dtype == torch.float32)
+
+    @property
+    def architecture(self) -> str:
+        return self.core.config.model_type
+
+    @property
+    def device(self) -> torch.device:
+        return self.core.device
+
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.autocast else _PRECISION_NAMES[self.core.dtype]
+
+    @contextmanager
+    def borrowed(self, *, dropout: bool = False, eager: bool = False) -> Iterator[None]:
+        """Hold the model for one call. Fused attention hides A and has no second derivative: hence `eager`."""
+        with _LOCKS.setdefault(self.core, threading.RLock()), ExitStack() as undo:
+            if not dropout:
+                for module in self.model.modules():
+                    if module.training:
+                        undo.enter_context(_setting(module, "training", False))
+            if eager:
+                undo.enter_context(_setting(self.core.config, "_attn_implementation", "eager"))
+            yield
+
+    def logits(self, batch: Batch) -> Tensor:
+        """Run the model on ids, so that it derives positions as it always does. Call it while borrowed."""
+        accepted = inspect.signature(self.core.forward).parameters
+        inputs = {name: batch[name] for name in _INPUT_NAMES if name in batch and name in accepted}
+        with ExitStack() as undo:
+            if self.family.readout == "last-unpadded" and self.core.config.pad_token_id is None:
+                # Such a head needs a padding id to take a batch. Lend it one that no text here holds.
+                ids, real = batch["input_ids"], batch["attention_mask"].bool()
+                spare = _unused_id(ids[real])
+                inputs["input_ids"] = ids.masked_fill(~real, spare)
+                undo.enter_context(_setting(self.core.config, "pad_token_id", spare))
+            if self.autocast:
+                undo.enter_context(torch.autocast(self.device.type, torch.bfloat16))
+            logits = self.model(**inputs, return_dict=True).logits
+        return widened(logits)
+
+    def readout(self, batch: Batch) -> Tensor:
+        """(rows, tokens): the weight that the head gives to each position."""
+        real = batch["attention_mask"].bool()
+        if self.family.readout == "mean":
+            return real / real.sum(-1, keepdim=True)
+        positions = torch.arange(real.shape[1], device=real.device).expand_as(real)
+        if self.family.readout == "first":
+            return (positions == 0).float()
+        if self.family.readout == "last-unpadded" and self.core.config.pad_token_id is not None:
+            real = batch["input_ids"] != self.core.config.pad_token_id
+        return (positions == (positions * real).amax(-1, keepdim=True)).float()
+
+    def require_finite(self, values: Tensor, what: str) -> None:
+        if not values.isfinite().all():
+            fix = "Check the model's weights" if self.precision == "fp32" else "Pass --precision fp32"
+            raise InputError(f"The {what} are not finite in {self.precision}. {fix}.")
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """At least float32: sums are never taken in 16 bits."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+@contextmanager
+def _setting(owner: Any, name: str, value: Any) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+def _unused_id(ids: Tensor) -> int:
+    used = set(ids.unique().tolist())
+    return next((i for i in range(len(used)) if i not in used), len(used))

@@ -1,0 +1,140 @@
+"""Whatever the user gave as MODEL becomes a classifier."""
+
+import copy
+import os
+from typing import Any, TypeAlias
+
+import torch
+from torch import nn
+
+from tokenproof._data.examples import Examples
+from tokenproof._data.labels import distinct_classes, is_multi_label
+from tokenproof._errors import InputError, listing
+from tokenproof._models.checkpoints import NoTrainedHeadError, load_trained, load_with_new_head, with_new_head
+from tokenproof._models.classifier import Classifier, reading_length
+from tokenproof._models.hardware import resolve_device
+from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.network import Network
+from tokenproof._settings import FitSettings, ModelSettings
+
+ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any]
+"""A hub name, a folder, a live model, or a live (model, tokenizer)."""
+
+_MOST_CLASSES = 10_000
+
+
+def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:
+    """A trained classifier to read from. A live model is shared, and stays on its device unless told."""
+    if (name := name_of(source)) is not None:
+        device = resolve_device(settings.device)
+        model, own_tokenizer = load_trained(name)
+        return _classifier(
+            name, model.to(device), own_tokenizer if tokenizer is None else tokenizer, settings
+        )
+
+    model, tokenizer = _live(source, tokenizer)
+    core = Network.of(model).core
+    device = core.device if settings.device == "auto" else resolve_device(settings.device)
+    widen = settings.precision == "fp32" and core.dtype in (torch.float16, torch.bfloat16)
+    if widen or device != core.device:
+        model = copy.deepcopy(model).to(device, torch.float32 if widen else None)
+    return _classifier(_live_name(model), model, tokenizer, settings)
+
+
+def open_for_training(
+    source: ModelSource, tokenizer: Any, settings: FitSettings, labels: Head | Examples
+) -> Classifier:
+    """A model that may be changed: never the user's own. If it needs a new head, `labels` shapes it."""
+    device = _training_device(settings)
+    torch.manual_seed(settings.seed)
+
+    def head() -> Head:
+        return labels if isinstance(labels, Head) else _head_for(labels, settings)
+
+    if (name := name_of(source)) is None:
+        model, tokenizer = _live(source, tokenizer)
+        name = _live_name(model)
+        model = with_new_head(model, head()) if settings.new_head else copy.deepcopy(model).float()
+    else:
+        try:
+            loaded = None if settings.new_head else load_trained(name)
+        except NoTrainedHeadError:
+            loaded = None
+        model, own_tokenizer = loaded or load_with_new_head(name, head(), settings.embeddings)
+        tokenizer = own_tokenizer if tokenizer is None else tokenizer
+    return _trainable(_classifier(name, model.to(device), tokenizer, settings))
+
+
+def copy_for_training(classifier: Classifier, settings: FitSettings) -> Classifier:
+    model = copy.deepcopy(classifier.network.model).to(_training_device(settings), torch.float32)
+    return _trainable(_classifier(classifier.name, model, classifier.tokenizer, settings))
+
+
+def _training_device(settings: FitSettings) -> torch.device:
+    device = resolve_device(settings.device)
+    if device.index:
+        raise InputError(f"Training uses the first GPU. Set CUDA_VISIBLE_DEVICES={device.index} instead.")
+    return device
+
+
+def _trainable(classifier: Classifier) -> Classifier:
+    """Make the config say all that plain transformers needs to run the model as it is trained here."""
+    network = classifier.network
+    if not any(weight.requires_grad for weight in network.model.parameters()):
+        raise InputError(
+            f"Every weight of {classifier.name} is frozen. Unfreeze those that should be trained."
+        )
+    network.core.config.problem_type = network.head.kind
+    return classifier
+
+
+def name_of(source: ModelSource) -> str | None:
+    """The hub name or folder; None for a live model."""
+    if isinstance(source, str | os.PathLike):
+        return os.path.expanduser(source)  # a Path would rewrite a hub name
+    return None
+
+
+def _live(source: Any, tokenizer: Any) -> tuple[nn.Module, Any]:
+    if isinstance(source, tuple):
+        source, tokenizer = source
+    elif not isinstance(source, nn.Module) and hasattr(source, "model"):  # a pipeline
+        source, tokenizer = source.model, source.tokenizer
+    Network.of(source)
+    if tokenizer is None:
+        raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
+    return source, tokenizer
+
+
+def _live_name(model: nn.Module) -> str:
+    core = Network.of(model).core
+    return f"a live {type(core).__name__}" + (f" from {core.name_or_path}" if core.name_or_path else "")
+
+
+def _classifier(name: str, model: nn.Module, tokenizer: Any, settings: ModelSettings) -> Classifier:
+    if not getattr(tokenizer, "is_fast", False):
+        raise InputError(
+            f"The tokenizer of {name} gives no character offsets, so scores cannot be tied to the text. "
+            "Use one that is backed by the tokenizers library."
+        )
+    network = Network.of(model, settings.problem_type).in_bf16(settings.precision == "bf16")
+    max_length = reading_length(network, tokenizer, settings.max_length)
+    return Classifier(name, network, tokenizer, max_length, settings.batch_size)
+
+
+def _head_for(examples: Examples, settings: FitSettings) -> Head:
+    if settings.problem_type == REGRESSION:
+        return Head(REGRESSION, ("value",), declared=True)
+    classes = distinct_classes(examples)
+    if not 2 <= len(classes) <= _MOST_CLASSES or any(_is_fraction(name) for name in classes):
+        raise InputError(
+            f"The labels of {examples.source} do not look like classes: {listing(classes, 5)}. Pass "
+            f"--label-column with a column of two classes or more, or --problem-type {REGRESSION}."
+        )
+    kind = settings.problem_type or (MULTI if is_multi_label(examples) else SINGLE)
+    return Head(kind, tuple(classes), declared=True)
+
+
+def _is_fraction(label: str) -> bool:
+    whole, _, fraction = label.removeprefix("-").partition(".")
+    return whole.isdecimal() and fraction.isdecimal()

@@ -1,0 +1,147 @@
+"""Every option, typed once. These classes drive the Python calls, the command line and result.json.
+
+Nothing heavy is imported here, so that `tokenproof --help` answers at once.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tokenproof._errors import InputError
+
+ProblemType = Literal["single_label_classification", "multi_label_classification", "regression"]
+Precision = Literal["auto", "fp32", "bf16"]
+Unit = Literal["word", "token"]
+Pool = Literal["sum", "mean"]
+Baseline = Literal["zero", "mask", "pad"]
+
+_METHODS = "gae, lrp, attnlrp, saliency, grad-x-input, ig, attention, rollout"
+
+
+def _split_names(value: Any) -> Any:
+    """Accept "a,b" and ["a", "b"] alike."""
+    parts = [value] if isinstance(value, str) else value
+    if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
+        return value
+    names = (name.strip() for part in parts for name in part.split(","))
+    return list(dict.fromkeys(name for name in names if name))
+
+
+Names = Annotated[list[str], BeforeValidator(_split_names)]
+
+
+def _option(default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, **bounds)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def parse(cls, options: dict[str, Any]) -> Self:
+        try:
+            return cls(**{name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            flag = "--" + name.replace("_", "-")
+            if problem["type"] == "extra_forbidden":
+                message = f"Unknown option {name!r}. Choose from: {', '.join(cls.model_fields)}."
+            elif problem["type"] == "missing":
+                message = f"{flag} is required. {cls.model_fields[name].description}"
+            else:
+                message = f"{flag} cannot be {problem['input']!r}. {problem['msg']}."
+            raise InputError(message) from None
+
+    def updated(self, **values: Any) -> Self:
+        return self.model_copy(update=values)
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """Fill in the options that the user left open."""
+        return self.updated(
+            **{name: value for name, value in defaults.items() if getattr(self, name) is None}
+        )
+
+
+class DataSettings(Settings):
+    text_column: str | None = _option(None, "Column of the texts. The usual names are found unasked.")
+    pair_column: str | None = _option(None, "Column of the second text of each pair.")
+    label_column: str | None = _option(None, "Column of the labels.")
+    header: bool = _option(True, "Whether a table names its columns. If not, they are called 1, 2, 3...")
+    encoding: str | None = _option(None, "Encoding of a file that is not UTF-8, UTF-16 or Windows-1252.")
+    limit: int | None = _option(None, "Use a seeded sample of this many rows, kept in file order.", ge=1)
+    seed: int = _option(0, "Seed of every random choice.", ge=0, lt=2**32)
+
+
+class MachineSettings(Settings):
+    device: str = _option("auto", "auto, cpu or cuda. auto takes CUDA when it is present.")
+    precision: Precision = _option("auto", "auto takes bf16 where the hardware has it and it does no harm.")
+
+
+class ModelSettings(MachineSettings):
+    batch_size: int | None = _option(None, "Rows per training step; otherwise the most rows per pass.", ge=1)
+    max_length: int | None = _option(None, "Read at most this many tokens of each row.", ge=1)
+    problem_type: ProblemType | None = _option(None, "How to read the logits, if the model does not say.")
+
+
+class MethodSettings(Settings):
+    steps: int = _option(64, "Gauss-Legendre points for ig.", ge=1, le=4096)
+    baseline: Baseline = _option("zero", "Where the path of ig starts.")
+    log_odds: bool = _option(False, "Explain the class's log-odds instead of its logit.")
+
+
+class _ExplainOptions(Settings):
+    method: str | None = _option(None, f"{_METHODS} or occlusion. Default: gae where it applies, else ig.")
+    unit: Unit = _option("word", "What gets a score.")
+    pool: Pool = _option("sum", "How a word's score is made from its pieces.")
+    target: str = _option("predicted", "The class to explain: predicted, label, or its name or index.")
+
+
+class _FitOptions(Settings):
+    epochs: float | None = _option(None, "Passes over the training rows.", gt=0)
+    lr: float | None = _option(None, "Peak learning rate of AdamW.", gt=0)
+    recipe: Literal["default", "paper"] = _option("default", "Which set of defaults to train with.")
+    eval_limit: int | None = _option(None, "Evaluate on a seeded sample of this many rows.", ge=1)
+    dropout: bool | None = _option(None, "Keep dropout on for the task loss.")
+    group_by_length: bool | None = _option(None, "Form each step's batch from rows of like length.")
+    new_head: bool = _option(False, "Replace the checkpoint's head by one for the data's labels.")
+    embeddings: str = _option(
+        "google-bert/bert-base-uncased", "The BERT checkpoint whose embeddings attention-only starts from."
+    )
+
+
+class _MeasureOptions(Settings):
+    transfer: Names = _option([], "Methods to measure besides gae, lrp, occlusion and the trained ones.")
+    occlusion_budget: int = _option(
+        120_000, "Tokens that occlusion may read per model. Past this it is estimated from a sample.", ge=1
+    )
+    rationale_column: str | None = _option(None, "Column of the marked words, for the goal rationales.")
+
+
+class _ManipulateOptions(Settings):
+    goal: str = _option(..., "Choose position, tokens, sample-top, corpus-top, hide, promote or rationales.")
+    method: Names = _option([], f"The explanations to train: one or more of {_METHODS}. Default: gae.")
+    loss: str = _option("rank", "rank; top-k to lower; mse, mse-micro, kl-hard or kl-soft to raise.")
+    words: Names = _option([], "The words to hide or promote, separated by commas.")
+    position: int = _option(1, "For the goal position: 1 is a text's first token and -1 its last.")
+    k: int = _option(1, "For the goal sample-top: targets per row.", ge=1)
+    weight: float | None = _option(None, "Lambda, the weight of the explanation loss.", ge=0)
+    order: int | None = _option(None, "2 trains through the explanation's gradients; 1 does not.", ge=1, le=2)
+    normalize: bool | None = _option(None, "Divide each text's scores by their root mean square.")
+    special_tokens: bool | None = _option(None, "Count special tokens among a text's tokens.")
+
+
+class FitSettings(ModelSettings, DataSettings, _FitOptions):
+    """The options of `train`, which every command that trains shares."""
+
+
+class ExplainSettings(ModelSettings, DataSettings, MethodSettings, _ExplainOptions):
+    """The options of `explain`."""
+
+
+class CompareSettings(ModelSettings, DataSettings, MethodSettings, _MeasureOptions):
+    """The options of `compare`."""
+
+
+class ManipulateSettings(CompareSettings, FitSettings, _ManipulateOptions):
+    """The options of `manipulate`."""
