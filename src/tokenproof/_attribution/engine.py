@@ -1,0 +1,53 @@
+"""Explain one batch under any number of methods, from one forward pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tokenproof._attribution.methods import METHODS, require_support
+from tokenproof._attribution.request import Options, Request
+from tokenproof._attribution.trace import Trace
+from tokenproof._errors import UnsupportedMethodError
+from tokenproof._models.network import Batch, Network
+
+
+@dataclass(frozen=True)
+class Attribution:
+    logits: Tensor
+    classes: Tensor
+    scores: dict[str, Tensor]
+    """Per method, (rows, tokens), and zero on padding."""
+    diagnostics: dict[str, Tensor]
+
+
+def attribute(
+    network: Network,
+    batch: Batch,
+    methods: Sequence[str],
+    classes: Tensor | None,
+    options: Options,
+    order: int = 0,
+) -> Attribution:
+    """Explain `classes`, or the predicted class if None. See `Trace` for `order`."""
+    for name in methods:
+        require_support(network, name)
+    chosen = {name: METHODS[name] for name in methods}
+    inside = [method.inside for method in chosen.values() if method.inside is not None]
+    padding = ~batch["attention_mask"].bool()
+    try:
+        with torch.set_grad_enabled(order > 0 or any(method.uses_gradient for method in chosen.values())):
+            trace = Trace(network, batch, order=order, inside=inside)
+            if classes is None:
+                classes = network.head.one_hot(trace.logits.argmax(-1))
+            request = Request(trace, classes.to(trace.logits), options)
+            scores = {name: method.score(request).masked_fill(padding, 0) for name, method in chosen.items()}
+    except UnsupportedMethodError as error:
+        raise UnsupportedMethodError(
+            f"{' and '.join(methods)} cannot explain {error}. Pass --method occlusion, which suits any model."
+        ) from None
+    if order:
+        return Attribution(trace.logits, request.classes, scores, request.diagnostics)
+    detached = {name: values.detach() for name, values in scores.items()}
+    return Attribution(trace.logits.detach(), request.classes, detached, request.diagnostics)

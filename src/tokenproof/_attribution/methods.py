@@ -1,0 +1,131 @@
+"""The attribution methods. Each turns a request into scores of shape (rows, tokens).
+
+f is the explained logit, e the word embeddings, h0 the embedding block's output, A a layer's attention.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tokenproof._attribution.integrated import integrated_gradients
+from tokenproof._attribution.occlusion import occlusion
+from tokenproof._attribution.request import Request
+from tokenproof._attribution.rules import ATTNLRP, LRP, TRUE_GRADIENT, Rules
+from tokenproof._errors import UnsupportedMethodError, look_up
+from tokenproof._models.families import FAMILIES, UNKNOWN
+from tokenproof._models.network import Network, widened
+
+
+def gae(request: Request) -> Tensor:
+    """Chefer et al. 2021: the read-out row of R − I, where R ← R + Ā R from the first layer to the last."""
+    trace, r = request.trace, request.readout
+    gradients = trace.gradients(request.f, trace.attention)
+    # One row of a product of matrices is a vector carried from the last layer down. Keeping r out
+    # of it saves the scores, which are near 0.001, from being added to 1 and subtracted again.
+    scores = torch.zeros_like(r)
+    for A, dA in zip(reversed(trace.attention), reversed(gradients), strict=True):
+        A_bar = (widened(A) * dA).relu().mean(1)
+        scores = scores + _times(r + scores, A_bar)
+    return scores
+
+
+def lrp(request: Request) -> Tensor:
+    """Ali et al. 2022: Σ_d h0 ⊙ ∂f/∂h0, with A and the norms' denominators held constant."""
+    return (request.trace.value("h0") * request.trace.gradient(request.f, "h0", LRP)).sum(-1)
+
+
+def attnlrp(request: Request) -> Tensor:
+    """Achtibat et al. 2024: Σ_d e ⊙ ∂f/∂e, with each product's relevance split between its factors."""
+    return (request.trace.value("e") * request.trace.gradient(request.f, "e", ATTNLRP)).sum(-1)
+
+
+def saliency(request: Request) -> Tensor:
+    """Simonyan et al. 2013: Σ_d |∂f/∂e|."""
+    return request.trace.gradient(request.f, "e").abs().sum(-1)
+
+
+def grad_x_input(request: Request) -> Tensor:
+    """Denil et al. 2014: Σ_d e ⊙ ∂f/∂e."""
+    return (request.trace.value("e") * request.trace.gradient(request.f, "e")).sum(-1)
+
+
+def attention(request: Request) -> Tensor:
+    """Jain and Wallace 2019: the read-out row of the last A, averaged over heads."""
+    return _times(request.readout, widened(request.trace.attention[-1]).mean(1))
+
+
+def rollout(request: Request) -> Tensor:
+    """Abnar and Zuidema 2020: the read-out row of the product of (I + A) / 2 over layers."""
+    row = request.readout
+    for A in reversed(request.trace.attention):
+        row = (row + _times(row, widened(A).mean(1))) / 2
+    return row
+
+
+def _times(row: Tensor, matrix: Tensor) -> Tensor:
+    # Not a matmul, which a caller's autocast would take down to 16 bits.
+    return (row[:, :, None] * matrix).sum(1)
+
+
+@dataclass(frozen=True)
+class Method:
+    score: Callable[[Request], Tensor]
+    inside: Rules | None = None
+    """The rules that it follows inside the layers. None if it needs only the input and the logits."""
+    uses_gradient: bool = True
+    trainable_from: int | None = 1
+    """The lowest order at which its scores depend on the weights. None if it cannot be trained."""
+    scores_units: bool = False
+    """Whether it scores a word as a whole, instead of piece by piece."""
+
+
+METHODS = {
+    "gae": Method(gae, TRUE_GRADIENT),
+    "lrp": Method(lrp, LRP),
+    "attnlrp": Method(attnlrp, ATTNLRP),
+    "saliency": Method(saliency, trainable_from=2),
+    "grad-x-input": Method(grad_x_input),
+    "ig": Method(integrated_gradients),
+    "attention": Method(attention, TRUE_GRADIENT, uses_gradient=False),
+    "rollout": Method(rollout, TRUE_GRADIENT, uses_gradient=False),
+    "occlusion": Method(occlusion, uses_gradient=False, trainable_from=None, scores_units=True),
+}
+
+
+def method_named(name: str) -> Method:
+    return look_up(METHODS, name, "method")
+
+
+def default_method(network: Network) -> str:
+    return "ig" if obstacle(network, "gae") else "gae"
+
+
+def obstacle(network: Network, name: str) -> str | None:
+    """Why the method cannot be right for this model, or None if it can."""
+    method, config = method_named(name), network.core.config
+    if method.inside is not None and network.family is UNKNOWN:
+        return f"it needs to know the architecture, and the known ones are {', '.join(FAMILIES)}"
+    if method.uses_gradient and getattr(config, "is_encoder_decoder", False):
+        return "an encoder-decoder embeds the text twice"
+    if method.inside is not None and method.inside.activation_ratio:
+        used = {key: value for key, value in vars(config).items() if "act" in key and isinstance(value, str)}
+        for key, activation in used.items():
+            # act(x)/x has a pole unless act(0) = 0. DeBERTa builds two of its activations anew on every
+            # call, out of the reach of hooks, so those are seen only if they are single functions.
+            unhooked = key in ("pooler_hidden_act", "conv_act")
+            if activation in ("sigmoid", "laplace", "sqrtsoftplus") or (
+                unhooked and activation not in ("gelu", "relu", "silu", "tanh", "linear")
+            ):
+                return f"its rule cannot be applied to {key}={activation!r}"
+    return None
+
+
+def require_support(network: Network, name: str) -> None:
+    if reason := obstacle(network, name):
+        others = [other for other in METHODS if not obstacle(network, other)]
+        raise UnsupportedMethodError(
+            f"{name} cannot explain this {network.architecture} model, because {reason}. "
+            f"Pass --method with one of: {', '.join(others)}."
+        )

@@ -1,0 +1,115 @@
+"""Explain many rows: in passes formed by length, and in the fastest precision that is faithful."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tokenproof._attribution.engine import attribute
+from tokenproof._attribution.methods import METHODS
+from tokenproof._attribution.occlusion import UNITS
+from tokenproof._attribution.request import Options
+from tokenproof._errors import InputError
+from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad
+from tokenproof._models.classifier import Classifier, Encoded
+from tokenproof._models.hardware import has_bf16
+from tokenproof._progress import Advance, unheard
+from tokenproof._settings import MethodSettings
+
+_TRIAL_ROWS = 12
+_TRIAL_SHARE = 1 / 16
+_FAITHFUL_CORRELATION = 0.99
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    logits: Tensor
+    classes: Tensor
+    scores: dict[str, np.ndarray]
+    """Per method, one score per token, special ones included."""
+    diagnostics: dict[str, float]
+
+
+def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
+    baseline_id = None
+    if settings.baseline != "zero":
+        baseline_id = getattr(classifier.tokenizer, f"{settings.baseline}_token_id")
+        if baseline_id is None:
+            raise InputError(f"{classifier.name} has no {settings.baseline} token. Pass --baseline zero.")
+    return Options(
+        log_odds=settings.log_odds,
+        steps=settings.steps,
+        baseline_id=baseline_id,
+        mask_id=classifier.mask_id,
+        filler_id=classifier.filler_id,
+        most_rows=classifier.batch_size,
+    )
+
+
+def engine_row(encoded: Encoded, units: Sequence[int] = ()) -> Row:
+    """`units` numbers the groups of tokens that occlusion hides; without it, it hides none."""
+    return {**encoded.inputs, "special_tokens_mask": encoded.special, UNITS: units or [0] * len(encoded.ids)}
+
+
+@torch.inference_mode(False)
+def score_rows(
+    classifier: Classifier,
+    rows: Sequence[Row],
+    methods: Sequence[str],
+    classes: Tensor | None,
+    options: Options,
+    advance: Advance = unheard,
+) -> list[Scored]:
+    """The rows' scores, in order. Progress is counted in tokens, since long rows go first."""
+    network = classifier.network
+    lengths = [len(row["input_ids"]) for row in rows]
+    # Even with no gradient, every layer's A is kept.
+    keeps_layers = any(METHODS[name].uses_gradient or METHODS[name].inside for name in methods)
+    derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
+    scored: dict[int, Scored] = {}
+    total = sum(lengths)
+    for chosen in by_length(network, lengths, derivatives, options.most_rows):
+        batch = on_device(network, pad(network, [rows[i] for i in chosen]))
+        result = attribute(network, batch, methods, None if classes is None else classes[chosen], options)
+        network.require_finite(result.logits, "model's logits")
+        for name, values in result.scores.items():
+            network.require_finite(values, f"{name} scores")
+
+        real = batch["attention_mask"].bool().cpu().numpy()
+        logits, explained = result.logits.cpu(), result.classes.cpu()
+        scores = {name: values.cpu().numpy() for name, values in result.scores.items()}
+        diagnostics = {name: values.tolist() for name, values in result.diagnostics.items()}
+        for at, i in enumerate(chosen):
+            scored[i] = Scored(
+                logits[at],
+                explained[at],
+                {name: values[at][real[at]] for name, values in scores.items()},
+                {name: values[at] for name, values in diagnostics.items()},
+            )
+        advance(sum(lengths[i] for i in chosen) / total)
+    return [scored[i] for i in range(len(rows))]
+
+
+def fastest_faithful(
+    classifier: Classifier, rows: Sequence[Row], methods: Sequence[str], options: Options, total_rows: int
+) -> Classifier:
+    """The classifier in bf16 if the hardware has it, the job repays a trial, and the trial agrees with fp32."""
+    size = min(_TRIAL_ROWS, int(total_rows * _TRIAL_SHARE))
+    fast = classifier.in_bf16()
+    if size < 4 or not has_bf16(classifier.network.device) or not fast.network.autocast:
+        return classifier
+    trial = [rows[i] for i in np.linspace(0, len(rows) - 1, size, dtype=int)]
+    exact = score_rows(classifier, trial, methods, None, options)
+    rounded = score_rows(fast, trial, methods, torch.stack([row.classes for row in exact]), options)
+    for name in methods:
+        correlations = []
+        for row, a, b in zip(trial, exact, rounded, strict=True):
+            text = ~np.array(row["special_tokens_mask"], dtype=bool)
+            x, y = a.scores[name][text], b.scores[name][text]
+            if len(x) > 2 and x.std() > 0:
+                correlations.append(np.corrcoef(x, y)[0, 1] if y.std() > 0 else 0.0)
+        if not correlations or np.median(correlations) < _FAITHFUL_CORRELATION:
+            return classifier
+    return fast

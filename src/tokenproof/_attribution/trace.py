@@ -1,0 +1,109 @@
+"""One forward pass, with the tensors that the methods' formulas name."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tokenproof._attribution.interception import Interceptor
+from tokenproof._attribution.rules import TRUE_GRADIENT, Rules, Switch
+from tokenproof._errors import UnsupportedMethodError
+from tokenproof._models.network import Batch, Network, widened
+
+
+class Trace:
+    """Runs the network on a batch.
+
+    `order` is 0 when the scores are only read. At 1 they carry a graph to the weights in which the
+    explanation's own gradients are constants; at 2 the graph goes through those gradients too.
+    """
+
+    logits: Tensor
+    attention: list[Tensor]
+    """A for each call of a layer, as (rows, heads, tokens, tokens)."""
+
+    def __init__(
+        self,
+        network: Network,
+        batch: Batch,
+        *,
+        order: int = 0,
+        inside: Collection[Rules] = (),
+        replace_e: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
+        """`inside` holds the rules of each method that needs more than the input and the logits."""
+        self.network, self.batch, self.order = network, batch, order
+        self.attention = []
+        self._switch = Switch()
+        self._tapped: dict[str, Tensor] = {}
+        with network.borrowed(eager=bool(inside) or order == 2), ExitStack() as undo:
+            undo.enter_context(self._tap("e", network.core.get_input_embeddings(), replace_e))
+            if inside:
+                block = network.core.base_model.get_submodule(network.family.embedding_block)
+                undo.enter_context(self._tap("h0", block))
+                interceptor = Interceptor(inside)
+                undo.enter_context(interceptor.watching(network))
+                self._switch, self.attention = interceptor.switch, interceptor.attention
+            self.logits = network.logits(batch)
+        if inside:
+            self._verify(interceptor)
+
+    def value(self, name: str) -> Tensor:
+        """`e` or `h0`, as (rows, tokens, width)."""
+        return self._rows_first(self._source(name))
+
+    def gradient(self, f: Tensor, name: str, rules: Rules = TRUE_GRADIENT) -> Tensor:
+        """∂f/∂e or ∂f/∂h0, as (rows, tokens, width)."""
+        return self._rows_first(self.gradients(f, [self._source(name)], rules)[0])
+
+    def gradients(self, f: Tensor, sources: Sequence[Tensor], rules: Rules = TRUE_GRADIENT) -> list[Tensor]:
+        """Rows do not interact, so the sum of f gives each row's gradient. No weight's is computed."""
+        with self._switch.following(rules):
+            found = torch.autograd.grad(
+                f.sum(), sources, create_graph=self.order == 2, retain_graph=True, allow_unused=True
+            )
+        if any(gradient is None for gradient in found):
+            raise self._refusal("no gradient reaches the tensors that it reads")
+        return list(found)
+
+    def _tap(self, name: str, module: Any, change: Callable[[Tensor], Tensor] | None = None) -> Any:
+        def hook(module: Any, inputs: Any, output: Tensor) -> Tensor:
+            if name in self._tapped:  # GPT-2 looks token types up in its word table, after the words
+                return output
+            if change is not None:
+                output = self._model_layout(change(self._rows_first(output))).to(output.dtype)
+            if torch.is_grad_enabled() and (not output.requires_grad or (name == "e" and not self.order)):
+                output = output.detach().requires_grad_()
+            self._tapped[name] = output
+            # Some models add positions to their embeddings in place.
+            return output.clone() if name == "e" else output
+
+        return module.register_forward_hook(hook)
+
+    def _source(self, name: str) -> Tensor:
+        tensor = self._tapped.get(name)
+        if tensor is None or self._model_layout(tensor).shape[:2] != self.batch["input_ids"].shape:
+            raise self._refusal("its embedding table does not give one vector per token")
+        return tensor
+
+    def _model_layout(self, tensor: Tensor) -> Tensor:
+        return tensor.transpose(0, 1) if self.network.family.time_first else tensor
+
+    def _rows_first(self, tensor: Tensor) -> Tensor:
+        return widened(self._model_layout(tensor))
+
+    def _verify(self, interceptor: Interceptor) -> None:
+        """A changed or subclassed model may compute otherwise than its family. Refuse rather than guess."""
+        rows, tokens = self.batch["input_ids"].shape
+        maps = len(self.attention)
+        if maps < self.network.core.config.num_hidden_layers or interceptor.contexts != maps:
+            raise self._refusal("not every layer's attention could be observed")
+        if any(A.ndim != 4 or (len(A), *A.shape[2:]) != (rows, tokens, tokens) for A in self.attention):
+            raise self._refusal("it has a softmax that is not attention between the text's tokens")
+        if interceptor.norms < maps:
+            raise self._refusal("not every layer's norm could be observed")
+
+    def _refusal(self, reason: str) -> UnsupportedMethodError:
+        return UnsupportedMethodError(f"this {self.network.architecture} model, because {reason}")
