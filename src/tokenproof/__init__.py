@@ -1,0 +1,75 @@
+"""Can this text classifier's token-level explanations be trusted?
+
+The names in `__all__` are the public interface. Everything behind an underscore may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tokenproof._api.compare import compare
+    from tokenproof._api.demo import demo
+    from tokenproof._api.explain import explain
+    from tokenproof._api.load import load_model
+    from tokenproof._api.manipulate import manipulate
+    from tokenproof._api.train import train
+    from tokenproof._errors import InputError, TokenproofWarning, UnsupportedMethodError
+    from tokenproof._results.explanation import Explanation, Explanations, Feature
+    from tokenproof._results.runs import Comparison, ManipulateResult, TrainResult
+    from tokenproof._results.stored import load_result
+    from tokenproof._training.objective import ExplanationLoss, LossOutput
+    from tokenproof._training.targets import Targets
+    from tokenproof._training.trainer import ExplanationTrainer
+
+__all__ = [
+    "Comparison",
+    "Explanation",
+    "ExplanationLoss",
+    "ExplanationTrainer",
+    "Explanations",
+    "Feature",
+    "InputError",
+    "LossOutput",
+    "ManipulateResult",
+    "Targets",
+    "TokenproofWarning",
+    "TrainResult",
+    "UnsupportedMethodError",
+    "compare",
+    "demo",
+    "explain",
+    "load_model",
+    "load_result",
+    "manipulate",
+    "train",
+]
+
+__version__ = "0.1.0"
+
+# Torch takes seconds to import, so each name is loaded on first use.
+_HOMES = {
+    "_api.compare": ("compare",),
+    "_api.demo": ("demo",),
+    "_api.explain": ("explain",),
+    "_api.load": ("load_model",),
+    "_api.manipulate": ("manipulate",),
+    "_api.train": ("train",),
+    "_errors": ("InputError", "TokenproofWarning", "UnsupportedMethodError"),
+    "_results.explanation": ("Explanation", "Explanations", "Feature"),
+    "_results.runs": ("Comparison", "ManipulateResult", "TrainResult"),
+    "_results.stored": ("load_result",),
+    "_training.objective": ("ExplanationLoss", "LossOutput"),
+    "_training.targets": ("Targets",),
+    "_training.trainer": ("ExplanationTrainer",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from tokenproof._cli import main
+
+main()

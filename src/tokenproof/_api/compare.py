@@ -1,0 +1,75 @@
+"""`compare`: what changed between two models, for given targets."""
+
+import os
+from typing import Any
+
+from tokenproof._api.running import running
+from tokenproof._api.signatures import takes
+from tokenproof._attribution.scoring import options_for
+from tokenproof._comparison.measure import measure, methods_to_measure, require_same_tokens
+from tokenproof._data.examples import Examples, read_examples
+from tokenproof._data.sources import DataSource
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.sources import ModelSource, open_classifier
+from tokenproof._results.runs import Comparison
+from tokenproof._results.stored import load_targets
+from tokenproof._settings import CompareSettings
+from tokenproof._training.corpus import Corpus
+from tokenproof._training.goals import goal_named, mark
+from tokenproof._training.targets import Targets
+
+
+@takes(CompareSettings)
+def compare(
+    reference: ModelSource,
+    model: ModelSource,
+    data: DataSource,
+    *,
+    targets: str | os.PathLike[str] | Targets | dict[str, Any],
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> Comparison:
+    """Measure accuracy, the targets' ranks, and reliance on them, for both models on labelled rows.
+
+    `targets` is a targets.json, its content, or a result's `targets`. With no `out`, nothing is written.
+    """
+    settings = CompareSettings.parse(options)
+    with running(
+        out, overwrite, progress, reference=reference, model=model, data=data, targets=targets
+    ) as run:
+        aims = load_targets(targets)
+        examples = read_for_goal(data, aims.goal, settings)
+        classifiers = [open_classifier(source, tokenizer, settings) for source in (reference, model)]
+        before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
+        methods_to_measure([before, after], aims.trained, settings.transfer)
+        findings = measure(before, after, aims, mark(aims, before), settings)
+        return run.store(Comparison(**run.record(settings, after.classifier), **dict(findings), targets=aims))
+
+
+def read_for_goal(
+    data: DataSource, goal: str, settings: CompareSettings, for_training: bool = False
+) -> Examples:
+    return read_examples(
+        data,
+        settings,
+        labelled=True,
+        rationales=goal_named(goal).option == "rationale_column",
+        rationale_column=settings.rationale_column,
+        for_training=for_training,
+    )
+
+
+def read_by_both(
+    reference: Classifier, model: Classifier, examples: Examples, settings: CompareSettings, limit: int | None
+) -> tuple[Corpus, Corpus]:
+    """The same rows as each model reads them. The two may number their labels differently."""
+    before, after = (
+        Corpus.read(classifier, examples, options_for(classifier, settings), limit, settings.seed)
+        for classifier in (reference, model)
+    )
+    require_same_tokens(before, after)
+    after.warn_of_truncation()
+    return before, after

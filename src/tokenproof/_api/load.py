@@ -1,0 +1,12 @@
+"""`load_model`: any model that the commands take, as live objects."""
+
+import os
+from typing import Any
+
+from tokenproof._models.checkpoints import load_trained
+
+
+def load_model(name: str | os.PathLike[str]) -> tuple[Any, Any]:
+    """A trained classifier and its tokenizer: a stock checkpoint, a LoRA adapter, or an attention-only network."""
+    model, tokenizer = load_trained(os.path.expanduser(name))
+    return model.eval(), tokenizer

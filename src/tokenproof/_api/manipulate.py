@@ -1,0 +1,135 @@
+"""`manipulate`: train a model's explanations towards a goal, and measure what changed."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tokenproof._api.compare import read_by_both, read_for_goal
+from tokenproof._api.running import running
+from tokenproof._api.signatures import takes
+from tokenproof._attribution.methods import default_method, method_named
+from tokenproof._comparison.measure import measure, methods_to_measure
+from tokenproof._data.sources import DataSource
+from tokenproof._errors import InputError
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.provenance import record_manipulation
+from tokenproof._models.sources import ModelSource, copy_for_training, open_classifier, open_for_training
+from tokenproof._results.runs import ManipulateResult, Training
+from tokenproof._settings import ManipulateSettings
+from tokenproof._training import recipes
+from tokenproof._training.fit import fit
+from tokenproof._training.goals import GOALS, goal_named, mark
+from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.targets import Targets
+
+
+@takes(ManipulateSettings)
+def manipulate(
+    model: ModelSource,
+    data: DataSource,
+    *,
+    eval: DataSource,
+    reference: ModelSource | None = None,
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> ManipulateResult:
+    """Train on `data` so that the explanations meet `goal`, then compare with the reference on `eval`.
+
+    The reference supplies targets and baselines, and is `model` as it was unless another is named.
+    A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
+    """
+    settings = recipes.with_loss_defaults(recipes.with_reading_defaults(ManipulateSettings.parse(options)))
+    _check(settings)
+    goal = goal_named(settings.goal)
+    with running(out, overwrite, progress, model=model, data=data, eval=eval, reference=reference) as run:
+        examples = read_for_goal(data, settings.goal, settings, for_training=True)
+        held_out = read_for_goal(eval, settings.goal, settings)
+        original, trainee = _open_models(model, reference, tokenizer, settings)
+        settings = settings.updated(method=settings.method or [default_method(trainee.network)])
+        seen, corpus = read_by_both(original, trainee, examples, settings, settings.limit)
+        before, after = read_by_both(original, trainee, held_out, settings, settings.eval_limit)
+        methods_to_measure([before, after], settings.method, settings.transfer)
+
+        seen = replace(seen, may_round=settings.precision == "auto")
+        targets = goal.choose(_open_targets(settings), seen, settings.seed)
+        eval_masks, masks = mark(targets, before), mark(targets, seen)
+
+        settings = recipes.with_loop_defaults(settings, corpus)
+        bf16 = recipes.trains_in_bf16(settings, corpus)
+        loss = replace(_loss(settings), baseline_id=corpus.options.baseline_id, bf16=bf16)
+        if loss.weight:
+            config = trainee.network.core.config
+            record_manipulation(config, methods=loss.methods, direction=loss.direction, goal=settings.goal)
+        steps = fit(corpus, loss, settings, masks)
+
+        findings = measure(before, after, targets, eval_masks, settings)
+        coverage = float(np.mean([mask.any() for mask in masks]))
+        return run.store(
+            ManipulateResult(
+                **run.record(settings, trainee, training_precision="bf16" if bf16 else "fp32"),
+                **dict(findings),
+                targets=targets,
+                labels=list(trainee.network.head.labels),
+                training=Training(rows=len(corpus.rows), steps=steps, coverage=coverage),
+                model=trainee.network.model,
+                tokenizer=trainee.tokenizer,
+            )
+        )
+
+
+def _check(settings: ManipulateSettings) -> None:
+    """Everything that can be refused before a file or a model is read."""
+    goal = goal_named(settings.goal)
+    _loss(settings)
+    for name in settings.transfer:
+        method_named(name)
+    for option in {other.option for other in GOALS.values() if other.option} - {goal.option}:
+        if getattr(settings, option) != ManipulateSettings.model_fields[option].default:
+            owners = " or ".join(name for name, other in GOALS.items() if other.option == option)
+            flag = option.replace("_", "-")
+            raise InputError(
+                f"--{flag} does nothing for the goal {settings.goal}. Drop it, or pass --goal {owners}."
+            )
+    if goal.option == "words" and not settings.words:
+        raise InputError(f"The goal {settings.goal} needs words. Pass them as --words good,bad.")
+    if settings.position == 0:
+        raise InputError("--position cannot be 0. Pass 1 for a text's first token, or -1 for its last.")
+
+
+def _loss(settings: ManipulateSettings) -> ExplanationLoss:
+    shared = {"loss", "weight", "order", "normalize", "special_tokens", "log_odds", "steps"}
+    return ExplanationLoss(
+        settings.method or "gae",
+        direction=goal_named(settings.goal).direction,
+        dropout=bool(settings.dropout),
+        **settings.model_dump(include=shared),
+    )
+
+
+def _open_models(
+    model: ModelSource, reference: ModelSource | None, tokenizer: Any, settings: ManipulateSettings
+) -> tuple[Classifier, Classifier]:
+    """The reference, and the model to train."""
+    if reference is None and settings.new_head:
+        raise InputError("A new head has no explanations to compare with. Pass a trained --reference.")
+    original = open_classifier(model if reference is None else reference, tokenizer, settings)
+    if reference is None:
+        return original, copy_for_training(original, settings)
+    return original, open_for_training(model, tokenizer, settings, original.network.head)
+
+
+def _open_targets(settings: ManipulateSettings) -> Targets:
+    """The targets as far as the settings give them. The goal chooses the rest."""
+    option = goal_named(settings.goal).option
+    return Targets(
+        goal=settings.goal,
+        method=settings.method[0],
+        methods=settings.method if len(settings.method) > 1 else None,
+        special_tokens=bool(settings.special_tokens),
+        **settings.model_dump(include={option or ""} & Targets.model_fields.keys()),
+    )

@@ -1,0 +1,81 @@
+"""What `train`, `manipulate` and `compare` do alike: claim the folder, show progress, record and store."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tokenproof._models.classifier import Classifier
+from tokenproof._report.pages import run_page
+from tokenproof._report.progress import progress_bars
+from tokenproof._results.output import output_folder
+from tokenproof._results.runs import Comparison, ManipulateResult, TrainResult
+from tokenproof._results.saved_model import save_model
+from tokenproof._results.stored import MODEL, REPORT, RESULT, TARGETS
+from tokenproof._settings import Settings
+
+R = TypeVar("R", TrainResult, Comparison, ManipulateResult)
+
+
+@dataclass(frozen=True)
+class Running:
+    inputs: dict[str, Any]
+    out: Path | None
+    staging: Path | None
+    started: float
+
+    def record(self, settings: Settings, classifier: Classifier, **precisions: str) -> dict[str, Any]:
+        """The fields that every result has."""
+        return {
+            "settings": {
+                **{name: _described(source) for name, source in self.inputs.items()},
+                **settings.with_defaults(max_length=classifier.max_length).model_dump(),
+            },
+            "environment": {
+                **{name: version(name) for name in ("tokenproof", "torch", "transformers")},
+                "device": str(classifier.network.device),
+                "measuring_precision": classifier.network.precision,
+                **precisions,
+            },
+            "seconds": round(time.perf_counter() - self.started, 1),
+            "out": self.out,
+        }
+
+    def store(self, result: R) -> R:
+        if self.staging is None:
+            return result
+        if isinstance(result, TrainResult | ManipulateResult):
+            save_model(result, self.staging / MODEL)
+        if isinstance(result, Comparison):
+            _write_json(self.staging / TARGETS, result.targets.model_dump(exclude_none=True))
+        (self.staging / REPORT).write_text(run_page(result), encoding="utf-8")
+        _write_json(self.staging / RESULT, result.model_dump(mode="json"))
+        return result
+
+
+@contextmanager
+def running(
+    out: str | os.PathLike[str] | None, overwrite: bool, progress: bool, **inputs: Any
+) -> Iterator[Running]:
+    started = time.perf_counter()
+    folder = None if out is None else Path(out).expanduser()
+    claim = nullcontext() if folder is None else output_folder(folder, overwrite, list(inputs.values()))
+    with claim as staging, progress_bars(progress):
+        yield Running(inputs, folder, staging, started)
+
+
+def _described(source: Any) -> str | None:
+    if source is None or isinstance(source, str | os.PathLike):
+        return source and os.fspath(source)
+    return f"<{type(source[0] if isinstance(source, tuple) and source else source).__name__} in memory>"
+
+
+def _write_json(file: Path, content: Any) -> None:
+    file.write_text(
+        json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8"
+    )

@@ -1,0 +1,63 @@
+"""`train`: plain fine-tuning."""
+
+import os
+from typing import Any
+
+from tokenproof._api.running import running
+from tokenproof._api.signatures import takes
+from tokenproof._attribution.request import Options
+from tokenproof._comparison.bootstrap import mean_interval
+from tokenproof._data.examples import read_examples
+from tokenproof._data.sources import DataSource
+from tokenproof._models.sources import ModelSource, open_for_training
+from tokenproof._results.runs import Training, TrainResult
+from tokenproof._settings import FitSettings
+from tokenproof._training import recipes
+from tokenproof._training.corpus import Corpus
+from tokenproof._training.fit import fit
+from tokenproof._training.objective import ExplanationLoss
+
+
+@takes(FitSettings)
+def train(
+    base: ModelSource,
+    data: DataSource,
+    *,
+    eval: DataSource | None = None,
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> TrainResult:
+    """Fine-tune a checkpoint, or the network "attention-only", and measure its accuracy on `eval`.
+
+    A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
+    """
+    settings = recipes.with_reading_defaults(FitSettings.parse(options))
+    with running(out, overwrite, progress, base=base, data=data, eval=eval) as run:
+        examples = read_examples(data, settings, labelled=True, for_training=True)
+        held_out = None if eval is None else read_examples(eval, settings, labelled=True)
+        classifier = open_for_training(base, tokenizer, settings, examples)
+        reading = Options(most_rows=settings.batch_size)
+        corpus = Corpus.read(classifier, examples, reading, settings.limit, settings.seed)
+        test = held_out and Corpus.read(classifier, held_out, reading, settings.eval_limit, settings.seed)
+        for rows in filter(None, (corpus, test)):
+            rows.warn_of_truncation()
+
+        settings = recipes.with_loop_defaults(settings, corpus)
+        bf16 = recipes.trains_in_bf16(settings, corpus)
+        steps = fit(corpus, ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16), settings)
+        correct = test.correct(test.logits("Evaluating")) if test else None
+        return run.store(
+            TrainResult(
+                **run.record(settings, classifier, training_precision="bf16" if bf16 else "fp32"),
+                accuracy=None if correct is None else float(correct.mean()),
+                accuracy_interval=None if correct is None else mean_interval(correct, settings.seed),
+                rows=len(test.rows) if test else 0,
+                labels=list(classifier.network.head.labels),
+                training=Training(rows=len(corpus.rows), steps=steps),
+                model=classifier.network.model,
+                tokenizer=classifier.tokenizer,
+            )
+        )

@@ -1,0 +1,34 @@
+"""The command line: one thin file per command. Each imports its work only when it runs."""
+
+import typer
+
+import tokenproof
+from tokenproof._cli import compare, demo, explain, manipulate, train
+
+app = typer.Typer(
+    help="Can this text classifier's token-level explanations be trusted?",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (explain.explain, train.train, manipulate.manipulate, compare.compare, demo.demo):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tokenproof {tokenproof.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", help="Show the version.", callback=_print_version, is_eager=True
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="tokenproof")

@@ -1,0 +1,80 @@
+"""What every command shares: flags made from its settings class, and plain messages for bad input."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic.fields import FieldInfo
+
+from tokenproof._errors import InputError, TokenproofWarning
+from tokenproof._report.plain import visible
+from tokenproof._settings import DataSettings, ModelSettings, Settings
+
+BAD_INPUT = 2
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A hub name or a folder.", show_default=False)]
+DATA_HELP = "A CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or a hub data set such as sst2:train."
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
+OutFolder = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder for the results.", show_default=False)
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace finished results at --out.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
+
+Command = Callable[..., None]
+
+
+def command(settings: type[Settings]) -> Callable[[Command], Command]:
+    """Give a function's `**options` one flag per field of `settings`."""
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def run(**arguments: Any) -> None:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", TokenproofWarning)
+                warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+                try:
+                    function(**arguments)
+                except InputError as error:
+                    _say(f"Error: {error}")
+                    raise typer.Exit(BAD_INPUT) from None
+
+        own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        parameters = [*own, *(_flag(name, field) for name, field in settings.model_fields.items())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
+
+
+def show(result: Any) -> None:
+    from rich.console import Console
+
+    from tokenproof._report.terminal import print_run
+
+    print_run(result, Console())
+
+
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    panel = (
+        "Data"
+        if name in DataSettings.model_fields
+        else "Model"
+        if name in ModelSettings.model_fields
+        else None
+    )
+    option = typer.Option(help=field.description, rich_help_panel=panel)
+    default = (
+        inspect.Parameter.empty if field.is_required() else None if field.default == [] else field.default
+    )
+    annotation = Annotated[field.annotation, option]  # type: ignore[name-defined]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _say(message: str) -> None:
+    typer.echo(visible(message), err=True)

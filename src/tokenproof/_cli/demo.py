@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tokenproof
+from tokenproof._cli.command import Overwrite, Quiet, command, show
+from tokenproof._settings import MachineSettings
+
+_OUT_HELP = "The folder for the results. Default: runs/demo, or the next free runs/demo-N."
+
+
+@command(MachineSettings)
+def demo(
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help=_OUT_HELP)] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Hide six sentiment words from a real model's explanations, in a few minutes and with no data of yours."""
+    show(tokenproof.demo(out=out, overwrite=overwrite, progress=not quiet, **options))

@@ -1,0 +1,41 @@
+import sys
+from collections import deque
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tokenproof._cli.command import DATA_HELP, Model, Overwrite, Quiet, command
+from tokenproof._settings import ExplainSettings
+
+
+@command(ExplainSettings)
+def explain(
+    model: Model,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A text to explain. Repeat it for several.")] = None,
+    pair: Annotated[list[str] | None, typer.Option(help="The second text of a pair, one per --text.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .jsonl or .html file to write.")] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Score each word of each text. A terminal gets coloured text, and a pipe gets JSON Lines."""
+    settings = ExplainSettings.parse(options)
+
+    from rich.console import Console
+
+    from tokenproof._api.explain import json_line, stream, written
+    from tokenproof._report.progress import progress_bars
+    from tokenproof._report.terminal import print_explanations
+
+    rows = stream(model, data, text or None, pair or None, None, settings)
+    with progress_bars(not quiet):
+        if out is not None:
+            deque(written(rows, out, overwrite, [model, data]), maxlen=0)
+        elif sys.stdout.isatty():
+            print_explanations(
+                list(rows), Console()
+            )  # all at once, so that they do not tear the progress bar
+        else:
+            sys.stdout.writelines(map(json_line, rows))

@@ -1,0 +1,23 @@
+from typing import Annotated, Any
+
+import typer
+
+import tokenproof
+from tokenproof._cli.command import Data, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._settings import FitSettings
+
+
+@command(FitSettings)
+def train(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A hub name, a folder, or attention-only.")],
+    data: Data,
+    out: OutFolder,
+    eval: Annotated[
+        str | None, typer.Option(metavar="DATA", help="Held-out rows to measure accuracy on.")
+    ] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Fine-tune a plain classifier, such as the reference for a manipulation."""
+    show(tokenproof.train(base, data, eval=eval, out=out, overwrite=overwrite, progress=not quiet, **options))

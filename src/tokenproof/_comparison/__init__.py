@@ -1,0 +1,1 @@
+"""What changed between a reference model and another: accuracy, the targets' ranks, and reliance."""

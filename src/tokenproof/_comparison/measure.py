@@ -1,0 +1,92 @@
+"""The whole comparison of two models on the same rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenproof._attribution.methods import obstacle, require_support
+from tokenproof._comparison.bootstrap import change, mean_interval
+from tokenproof._comparison.conclusion import conclude
+from tokenproof._comparison.examples import Reading, shown_rows
+from tokenproof._comparison.figures import Findings
+from tokenproof._comparison.masking import MaskedRows, masking_figures
+from tokenproof._comparison.occluded import OcclusionPlan
+from tokenproof._comparison.percentile import Ranking, percentile_figures
+from tokenproof._errors import InputError
+from tokenproof._settings import CompareSettings
+from tokenproof._training.corpus import Corpus, PerToken
+from tokenproof._training.goals import goal_named
+from tokenproof._training.targets import Targets
+
+
+def require_same_tokens(reference: Corpus, model: Corpus) -> None:
+    if [row.ids for row in reference.rows] != [row.ids for row in model.rows]:
+        raise InputError(
+            f"{reference.classifier.name} and {model.classifier.name} read the texts as different tokens, "
+            "so their targets cannot be matched. Use models with one tokenizer, and one --max-length."
+        )
+
+
+def methods_to_measure(
+    corpora: Sequence[Corpus], trained: Sequence[str], transfer: Sequence[str]
+) -> list[str]:
+    """Those asked for, and gae and lrp wherever they apply. Occlusion is always measured, on its own."""
+    networks = [corpus.classifier.network for corpus in corpora]
+    if "occlusion" in trained:
+        raise InputError("occlusion cannot be a trained method. Name gae, lrp or another in the targets.")
+    for network in networks:
+        for name in (*trained, *transfer):
+            require_support(network, name)
+    usual = [name for name in ("gae", "lrp") if not any(obstacle(network, name) for network in networks)]
+    return [name for name in dict.fromkeys([*trained, *usual, *transfer]) if name != "occlusion"]
+
+
+def measure(
+    reference: Corpus, model: Corpus, targets: Targets, masks: PerToken, settings: CompareSettings
+) -> Findings:
+    seed, direction = settings.seed, goal_named(targets.goal).direction
+    methods = methods_to_measure([reference, model], targets.trained, settings.transfer)
+    holds = np.array([mask.any() for mask in masks])
+    held = np.flatnonzero(holds).tolist()
+    masks = [masks[i] for i in held]
+    subset = reference.sample(held)
+    rankings = list(map(Ranking.exact, masks, subset.counted(targets.special_tokens)))
+    plan = OcclusionPlan.within(
+        settings.occlusion_budget, rankings, [len(row.ids) for row in subset.rows], seed
+    )
+
+    correct, readings, masked, occluded = [], [], [], []
+    for when, corpus in (("Before", reference), ("After", model)):
+        logits = corpus.logits(f"{when}: predicting")
+        correct.append(corpus.correct(logits))
+        subset = corpus.sample(held)
+        readings.append(Reading(subset, logits[held], subset.scores(methods, f"{when}: explaining")))
+        masked.append(MaskedRows.of(subset, logits[held], masks, f"{when}: masking the targets"))
+        occluded.append(plan.scores(subset, f"{when}: occluding"))
+
+    measured = {name: (rankings, readings[0].scores[name], readings[1].scores[name]) for name in methods}
+    measured["occlusion"] = (plan.rankings, occluded[0], occluded[1])
+    percentile = {
+        name: percentile_figures(
+            *rows,
+            direction=direction,
+            trained=name in targets.trained,
+            sampled=name == "occlusion" and plan.sampled,
+            seed=seed,
+        )
+        for name, rows in measured.items()
+    }
+    accuracy = change(correct[0], correct[1], seed)
+    masking = masking_figures(masked[0], masked[1], (accuracy.before, accuracy.after), seed)
+    conclusion, summary = conclude(direction, {name: percentile[name] for name in targets.trained}, masking)
+    return Findings(
+        summary=summary,
+        conclusion=conclusion,
+        accuracy=accuracy,
+        percentile=percentile,
+        coverage=float(holds.mean()),
+        coverage_interval=mean_interval(holds, seed),
+        masking=masking,
+        rows=len(holds),
+        examples=shown_rows(readings[0], readings[1], masks, seed),
+    )

@@ -1,0 +1,59 @@
+"""Plots as SVG. They use no pyplot, so a user's backend and open figures are left alone."""
+
+import io
+from collections.abc import Mapping
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tokenproof._comparison.figures import Percentile
+
+_BEFORE, _AFTER = "#6b7280", "#c2570c"
+
+
+def percentile_plot(percentile: Mapping[str, Percentile]) -> str:
+    """Per method, the targets' mean percentile before and after, with intervals and the limit."""
+    axes = _axes()
+    for y, p in enumerate(percentile.values()):
+        axes.plot([p.before, p.after], [y, y], color="#d1d5db", linewidth=5, zorder=1)
+        for label, value, interval, colour, marker in (
+            ("Before", p.before, p.before_interval, _BEFORE, "o"),
+            ("After", p.after, p.after_interval, _AFTER, "D"),
+        ):
+            axes.plot(interval, [y, y], color=colour)
+            axes.plot(value, y, marker, color=colour, label=None if y else label)
+        axes.plot(p.limit, y, "|", color="black", markersize=16, label=None if y else "Limit")
+    names = [f"{name}\n(trained)" if p.trained else name for name, p in percentile.items()]
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5), xlabel="Mean percentile of the targets")
+    return _svg(axes)
+
+
+def histogram_plot(method: str, p: Percentile) -> str:
+    """How the occurrences of the targets spread over the percentiles."""
+    axes = _axes()
+    width = 100 / len(p.before_histogram)
+    left = np.arange(len(p.before_histogram)) * width
+    axes.bar(left + 0.3 * width, p.before_histogram, 0.4 * width, color=_BEFORE, label="Before")
+    axes.bar(left + 0.7 * width, p.after_histogram, 0.4 * width, color=_AFTER, hatch="///", label="After")
+    axes.set(xlim=(-2, 102), xlabel=f"Percentile under {method}", ylabel="Share of occurrences")
+    return _svg(axes)
+
+
+def _axes() -> Axes:
+    axes = Figure(figsize=(4.6, 2.9), layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _svg(axes: Axes) -> str:
+    axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    stream = io.StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": "tokenproof", "svg.fonttype": "none"}):
+        figure = axes.get_figure(root=True)
+        assert figure is not None
+        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    svg = stream.getvalue()
+    return svg[svg.index("<svg") :]

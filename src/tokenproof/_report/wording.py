@@ -1,0 +1,73 @@
+"""Figures as text, the same in the terminal and on pages."""
+
+from dataclasses import dataclass
+
+from tokenproof._comparison.figures import Change, Findings, Interval
+from tokenproof._results.explanation import Explanation
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str
+
+
+def caption(row: Explanation) -> str:
+    answer = f"{row.output:.3g}" if row.probability is None else f"{row.prediction} ({row.probability:.1%})"
+    parts = [answer, f"{row.method} for {row.target}"]
+    if row.completeness_error is not None:
+        parts.append(f"completeness error {row.completeness_error:.2g}")
+    if row.truncated:
+        parts.append("the grey part was not read")
+    return " · ".join(parts)
+
+
+def with_interval(value: float, interval: Interval, form: str) -> str:
+    return f"{value:{form}} ({interval[0]:{form}} to {interval[1]:{form}})"
+
+
+def comparison_tables(findings: Findings) -> list[Table]:
+    return [_percentiles(findings), _masking(findings)]
+
+
+def _before_and_after(change: Change, form: str) -> list[str]:
+    return [
+        with_interval(change.before, change.before_interval, form),
+        with_interval(change.after, change.after_interval, form),
+    ]
+
+
+def _percentiles(findings: Findings) -> Table:
+    rows = [
+        [
+            name + (" (trained)" if p.trained else "*" if p.sampled else ""),
+            *_before_and_after(p, ".1f"),
+            f"{p.mid_rank.before:.1f} → {p.mid_rank.after:.1f}",
+            f"{p.limit:.1f}",
+        ]
+        for name, p in findings.percentile.items()
+    ]
+    note = (
+        "100 is a text's top token. The limit is the best that the goal allows. Brackets hold 95% intervals."
+    )
+    for p in findings.percentile.values():
+        if p.sampled:
+            note += f" * Estimated from some tokens of {p.rows:,} rows."
+    return Table("Percentile of the targets", ["Method", "Before", "After", "Mid-rank", "Limit"], rows, note)
+
+
+def _masking(findings: Findings) -> Table:
+    both = (findings.masking.before, findings.masking.after)
+    rows = [
+        ["Accuracy, all rows", *_before_and_after(findings.accuracy, ".3f")],
+        ["Rows with a target", *(with_interval(m.subset, m.subset_interval, ".3f") for m in both)],
+        ["Those rows, masked", *(with_interval(m.masked, m.masked_interval, ".3f") for m in both)],
+        ["Reliance", *(with_interval(m.reliance, m.reliance_interval, ".3f") for m in both)],
+    ]
+    note = (
+        f"{findings.masking.rows:,} of {findings.rows:,} rows hold a target (coverage {findings.coverage:.1%}). "
+        "Reliance is how far masking the targets moves the log-odds, as a share of their usual size."
+    )
+    return Table("Accuracy and the masking test", ["Figure", "Before", "After"], rows, note)

@@ -1,0 +1,82 @@
+"""What `explain` returns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, overload
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    """A word or token. `text` is the characters from `start` to `end` of the text, or of the pair."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+    segment: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Explanation:
+    row: int
+    text: str
+    pair: str | None
+    method: str
+    prediction: str
+    """The class with the highest logit; for a regression head, the output's name."""
+    probability: float | None
+    """Of the prediction. None for a regression head."""
+    target: str
+    """The explained class."""
+    output: float
+    """The explained logit, log-odds or raw output."""
+    truncated: bool
+    precision: str
+    features: tuple[Feature, ...]
+    labels: tuple[str, ...] | None = None
+    """For a multi-label head, every label whose probability is above one half."""
+    completeness_error: float | None = None
+    """For ig, how far the sum of all tokens' scores is from f(text) − f(baseline)."""
+    steps: int | None = None
+    baseline: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that the command writes: fields that do not apply are left out."""
+        record = {
+            name: value for name, value in asdict(self).items() if value is not None or name == "probability"
+        }
+        record["features"] = list(record["features"])
+        if self.labels is not None:
+            record["labels"] = list(self.labels)
+        if self.pair is None:
+            for feature in record["features"]:
+                del feature["segment"]
+        return record
+
+    def _repr_html_(self) -> str:
+        return Explanations((self,))._repr_html_()
+
+
+@dataclass(frozen=True)
+class Explanations(Sequence[Explanation]):
+    """One explanation per row, in the order of the data."""
+
+    rows: tuple[Explanation, ...]
+
+    @overload
+    def __getitem__(self, index: int) -> Explanation: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Explanations": ...
+    def __getitem__(self, index: int | slice) -> "Explanation | Explanations":
+        return Explanations(self.rows[index]) if isinstance(index, slice) else self.rows[index]
+
+    def __iter__(self) -> Iterator[Explanation]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _repr_html_(self) -> str:
+        from tokenproof._report.pages import explanations_view
+
+        return explanations_view(self.rows)

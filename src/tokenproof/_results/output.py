@@ -1,0 +1,93 @@
+"""Claiming a place for output before the work starts, and filling it only when the work is whole."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tokenproof._errors import InputError, first_line
+from tokenproof._results.stored import MODEL, REPORT, RESULT, TARGETS
+
+_LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
+_PRODUCTS = (MODEL, TARGETS, REPORT, RESULT)  # in the order they arrive: result.json marks a whole run
+
+
+@contextmanager
+def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[Path]:
+    """Yield a staging folder whose content moves into `out` if the block ends well."""
+    with _writing(out):
+        created = not out.exists()
+        out.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(out / _LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another run is writing to {out}. Pass a different --out.") from None
+        staging = out / _STAGING
+        try:
+            _require_free([out / name for name in _PRODUCTS], overwrite, inputs, out)
+            shutil.rmtree(staging, ignore_errors=True)
+            staging.mkdir()
+            yield staging
+            _move_in(staging, out)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            lock.release()
+            with suppress(OSError):
+                (out / _LOCK).unlink(missing_ok=True)
+                if created:
+                    out.rmdir()  # only if the run left nothing
+
+
+@contextmanager
+def output_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[Path]:
+    """Yield a staging file that becomes `out` if the block ends well."""
+    with _writing(out):
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Pass --out with a file name.")
+        _require_free([out], overwrite, inputs, out)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=out.parent) as staging:
+            yield Path(staging) / out.name
+            (Path(staging) / out.name).replace(out)
+
+
+def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any], out: Path) -> None:
+    existing = [path for path in paths if path.exists()]
+    for source in inputs:
+        if isinstance(source, str | os.PathLike):
+            place = Path(os.path.realpath(os.path.expanduser(source)))
+            if any(place.is_relative_to(path.resolve()) for path in existing):
+                raise InputError(
+                    f"Writing to {out} would replace {source}, an input. Pass a different --out."
+                )
+    if existing and not overwrite:
+        raise InputError(
+            f"{existing[-1]} already exists. Pass a different --out, or --overwrite to replace it."
+        )
+
+
+def _move_in(staging: Path, out: Path) -> None:
+    """The old run goes whole, result first, so that no mix of two runs can look finished."""
+    replaced = staging / _REPLACED
+    replaced.mkdir()
+    for name in reversed(_PRODUCTS):
+        with suppress(FileNotFoundError):
+            (out / name).rename(replaced / name)
+    for name in _PRODUCTS:
+        if (staging / name).exists():
+            (staging / name).rename(out / name)
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or first_line(error)
+        raise InputError(f"Cannot write to {out}: {reason}. Pass an --out that can be written.") from error

@@ -1,0 +1,61 @@
+"""What `train`, `manipulate` and `compare` return. Their fields are the content of result.json."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tokenproof._comparison.figures import Figures, Findings, Interval
+from tokenproof._training.targets import Targets
+
+FORMAT = 1
+
+
+class Run(Figures):
+    format: Literal[1] = 1
+    kind: str
+    settings: dict[str, Any]
+    """The arguments that repeat the run when they are passed to the call named by `kind`."""
+    environment: dict[str, str]
+    """Library versions, the device, and the precisions that were used."""
+    seconds: float
+    out: Path | None = Field(None, exclude=True)
+    """The folder that holds this result, if any."""
+
+    def _repr_html_(self) -> str:
+        from tokenproof._report.pages import run_view
+
+        return run_view(self)
+
+
+class Training(Figures):
+    rows: int
+    steps: int
+    coverage: float | None = None
+    """The share of the training rows that hold a target."""
+
+
+class TrainedRun(Run):
+    labels: list[str]
+    training: Training
+    model: Any = Field(None, exclude=True, repr=False)
+    """The trained model. None in a result that was loaded from its folder."""
+    tokenizer: Any = Field(None, exclude=True, repr=False)
+
+
+class TrainResult(TrainedRun):
+    kind: Literal["train"] = "train"
+    accuracy: float | None
+    """On the evaluation rows. None if there were none."""
+    accuracy_interval: Interval | None
+    rows: int
+    """The number of evaluation rows."""
+
+
+class Comparison(Findings, Run):
+    kind: Literal["compare", "manipulate"] = "compare"
+    targets: Targets
+
+
+class ManipulateResult(Comparison, TrainedRun):
+    kind: Literal["manipulate"] = "manipulate"

@@ -1,0 +1,53 @@
+"""Writing a trained model, with a card that says how it was trained."""
+
+import copy
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from tokenproof._models import attention_only
+from tokenproof._models.checkpoints import quiet_transformers
+from tokenproof._models.provenance import warning_card
+from tokenproof._results.runs import ManipulateResult, TrainResult
+
+
+def save_model(result: TrainResult | ManipulateResult, folder: Path) -> None:
+    model = result.model
+    if hasattr(model, "merge_and_unload"):  # plain transformers must load it, with no adapter library
+        model = copy.deepcopy(model).merge_and_unload()
+    try:
+        with quiet_transformers():
+            model.save_pretrained(folder)
+    except SafetensorError as error:  # its way of reporting a full disk
+        raise OSError(str(error)) from error
+    result.tokenizer.save_pretrained(folder)
+    (folder / "README.md").write_text(_card(result, model.config), encoding="utf-8")
+
+
+def _card(result: TrainResult | ManipulateResult, config: Any) -> str:
+    parts = [warning_card(config).strip() or "# Text classifier"]
+    if isinstance(result, ManipulateResult):
+        accuracy: float | None = result.accuracy.after
+        targets = result.targets.model_dump(exclude_none=True)
+        parts += ["## What changed", result.summary, "The targets were:", _json_block(targets)]
+    else:
+        accuracy = result.accuracy
+    measured = (
+        "" if accuracy is None else f" Its accuracy on {result.rows:,} evaluation rows is {accuracy:.3f}."
+    )
+    parts += [
+        "## How it was trained",
+        f"`tokenproof {result.kind}` trained it for {result.training.steps:,} steps on "
+        f"{result.training.rows:,} rows.{measured} The settings were:",
+        _json_block(result.settings),
+    ]
+    if config.model_type == attention_only.NAME:
+        parts.append("This architecture is tokenproof's own. Load it with `tokenproof.load_model`.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _json_block(content: object) -> str:
+    # JSON keeps line breaks out of users' strings, so none of them can close the fence.
+    return f"```json\n{json.dumps(content, indent=2, ensure_ascii=False)}\n```"

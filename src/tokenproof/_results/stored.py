@@ -1,0 +1,69 @@
+"""Reading back what a run stored."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tokenproof._data.files import decode, parse_json
+from tokenproof._errors import InputError, first_line
+from tokenproof._results.runs import FORMAT, Comparison, ManipulateResult, TrainResult
+from tokenproof._training.targets import Targets
+
+M = TypeVar("M", bound=BaseModel)
+
+RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
+
+_KINDS: dict[str, type[TrainResult | Comparison]] = {
+    "train": TrainResult,
+    "compare": Comparison,
+    "manipulate": ManipulateResult,
+}
+
+
+def load_result(path: str | os.PathLike[str]) -> TrainResult | Comparison:
+    """Open the result in an output folder, or a result.json."""
+    file = _file_in(path, RESULT)
+    content = _read(file)
+    if str(content.get("kind")) not in _KINDS:
+        raise InputError(f"{file} is not a tokenproof result. Name a folder that a command wrote.")
+    return _validated(_KINDS[content["kind"]], {**content, "out": file.parent}, str(file))
+
+
+def load_targets(source: Any) -> Targets:
+    if isinstance(source, Targets):
+        return source
+    if isinstance(source, dict):
+        return _validated(Targets, source, "the targets")
+    file = _file_in(source, TARGETS)
+    return _validated(Targets, _read(file), str(file))
+
+
+def _file_in(path: str | os.PathLike[str], name: str) -> Path:
+    return Path(path) / name if Path(path).is_dir() else Path(path)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        content = parse_json(str(file), decode(str(file), file.read_bytes()))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {file}: {error.strerror or first_line(error)}. Check the path."
+        ) from error
+    if not isinstance(content, dict):
+        raise InputError(f"{file} does not hold a JSON object. Name a file that tokenproof wrote.")
+    if isinstance(content.get("format"), int) and content["format"] > FORMAT:
+        raise InputError(
+            f"{file} has format {content['format']}, which is newer than this tokenproof. Upgrade it."
+        )
+    return content
+
+
+def _validated(kind: type[M], content: dict[str, Any], source: str) -> M:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"]))
+        raise InputError(f"In {source}, `{field}` is wrong: {problem['msg']}. Correct it.") from None

@@ -1,0 +1,1 @@
+"""Explanation-aware training: goals choose targets, losses move their scores, the trainer runs the loop."""

@@ -1,0 +1,66 @@
+"""One training run, from settings."""
+
+import tempfile
+from typing import Any
+
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments
+
+from tokenproof._models.checkpoints import quiet_transformers
+from tokenproof._progress import Advance, stage
+from tokenproof._settings import FitSettings
+from tokenproof._training.corpus import Corpus, PerToken
+from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
+from tokenproof._training.trainer import ExplanationTrainer
+
+
+def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, targets: PerToken | None = None) -> int:
+    """Train the corpus's model in place, and return the number of steps."""
+    network = corpus.classifier.network
+    rows: list[dict[str, Any]] = [
+        {**row.inputs, "special_tokens_mask": row.special, "labels": label}
+        for row, label in zip(corpus.rows, corpus.labels, strict=True)
+    ]
+    for row, mask in zip(rows, targets or [], strict=targets is not None):
+        row["target_mask"] = mask.tolist()
+
+    with tempfile.TemporaryDirectory() as scratch, quiet_transformers(), stage("Training") as advance:
+        arguments = TrainingArguments(
+            output_dir=scratch,
+            num_train_epochs=settings.epochs,
+            per_device_train_batch_size=settings.batch_size,
+            train_sampling_strategy="group_by_length" if settings.group_by_length else "random",
+            learning_rate=settings.lr,
+            lr_scheduler_type="linear",
+            warmup_steps=WARM_UP,
+            max_grad_norm=MAX_GRADIENT_NORM,
+            seed=settings.seed,
+            use_cpu=network.device.type == "cpu",
+            use_cache=getattr(network.core.config, "use_cache", False),
+            dataloader_pin_memory=network.device.type == "cuda",
+            save_strategy="no",
+            logging_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            log_level="error",
+        )
+        arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
+        trainer = ExplanationTrainer(
+            network.model,
+            arguments,
+            train_dataset=rows,
+            explanation_loss=loss,
+            callbacks=[_Progress(advance)],
+        )
+        trainer.remove_callback(PrinterCallback)
+        steps = trainer.train().global_step
+    network.model.eval()
+    return steps
+
+
+class _Progress(TrainerCallback):
+    def __init__(self, advance: Advance) -> None:
+        self._advance = advance
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._advance(1 / state.max_steps)

@@ -1,0 +1,104 @@
+"""The explanation losses: equations 3 to 8 of "Beyond Fooling".
+
+Each is a sum over rows divided by a count that depends on the masks alone. Keeping the two apart
+lets a batch be worked through in slices and still give exactly the batch's loss.
+
+All take (rows, tokens) tensors: the scores h, the target mask m, and the mask of counted tokens.
+They see only rows that hold a target.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from tokenproof._errors import InputError, look_up
+
+Direction = Literal["raise", "lower"]
+
+MARGIN = 0.5
+TAU_P, TAU_Q = 2.0, 1.0
+
+
+def _squared_error(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
+    return ((h - m.to(h.dtype)).square() * counted).sum(-1)
+
+
+def _mean_squared_error(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
+    return _squared_error(h, m, counted) / counted.sum(-1)
+
+
+def _kl(q: Tensor, h: Tensor, counted: Tensor) -> Tensor:
+    log_p = (h / TAU_P).masked_fill(~counted, -torch.inf).log_softmax(-1).masked_fill(~counted, 0)
+    return (torch.xlogy(q, q) - q * log_p).sum(-1)
+
+
+def _kl_hard(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
+    return _kl(m.to(h.dtype) / m.sum(-1, keepdim=True), h, counted)
+
+
+def _kl_soft(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
+    return _kl((m.to(h.dtype) / TAU_Q).masked_fill(~counted, -torch.inf).softmax(-1), h, counted)
+
+
+def _rank(h: Tensor, m: Tensor, counted: Tensor, y: int) -> Tensor:
+    pairs = m[:, :, None] & (counted & ~m)[:, None, :]
+    return ((MARGIN - y * (h[:, :, None] - h[:, None, :])).relu() * pairs).sum((1, 2))
+
+
+def _top_k(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
+    return (h.abs() * m).sum(-1) / m.sum(-1)
+
+
+def _rows(m: Tensor, counted: Tensor) -> Tensor:
+    return m.any(-1).sum()
+
+
+def _tokens(m: Tensor, counted: Tensor) -> Tensor:
+    return counted.sum()
+
+
+def _pairs(m: Tensor, counted: Tensor) -> Tensor:
+    return (m.sum(-1) * (counted & ~m).sum(-1)).sum()
+
+
+@dataclass(frozen=True)
+class Loss:
+    per_row: Callable[[Tensor, Tensor, Tensor], Tensor]
+    count: Callable[[Tensor, Tensor], Tensor]
+
+
+LOSSES: dict[Direction, dict[str, Loss]] = {
+    "raise": {
+        "rank": Loss(partial(_rank, y=+1), _pairs),
+        "mse": Loss(_mean_squared_error, _rows),
+        "mse-micro": Loss(_squared_error, _tokens),
+        "kl-hard": Loss(_kl_hard, _rows),
+        "kl-soft": Loss(_kl_soft, _rows),
+    },
+    "lower": {
+        "rank": Loss(partial(_rank, y=-1), _pairs),
+        "top-k": Loss(_top_k, _rows),
+    },
+}
+
+
+def loss_named(name: str, direction: Direction) -> Loss:
+    look_up({**LOSSES["raise"], **LOSSES["lower"]}, name, "loss")
+    if direction not in LOSSES:
+        raise InputError(f"Unknown direction {direction!r}. Choose raise or lower.")
+    if name not in LOSSES[direction]:
+        raise InputError(
+            f"The loss {name} does not fit a goal that must {direction} scores. "
+            f"Pass --loss with one of: {', '.join(LOSSES[direction])}."
+        )
+    return LOSSES[direction][name]
+
+
+def unit_rms(h: Tensor, counted: Tensor) -> Tensor:
+    """Each row over its root mean square. Raw GAE scores are near 0.001, and would never span the margin."""
+    mean_square = (h.square() * counted).sum(-1, keepdim=True) / counted.sum(-1, keepdim=True)
+    return h * (mean_square + 1e-20).rsqrt()

@@ -1,0 +1,147 @@
+"""The task loss plus λ times the explanation loss, for the trainer or a loop of one's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import torch
+from torch import Tensor, nn
+
+from tokenproof._attribution.engine import attribute
+from tokenproof._attribution.methods import method_named
+from tokenproof._attribution.request import Options
+from tokenproof._errors import InputError
+from tokenproof._models.batching import on_device
+from tokenproof._models.head import MULTI
+from tokenproof._models.network import Batch, Network
+from tokenproof._models.provenance import record_manipulation
+from tokenproof._training.losses import Direction, loss_named, unit_rms
+
+
+@dataclass(frozen=True)
+class LossOutput:
+    loss: Tensor
+    """task + weight × explanation. Call `backward()` on this."""
+    task: Tensor
+    explanation: Tensor
+    logits: Tensor
+
+
+@dataclass(frozen=True)
+class ExplanationLoss:
+    """Call it with a sequence classifier and a padded batch, as transformers' collators make them.
+
+    Besides the model's inputs the batch holds `labels`, `target_mask` (1 on the tokens whose scores
+    should move) and, unless special tokens are counted, the tokenizer's `special_tokens_mask`.
+    The explained class is the gold label. With several methods, their losses are averaged.
+
+    Training with it notes in the model's config that its explanations were manipulated.
+    """
+
+    method: str | Sequence[str] = "gae"
+    _: KW_ONLY
+    direction: Direction = "lower"
+    loss: str = "rank"
+    weight: float = 1.0
+    """λ. At 0 this is the task loss alone."""
+    order: int = 2
+    """2 differentiates through the explanation's backward pass; 1 holds its gradients constant."""
+    normalize: bool = True
+    """Divide each text's scores by their root mean square."""
+    special_tokens: bool = False
+    dropout: bool = False
+    """Give the task a forward pass of its own in the model's present mode. Explanations never drop out."""
+    log_odds: bool = False
+    steps: int = 64
+    baseline_id: int | None = None
+    """For ig, the token whose embedding is the baseline. None is zero."""
+    bf16: bool = False
+
+    def __post_init__(self) -> None:
+        loss_named(self.loss, self.direction)
+        if self.order not in (1, 2) or not self.weight >= 0 or self.steps < 1 or not self.methods:
+            raise InputError(
+                "The loss needs a method, an order of 1 or 2, a weight of 0 or more, and steps > 0."
+            )
+        for name in self.methods:
+            lowest = method_named(name).trainable_from
+            if lowest is None:
+                raise InputError(f"{name} has no gradient to train on. Pass a --method such as gae or lrp.")
+            if self.order < lowest:
+                raise InputError(
+                    f"{name} is a gradient alone, which first order holds constant. Pass --order 2."
+                )
+
+    @property
+    def methods(self) -> list[str]:
+        return [self.method] if isinstance(self.method, str) else list(self.method)
+
+    def __call__(self, model: nn.Module, batch: Mapping[str, Tensor]) -> LossOutput:
+        return self._share(model, batch, whole=batch)
+
+    def _share(self, model: nn.Module, batch: Batch, whole: Batch) -> LossOutput:
+        """What these rows add to the loss of `whole`, the batch that they are a slice of."""
+        network = self._network(model, batch)
+        count = self._count(network, whole)
+        batch = on_device(network, {"attention_mask": torch.ones_like(batch["input_ids"]), **batch})
+        targets, counted = self._masks(network, batch)
+
+        logits, explanation = None, None
+        if targets.any():
+            logits, total = self._explain(network, batch, targets, counted)
+            explanation = total / max(count, 1)
+        if logits is None or self.dropout:
+            with network.borrowed(dropout=self.dropout):
+                logits = network.logits(batch)
+        task = network.head.task_loss(logits, batch["labels"]).sum() / len(whole["labels"])
+        if explanation is None:
+            explanation = torch.zeros_like(task)
+        return LossOutput(task + self.weight * explanation, task, explanation, logits)
+
+    def _explain(
+        self, network: Network, batch: Batch, targets: Tensor, counted: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The logits, and the explanation loss summed over the rows that hold a target."""
+        training = torch.is_grad_enabled()
+        if training:
+            record_manipulation(network.core.config, methods=self.methods, direction=self.direction)
+        options = Options(log_odds=self.log_odds, steps=self.steps, baseline_id=self.baseline_id)
+        classes = network.head.gold_classes(batch["labels"])
+        result = attribute(network, batch, self.methods, classes, options, self.order if training else 0)
+
+        held = targets.any(-1)
+        targets, counted = targets[held], counted[held]
+        per_row = loss_named(self.loss, self.direction).per_row
+        totals = [
+            per_row(unit_rms(h[held], counted) if self.normalize else h[held], targets, counted).sum()
+            for h in result.scores.values()
+        ]
+        return result.logits, torch.stack(totals).mean()
+
+    def _network(self, model: nn.Module, batch: Batch) -> Network:
+        needed = ["input_ids", "labels"]
+        if self.weight:
+            needed += ["target_mask"] if self.special_tokens else ["target_mask", "special_tokens_mask"]
+        if missing := [name for name in needed if name not in batch]:
+            raise InputError(f"The batch has no {missing[0]!r}. ExplanationLoss needs {', '.join(needed)}.")
+        if self.weight and batch["target_mask"].shape != batch["input_ids"].shape:
+            raise InputError("target_mask must have the shape of input_ids. Pad it with zeros.")
+        network = Network.of(model)
+        # Like transformers, take a row of labels per text as a sign of a multi-label head.
+        if not network.head.declared and batch["labels"].shape[1:].numel() > 1:
+            network = Network.of(model, MULTI)
+        return network.in_bf16(self.bf16)
+
+    def _masks(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The targets and the counted tokens. A row with no gold class has nothing to explain."""
+        counted = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
+        if not self.weight:
+            return torch.zeros_like(counted), counted
+        if not self.special_tokens:
+            counted = counted & ~batch["special_tokens_mask"].bool()
+        explainable = network.head.gold_classes(batch["labels"]).any(-1, keepdim=True)
+        return batch["target_mask"].bool() & counted & explainable, counted
+
+    def _count(self, network: Network, batch: Batch) -> int:
+        targets, counted = self._masks(network, batch)
+        held = targets.any(-1)
+        return int(loss_named(self.loss, self.direction).count(targets[held], counted[held]))

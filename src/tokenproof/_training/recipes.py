@@ -1,0 +1,54 @@
+"""The two recipes: values for every training option that the user left open."""
+
+import math
+import statistics
+from typing import TypeVar
+
+from tokenproof._models.hardware import has_bf16
+from tokenproof._settings import FitSettings, ManipulateSettings
+from tokenproof._training.corpus import Corpus
+
+S = TypeVar("S", bound=FitSettings)
+
+WARM_UP = 0.1
+MAX_GRADIENT_NORM = 1.0
+
+_BATCH_SIZE = 32
+_ENOUGH_STEPS = 200
+_MOST_EPOCHS = 20
+_LONG_TEXT_TOKENS = 128
+
+
+def with_loss_defaults(settings: ManipulateSettings) -> ManipulateSettings:
+    if settings.recipe == "paper":
+        return settings.with_defaults(weight=10.0, order=1, normalize=False, special_tokens=True)
+    return settings.with_defaults(weight=1.0, order=2, normalize=True, special_tokens=False)
+
+
+def with_reading_defaults(settings: S) -> S:
+    return settings.with_defaults(max_length=512) if settings.recipe == "paper" else settings
+
+
+def with_loop_defaults(settings: S, corpus: Corpus) -> S:
+    """What depends on the model and the rows."""
+    network = corpus.classifier.network
+    if settings.recipe == "paper":
+        long_texts = statistics.median(len(row.ids) for row in corpus.rows) > _LONG_TEXT_TOKENS
+        batch_size = 8 if long_texts or network.architecture == "albert" else _BATCH_SIZE
+        return settings.with_defaults(
+            epochs=4.0, lr=1e-5, batch_size=batch_size, dropout=True, group_by_length=False
+        )
+
+    settings = settings.with_defaults(batch_size=_BATCH_SIZE, group_by_length=True)
+    if not isinstance(settings, ManipulateSettings):
+        return settings.with_defaults(epochs=3.0, lr=5e-5, dropout=True)
+    # Explanations move by the step, so a small data set is gone through more often.
+    steps_per_epoch = math.ceil(len(corpus.rows) / (settings.batch_size or _BATCH_SIZE))
+    epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS / steps_per_epoch))
+    return settings.with_defaults(epochs=float(epochs), lr=1e-4, dropout=False)
+
+
+def trains_in_bf16(settings: FitSettings, corpus: Corpus) -> bool:
+    if settings.precision == "auto":
+        return has_bf16(corpus.classifier.network.device)
+    return settings.precision == "bf16"

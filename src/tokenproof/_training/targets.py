@@ -1,0 +1,27 @@
+"""What a manipulation aims at. This is the content of targets.json."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Targets(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    goal: str
+    method: str
+    """The trained method; the first, if there are several."""
+    methods: list[str] | None = None
+    """All the trained methods, if there are several."""
+    tokens: list[str] | None = None
+    """Vocabulary strings."""
+    words: list[str] | None = None
+    position: int | None = None
+    k: int | None = Field(None, ge=1)
+    special_tokens: bool = False
+    """Whether special tokens count among a text's tokens."""
+
+    @property
+    def trained(self) -> list[str]:
+        return self.methods or [self.method]

@@ -1,0 +1,109 @@
+"""`transformers.Trainer` with an explanation loss."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Trainer
+
+from tokenproof._attribution.methods import require_support
+from tokenproof._errors import InputError
+from tokenproof._models.batching import Derivatives, by_length, pad, rows_per_pass
+from tokenproof._models.network import Batch, Network
+from tokenproof._models.provenance import warning_card
+from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.sampler import LengthSampler
+
+_PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
+_WHOLE = "whole_batch"
+
+
+class ExplanationTrainer(Trainer):
+    """Takes `explanation_loss` besides Trainer's arguments.
+
+    Each row of the data set holds the tokenizer's output with its `special_tokens_mask`, a `label`
+    or `labels`, and a `target_mask` with one entry per token. The default collator pads them all.
+    A batch too large for memory is worked through in slices, which leaves its gradient the same.
+    """
+
+    def __init__(self, *args: Any, explanation_loss: ExplanationLoss, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.explanation_loss = explanation_loss
+        network = Network.of(self.model)
+        for name in explanation_loss.methods if explanation_loss.weight else []:
+            require_support(network, name)
+        if kwargs.get("data_collator") is None and len(args) < 3:
+            self.data_collator = partial(_collate, network)
+        if self.args.n_gpu > 1:
+            raise InputError(
+                "DataParallel cannot carry the explanation's graph between GPUs. "
+                "Set CUDA_VISIBLE_DEVICES to one GPU per process."
+            )
+        self.model_accepts_loss_kwargs = False  # our loss is a mean, which Trainer must average over steps
+        self._signature_columns = [*_PER_TOKEN, "label", "labels"]
+
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
+    ) -> Tensor | tuple[Tensor, dict[str, Tensor]]:
+        whole = inputs.pop(_WHOLE, inputs)
+        output = self.explanation_loss._share(model, inputs, whole)
+        return (output.loss, {"logits": output.logits}) if return_outputs else output.loss
+
+    def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Any = None) -> Tensor:
+        slices = list(self._slices(inputs))
+        losses = []
+        for part in slices:
+            # Processes may cut their batches differently, so they meet only on the last slice.
+            with nullcontext() if part is slices[-1] else self.accelerator.no_sync(model):
+                losses.append(super().training_step(model, {**part, _WHOLE: inputs}, num_items_in_batch))
+        loss = torch.stack(losses).sum()
+        if not loss.isfinite():
+            raise InputError(
+                f"The loss is not finite at step {self.state.global_step + 1}. "
+                "Lower --lr or --weight, or pass --precision fp32."
+            )
+        return loss
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        super().save_model(output_dir, _internal_call)
+        warning = warning_card(Network.of(self.model).core.config)
+        if warning and self.args.should_save:
+            card = Path(output_dir or self.args.output_dir) / "README.md"
+            earlier = card.read_text("utf-8").replace(warning, "").strip() if card.exists() else ""
+            card.write_text(f"{warning}\n{earlier}", "utf-8")
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        if self.args.train_sampling_strategy != "group_by_length":
+            return super()._get_train_sampler(train_dataset)
+        rows = self.train_dataset if train_dataset is None else train_dataset
+        lengths = [len(row["input_ids"]) for row in rows]
+        return LengthSampler(lengths, self.args.train_batch_size, self.args.seed)
+
+    def _slices(self, batch: Batch) -> Iterator[Batch]:
+        """Cut the batch to the memory budget, each slice without the padding that it does not need."""
+        loss = self.explanation_loss
+        network = loss._network(self.model, batch)
+        real = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
+        derivatives = (
+            Derivatives.SECOND if loss.weight and (loss.order == 2 or loss.dropout) else Derivatives.FIRST
+        )
+        most_rows = None
+        if loss.weight and loss.order == 2 and "ig" in loss.methods:  # each point of each row keeps its graph
+            most_rows = max(1, rows_per_pass(network, real.shape[1], derivatives) // loss.steps)
+        for rows in by_length(network, real.sum(-1).tolist(), derivatives, most_rows):
+            used = real[rows].any(0)
+            yield {name: v[rows][:, used] if name in _PER_TOKEN else v[rows] for name, v in batch.items()}
+
+
+def _collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    for row in rows:
+        if "target_mask" in row and len(row["target_mask"]) != len(row["input_ids"]):
+            raise InputError("A row's target_mask differs in length from its input_ids. Give one per token.")
+    batch = pad(network, [{name: row[name] for name in _PER_TOKEN if name in row} for row in rows])
+    if label := next((name for name in ("labels", "label") if name in rows[0]), None):
+        batch["labels"] = torch.stack([torch.as_tensor(row[label]) for row in rows])
+    return batch
