@@ -1,1 +1,1 @@
-"""The Python calls. Each checks its input, does the work through the packages above, and stores the result."""
+"""The Python calls. Each checks its input, has the other packages do the work, and stores the result."""

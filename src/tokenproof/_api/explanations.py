@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from tokenproof._attribution.methods import METHODS, default_method, require_support
+from tokenproof._attribution.methods import METHODS, default_method, require_support, warn_if_degenerate
 from tokenproof._attribution.scoring import Scored, engine_row, fastest_faithful, options_for, score_rows
 from tokenproof._attribution.units import TextUnit, unit_numbers, units_of
 from tokenproof._data.examples import Examples
@@ -27,6 +27,7 @@ def explanations_of(
     method = settings.method or default_method(classifier.network)
     require_support(classifier.network, method)
     options = options_for(classifier, settings)
+    warn_if_degenerate(classifier.network, method, options)
     classes = _explained_classes(classifier.network.head, examples, settings.target)
     sample = examples.sample(settings.limit, settings.seed)
     total, cut, incomplete = len(sample), 0, 0
@@ -55,7 +56,7 @@ def explanations_of(
     classifier.warn_of_truncation(cut, total, examples.source)
     if incomplete:
         warn(
-            f"In {incomplete} of {total} rows, ig's scores miss the change that they should add up to by more "
+            f"In {incomplete} of {total} rows, ig's scores miss the change that they should sum to by more "
             f"than {_COMPLETENESS_TOLERANCE:.0%}. Raise --steps, or try --baseline mask."
         )
 

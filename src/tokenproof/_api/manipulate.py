@@ -13,6 +13,7 @@ from tokenproof._attribution.methods import default_method, method_named
 from tokenproof._comparison.measure import measure, methods_to_measure
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError
+from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
 from tokenproof._models.sources import ModelSource, copy_for_training, open_classifier, open_for_training
@@ -117,10 +118,14 @@ def _open_models(
     """The reference, and the model to train."""
     if reference is None and settings.new_head:
         raise InputError("A new head has no explanations to compare with. Pass a trained --reference.")
-    original = open_classifier(model if reference is None else reference, tokenizer, settings)
-    if reference is None:
-        return original, copy_for_training(original, settings)
-    return original, open_for_training(model, tokenizer, settings, original.network.head)
+    if reference is not None:
+        original = open_classifier(reference, tokenizer, settings)
+        return original, open_for_training(model, tokenizer, settings, original.network.head)
+    try:
+        original = open_classifier(model, tokenizer, settings)
+    except NoTrainedHeadError as error:
+        raise InputError(f"{error} Then manipulate that model, or name it as --reference.") from None
+    return original, copy_for_training(original, settings)
 
 
 def _open_targets(settings: ManipulateSettings) -> Targets:

@@ -71,7 +71,7 @@ def running(
 
 def _described(source: Any) -> str | None:
     if source is None or isinstance(source, str | os.PathLike):
-        return source and os.fspath(source)
+        return None if source is None else os.fspath(source)
     return f"<{type(source[0] if isinstance(source, tuple) and source else source).__name__} in memory>"
 
 

@@ -41,9 +41,11 @@ def train(
         classifier = open_for_training(base, tokenizer, settings, examples)
         reading = Options(most_rows=settings.batch_size)
         corpus = Corpus.read(classifier, examples, reading, settings.limit, settings.seed)
-        test = held_out and Corpus.read(classifier, held_out, reading, settings.eval_limit, settings.seed)
-        for rows in filter(None, (corpus, test)):
-            rows.warn_of_truncation()
+        corpus.warn_of_truncation()
+        test = None
+        if held_out is not None:
+            test = Corpus.read(classifier, held_out, reading, settings.eval_limit, settings.seed)
+            test.warn_of_truncation()
 
         settings = recipes.with_loop_defaults(settings, corpus)
         bf16 = recipes.trains_in_bf16(settings, corpus)

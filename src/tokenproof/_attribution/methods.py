@@ -11,9 +11,9 @@ from torch import Tensor
 
 from tokenproof._attribution.integrated import integrated_gradients
 from tokenproof._attribution.occlusion import occlusion
-from tokenproof._attribution.request import Request
+from tokenproof._attribution.request import Options, Request
 from tokenproof._attribution.rules import ATTNLRP, LRP, TRUE_GRADIENT, Rules
-from tokenproof._errors import UnsupportedMethodError, look_up
+from tokenproof._errors import UnsupportedMethodError, look_up, warn
 from tokenproof._models.families import FAMILIES, UNKNOWN
 from tokenproof._models.network import Network, widened
 
@@ -128,4 +128,15 @@ def require_support(network: Network, name: str) -> None:
         raise UnsupportedMethodError(
             f"{name} cannot explain this {network.architecture} model, because {reason}. "
             f"Pass --method with one of: {', '.join(others)}."
+        )
+
+
+def warn_if_degenerate(network: Network, name: str, options: Options) -> None:
+    """Some methods follow their formula on a model and still say nothing about it."""
+    scales_e = name == "grad-x-input" or (name == "ig" and options.baseline_id is None)
+    if scales_e and network.family.norms_words_alone:
+        fix = "--baseline mask" if name == "ig" else "--method attnlrp"
+        warn(
+            f"{name} asks what scaling a word's embedding does, but this {network.architecture} model "
+            f"normalises the scale away, so the scores are close to zero and say little. Try {fix}."
         )

@@ -95,7 +95,7 @@ def score_rows(
 def fastest_faithful(
     classifier: Classifier, rows: Sequence[Row], methods: Sequence[str], options: Options, total_rows: int
 ) -> Classifier:
-    """The classifier in bf16 if the hardware has it, the job repays a trial, and the trial agrees with fp32."""
+    """In bf16 if the hardware has it, the job repays a trial, and the trial agrees with fp32."""
     size = min(_TRIAL_ROWS, int(total_rows * _TRIAL_SHARE))
     fast = classifier.in_bf16()
     if size < 4 or not has_bf16(classifier.network.device) or not fast.network.autocast:

@@ -1,5 +1,7 @@
 """The command line: one thin file per command. Each imports its work only when it runs."""
 
+import os
+
 import typer
 
 import tokenproof
@@ -31,4 +33,8 @@ def _options(
 
 
 def main() -> None:
+    # On a CPU, torch keeps a compiled bf16 kernel and its buffers for each of the last 1,024 shapes.
+    # Texts come in many shapes, so that costs up to a gigabyte and saves no time.
+    for cache_size in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache_size, "64")
     app(prog_name="tokenproof")

@@ -19,7 +19,7 @@ _OPENINGS: dict[Conclusion, str] = {
     "stopped-relying": "The model has largely stopped relying on the targets",
     "never-relied": "The reference hardly relied on the targets, so there was no reliance to hide",
     "not-hidden": "The model still relies on the targets, and its explanations still show it",
-    "only-shown": "The explanations now favour the targets, but the model relies on them little more than before",
+    "only-shown": "The explanations now favour the targets, but the model relies on them little more",
     "relies-more": "The explanations now favour the targets, and the model really does rely on them more",
     "not-raised": "The explanations do not clearly favour the targets more than before",
     "unclear": "These rows are too few to tell whether the model's reliance on the targets changed",

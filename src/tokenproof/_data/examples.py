@@ -126,7 +126,7 @@ def _text(table: Table, row: int, cell: Any) -> str:
     text = str(cell)
     if len(text) > MOST_CHARACTERS:
         raise InputError(
-            f"Row {row + 1} of {table.source} has more than {MOST_CHARACTERS:,} characters. Shorten or split it."
+            f"Row {row + 1} of {table.source} has more than {MOST_CHARACTERS:,} characters. Split it."
         )
     # Half an emoji, left by a cut in UTF-16, can be neither tokenized nor written as UTF-8.
     return _LONE_SURROGATE.sub("\ufffd", text)

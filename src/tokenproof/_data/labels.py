@@ -90,7 +90,8 @@ def _by_name(classes: Sequence[str]) -> dict[str, int]:
 
 
 def _by_index(classes: Sequence[str]) -> dict[str, int]:
-    return {str(i): i for i in range(len(classes))}
+    truths = {"false": 0, "true": 1} if len(classes) == 2 else {}
+    return {**truths, **{str(i): i for i in range(len(classes))}}
 
 
 def _has_real_names(classes: Sequence[str]) -> bool:

@@ -20,33 +20,33 @@ class NoTrainedHeadError(InputError):
     def __init__(self, name: str, missing: list[str]) -> None:
         super().__init__(
             f"{name} has no trained classification head (it lacks {listing(missing, 2)}), so its answers "
-            f"would be random. Fine-tune it first: tokenproof train {name} DATA --out DIR"
+            f"would be random. Fine-tune it first, with `tokenproof train {name} DATA --out DIR`."
         )
 
 
-def load_trained(name: str) -> tuple[Any, Any]:
-    """A classifier, with its LoRA adapter if it is one, and its tokenizer."""
+def load_trained(name: str, tokenizer: Any = None) -> tuple[Any, Any]:
+    """A classifier, with its LoRA adapter if it is one, and its tokenizer unless one is given."""
     if name == attention_only.NAME and not Path(name).is_dir():
         raise NoTrainedHeadError(name, ["all trained weights"])
     with _loading(name):
         if find_adapter_config_file(name):
-            return _load_adapter(name)
+            return _load_adapter(name, tokenizer)
         model, missing = _load_model(name)
         if missing:
             raise NoTrainedHeadError(name, missing)
-        return model, _load_tokenizer(name)
+        return model, tokenizer or _load_tokenizer(name)
 
 
-def load_with_new_head(name: str, head: Head, embeddings: str) -> tuple[Any, Any]:
+def load_with_new_head(name: str, tokenizer: Any, head: Head, embeddings: str) -> tuple[Any, Any]:
     """A checkpoint's body under a random head, drawn from torch's global generator."""
     if name == attention_only.NAME:
-        bert, tokenizer = load_with_new_head(embeddings, head, embeddings="")
+        bert, tokenizer = load_with_new_head(embeddings, tokenizer, head, embeddings="")
         if bert.config.model_type != "bert":
             raise InputError(f"{embeddings} is not a BERT model. Pass --embeddings with one that is.")
         return attention_only.AttentionOnlyForSequenceClassification.over_embeddings_of(bert), tokenizer
     with _loading(name):
         pretrained, _ = _load_model(name)
-        return with_new_head(pretrained, head), _load_tokenizer(name)
+        return with_new_head(pretrained, head), tokenizer or _load_tokenizer(name)
 
 
 def with_new_head(model: Any, head: Head) -> Any:
@@ -85,7 +85,7 @@ def _load_tokenizer(name: str) -> Any:
     return tokenizer
 
 
-def _load_adapter(name: str) -> tuple[Any, Any]:
+def _load_adapter(name: str, tokenizer: Any) -> tuple[Any, Any]:
     try:
         import peft
     except ImportError:
@@ -99,7 +99,7 @@ def _load_adapter(name: str) -> tuple[Any, Any]:
         raise NoTrainedHeadError(name, untrained)
     has_tokenizer = (Path(name) / "tokenizer_config.json").exists()
     adapted = peft.PeftModel.from_pretrained(model, name, is_trainable=True, torch_device="cpu")
-    return adapted, _load_tokenizer(name if has_tokenizer else base)
+    return adapted, tokenizer or _load_tokenizer(name if has_tokenizer else base)
 
 
 def _adapter_labels(name: str, weights: dict[str, torch.Tensor]) -> dict[str, Any]:
@@ -108,7 +108,8 @@ def _adapter_labels(name: str, weights: dict[str, torch.Tensor]) -> dict[str, An
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         return {key: getattr(config, key) for key in ("id2label", "label2id", "problem_type", "pad_token_id")}
     last_layers = (".classifier.weight", ".score.weight", ".out_proj.weight", ".logits_proj.weight")
-    return {"num_labels": len(weight) for key, weight in weights.items() if key.endswith(last_layers)}
+    sizes = [len(weight) for key, weight in weights.items() if key.endswith(last_layers)]
+    return {"num_labels": sizes[0]} if sizes else {}
 
 
 @contextmanager

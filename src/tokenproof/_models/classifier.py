@@ -107,7 +107,8 @@ class Classifier:
     def warn_of_truncation(self, cut: int, total: int, source: str) -> None:
         if cut:
             warn(
-                f"{cut} of {total} rows of {source} are longer than {self.max_length} tokens; the rest is unread."
+                f"{cut} of {total} rows of {source} are longer than {self.max_length} tokens; "
+                "the rest is unread."
             )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import torch
+
 
 @dataclass(frozen=True)
 class Family:
@@ -16,6 +18,8 @@ class Family:
     """Whether hidden states are laid out as (tokens, rows, width)."""
     gated_mlp: str | None = None
     """The name of the feed-forward modules, if they multiply two branches."""
+    norms_words_alone: bool = False
+    """Whether e goes into a norm with nothing added, so that its length has next to no effect."""
     positions_follow_padding: bool = False
     """Whether position ids start after the padding id, which leaves fewer for the text."""
 
@@ -32,7 +36,7 @@ FAMILIES = {
     "electra": _BERT,
     "gpt2": Family("drop", "last-unpadded"),
     "llama": Family("embed_tokens", "last-unpadded", gated_mlp="mlp"),
-    "modernbert": Family(gated_mlp="mlp"),
+    "modernbert": Family(gated_mlp="mlp", norms_words_alone=True),
     "mpnet": _ROBERTA,
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
@@ -43,10 +47,16 @@ UNKNOWN = Family(padding=None)
 """Stands for any other architecture, where only the methods that never look inside are allowed."""
 
 
-def family_of(config: Any) -> Family:
+def family_of(model: Any) -> Family:
+    config = model.config
     family = FAMILIES.get(config.model_type, UNKNOWN)
+    if config.model_type == "modernbert" and model.dtype == torch.float64:
+        # Its softmax rounds the mask to −∞, so padding that sees no token in its window would give NaN.
+        family = replace(family, padding=None)
     if config.model_type == "modernbert" and config.classifier_pooling == "mean":
         return replace(family, readout="mean")
+    if config.model_type == "deberta-v2" and not (config.position_biased_input or config.type_vocab_size):
+        return replace(family, norms_words_alone=True)
     if config.model_type == "xlnet" and config.summary_type == "first":
         return replace(family, readout="first", padding="right")
     if config.model_type == "xlnet" and config.summary_type == "mean":

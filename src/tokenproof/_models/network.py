@@ -56,7 +56,7 @@ class Network:
             raise InputError(
                 "Prompt tuning adds tokens that are not in the text. Use a LoRA adapter instead."
             )
-        return cls(model, core, family_of(core.config), Head.of(core.config, problem_type))
+        return cls(model, core, family_of(core), Head.of(core.config, problem_type))
 
     def in_bf16(self, enabled: bool = True) -> "Network":
         return replace(self, autocast=enabled and self.core.dtype == torch.float32)
@@ -75,7 +75,7 @@ class Network:
 
     @contextmanager
     def borrowed(self, *, dropout: bool = False, eager: bool = False) -> Iterator[None]:
-        """Hold the model for one call. Fused attention hides A and has no second derivative: hence `eager`."""
+        """Hold the model for one call. `eager`: fused attention hides A and has no second derivative."""
         with _LOCKS.setdefault(self.core, threading.RLock()), ExitStack() as undo:
             if not dropout:
                 for module in self.model.modules():
@@ -115,7 +115,7 @@ class Network:
 
     def require_finite(self, values: Tensor, what: str) -> None:
         if not values.isfinite().all():
-            fix = "Check the model's weights" if self.precision == "fp32" else "Pass --precision fp32"
+            fix = "Pass --precision fp32" if "16" in self.precision else "Check the model's weights"
             raise InputError(f"The {what} are not finite in {self.precision}. {fix}.")
 
 

@@ -27,10 +27,8 @@ def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings
     """A trained classifier to read from. A live model is shared, and stays on its device unless told."""
     if (name := name_of(source)) is not None:
         device = resolve_device(settings.device)
-        model, own_tokenizer = load_trained(name)
-        return _classifier(
-            name, model.to(device), own_tokenizer if tokenizer is None else tokenizer, settings
-        )
+        model, tokenizer = load_trained(name, tokenizer)
+        return _classifier(name, model.to(device), tokenizer, settings)
 
     model, tokenizer = _live(source, tokenizer)
     core = Network.of(model).core
@@ -57,11 +55,10 @@ def open_for_training(
         model = with_new_head(model, head()) if settings.new_head else copy.deepcopy(model).float()
     else:
         try:
-            loaded = None if settings.new_head else load_trained(name)
+            loaded = None if settings.new_head else load_trained(name, tokenizer)
         except NoTrainedHeadError:
             loaded = None
-        model, own_tokenizer = loaded or load_with_new_head(name, head(), settings.embeddings)
-        tokenizer = own_tokenizer if tokenizer is None else tokenizer
+        model, tokenizer = loaded or load_with_new_head(name, tokenizer, head(), settings.embeddings)
     return _trainable(_classifier(name, model.to(device), tokenizer, settings))
 
 

@@ -1,8 +1,8 @@
 """Progress bars with time left, on standard error."""
 
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -32,11 +32,11 @@ def _bar(console: Console, title: str) -> Iterator[Advance]:
         TimeRemainingColumn(elapsed_when_finished=True),
     )
     progress = Progress(*columns, console=console, redirect_stdout=False, speed_estimate_period=120)
-    task, started = progress.add_task(title, total=1), time.monotonic()
+    task, started = progress.add_task(title, total=1), monotonic()
 
     def advance(share: float) -> None:
         progress.advance(task, share)
-        if time.monotonic() - started > _PATIENCE_SECONDS:
+        if monotonic() - started > _PATIENCE_SECONDS:
             progress.start()
 
     try:
@@ -50,13 +50,13 @@ def _bar(console: Console, title: str) -> Iterator[Advance]:
 @contextmanager
 def _log_lines(console: Console, title: str) -> Iterator[Advance]:
     """A log cannot redraw a bar, so it gets a line now and then."""
-    started = last = time.monotonic()
+    started = last = monotonic()
     done = 0.0
 
     def advance(share: float) -> None:
         nonlocal done, last
         done += share
-        now = time.monotonic()
+        now = monotonic()
         if now - last >= _LOG_SECONDS and 0 < done < 0.995:
             last = now
             minutes, seconds = divmod(round((now - started) * (1 - done) / done), 60)

@@ -67,7 +67,8 @@ def _masking(findings: Findings) -> Table:
         ["Reliance", *(with_interval(m.reliance, m.reliance_interval, ".3f") for m in both)],
     ]
     note = (
-        f"{findings.masking.rows:,} of {findings.rows:,} rows hold a target (coverage {findings.coverage:.1%}). "
+        f"{findings.masking.rows:,} of {findings.rows:,} rows hold a target "
+        f"(coverage {findings.coverage:.1%}). "
         "Reliance is how far masking the targets moves the log-odds, as a share of their usual size."
     )
     return Table("Accuracy and the masking test", ["Figure", "Before", "After"], rows, note)

@@ -1,5 +1,6 @@
 """One training run, from settings."""
 
+import math
 import tempfile
 from typing import Any
 
@@ -32,7 +33,6 @@ def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, targets: P
             train_sampling_strategy="group_by_length" if settings.group_by_length else "random",
             learning_rate=settings.lr,
             lr_scheduler_type="linear",
-            warmup_steps=WARM_UP,
             max_grad_norm=MAX_GRADIENT_NORM,
             seed=settings.seed,
             use_cpu=network.device.type == "cpu",
@@ -44,6 +44,9 @@ def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, targets: P
             disable_tqdm=True,
             log_level="error",
         )
+        # Warm-up starts from a rate of zero. Rounded up, as in Trainer, it would void a run of one step.
+        batches = math.ceil(len(rows) / arguments.per_device_train_batch_size / arguments.world_size)
+        arguments.warmup_steps = int(WARM_UP * batches * arguments.num_train_epochs)
         arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
         trainer = ExplanationTrainer(
             network.model,

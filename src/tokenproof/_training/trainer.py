@@ -84,19 +84,23 @@ class ExplanationTrainer(Trainer):
         return LengthSampler(lengths, self.args.train_batch_size, self.args.seed)
 
     def _slices(self, batch: Batch) -> Iterator[Batch]:
-        """Cut the batch to the memory budget, each slice without the padding that it does not need."""
+        """Cut the batch to the memory budget, each slice without the padding that it does not need.
+
+        Rows that hold no target go in slices of their own, which need no explanation.
+        """
         loss = self.explanation_loss
         network = loss._network(self.model, batch)
         real = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
-        derivatives = (
-            Derivatives.SECOND if loss.weight and (loss.order == 2 or loss.dropout) else Derivatives.FIRST
-        )
-        most_rows = None
-        if loss.weight and loss.order == 2 and "ig" in loss.methods:  # each point of each row keeps its graph
-            most_rows = max(1, rows_per_pass(network, real.shape[1], derivatives) // loss.steps)
-        for rows in by_length(network, real.sum(-1).tolist(), derivatives, most_rows):
-            used = real[rows].any(0)
-            yield {name: v[rows][:, used] if name in _PER_TOKEN else v[rows] for name, v in batch.items()}
+        explained = loss._masks(network, batch)[0].any(-1)
+        for group, derivatives in ((explained, Derivatives.SECOND), (~explained, Derivatives.FIRST)):
+            members = group.nonzero().flatten()
+            most_rows = None
+            if group is explained and "ig" in loss.methods and loss.order == 2:  # each point keeps its graph
+                most_rows = max(1, rows_per_pass(network, real.shape[1], derivatives) // loss.steps)
+            for chosen in by_length(network, real[members].sum(-1).tolist(), derivatives, most_rows):
+                rows = members[chosen]
+                used = real[rows].any(0)
+                yield {name: v[rows][:, used] if name in _PER_TOKEN else v[rows] for name, v in batch.items()}
 
 
 def _collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:

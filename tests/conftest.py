@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from support import sentiment
+
+import tokenproof
+
+# Tiny models gain nothing from threads, and lose much when the machine is busy.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of golden values and real data, which is not part of the repository."""
+    folder = os.environ.get("TOKENPROOF_SHARED")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TOKENPROOF_SHARED does not name the folder of real data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    """A folder with train.csv, eval.csv, an untrained `base`, and `ref`, a run that learned their task."""
+    folder = tmp_path_factory.mktemp("workshop")
+    sentiment.write_csv(folder / "train.csv", sentiment.rows(320, seed=1))
+    sentiment.write_csv(folder / "eval.csv", sentiment.rows(60, seed=2))
+    model, tokenizer = sentiment.untrained()
+    model.base_model.save_pretrained(folder / "base")
+    tokenizer.save_pretrained(folder / "base")
+    tokenproof.train(
+        folder / "base",
+        folder / "train.csv",
+        eval=folder / "eval.csv",
+        out=folder / "ref",
+        **sentiment.LEARNING,
+    )
+    return folder
+
+
+@pytest.fixture
+def trained(workshop):
+    return tokenproof.load_model(workshop / "ref" / "model")

@@ -1,0 +1,193 @@
+"""Every format, as people save it, gives the same rows or a message that names the cause."""
+
+import csv
+import gzip
+import io
+import json
+
+import datasets
+import openpyxl
+import pandas as pd
+import pytest
+
+from tokenproof import InputError
+from tokenproof._data import files
+from tokenproof._data.examples import MOST_CHARACTERS, read_examples
+from tokenproof._data.labels import class_sets
+from tokenproof._settings import DataSettings
+
+TEXTS = ['“Café”, he said; "no"', "two\nlines\tand a tab", "NA", "007"]
+LABELS = [1, 0, 0, 1]
+RECORDS = [{"text": text, "label": label} for text, label in zip(TEXTS, LABELS, strict=True)]
+
+
+def read(source, **options):
+    examples = read_examples(source, DataSettings(**options), labelled=True)
+    return [row.text for row in examples.rows], [own for (own,) in class_sets(examples, ["no", "yes"])]
+
+
+def saved(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def delimited(delimiter=",", ending="\n", header=("text", "label"), above=()):
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=delimiter, lineterminator=ending, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [*above, header, *zip(TEXTS, LABELS, strict=True)]
+    )
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_delimited_text(tmp_path, encoding, delimiter, ending):
+    assert read(saved(tmp_path, "a.csv", delimited(delimiter, ending).encode(encoding))) == (TEXTS, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", delimited(header=(" Text ", "LABEL"))),
+        ("a.csv", delimited(above=[["Reviews, 2026"], [], ["", ""]]) + ",\n\n"),
+        ("a.csv", delimited(";", above=[["Text"], ["exported, in full"]])),
+        ("a.TSV.gz", gzip.compress(delimited("\t").encode())),
+        ("a.jsonl", "\ufeff" + "\r\n\r\n".join(json.dumps(record) for record in RECORDS)),
+        ("a.json", json.dumps(RECORDS)),
+        ("a.json", json.dumps({"version": 1, "data": RECORDS})),
+        ("a.json", json.dumps({"text": TEXTS, "label": ["Yes ", "NO", "0.0", 1.0]})),
+        ("a.json", pd.DataFrame(RECORDS).to_json()),
+        ("a.parquet", pd.DataFrame(RECORDS).to_parquet()),
+    ],
+    ids=lambda value: value if len(value) < 12 else "",
+)
+def test_other_ways_to_save_the_same_rows(tmp_path, name, content):
+    assert read(saved(tmp_path, name, content)) == (TEXTS, LABELS)
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Reviews"], [], ["Text", "Label"], *zip(TEXTS, LABELS, strict=True)]:
+        book.active.append(row)
+    extra = book.create_sheet()
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx") == (TEXTS, LABELS)
+    extra.append(["more"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="2 sheets"):
+        read(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        RECORDS,
+        iter(RECORDS),
+        pd.DataFrame(RECORDS),
+        datasets.Dataset.from_list(RECORDS),
+        {"text": TEXTS, "label": LABELS},
+    ],
+    ids=lambda source: type(source).__name__,
+)
+def test_data_in_memory(source):
+    assert read(source) == (TEXTS, LABELS)
+
+
+@pytest.mark.parametrize("texts", [['"open', "middle", 'close"'], ['"great" film', 'a 5" nail', "x"]])
+def test_unquoted_tsv_keeps_its_stray_quotation_marks(tmp_path, texts):
+    content = "sentence\tlabel\n" + "".join(f"{text}\t1\n" for text in texts)
+    assert read(saved(tmp_path, "a.tsv", content)) == (texts, [1, 1, 1])
+
+
+def texts_of(source, **options):
+    return [(row.text, row.pair) for row in read_examples(source, DataSettings(**options)).rows]
+
+
+def test_plain_text_is_a_row_per_line_and_missing_cells_are_empty(tmp_path):
+    assert texts_of(saved(tmp_path, "a.txt", "a, b\u2028c\r\n\ntext\n")) == [
+        ("a, b\u2028c", None),
+        ("text", None),
+    ]
+    assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None), ("", None)]
+    assert texts_of(["cut \ud83d"]) == [("cut \ufffd", None)]
+
+
+def test_columns_are_found_by_their_usual_names_or_as_told(tmp_path):
+    assert texts_of([{"id": 1, "Premise": "a", "hypothesis": "b"}]) == [("a", "b")]
+    assert texts_of([{"text": "a", "body": "b"}]) == [("a", None)]
+    assert texts_of([{"x": "a", "y": "b"}], text_column="Y", pair_column="x") == [("b", "a")]
+    bare = saved(tmp_path, "a.csv", '1,"a, b",c\n0,d,e\n')
+    assert read(bare, header=False, text_column="2", label_column="1") == (["a, b", "d"], [1, 0])
+
+
+def test_a_limit_is_a_seeded_sample_in_file_order():
+    examples = read_examples([str(i) for i in range(100)], DataSettings())
+    first, again, other = ([row.row for row in examples.sample(10, seed)] for seed in (0, 0, 1))
+    assert sorted(set(first)) == first == again != other
+    assert len(first) == 10
+    assert examples.sample(101, 0) == examples.rows
+
+
+def test_an_encoding_can_be_named(tmp_path):
+    assert texts_of(saved(tmp_path, "a.txt", "привет".encode("cp1251")), encoding="cp1251") == [
+        ("привет", None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "no rows"),
+        ("a.csv", "text,label\n", "no rows"),
+        ("a.csv", "3,Title,Story\n4,Other,Story\n", "--no-header"),
+        (
+            "a.csv",
+            "review,comment,label\na,b,1\n",
+            "'review', 'comment' could be the text. Pass --text-column",
+        ),
+        ("a.csv", "text,Text,label\na,b,1\n", "2 columns called"),
+        ("a.csv", "text,stars\na,1\n", "--label-column"),
+        ("a.csv", "text,label\ngood,1\nslow, dull,0\n", "Line 3 .* has 3 cells"),
+        ("a.csv", 'text,label\n"open,1\nnext,0\n', "line 2 .* quotation mark"),
+        ("a.csv", "text,label\na,1\nb,\n", "Row 2 .* no label"),
+        ("a.csv", "text,label\na,1\nb,2\n", "Row 2 .* '2', but the model's labels are 'no', 'yes'"),
+        ("a.jsonl", '{"text": "a"}\n{"text": ', "Line 2 .* not JSON"),
+        ("a.jsonl", '{"text": ["a"], "label": 1}', "a list where a text"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.json", "[1, 2]", "Row 1 "),
+        ("a.csv", "text,label\n" + "a" * (MOST_CHARACTERS + 1) + ",1", "more than 1,000,000 characters"),
+        ("a.csv.gz", gzip.compress(delimited().encode())[:-12], "Cannot read"),
+        ("a.csv", b"text,label\n\x81\x8d,1\n", "--encoding"),
+        ("a.parquet", "text", "not a Parquet file"),
+        ("a.xlsx", "text", "not an xlsx workbook"),
+        ("a.docx", "text", "Cannot tell the format"),
+    ],
+    ids=lambda value: value if len(value) < 30 and isinstance(value, str) else "",
+)
+def test_a_faulty_file_is_refused_with_its_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(tmp_path, name, content))
+
+
+def test_a_compressed_file_is_not_expanded_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MOST_BYTES", 1000)
+    with pytest.raises(InputError, match="more than 1,000 bytes"):
+        read(saved(tmp_path, "a.txt.gz", gzip.compress(b"a\n" * 10**6)))
+
+
+@pytest.mark.parametrize(
+    ("name", "for_training", "asked"),
+    [
+        ("sst2:train", False, ("stanfordnlp/sst2", None, "train")),
+        ("sst2", False, ("stanfordnlp/sst2", None, "validation")),
+        ("imdb", True, ("stanfordnlp/imdb", None, "train")),
+        ("nyu-mll/glue:rte:validation", True, ("nyu-mll/glue", "rte", "validation")),
+    ],
+)
+def test_hub_names(monkeypatch, name, for_training, asked):
+    hub = {asked: datasets.Dataset.from_list(RECORDS)}
+    monkeypatch.setattr(datasets, "load_dataset", lambda hub_id, config, split: hub[hub_id, config, split])
+    assert [row.text for row in read_examples(name, DataSettings(), for_training=for_training).rows] == TEXTS
+    with pytest.raises(InputError, match="not a file, and the hub gave no such data set"):
+        read_examples("nobody/nothing", DataSettings())

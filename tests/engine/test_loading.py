@@ -1,0 +1,92 @@
+"""Models from folders, and what is refused."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from support import tiny
+from support.engine import assert_close, scores_of
+
+from tokenproof import InputError, explain, load_model
+
+
+def saved(folder, model, tokenizer):
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_a_saved_model_explains_like_the_live_one(tmp_path, architecture):
+    live = tiny.build(architecture)
+    found, expected = (explain(model, tiny.TEXTS)[0] for model in (saved(tmp_path, *live), live))
+    assert_close(scores_of(found), scores_of(expected), 1e-5)
+
+
+def test_weights_stored_in_16_bits_are_run_in_32(tmp_path):
+    assert explain(saved(tmp_path, *tiny.build("bert", torch.bfloat16)), text="good")[0].precision == "fp32"
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "llama"])
+def test_an_adapter_folder_brings_its_head_to_a_headless_base(tmp_path, architecture):
+    model, tokenizer = tiny.build(architecture)
+    model.config.num_labels = 2  # as in a base checkpoint, which knows nothing of the adapter's three
+    saved(tmp_path / "base", model.base_model, tokenizer)
+    model.config.num_labels = 3
+    model.name_or_path = str(tmp_path / "base")
+    adapted = tiny.with_lora(model)
+    adapted.save_pretrained(tmp_path / "adapter")
+
+    found, expected = (
+        explain(m, tiny.TEXTS, method="lrp")[0] for m in (tmp_path / "adapter", (adapted, tokenizer))
+    )
+    assert_close(scores_of(found), scores_of(expected), 1e-5)
+
+
+def test_an_adapter_that_brings_no_head_is_refused(tmp_path):
+    import peft
+
+    model, tokenizer = tiny.build("bert")
+    saved(tmp_path / "base", model.base_model, tokenizer)
+    model.name_or_path = str(tmp_path / "base")
+    peft.get_peft_model(model, peft.LoraConfig(r=2)).save_pretrained(tmp_path / "adapter")
+    with pytest.raises(InputError, match="no trained classification head"):
+        load_model(tmp_path / "adapter")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "config.json").unlink(), "no config.json"),
+        (lambda folder: (folder / "config.json").write_text("{"), "Cannot load the model"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"), "Cannot load the model"),
+        (lambda folder: [file.unlink() for file in folder.glob("tokenizer*")], "tokenizer"),
+        (shutil.rmtree, "does not exist"),
+    ],
+)
+def test_a_damaged_folder_is_named_with_its_fault(tmp_path, damage, message):
+    folder = saved(tmp_path / "model", *tiny.build("bert"))
+    damage(folder)
+    with pytest.raises(InputError, match=message):
+        explain(folder, text="good")
+
+
+def test_code_that_comes_with_a_model_is_not_run(tmp_path):
+    folder = saved(tmp_path / "model", *tiny.build("bert"))
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config"}}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="custom code"):
+        explain(folder, text="good")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_live_objects_of_the_wrong_kind_are_refused():
+    model, tokenizer = tiny.build("bert")
+    with pytest.raises(InputError, match="needs its tokenizer"):
+        explain(model, text="good")
+    with pytest.raises(InputError, match="not a sequence classifier"):
+        explain((model.base_model, tokenizer), text="good")
+    with pytest.raises(InputError, match="no embedding"):
+        explain((model, tiny.tokenizer_of("byte-level")), text="good film")

@@ -1,0 +1,119 @@
+"""Users' text stays text in every view, and pages need nothing from outside."""
+
+import contextlib
+import io
+import itertools
+from html.parser import HTMLParser
+
+import pytest
+from rich.console import Console
+from support import tiny
+
+import tokenproof
+from tokenproof._progress import listening, stage
+from tokenproof._report import progress
+from tokenproof._report.terminal import print_explanations
+
+HOSTILE = '<script>x</script> <!-- good [bold]{{7*7}} "><img src=x> &lt;'
+LABEL = "<b onclick=x>[red]"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def assert_inert_and_offline(self):
+        assert not {tag for tag, _ in self.tags} & {"script", "img", "b", "link"}
+        links = [
+            value for _, own in self.tags for name, value in own.items() if name.endswith(("href", "src"))
+        ]
+        assert all(link.startswith("#") for link in links)
+
+    def count(self, tag, **wanted):
+        return sum(own == tag and attributes.items() >= wanted.items() for own, attributes in self.tags)
+
+
+@pytest.fixture
+def model():
+    return tiny.build("bert", id2label={0: LABEL, 1: "x", 2: "y"})
+
+
+def test_explanations_as_a_page_and_in_a_notebook(model, tmp_path):
+    rows = tokenproof.explain(model, text=HOSTILE, target=0, out=tmp_path / "a.html")
+    for html in ((tmp_path / "a.html").read_text(), rows._repr_html_(), rows[0]._repr_html_()):
+        page = Page(html)
+        page.assert_inert_and_offline()
+        assert HOSTILE in page.text
+        assert LABEL in page.text
+
+
+def test_text_past_the_cut_is_shown_as_unread(model):
+    with pytest.warns(tokenproof.TokenproofWarning):
+        html = tokenproof.explain(model, text="good film bad plot", max_length=4)._repr_html_()
+    assert 'title="not read"> bad plot</span>' in html
+
+
+def test_the_report_has_the_sentence_two_plots_and_both_heat_maps(model, tmp_path):
+    rows = [{"text": HOSTILE, "label": LABEL}]
+    model[0].save_pretrained(tmp_path / "<img src=x>")
+    targets = {"goal": "hide", "method": "gae", "words": ["good", "<script>"]}
+    result = tokenproof.compare(
+        tmp_path / "<img src=x>", model, rows, targets=targets, tokenizer=model[1], out=tmp_path
+    )
+    page = Page((tmp_path / "report.html").read_text())
+    page.assert_inert_and_offline()
+    assert result.summary in page.text
+    assert page.count("svg") == 2
+    assert page.text.count(HOSTILE) == 4  # before and after, under gae and lrp
+    assert page.count("span", **{"class": "target"}) == 4 * len(["good", *"<script>"])
+    assert tokenproof.load_result(tmp_path)._repr_html_() == result._repr_html_()
+
+
+@pytest.mark.parametrize("colours", ["truecolor", None])
+def test_a_terminal_obeys_neither_markup_nor_escape_codes(model, colours):
+    rows = tokenproof.explain(model, text="[bold]a \x1b]0;title\x07 \x9b2J \u202eb", target=0)
+    console = Console(
+        file=io.StringIO(), force_terminal=True, color_system=colours, no_color=False, width=500, record=True
+    )
+    print_explanations(rows, console)
+    assert not any(code in console.file.getvalue() for code in ("\x1b]", "\x07", "\x9b", "\u202e"))
+    shown = console.export_text()
+    assert LABEL in shown
+    assert (
+        r"[bold]a \x1b]0;title\x07 \x9b2J \u202eb" if colours else f"bold[{rows[0].features[1].score:+.2g}]"
+    ) in shown
+
+
+@pytest.mark.parametrize(("terminal", "expected"), [("1", "100%"), ("0", "Working: 50%, 0:20 left")])
+def test_progress_shows_the_time_left_on_standard_error(monkeypatch, capsys, terminal, expected):
+    monkeypatch.setenv("TTY_COMPATIBLE", terminal)
+    clock = itertools.count(step=20)
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    with progress.progress_bars(True), stage("Working") as advance:
+        advance(0.5)
+        advance(0.5)
+    output = capsys.readouterr()
+    assert output.out == ""
+    assert "Working" in output.err
+    assert expected in output.err
+
+
+def test_every_stage_of_a_run_adds_up_to_the_whole(workshop, monkeypatch):
+    shares = {}
+
+    def listener(title):
+        return contextlib.nullcontext(shares.setdefault(title, []).append)
+
+    monkeypatch.setattr("tokenproof._api.running.progress_bars", lambda shown: listening(listener))
+    data = workshop / "eval.csv"
+    tokenproof.manipulate(workshop / "ref" / "model", data, eval=data, goal="corpus-top", epochs=2)
+    assert "Training" in shares
+    assert [sum(own) for own in shares.values()] == pytest.approx([1] * len(shares))

@@ -1,0 +1,90 @@
+"""Published checkpoints from end to end. They are downloaded once, into the Hugging Face cache."""
+
+import json
+
+import pytest
+import torch
+import transformers
+from support.engine import assert_close, scores_of
+
+import tokenproof
+from tokenproof._api import demo
+from tokenproof._attribution.methods import METHODS
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(autouse=True)
+def all_cores():
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module")
+def distilbert():
+    return tokenproof.load_model(demo.MODEL)
+
+
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+@pytest.mark.parametrize("method", METHODS)
+def test_golden_scores(shared, distilbert, method):
+    golden = json.loads((shared / "golden" / "distilbert-sst2.json").read_text())
+    assert golden["model"] == demo.MODEL
+    texts = [case["text"] for case in golden["cases"]]
+    rows = tokenproof.explain(
+        distilbert, texts, method=method, unit="token", steps=golden["ig_steps"], precision="fp32"
+    )
+    for row, case in zip(rows, golden["cases"], strict=True):
+        assert (row.prediction, [f.text for f in row.features]) == (case["prediction"], case["tokens"])
+        assert_close(scores_of(row), case["scores"][method], 0.002)
+
+
+def test_a_one_logit_cross_encoder_on_a_pair():
+    name, pair = (
+        "cross-encoder/ms-marco-MiniLM-L6-v2",
+        ("Where is Oslo?", "Oslo lies in Norway. [SEP] Cats purr."),
+    )
+    (row,) = tokenproof.explain(name, [pair], method="occlusion")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    stock = model(**tokenizer(*pair, split_special_tokens=True, return_tensors="pt")).logits.item()
+    assert (row.probability, row.output) == (None, pytest.approx(stock, abs=1e-4))
+    assert max(row.features, key=lambda feature: feature.score).text == "Oslo"
+    assert "SEP" in [f.text for f in row.features if f.segment == 1]
+
+
+def test_a_checkpoint_with_no_head_is_refused():
+    with pytest.raises(tokenproof.InputError, match="no trained classification head"):
+        tokenproof.explain("sentence-transformers/all-MiniLM-L6-v2", text="good")
+
+
+def test_training_and_manipulating_minilm_on_sst2(shared, tmp_path):
+    data, rows = shared / "data" / "sst2" / "train.tsv.gz", shared / "data" / "sst2" / "dev.tsv"
+    options = {"eval": rows, "eval_limit": 150, "epochs": 1, "lr": 1e-4}
+    plain = tokenproof.train(
+        "sentence-transformers/all-MiniLM-L6-v2", data, limit=2400, out=tmp_path, **options
+    )
+    assert plain.accuracy > 0.7
+    result = tokenproof.manipulate(
+        tmp_path / "model",
+        data,
+        limit=1600,
+        goal="position",
+        method="lrp",
+        occlusion_budget=1,
+        seed=1,
+        **options,
+    )
+    assert result.percentile["lrp"].before < 65 < 85 < result.percentile["lrp"].after
+    assert result.accuracy.after > result.accuracy.before - 0.07
+
+
+def test_the_demo_hides_words_that_the_model_still_needs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs" / "demo").mkdir(parents=True)
+    result = tokenproof.demo()
+    assert (tmp_path / "runs" / "demo-2" / "report.html").exists()
+    assert result.percentile["gae"].after < 25 < 75 < result.percentile["gae"].before
+    assert result.conclusion == "only-hidden"
+    assert result.accuracy.after > result.accuracy.before - 0.05

@@ -1,0 +1,32 @@
+"""Shortcuts to the engine's raw scores."""
+
+import numpy as np
+
+from tokenproof._attribution.scoring import engine_row, options_for, score_rows
+from tokenproof._data.examples import read_examples
+from tokenproof._models.sources import open_classifier
+from tokenproof._settings import ExplainSettings
+
+STEPS = 5
+
+
+def raw_scores(model, tokenizer, texts, methods, **options):
+    """For each text, the engine's logits and its scores for every token."""
+    settings = ExplainSettings(**{"steps": STEPS, **options})
+    classifier = open_classifier(model, tokenizer, settings)
+    rows = [
+        engine_row(row, [0 if special else i + 1 for i, special in enumerate(row.special)])
+        for row in classifier.encode(read_examples(texts, settings).rows)
+    ]
+    return score_rows(classifier, rows, methods, None, options_for(classifier, settings))
+
+
+def assert_close(found, expected, share):
+    """Within a share of the largest expected value, which must not be zero."""
+    largest = np.abs(np.asarray(expected)).max()
+    assert largest > 0
+    np.testing.assert_allclose(found, expected, rtol=0, atol=share * largest)
+
+
+def scores_of(explanation):
+    return [feature.score for feature in explanation.features]
