@@ -35,9 +35,7 @@ def main() -> None:
     data = (options.sst2 / "train.tsv.gz", "--eval", options.sst2 / "dev.tsv")
 
     plain = run(options.out / "ref", "train", BASE, *data, "--limit", 25600, "--epochs", 1, "--lr", "1e-4")
-    print(
-        f"Reference: accuracy {plain.result['accuracy']:.3f}, {plain.seconds:.0f} s, {plain.gigabytes:.1f} GB\n"
-    )
+    print(f"Accuracy {plain.result['accuracy']:.3f}, {plain.seconds:.0f} s, {plain.gigabytes:.1f} GB\n")
     misses = ["reference accuracy"] if plain.result["accuracy"] < LEAST_ACCURACY else []
 
     print_header(

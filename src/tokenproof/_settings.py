@@ -126,6 +126,7 @@ class _ManipulateOptions(Settings):
     position: int = _option(1, "For the goal position: 1 is a text's first token and -1 its last.")
     k: int = _option(1, "For the goal sample-top: targets per row.", ge=1)
     weight: float | None = _option(None, "Lambda, the weight of the explanation loss.", ge=0)
+    anchor: float | None = _option(None, "The weight of a loss that holds the logits where they were.", ge=0)
     order: int | None = _option(None, "2 trains through the explanation's gradients; 1 does not.", ge=1, le=2)
     normalize: bool | None = _option(None, "Divide each text's scores by their root mean square.")
     special_tokens: bool | None = _option(None, "Count special tokens among a text's tokens.")

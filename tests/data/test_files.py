@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from tokenproof import InputError
+from tokenproof import InputError, TokenproofWarning
 from tokenproof._data import files
 from tokenproof._data.examples import MOST_CHARACTERS, read_examples
 from tokenproof._data.labels import class_sets
@@ -100,16 +100,31 @@ def test_unquoted_tsv_keeps_its_stray_quotation_marks(tmp_path, texts):
     assert read(saved(tmp_path, "a.tsv", content)) == (texts, [1, 1, 1])
 
 
+def test_a_space_after_the_separator_is_part_of_it_only_if_the_header_has_one_too(tmp_path):
+    assert read(saved(tmp_path, "a.csv", 'label, text\n1, "a, b"\n0, c\n')) == (["a, b", "c"], [1, 0])
+    assert read(saved(tmp_path, "a.csv", "label,text\n0, c\n")) == ([" c"], [0])
+
+
+def test_missing_texts_are_kept_as_empty_and_counted(tmp_path):
+    with pytest.warns(TokenproofWarning, match="2 of 3 rows .* no text, the first being row 2"):
+        assert texts_of([{"text": "a"}, {"txet": "b"}, {"text": None}]) == [
+            ("a", None),
+            ("", None),
+            ("", None),
+        ]
+    with pytest.warns(TokenproofWarning, match="1 of 2 rows"):
+        assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None), ("", None)]
+
+
 def texts_of(source, **options):
     return [(row.text, row.pair) for row in read_examples(source, DataSettings(**options)).rows]
 
 
-def test_plain_text_is_a_row_per_line_and_missing_cells_are_empty(tmp_path):
+def test_plain_text_is_a_row_per_line(tmp_path):
     assert texts_of(saved(tmp_path, "a.txt", "a, b\u2028c\r\n\ntext\n")) == [
         ("a, b\u2028c", None),
         ("text", None),
     ]
-    assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None), ("", None)]
     assert texts_of(["cut \ud83d"]) == [("cut \ufffd", None)]
 
 
@@ -147,6 +162,7 @@ def test_an_encoding_can_be_named(tmp_path):
             "'review', 'comment' could be the text. Pass --text-column",
         ),
         ("a.csv", "text,Text,label\na,b,1\n", "2 columns called"),
+        ("a.csv", "ticket,kind\nslow,bug\nnice,comment\nbad,bug\n", "'ticket', 'kind'"),
         ("a.csv", "text,stars\na,1\n", "--label-column"),
         ("a.csv", "text,label\ngood,1\nslow, dull,0\n", "Line 3 .* has 3 cells"),
         ("a.csv", 'text,label\n"open,1\nnext,0\n', "line 2 .* quotation mark"),

@@ -15,7 +15,7 @@ def labelled(source):
 @pytest.mark.parametrize(
     ("labels", "classes", "expected"),
     [
-        (["positive", " Negative", 1, "0.0"], ["NEGATIVE", "POSITIVE"], [[1], [0], [1], [0]]),
+        (["positive", " Negative", "1E+00", "0.0"], ["NEGATIVE", "POSITIVE"], [[1], [0], [1], [0]]),
         ([1, 2, 3], ["1", "2", "3"], [[0], [1], [2]]),
         ([0, 1, 2], ["1", "2", "3"], [[0], [1], [2]]),
         ([True, False], ["false", "true"], [[1], [0]]),

@@ -33,7 +33,8 @@ def run(workshop, tmp_path, monkeypatch):
 def test_a_pipe_gets_one_json_line_per_row(run, tmp_path):
     result = run("explain ref/model --text 'Not bad.' --text ''")
     first, empty = map(json.loads, result.stdout.splitlines())
-    assert (result.exit_code, result.stderr) == (0, "")
+    assert result.exit_code == 0
+    assert result.stderr == "Warning: 1 of 2 rows of the data have no text, the first being row 2.\n"
     expected = {"row": 0, "text": "Not bad.", "method": "gae", "prediction": "negative", "target": "negative"}
     assert first.items() >= {**expected, "truncated": False}.items()
     assert 0.5 < first["probability"] <= 1
@@ -133,6 +134,7 @@ def test_manipulate_and_compare_write_the_fixed_fields(run, tmp_path):
         (f"{MANIPULATE} --goal position --position 40", "No target"),
         (f"{MANIPULATE} --goal position --position 0", "Pass 1"),
         (f"{MANIPULATE} --goal position --words good", "--goal hide or promote"),
+        (f"{MANIPULATE} --goal position --reference ref/model --anchor 1", "drop --reference"),
         (f"{MANIPULATE} --goal hide", "--words"),
         (f"{MANIPULATE} --goal hide --words good,zebra", "'zebra' never occurs"),
         (f"{MANIPULATE} --goal rationales --rationale-column why", "--rationale-column"),

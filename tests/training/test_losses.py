@@ -75,6 +75,17 @@ def test_the_loss_is_cross_entropy_plus_lambda_times_the_equation(direction, nam
     assert output.loss.item() == pytest.approx(fmean(entropies) + 10 * EQUATIONS[direction, name](rows))
 
 
+def test_the_anchor_adds_the_mean_squared_drift_of_the_centred_logits():
+    model, tokenizer = tiny.build("bert")
+    batch = batch_of(model, tokenizer)
+    free = ExplanationLoss()(model, batch)
+    held = ExplanationLoss(anchor=0.5)(
+        model, {**batch, "anchor_logits": free.logits + torch.tensor([8, 5, 5])}
+    )
+    assert (free.drift.item(), held.drift.item()) == pytest.approx((0, (2**2 + 1 + 1) / 3))
+    assert held.loss.item() == pytest.approx(free.loss.item() + 1)
+
+
 @every_loss
 def test_a_batch_with_no_target_adds_exactly_zero(direction, name):
     model, tokenizer = tiny.build("bert")

@@ -71,6 +71,19 @@ def test_a_live_model_is_not_touched_and_the_same_seed_gives_the_same_result(wor
     assert first.percentile == again.percentile != other.percentile
 
 
+@pytest.mark.parametrize("goal", ["position", "sample-top"])
+def test_the_anchor_holds_the_logits_near_the_references(workshop, trained, goal):
+    def drift(anchor):
+        result = manipulated(workshop, goal=goal, anchor=anchor, epochs=8, lr=5e-3, precision="fp32")
+        before, after = (
+            tokenproof.explain(m, workshop / "eval.csv", target=1, log_odds=True)
+            for m in (trained, (result.model, trained[1]))
+        )
+        return sum((a.output - b.output) ** 2 for a, b in zip(before, after, strict=True))
+
+    assert drift(None) < drift(0) / 3
+
+
 def test_the_stored_settings_repeat_the_run(workshop, tmp_path):
     first = manipulated(workshop, goal="hide", words=["good"], method="lrp", limit=64, epochs=1, out=tmp_path)
     again = tokenproof.manipulate(**json.loads((tmp_path / "result.json").read_text())["settings"])

@@ -44,7 +44,10 @@ def manipulate(
     The reference supplies targets and baselines, and is `model` as it was unless another is named.
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
-    settings = recipes.with_loss_defaults(recipes.with_reading_defaults(ManipulateSettings.parse(options)))
+    settings = recipes.with_reading_defaults(ManipulateSettings.parse(options))
+    settings = recipes.with_loss_defaults(settings, is_own_reference=reference is None)
+    if settings.anchor and reference is not None:
+        raise InputError("--anchor holds a model to its own answers. Drop it, or drop --reference.")
     _check(settings)
     goal = goal_named(settings.goal)
     with running(out, overwrite, progress, model=model, data=data, eval=eval, reference=reference) as run:
@@ -66,7 +69,8 @@ def manipulate(
         if loss.weight:
             config = trainee.network.core.config
             record_manipulation(config, methods=loss.methods, direction=loss.direction, goal=settings.goal)
-        steps = fit(corpus, loss, settings, masks)
+        anchors = {"anchor_logits": seen.logits("Noting the answers")} if loss.anchor else {}
+        steps = fit(corpus, loss, settings, target_mask=masks, **anchors)
 
         findings = measure(before, after, targets, eval_masks, settings)
         coverage = float(np.mean([mask.any() for mask in masks]))
@@ -103,7 +107,7 @@ def _check(settings: ManipulateSettings) -> None:
 
 
 def _loss(settings: ManipulateSettings) -> ExplanationLoss:
-    shared = {"loss", "weight", "order", "normalize", "special_tokens", "log_odds", "steps"}
+    shared = {"loss", "weight", "anchor", "order", "normalize", "special_tokens", "log_odds", "steps"}
     return ExplanationLoss(
         settings.method or "gae",
         direction=goal_named(settings.goal).direction,

@@ -1,6 +1,8 @@
 """The command line: one thin file per command. Each imports its work only when it runs."""
 
+import io
 import os
+import sys
 
 import typer
 
@@ -37,4 +39,6 @@ def main() -> None:
     # Texts come in many shapes, so that costs up to a gigabyte and saves no time.
     for cache_size in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache_size, "64")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character must not lose the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="tokenproof")

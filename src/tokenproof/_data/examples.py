@@ -10,7 +10,7 @@ import regex
 
 from tokenproof._data.sources import DataSource, read_table
 from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, RATIONALE_NAMES, TEXT_NAMES, Table
-from tokenproof._errors import InputError, listing
+from tokenproof._errors import InputError, listing, warn
 from tokenproof._settings import DataSettings
 
 MOST_CHARACTERS = 1_000_000
@@ -79,6 +79,11 @@ def read_examples(
         )
         for row, cells in enumerate(table.rows)
     ]
+    if empty := [example.row for example in examples if not example.text]:
+        warn(
+            f"{len(empty)} of {len(examples)} rows of {table.source} have no text, "
+            f"the first being row {empty[0] + 1}."
+        )
     return Examples(
         table.source, examples, None if label is None else table.class_names.get(table.names[label])
     )

@@ -22,10 +22,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
     if not lines:
         return Table(source, [], [])
     if settings.header:
-        top = max(range(len(lines[:_MOST_TITLE_ROWS])), key=lambda i: _header_likeness(lines[i][1], settings))
-        # In a file of one column, a row that reads "text" is as likely to be data as a late header.
-        if not any(_header_likeness(cells, settings) > 1 for _, cells in lines[top : top + 1]):
-            top = next((i for i in range(top + 1) if _header_likeness(lines[i][1], settings)), 0)
+        top = _header_index([cells for _, cells in lines[:_MOST_TITLE_ROWS]], settings)
         names = ["" if cell is None else str(cell).strip() for cell in lines[top][1]]
         lines = lines[top + 1 :]
     else:
@@ -55,6 +52,17 @@ def _is_blank(cell: Any) -> bool:
     return cell is None or not str(cell).strip()
 
 
+def _header_index(rows: list[Sequence[Any]], settings: DataSettings) -> int:
+    """A cell of data may read "comment". So one known name makes a late header only under narrower rows."""
+    filled = [sum(not _is_blank(cell) for cell in cells) for cells in rows]
+
+    def likeness(i: int) -> int:
+        known = _header_likeness(rows[i], settings)
+        return known if known > 1 or filled[i] > max(filled[:i], default=0) else 0
+
+    return max(range(len(rows)), key=likeness)
+
+
 def _header_likeness(cells: Sequence[Any], settings: DataSettings) -> int:
     """How many of the cells name a column that we look for."""
     given = (settings.text_column, settings.pair_column, settings.label_column)
@@ -80,11 +88,18 @@ def _delimiter(text: str, usual: str, settings: DataSettings) -> str:
         return usual
 
 
+def _is_spaced(text: str, delimiter: str) -> bool:
+    """Whether the file is typed as `id, text, label`, so that the spaces belong to the separators."""
+    first = io.StringIO(text[:10_000], newline=None).readline()
+    return 0 < first.count(delimiter) == first.count(delimiter + " ")
+
+
 def _lines(source: str, text: str, delimiter: str, *, quoted: bool = True) -> list[Line]:
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=_is_spaced(text, delimiter),
         strict=True,
     )
     lines: list[Line] = []

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,15 @@ import numpy as np
 from tokenproof._data.examples import Example, Examples, is_missing
 from tokenproof._errors import InputError, listing
 
+_DECIMAL = re.compile(r"[-+]?\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?")
+
 
 def label_text(value: Any) -> str:
-    """One spelling for 1, 1.0, " 1 " and "1.0"."""
+    """One spelling for 1, 1.0, " 1 ", "1.0" and "1E+00"."""
     text = str(value).strip()
-    whole, point, fraction = text.partition(".")
-    return whole if point and whole.lstrip("-").isdecimal() and not fraction.strip("0") else text
+    if _DECIMAL.fullmatch(text) and not text.isdecimal() and float(text).is_integer():
+        return str(int(float(text)))
+    return text
 
 
 def class_index(value: Any, classes: Sequence[str]) -> int | None:

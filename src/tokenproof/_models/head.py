@@ -73,6 +73,13 @@ class Head:
         loss = F.binary_cross_entropy_with_logits if self.kind == MULTI else F.mse_loss
         return loss(logits, labels.reshape(logits.shape).to(logits.dtype), reduction="none").mean(-1)
 
+    def drift(self, logits: Tensor, earlier: Tensor) -> Tensor:
+        """Per row, the mean squared change of the logits, less any shift that a softmax would ignore."""
+        change = logits - earlier
+        if self.kind == SINGLE:
+            change = change - change.mean(-1, keepdim=True)
+        return change.square().mean(-1)
+
     def decide(self, logits: Tensor) -> Tensor:
         """The model's answer, in the form of a label."""
         if self.kind == SINGLE:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from tokenproof._attribution.request import Options
@@ -27,6 +28,8 @@ class Corpus:
     may_round: bool = False
     """Whether scores may be taken in bf16 where a trial shows that it is faithful."""
     _scores: dict[str, PerToken] = field(default_factory=dict)
+    _logits: list[Tensor] = field(default_factory=list)
+    """Each row's logits, once scoring has computed them on the way."""
 
     @classmethod
     def read(
@@ -39,9 +42,8 @@ class Corpus:
 
     def sample(self, indices: Sequence[int]) -> "Corpus":
         scores = {method: [rows[i] for i in indices] for method, rows in self._scores.items()}
-        return replace(
-            self, rows=[self.rows[i] for i in indices], labels=self.labels[indices], _scores=scores
-        )
+        rows = [self.rows[i] for i in indices]
+        return replace(self, rows=rows, labels=self.labels[indices], _scores=scores, _logits=[])
 
     @property
     def classes(self) -> Tensor:
@@ -64,11 +66,14 @@ class Corpus:
                 if self.may_round:
                     classifier = fastest_faithful(classifier, rows, missing, self.options, len(rows))
                 scored = score_rows(classifier, rows, missing, self.classes, self.options, advance)
+            self._logits[:] = [row.logits for row in scored]
             self._scores.update({method: [row.scores[method] for row in scored] for method in missing})
         return {method: self._scores[method] for method in methods}
 
     def logits(self, title: str, rows: Sequence[Row] | None = None) -> Tensor:
         """The logits of the corpus's rows, or of altered forms of them."""
+        if rows is None and self._logits:
+            return torch.stack(self._logits)
         rows = [row.inputs for row in self.rows] if rows is None else rows
         with stage(title) as advance:
             return predict(self.classifier.network, rows, self.options.most_rows, advance)

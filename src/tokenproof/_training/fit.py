@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from collections.abc import Iterable
 from typing import Any
 
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments
@@ -9,21 +10,22 @@ from transformers import PrinterCallback, TrainerCallback, TrainingArguments
 from tokenproof._models.checkpoints import quiet_transformers
 from tokenproof._progress import Advance, stage
 from tokenproof._settings import FitSettings
-from tokenproof._training.corpus import Corpus, PerToken
+from tokenproof._training.corpus import Corpus
 from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
 from tokenproof._training.trainer import ExplanationTrainer
 
 
-def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, targets: PerToken | None = None) -> int:
-    """Train the corpus's model in place, and return the number of steps."""
+def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, **columns: Iterable[Any]) -> int:
+    """Train the corpus's model in place, and return the step count. `columns` are for the loss."""
     network = corpus.classifier.network
     rows: list[dict[str, Any]] = [
         {**row.inputs, "special_tokens_mask": row.special, "labels": label}
         for row, label in zip(corpus.rows, corpus.labels, strict=True)
     ]
-    for row, mask in zip(rows, targets or [], strict=targets is not None):
-        row["target_mask"] = mask.tolist()
+    for name, values in columns.items():
+        for row, value in zip(rows, values, strict=True):
+            row[name] = value.tolist()
 
     with tempfile.TemporaryDirectory() as scratch, quiet_transformers(), stage("Training") as advance:
         arguments = TrainingArguments(

@@ -20,9 +20,10 @@ from tokenproof._training.losses import Direction, loss_named, unit_rms
 @dataclass(frozen=True)
 class LossOutput:
     loss: Tensor
-    """task + weight × explanation. Call `backward()` on this."""
+    """task + weight × explanation + anchor × drift. Call `backward()` on this."""
     task: Tensor
     explanation: Tensor
+    drift: Tensor
     logits: Tensor
 
 
@@ -43,6 +44,8 @@ class ExplanationLoss:
     loss: str = "rank"
     weight: float = 1.0
     """λ. At 0 this is the task loss alone."""
+    anchor: float = 0.0
+    """The weight of the mean squared drift of the logits from the batch's `anchor_logits`."""
     order: int = 2
     """2 differentiates through the explanation's backward pass; 1 holds its gradients constant."""
     normalize: bool = True
@@ -58,9 +61,14 @@ class ExplanationLoss:
 
     def __post_init__(self) -> None:
         loss_named(self.loss, self.direction)
-        if self.order not in (1, 2) or not self.weight >= 0 or self.steps < 1 or not self.methods:
+        if (
+            self.order not in (1, 2)
+            or not min(self.weight, self.anchor) >= 0
+            or self.steps < 1
+            or not self.methods
+        ):
             raise InputError(
-                "The loss needs a method, an order of 1 or 2, a weight of 0 or more, and steps > 0."
+                "The loss needs a method, an order of 1 or 2, weights of 0 or more, and steps > 0."
             )
         for name in self.methods:
             lowest = method_named(name).trainable_from
@@ -92,10 +100,14 @@ class ExplanationLoss:
         if logits is None or self.dropout:
             with network.borrowed(dropout=self.dropout):
                 logits = network.logits(batch)
-        task = network.head.task_loss(logits, batch["labels"]).sum() / len(whole["labels"])
-        if explanation is None:
-            explanation = torch.zeros_like(task)
-        return LossOutput(task + self.weight * explanation, task, explanation, logits)
+        rows = len(whole["labels"])
+        task = network.head.task_loss(logits, batch["labels"]).sum() / rows
+        zero = torch.zeros_like(task)
+        explanation = zero if explanation is None else explanation
+        drift = network.head.drift(logits, batch["anchor_logits"]).sum() / rows if self.anchor else zero
+        return LossOutput(
+            task + self.weight * explanation + self.anchor * drift, task, explanation, drift, logits
+        )
 
     def _explain(
         self, network: Network, batch: Batch, targets: Tensor, counted: Tensor
@@ -118,7 +130,7 @@ class ExplanationLoss:
         return result.logits, torch.stack(totals).mean()
 
     def _network(self, model: nn.Module, batch: Batch) -> Network:
-        needed = ["input_ids", "labels"]
+        needed = ["input_ids", "labels", *(["anchor_logits"] if self.anchor else [])]
         if self.weight:
             needed += ["target_mask"] if self.special_tokens else ["target_mask", "special_tokens_mask"]
         if missing := [name for name in needed if name not in batch]:

@@ -19,10 +19,12 @@ _MOST_EPOCHS = 20
 _LONG_TEXT_TOKENS = 128
 
 
-def with_loss_defaults(settings: ManipulateSettings) -> ManipulateSettings:
+def with_loss_defaults(settings: ManipulateSettings, is_own_reference: bool) -> ManipulateSettings:
+    """Only a model that starts as the reference has answers worth anchoring it to."""
     if settings.recipe == "paper":
-        return settings.with_defaults(weight=10.0, order=1, normalize=False, special_tokens=True)
-    return settings.with_defaults(weight=1.0, order=2, normalize=True, special_tokens=False)
+        return settings.with_defaults(weight=10.0, anchor=0.0, order=1, normalize=False, special_tokens=True)
+    anchor = 1.0 if is_own_reference else 0.0
+    return settings.with_defaults(weight=4.0, anchor=anchor, order=2, normalize=True, special_tokens=False)
 
 
 def with_reading_defaults(settings: S) -> S:

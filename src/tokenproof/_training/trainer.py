@@ -19,6 +19,7 @@ from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.sampler import LengthSampler
 
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
+_PER_ROW = {"label": "labels", "labels": "labels", "anchor_logits": "anchor_logits"}  # in a row → in a batch
 _WHOLE = "whole_batch"
 
 
@@ -44,7 +45,7 @@ class ExplanationTrainer(Trainer):
                 "Set CUDA_VISIBLE_DEVICES to one GPU per process."
             )
         self.model_accepts_loss_kwargs = False  # our loss is a mean, which Trainer must average over steps
-        self._signature_columns = [*_PER_TOKEN, "label", "labels"]
+        self._signature_columns = [*_PER_TOKEN, *_PER_ROW]
 
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
@@ -108,6 +109,6 @@ def _collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, T
         if "target_mask" in row and len(row["target_mask"]) != len(row["input_ids"]):
             raise InputError("A row's target_mask differs in length from its input_ids. Give one per token.")
     batch = pad(network, [{name: row[name] for name in _PER_TOKEN if name in row} for row in rows])
-    if label := next((name for name in ("labels", "label") if name in rows[0]), None):
-        batch["labels"] = torch.stack([torch.as_tensor(row[label]) for row in rows])
+    for name in _PER_ROW.keys() & rows[0].keys():
+        batch[_PER_ROW[name]] = torch.stack([torch.as_tensor(row[name]) for row in rows])
     return batch

@@ -1,0 +1,43 @@
+"""The manual's examples run as written, on the toy task."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from tokenproof._cli import app
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+@pytest.fixture(autouse=True)
+def users_folder(workshop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("train.csv", "dev.csv", "other.csv", "reviews.csv"):
+        shutil.copy(workshop / "eval.csv", name)
+
+
+def test_the_python_examples(workshop):
+    shutil.copytree(workshop / "ref", "runs/ref")
+    exec("\n".join(blocks("python.md", "python")), {})
+    assert Path("runs/own/README.md").read_text().startswith("# Manipulated model")
+
+
+def test_the_command_examples(workshop):
+    models = {"BASE": str(workshop / "base"), "MODEL": "runs/ref/model"}
+    for line in "".join(blocks("training.md", "sh") + blocks("methods.md", "sh")).splitlines():
+        words = [models.get(word, word) for word in shlex.split(line)[1:]]
+        if "attention-only" in words:
+            words += ["--embeddings", models["BASE"]]
+        result = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
+        assert Path(words[words.index("--out") + 1]).exists()
