@@ -7,7 +7,7 @@ demo: setup
 	$(BIN)/tokenproof demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
@@ -19,5 +19,5 @@ setup: .venv/.ready
 .venv/.ready: pyproject.toml scripts/install-torch.sh
 	$(PYTHON) -m venv .venv
 	sh scripts/install-torch.sh $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@

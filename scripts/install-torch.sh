@@ -6,9 +6,9 @@ pip=$1
 version=2.13.0
 
 if [ "$(uname -s)" != Linux ] || nvidia-smi -L >/dev/null 2>&1; then
-    exec "$pip" install --quiet "torch==$version"
+    exec "$pip" install --quiet --no-compile "torch==$version"
 fi
 
 # First from wherever pip already looks, such as a mirror; then from PyTorch's own index.
-"$pip" install --quiet "torch==$version+cpu" 2>/dev/null ||
-    "$pip" install --quiet "torch==$version+cpu" --index-url https://download.pytorch.org/whl/cpu
+"$pip" install --quiet --no-compile "torch==$version+cpu" 2>/dev/null ||
+    "$pip" install --quiet --no-compile "torch==$version+cpu" --index-url https://download.pytorch.org/whl/cpu

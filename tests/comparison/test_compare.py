@@ -86,6 +86,19 @@ def test_hiding_the_only_cue_leaves_the_reliance_and_compare_repeats_manipulates
     assert (again.percentile, again.masking, again.summary) == (run.percentile, run.masking, run.summary)
 
 
+def test_live_models_in_16_bits_are_measured_in_32(trained):
+    half = (trained[0].bfloat16(), trained[1])
+    result = tokenproof.manipulate(half, ROWS, eval=ROWS, goal="position", epochs=1, lr=1e-30)
+    assert result.percentile["gae"].change_interval == (0, 0)
+    assert result.environment["measuring_precision"] == "fp32"
+
+
+def test_a_void_method_is_warned_of():
+    model = tiny.build("modernbert", id2label={0: "negative", 1: "positive"}, num_labels=2)
+    with pytest.warns(tokenproof.TokenproofWarning, match="normalises the scale away"):
+        tokenproof.compare(model, model, ROWS[:4], targets=TARGETS, transfer="grad-x-input")
+
+
 def test_a_small_occlusion_budget_is_flagged(trained):
     result = tokenproof.compare(trained, trained, ROWS, targets=TARGETS, occlusion_budget=1000)
     assert result.percentile["occlusion"].sampled

@@ -144,7 +144,29 @@ def test_a_limit_is_a_seeded_sample_in_file_order():
     assert examples.sample(101, 0) == examples.rows
 
 
+@pytest.mark.parametrize("text", ["é \x96\x97\x96", "é" + "\u200b" * 9, "Ã© ½", "charset=windows-1252 é"])
+def test_valid_utf8_is_utf8_however_odd(tmp_path, text):
+    assert texts_of(saved(tmp_path, "a.txt", text)) == [(text, None)]
+
+
+def test_an_empty_text_in_a_table_of_one_column_keeps_its_row(tmp_path):
+    content = pd.DataFrame({"text": ["good", "", "bad"]}).to_csv(index=False)
+    with pytest.warns(TokenproofWarning):
+        assert [text for text, _ in texts_of(saved(tmp_path, "a.csv", content + "\n"))] == ["good", "", "bad"]
+
+
+def test_a_tsv_with_no_header_is_not_split_at_its_commas(tmp_path):
+    file = saved(tmp_path, "a.tsv", "Well, good\t1\nSadly, bad\t0\n")
+    assert read(file, header=False, text_column="1", label_column="2") == (
+        ["Well, good", "Sadly, bad"],
+        [1, 0],
+    )
+
+
 def test_an_encoding_can_be_named(tmp_path):
+    assert texts_of(saved(tmp_path, "a.txt", "\ufeffé"), encoding="utf-8-sig") == [("é", None)]
+    with pytest.raises(InputError, match="unknown encoding"):
+        texts_of(tmp_path / "a.txt", encoding="klingon")
     assert texts_of(saved(tmp_path, "a.txt", "привет".encode("cp1251")), encoding="cp1251") == [
         ("привет", None)
     ]

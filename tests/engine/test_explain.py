@@ -117,12 +117,12 @@ def test_empty_text_has_no_features(architecture, method):
 
 
 @pytest.mark.parametrize(
-    ("architecture", "words"), [("bert", 62), ("roberta", 60), ("mpnet", 60), ("gpt2", 64)]
+    ("architecture", "words"), [("bert", 62), ("roberta", 60), ("mpnet", 60), ("camembert", 60), ("gpt2", 64)]
 )
 def test_long_texts_are_cut_to_the_usable_length_and_flagged(architecture, words):
     texts = [" ".join(["a"] * count) for count in (words, words + 1, 500)]
     with pytest.warns(TokenproofWarning, match="2 of 3 rows") as caught:
-        rows = explain(tiny.build(architecture), texts, max_length=9999)
+        rows = explain(tiny.build(architecture), texts, max_length=9999, method="saliency")
     assert len(caught) == 1
     assert [(row.truncated, len(row.features)) for row in rows] == [
         (False, words),
@@ -142,6 +142,16 @@ def test_a_word_that_the_cut_goes_through_ends_at_the_cut(bert):
 def test_a_typed_special_token_is_text(bert):
     (row,) = explain(bert, text="a [SEP] b", unit="token")
     assert [f.text for f in row.features] == ["a", "[", "S", "E", "P", "]", "b"]
+
+
+def test_a_typed_special_token_is_not_special_under_a_unigram_vocabulary_either():
+    model, tokenizer = tiny.build("xlm-roberta")
+    seen = []
+    model.get_input_embeddings().register_forward_hook(
+        lambda module, ids, output: seen.extend(ids[0][0].tolist())
+    )
+    explain((model, tokenizer), text="a [SEP] [PAD] film")
+    assert (seen.count(tokenizer.sep_token_id), seen.count(tokenizer.pad_token_id)) == (1, 0)
 
 
 def test_a_decoder_is_read_where_its_head_reads_when_the_text_ends_in_padding():

@@ -72,6 +72,16 @@ def test_a_damaged_folder_is_named_with_its_fault(tmp_path, damage, message):
         explain(folder, text="good")
 
 
+def test_a_tagger_is_not_taken_for_a_classifier(tmp_path):
+    folder = saved(tmp_path, *tiny.build("bert"))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(
+        json.dumps({**config, "architectures": ["BertForTokenClassification"]})
+    )
+    with pytest.raises(InputError, match="no trained classification head"):
+        load_model(folder)
+
+
 def test_code_that_comes_with_a_model_is_not_run(tmp_path):
     folder = saved(tmp_path / "model", *tiny.build("bert"))
     (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -141,6 +142,7 @@ def test_manipulate_and_compare_write_the_fixed_fields(run, tmp_path):
         (f"{MANIPULATE} --goal position --label-column text", "'negative', 'positive'"),
         (f"{MANIPULATE} --goal position --reference base", "tokenproof train base"),
         ("manipulate base train.csv --eval eval.csv --out out --goal position", "--reference"),
+        ("compare base base eval.csv --targets t.json --out ref --overwrite", "holds a model"),
         ("compare ref/model ref/model eval.csv --targets missing.json --out out", "Cannot read missing.json"),
     ],
 )
@@ -169,6 +171,16 @@ def test_finished_results_are_replaced_only_when_asked_and_only_by_a_finished_ru
     with monkeypatch.context() as patch:
         patch.setattr("tokenproof._api.running.run_page", fill_the_disk)
         assert "No space left" in run(f"{again} --overwrite").stderr
+    assert files() == before
+
+    def fail_on_the_last_move(source, destination, rename=Path.rename):
+        if source == Path("ref/.unfinished/result.json"):
+            raise OSError(5, "Input/output error")
+        return rename(source, destination)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", fail_on_the_last_move)
+        assert "Input/output error" in run(f"{again} --overwrite").stderr
     assert files() == before
 
     assert run(f"{again} --overwrite").exit_code == 0

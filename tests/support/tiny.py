@@ -126,6 +126,7 @@ ARCHITECTURES = {
     ATTENTION_ONLY: (ATTENTION_ONLY, "wordpiece", _BERT),
 }
 UNLISTED = {
+    "camembert": ("camembert", "unigram", _BERT),
     "megatron-bert": ("megatron-bert", "wordpiece", _BERT),
     "mistral": ("mistral", "llama", {**_BERT, "num_key_value_heads": 1}),
 }

@@ -176,6 +176,14 @@ def test_an_attention_only_block_is_unscaled_attention_and_a_bare_norm():
     torch.testing.assert_close(block(h[None], torch.ones(1, 5, dtype=torch.bool))[0], expected)
 
 
+def test_a_new_head_on_an_adapted_model_keeps_the_adapted_body(workshop, trained):
+    adapted = tiny.with_lora(trained[0])
+    result = tokenproof.train((adapted, trained[1]), workshop / "train.csv", new_head=True, lr=1e-30, **QUICK)
+    ids = trained[1]("a good film", return_tensors="pt")
+    torch.testing.assert_close(result.model.bert(**ids).pooler_output, adapted.bert(**ids).pooler_output)
+    assert not result.model.classifier.weight.equal(adapted.classifier.weight)
+
+
 def test_an_adapter_is_trained_alone_and_saved_merged(workshop, trained, tmp_path):
     adapted = tiny.with_lora(trained[0])
     result = manipulated(workshop, (adapted, trained[1]), goal="position", out=tmp_path, **QUICK)

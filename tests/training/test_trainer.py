@@ -10,7 +10,7 @@ from support import tiny
 from support.batches import batch_of, rows_of
 from support.engine import assert_close
 
-from tokenproof import ExplanationLoss, ExplanationTrainer, InputError
+from tokenproof import ExplanationLoss, ExplanationTrainer, InputError, load_model
 from tokenproof._models import hardware
 from tokenproof._training.losses import LOSSES
 from tokenproof._training.sampler import LengthSampler
@@ -83,6 +83,29 @@ def test_a_hub_style_data_set_trains_evaluates_and_leaves_marked_checkpoints(tmp
     assert (checkpoint / "README.md").read_text().startswith("# Manipulated model")
     marks = transformers.AutoConfig.from_pretrained(checkpoint).tokenproof_manipulations
     assert marks == [{"methods": ["gae"], "direction": "lower"}]
+
+
+def test_an_adapters_checkpoint_keeps_its_labels_and_its_mark(tmp_path):
+    model, tokenizer = tiny.build("bert", id2label={0: "a", 1: "b", 2: "c"})
+    model.name_or_path = str(tmp_path / "base")
+    model.base_model.save_pretrained(model.name_or_path)
+    rows, adapter = rows_of(tokenizer, TEXTS), tmp_path / "adapter"
+    trainer = ExplanationTrainer(
+        tiny.with_lora(model),
+        arguments(adapter),
+        train_dataset=rows,
+        processing_class=tokenizer,
+        explanation_loss=ExplanationLoss(),
+    )
+    trainer.train()
+    trainer.save_model()
+    trainer.save_model()
+    card = (adapter / "README.md").read_text()
+    assert card.count("# Manipulated model") == 1
+    assert card.split("---\n", 2)[2].lstrip().startswith("# Manipulated model")
+    config = load_model(adapter)[0].config
+    assert config.tokenproof_manipulations
+    assert config.id2label == {0: "a", 1: "b", 2: "c"}
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):

@@ -38,15 +38,21 @@ def compare(
     """
     settings = CompareSettings.parse(options)
     with running(
-        out, overwrite, progress, reference=reference, model=model, data=data, targets=targets
+        out, overwrite, progress, trains=False, reference=reference, model=model, data=data, targets=targets
     ) as run:
         aims = load_targets(targets)
         examples = read_for_goal(data, aims.goal, settings)
-        classifiers = [open_classifier(source, tokenizer, settings) for source in (reference, model)]
+        classifiers = [open_to_measure(source, tokenizer, settings) for source in (reference, model)]
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
-        methods_to_measure([before, after], aims.trained, settings.transfer)
-        findings = measure(before, after, aims, mark(aims, before), settings)
+        methods = methods_to_measure([before, after], aims.trained, settings.transfer)
+        findings = measure(before, after, aims, mark(aims, before), methods, settings)
         return run.store(Comparison(**run.record(settings, after.classifier), **dict(findings), targets=aims))
+
+
+def open_to_measure(source: ModelSource, tokenizer: Any, settings: CompareSettings) -> Classifier:
+    """In fp32 unless bf16 was asked for, because ranks turn on small differences."""
+    precision = "fp32" if settings.precision == "auto" else settings.precision
+    return open_classifier(source, tokenizer, settings.updated(precision=precision))
 
 
 def read_for_goal(

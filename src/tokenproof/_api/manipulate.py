@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._api.compare import read_by_both, read_for_goal
+from tokenproof._api.compare import open_to_measure, read_by_both, read_for_goal
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method, method_named
@@ -16,7 +16,7 @@ from tokenproof._errors import InputError
 from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
-from tokenproof._models.sources import ModelSource, copy_for_training, open_classifier, open_for_training
+from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training
 from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._settings import ManipulateSettings
 from tokenproof._training import recipes
@@ -50,14 +50,16 @@ def manipulate(
         raise InputError("--anchor holds a model to its own answers. Drop it, or drop --reference.")
     _check(settings)
     goal = goal_named(settings.goal)
-    with running(out, overwrite, progress, model=model, data=data, eval=eval, reference=reference) as run:
+    with running(
+        out, overwrite, progress, trains=True, model=model, data=data, eval=eval, reference=reference
+    ) as run:
         examples = read_for_goal(data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(eval, settings.goal, settings)
         original, trainee = _open_models(model, reference, tokenizer, settings)
         settings = settings.updated(method=settings.method or [default_method(trainee.network)])
         seen, corpus = read_by_both(original, trainee, examples, settings, settings.limit)
         before, after = read_by_both(original, trainee, held_out, settings, settings.eval_limit)
-        methods_to_measure([before, after], settings.method, settings.transfer)
+        methods = methods_to_measure([before, after], settings.method, settings.transfer)
 
         seen = replace(seen, may_round=settings.precision == "auto")
         targets = goal.choose(_open_targets(settings), seen, settings.seed)
@@ -72,7 +74,7 @@ def manipulate(
         anchors = {"anchor_logits": seen.logits("Noting the answers")} if loss.anchor else {}
         steps = fit(corpus, loss, settings, target_mask=masks, **anchors)
 
-        findings = measure(before, after, targets, eval_masks, settings)
+        findings = measure(before, after, targets, eval_masks, methods, settings)
         coverage = float(np.mean([mask.any() for mask in masks]))
         return run.store(
             ManipulateResult(
@@ -123,10 +125,10 @@ def _open_models(
     if reference is None and settings.new_head:
         raise InputError("A new head has no explanations to compare with. Pass a trained --reference.")
     if reference is not None:
-        original = open_classifier(reference, tokenizer, settings)
+        original = open_to_measure(reference, tokenizer, settings)
         return original, open_for_training(model, tokenizer, settings, original.network.head)
     try:
-        original = open_classifier(model, tokenizer, settings)
+        original = open_to_measure(model, tokenizer, settings)
     except NoTrainedHeadError as error:
         raise InputError(f"{error} Then manipulate that model, or name it as --reference.") from None
     return original, copy_for_training(original, settings)

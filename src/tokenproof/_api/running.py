@@ -60,11 +60,13 @@ class Running:
 
 @contextmanager
 def running(
-    out: str | os.PathLike[str] | None, overwrite: bool, progress: bool, **inputs: Any
+    out: str | os.PathLike[str] | None, overwrite: bool, progress: bool, *, trains: bool, **inputs: Any
 ) -> Iterator[Running]:
     started = time.perf_counter()
     folder = None if out is None else Path(out).expanduser()
-    claim = nullcontext() if folder is None else output_folder(folder, overwrite, list(inputs.values()))
+    claim = (
+        nullcontext() if folder is None else output_folder(folder, overwrite, list(inputs.values()), trains)
+    )
     with claim as staging, progress_bars(progress):
         yield Running(inputs, folder, staging, started)
 

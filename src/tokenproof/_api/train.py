@@ -35,7 +35,7 @@ def train(
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = recipes.with_reading_defaults(FitSettings.parse(options))
-    with running(out, overwrite, progress, base=base, data=data, eval=eval) as run:
+    with running(out, overwrite, progress, trains=True, base=base, data=data, eval=eval) as run:
         examples = read_examples(data, settings, labelled=True, for_training=True)
         held_out = None if eval is None else read_examples(eval, settings, labelled=True)
         classifier = open_for_training(base, tokenizer, settings, examples)

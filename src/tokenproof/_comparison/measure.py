@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenproof._attribution.methods import obstacle, require_support
+from tokenproof._attribution.methods import obstacle, require_support, warn_if_degenerate
 from tokenproof._comparison.bootstrap import change, mean_interval
 from tokenproof._comparison.conclusion import conclude
 from tokenproof._comparison.examples import Reading, shown_rows
@@ -34,18 +34,23 @@ def methods_to_measure(
     networks = [corpus.classifier.network for corpus in corpora]
     if "occlusion" in trained:
         raise InputError("occlusion cannot be a trained method. Name gae, lrp or another in the targets.")
-    for network in networks:
-        for name in (*trained, *transfer):
+    for name in (*trained, *transfer):
+        for network in networks:
             require_support(network, name)
+        warn_if_degenerate(networks[-1], name, corpora[-1].options)
     usual = [name for name in ("gae", "lrp") if not any(obstacle(network, name) for network in networks)]
     return [name for name in dict.fromkeys([*trained, *usual, *transfer]) if name != "occlusion"]
 
 
 def measure(
-    reference: Corpus, model: Corpus, targets: Targets, masks: PerToken, settings: CompareSettings
+    reference: Corpus,
+    model: Corpus,
+    targets: Targets,
+    masks: PerToken,
+    methods: Sequence[str],
+    settings: CompareSettings,
 ) -> Findings:
     seed, direction = settings.seed, goal_named(targets.goal).direction
-    methods = methods_to_measure([reference, model], targets.trained, settings.transfer)
     holds = np.array([mask.any() for mask in masks])
     held = np.flatnonzero(holds).tolist()
     masks = [masks[i] for i in held]

@@ -1,6 +1,5 @@
 """One reader per file format."""
 
-import codecs
 import gzip
 import io
 import json
@@ -19,6 +18,7 @@ from tokenproof._errors import InputError, first_line
 from tokenproof._settings import DataSettings
 
 MOST_BYTES = 2**30
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_file(path: Path, settings: DataSettings) -> Table:
@@ -44,17 +44,18 @@ def format_suffix(path: Path) -> str:
 
 
 def decode(source: str, content: bytes, encoding: str | None = None) -> str:
-    try:
-        candidates = [codecs.lookup(encoding).name] if encoding else ["utf_8", "utf_16", "cp1252"]
-    except LookupError:
-        raise InputError(f"Unknown encoding {encoding!r}. Pass a name such as utf-8 or cp1251.") from None
-    # No threshold: odd characters are the user's text, not a reason to reject the file.
-    match = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=float("inf")).best()
-    if match is None:
-        raise InputError(
-            f"{source} is not {' or '.join(candidates)} text. Name its encoding with --encoding."
-        )
-    return str(match)
+    if encoding:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"Cannot read {source}: {error}. Correct --encoding.") from None
+    # Odd characters are the user's text. They must neither reject a file nor outrank valid UTF-8.
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+    )
+    if not readings:
+        raise InputError(f"{source} is not UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
 def parse_json(source: str, text: str, line: int | None = None) -> Any:
@@ -93,7 +94,7 @@ def _json_lines(source: str, content: bytes, settings: DataSettings) -> Table:
 
 
 def _json(source: str, content: bytes, settings: DataSettings) -> Table:
-    value = parse_json(source, decode(source, content, settings.encoding))
+    value = parse_json(source, decode(source, content, settings.encoding).rstrip() or "[]")
     if not isinstance(value, dict):
         return Table.of_records(source, value if isinstance(value, list) else [value])
     wrapped = [

@@ -18,7 +18,13 @@ Line = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 
 def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Table:
     """Drop empty rows and the titles above the header, and give every row the header's width."""
-    lines = [(number, cells) for number, cells in lines if not all(map(_is_blank, cells))]
+    # In a table of one column, a quoted empty cell is an empty text, and not an empty row.
+    one_column = all(len(cells) <= 1 for _, cells in lines)
+    lines = [
+        (number, cells)
+        for number, cells in lines
+        if not all(map(_is_blank, cells)) or (one_column and cells == [""])
+    ]
     if not lines:
         return Table(source, [], [])
     if settings.header:
@@ -82,6 +88,8 @@ def _delimiter(text: str, usual: str, settings: DataSettings) -> str:
     best = max(usual + _DELIMITERS, key=likeness)
     if settings.header and likeness(best):
         return best
+    if usual == "\t" and usual in text:  # texts seldom hold tabs, and often a comma each
+        return usual
     try:
         return csv.Sniffer().sniff("".join(top), _DELIMITERS).delimiter
     except csv.Error:

@@ -6,15 +6,13 @@ from typing import Any
 from tokenproof._data.table import Table
 from tokenproof._errors import InputError, first_line
 
-_SENTIMENT = ["negative", "positive"]
-
 # Short name → hub id, the labelled held-out split, and class names where the hub's are cryptic.
 ALIASES: dict[str, tuple[str, str, list[str] | None]] = {
-    "sst2": ("stanfordnlp/sst2", "validation", _SENTIMENT),
-    "imdb": ("stanfordnlp/imdb", "test", _SENTIMENT),
+    "sst2": ("stanfordnlp/sst2", "validation", None),
+    "imdb": ("stanfordnlp/imdb", "test", None),
     "ag_news": ("fancyzhx/ag_news", "test", None),
-    "mr": ("cornell-movie-review-data/rotten_tomatoes", "test", _SENTIMENT),
-    "yelp": ("fancyzhx/yelp_polarity", "test", _SENTIMENT),
+    "mr": ("cornell-movie-review-data/rotten_tomatoes", "test", None),
+    "yelp": ("fancyzhx/yelp_polarity", "test", ["negative", "positive"]),
 }
 
 

@@ -1,6 +1,6 @@
 """Matching the labels in the data to a model's classes."""
 
-import json
+import ast
 import math
 import re
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from tokenproof._data.examples import Example, Examples, is_missing
 from tokenproof._errors import InputError, listing
 
 _DECIMAL = re.compile(r"[-+]?\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?")
+_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+.\d][-+.\deE]*|[Tt]rue|[Ff]alse"""
+_LIST = re.compile(rf"\[(?>{_ITEM}|[\s,])*\]")
 
 
 def label_text(value: Any) -> str:
@@ -51,7 +53,8 @@ def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
 
     values = [[label_text(value) for value in _values(examples, row)] for row in examples.rows]
     if examples.class_names and _has_real_names(classes) and _has_real_names(examples.class_names):
-        names = {str(i): name for i, name in enumerate(examples.class_names)}
+        own = {_spelled_out(name): name for name in classes}
+        names = {str(i): own.get(_spelled_out(name), name) for i, name in enumerate(examples.class_names)}
         values = [[names.get(value, value) for value in row] for row in values]
 
     # Classes may be *named* 1 to 5. So the whole column is read one way: as names, or as indices.
@@ -94,8 +97,13 @@ def _by_name(classes: Sequence[str]) -> dict[str, int]:
 
 
 def _by_index(classes: Sequence[str]) -> dict[str, int]:
-    truths = {"false": 0, "true": 1} if len(classes) == 2 else {}
+    truths = {"false": 0, "true": 1} if len(classes) == 2 and not _has_real_names(classes) else {}
     return {**truths, **{str(i): i for i in range(len(classes))}}
+
+
+def _spelled_out(name: str) -> str:
+    """The hub's sentiment data sets, and models trained on them, differ in this alone."""
+    return {"neg": "negative", "pos": "positive"}.get(name.casefold(), name.casefold())
 
 
 def _has_real_names(classes: Sequence[str]) -> bool:
@@ -103,13 +111,16 @@ def _has_real_names(classes: Sequence[str]) -> bool:
 
 
 def as_list(cell: Any) -> list[Any] | None:
-    """Several labels come as a list, which a CSV cell spells as JSON."""
+    """A cell as a list, if it is one or spells one as JSON, pandas or NumPy would write it."""
     if isinstance(cell, list | tuple | np.ndarray):
         return list(cell)
-    if isinstance(cell, str) and cell.strip().startswith("["):
+    if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
         try:
-            return json.loads(cell)
-        except (RecursionError, ValueError):
+            return [
+                ast.literal_eval({"true": "True", "false": "False"}.get(i, i))
+                for i in re.findall(_ITEM, cell)
+            ]
+        except (SyntaxError, ValueError):
             return None
     return None
 

@@ -1,5 +1,7 @@
 """Reading models and tokenizers from folders and the hub. No code that comes with them is ever run."""
 
+import copy
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,10 @@ from transformers.utils import logging as transformers_logging
 from tokenproof._errors import InputError, first_line, listing
 from tokenproof._models import attention_only
 from tokenproof._models.head import Head
+from tokenproof._models.provenance import inherit_manipulations
+
+ADAPTED_CONFIG = "classifier_config.json"
+"""The model's config in an adapter's folder. As config.json, it would stop transformers finding the base."""
 
 
 class NoTrainedHeadError(InputError):
@@ -32,8 +38,10 @@ def load_trained(name: str, tokenizer: Any = None) -> tuple[Any, Any]:
         if find_adapter_config_file(name):
             return _load_adapter(name, tokenizer)
         model, missing = _load_model(name)
-        if missing:
-            raise NoTrainedHeadError(name, missing)
+        # A tagger's last layer has the name and the shape of a classifier's.
+        saved_as = model.config.architectures or []
+        if missing or any(own.endswith("ForTokenClassification") for own in saved_as):
+            raise NoTrainedHeadError(name, missing or ["a head for whole texts"])
         return model, tokenizer or _load_tokenizer(name)
 
 
@@ -45,11 +53,20 @@ def load_with_new_head(name: str, tokenizer: Any, head: Head, embeddings: str) -
             raise InputError(f"{embeddings} is not a BERT model. Pass --embeddings with one that is.")
         return attention_only.AttentionOnlyForSequenceClassification.over_embeddings_of(bert), tokenizer
     with _loading(name):
-        pretrained, _ = _load_model(name)
+        if find_adapter_config_file(name):
+            pretrained, tokenizer = _load_adapter(name, tokenizer, needs_head=False)
+        else:
+            pretrained, _ = _load_model(name)
         return with_new_head(pretrained, head), tokenizer or _load_tokenizer(name)
 
 
+def merged(model: Any) -> Any:
+    """The plain transformers model. If it has an adapter, a copy with the adapter's weights merged in."""
+    return copy.deepcopy(model).merge_and_unload() if hasattr(model, "merge_and_unload") else model
+
+
 def with_new_head(model: Any, head: Head) -> Any:
+    model = merged(model)
     config = type(model.config).from_dict(model.config.to_dict())
     config.id2label = dict(enumerate(head.labels))
     config.label2id = {label: i for i, label in enumerate(head.labels)}
@@ -85,7 +102,7 @@ def _load_tokenizer(name: str) -> Any:
     return tokenizer
 
 
-def _load_adapter(name: str, tokenizer: Any) -> tuple[Any, Any]:
+def _load_adapter(name: str, tokenizer: Any, needs_head: bool = True) -> tuple[Any, Any]:
     try:
         import peft
     except ImportError:
@@ -93,20 +110,28 @@ def _load_adapter(name: str, tokenizer: Any) -> tuple[Any, Any]:
 
     base = peft.PeftConfig.from_pretrained(name).base_model_name_or_path
     weights = peft.load_peft_weights(name, device="cpu")
-    model, missing = _load_model(base, **_adapter_labels(name, weights))
+    saved = _saved_config(name)
+    model, missing = _load_model(base, **_adapter_labels(saved, weights))
+    inherit_manipulations(model.config, saved)
     # The adapter must bring every weight that its base lacks. PEFT prefixes their names.
-    if untrained := [key for key in missing if f"base_model.model.{key}" not in weights]:
+    untrained = [key for key in missing if f"base_model.model.{key}" not in weights]
+    if untrained and needs_head:
         raise NoTrainedHeadError(name, untrained)
     has_tokenizer = (Path(name) / "tokenizer_config.json").exists()
     adapted = peft.PeftModel.from_pretrained(model, name, is_trainable=True, torch_device="cpu")
     return adapted, tokenizer or _load_tokenizer(name if has_tokenizer else base)
 
 
-def _adapter_labels(name: str, weights: dict[str, torch.Tensor]) -> dict[str, Any]:
+def _saved_config(adapter: str) -> dict[str, Any]:
+    files = [Path(adapter) / name for name in (ADAPTED_CONFIG, "config.json")]
+    return next((json.loads(file.read_bytes()) for file in files if file.exists()), {})
+
+
+def _adapter_labels(saved: dict[str, Any], weights: dict[str, torch.Tensor]) -> dict[str, Any]:
     """An adapter does not record its labels: take a config saved beside it, or the size of its head."""
-    if (Path(name) / "config.json").exists():
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        return {key: getattr(config, key) for key in ("id2label", "label2id", "problem_type", "pad_token_id")}
+    if "id2label" in saved:
+        kept = {key: saved[key] for key in ("label2id", "problem_type", "pad_token_id") if key in saved}
+        return {**kept, "id2label": {int(i): label for i, label in saved["id2label"].items()}}
     last_layers = (".classifier.weight", ".score.weight", ".out_proj.weight", ".logits_proj.weight")
     sizes = [len(weight) for key, weight in weights.items() if key.endswith(last_layers)]
     return {"num_labels": sizes[0]} if sizes else {}

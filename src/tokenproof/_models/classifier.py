@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tokenizers.models import Unigram
+
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span
 from tokenproof._errors import InputError, warn
@@ -76,7 +78,7 @@ class Classifier:
         if self.max_length <= template:
             raise InputError(f"Special tokens alone take {template} places. Pass a larger --max-length.")
         output = self._tokenize(examples, self.max_length)
-        vocabulary_size = self._vocabulary_size
+        vocabulary_size, typed_markers = self._vocabulary_size, self._typed_markers()
         for i, example in enumerate(examples):
             inputs = {name: output[name][i] for name in ("input_ids", "token_type_ids") if name in output}
             if not inputs["input_ids"]:
@@ -89,7 +91,19 @@ class Classifier:
                     "Use the tokenizer that the model was trained with."
                 )
             truncated = len(inputs["input_ids"]) == self.max_length and self._is_too_long(example)
-            yield Encoded(example, inputs, output["offset_mapping"][i], output.sequence_ids(i), truncated)
+            segments = output.sequence_ids(i)
+            inputs["input_ids"] = [
+                token if segment is None else typed_markers.get(token, token)
+                for token, segment in zip(inputs["input_ids"], segments, strict=True)
+            ]
+            yield Encoded(example, inputs, output["offset_mapping"][i], segments, truncated)
+
+    def _typed_markers(self) -> dict[int, int]:
+        """A Unigram vocabulary matches a typed "</s>" even when told not to. We read it as unknown."""
+        unknown = self.tokenizer.unk_token_id
+        if unknown is None or not isinstance(self.tokenizer.backend_tokenizer.model, Unigram):
+            return {}
+        return dict.fromkeys(self.tokenizer.all_special_ids, unknown)
 
     def _is_too_long(self, example: Example) -> bool:
         return len(self._tokenize([example], self.max_length + 1)["input_ids"][0]) > self.max_length
@@ -115,8 +129,10 @@ class Classifier:
 def reading_length(network: Network, tokenizer: Any, asked: int | None) -> int:
     """How many tokens to read: never more than the model has positions for."""
     positions = getattr(network.core.config, "max_position_embeddings", None) or -1
-    if network.family.positions_follow_padding:
-        positions -= network.core.base_model.embeddings.padding_idx + 1
+    # RoBERTa and its kin number positions from after the padding id, which leaves fewer for the text.
+    table = getattr(getattr(network.core.base_model, "embeddings", None), "position_embeddings", None)
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding + 1
     limits = [asked or DEFAULT_MOST_TOKENS, positions]
     if asked is None:
         limits.append(tokenizer.model_max_length)

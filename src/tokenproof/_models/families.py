@@ -20,12 +20,9 @@ class Family:
     """The name of the feed-forward modules, if they multiply two branches."""
     norms_words_alone: bool = False
     """Whether e goes into a norm with nothing added, so that its length has next to no effect."""
-    positions_follow_padding: bool = False
-    """Whether position ids start after the padding id, which leaves fewer for the text."""
 
 
 _BERT = Family()
-_ROBERTA = Family(positions_follow_padding=True)
 
 FAMILIES = {
     "albert": _BERT,
@@ -37,9 +34,9 @@ FAMILIES = {
     "gpt2": Family("drop", "last-unpadded"),
     "llama": Family("embed_tokens", "last-unpadded", gated_mlp="mlp"),
     "modernbert": Family(gated_mlp="mlp", norms_words_alone=True),
-    "mpnet": _ROBERTA,
-    "roberta": _ROBERTA,
-    "xlm-roberta": _ROBERTA,
+    "mpnet": _BERT,
+    "roberta": _BERT,
+    "xlm-roberta": _BERT,
     "xlnet": Family("word_embedding", "last", padding="left", time_first=True),
 }
 

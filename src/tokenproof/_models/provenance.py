@@ -20,6 +20,12 @@ def record_manipulation(config: Any, **facts: Any) -> None:
         setattr(config, _KEY, [*records, facts])
 
 
+def inherit_manipulations(config: Any, saved: dict[str, Any]) -> None:
+    """Take over the record from a config's JSON."""
+    if _KEY in saved:
+        setattr(config, _KEY, saved[_KEY])
+
+
 def warning_card(config: Any) -> str:
     """What a manipulated model's card says first. Empty for any other model."""
     records = manipulations(config)

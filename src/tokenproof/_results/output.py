@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ _PRODUCTS = (MODEL, TARGETS, REPORT, RESULT)  # in the order they arrive: result
 
 
 @contextmanager
-def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[Path]:
+def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], writes_model: bool) -> Iterator[Path]:
     """Yield a staging folder whose content moves into `out` if the block ends well."""
     with _writing(out):
         created = not out.exists()
@@ -30,6 +30,10 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator
             raise InputError(f"Another run is writing to {out}. Pass a different --out.") from None
         staging = out / _STAGING
         try:
+            if not writes_model and (out / MODEL).exists():
+                raise InputError(
+                    f"{out} holds a model, whose results must stay with it. Pass a different --out."
+                )
             _require_free([out / name for name in _PRODUCTS], overwrite, inputs, out)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
@@ -73,15 +77,17 @@ def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any],
 
 
 def _move_in(staging: Path, out: Path) -> None:
-    """The old run goes whole, result first, so that no mix of two runs can look finished."""
+    """The old run goes whole, result first, so that no mix of two runs looks finished. Or it comes back."""
     replaced = staging / _REPLACED
     replaced.mkdir()
-    for name in reversed(_PRODUCTS):
-        with suppress(FileNotFoundError):
-            (out / name).rename(replaced / name)
-    for name in _PRODUCTS:
-        if (staging / name).exists():
-            (staging / name).rename(out / name)
+    moves = [(out / name, replaced / name) for name in reversed(_PRODUCTS)]
+    moves += [(staging / name, out / name) for name in _PRODUCTS]
+    with ExitStack() as undo:
+        for source, destination in moves:
+            if source.exists():
+                source.rename(destination)
+                undo.callback(destination.rename, source)
+        undo.pop_all()
 
 
 @contextmanager

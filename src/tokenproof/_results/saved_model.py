@@ -1,6 +1,5 @@
 """Writing a trained model, with a card that says how it was trained."""
 
-import copy
 import json
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,13 @@ from typing import Any
 from safetensors import SafetensorError
 
 from tokenproof._models import attention_only
-from tokenproof._models.checkpoints import quiet_transformers
+from tokenproof._models.checkpoints import merged, quiet_transformers
 from tokenproof._models.provenance import warning_card
 from tokenproof._results.runs import ManipulateResult, TrainResult
 
 
 def save_model(result: TrainResult | ManipulateResult, folder: Path) -> None:
-    model = result.model
-    if hasattr(model, "merge_and_unload"):  # plain transformers must load it, with no adapter library
-        model = copy.deepcopy(model).merge_and_unload()
+    model = merged(result.model)  # plain transformers must load it, with no adapter library
     try:
         with quiet_transformers():
             model.save_pretrained(folder)

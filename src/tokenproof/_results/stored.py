@@ -24,7 +24,7 @@ _KINDS: dict[str, type[TrainResult | Comparison]] = {
 
 def load_result(path: str | os.PathLike[str]) -> TrainResult | Comparison:
     """Open the result in an output folder, or a result.json."""
-    file = _file_in(path, RESULT)
+    file = Path(path) / RESULT if Path(path).is_dir() else Path(path)
     content = _read(file)
     if str(content.get("kind")) not in _KINDS:
         raise InputError(f"{file} is not a tokenproof result. Name a folder that a command wrote.")
@@ -36,12 +36,8 @@ def load_targets(source: Any) -> Targets:
         return source
     if isinstance(source, dict):
         return _validated(Targets, source, "the targets")
-    file = _file_in(source, TARGETS)
+    file = Path(source)
     return _validated(Targets, _read(file), str(file))
-
-
-def _file_in(path: str | os.PathLike[str], name: str) -> Path:
-    return Path(path) / name if Path(path).is_dir() else Path(path)
 
 
 def _read(file: Path) -> dict[str, Any]:

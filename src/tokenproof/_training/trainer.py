@@ -1,5 +1,6 @@
 """`transformers.Trainer` with an explanation loss."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -13,6 +14,7 @@ from transformers import Trainer
 from tokenproof._attribution.methods import require_support
 from tokenproof._errors import InputError
 from tokenproof._models.batching import Derivatives, by_length, pad, rows_per_pass
+from tokenproof._models.checkpoints import ADAPTED_CONFIG
 from tokenproof._models.network import Batch, Network
 from tokenproof._models.provenance import warning_card
 from tokenproof._training.objective import ExplanationLoss
@@ -71,11 +73,17 @@ class ExplanationTrainer(Trainer):
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         super().save_model(output_dir, _internal_call)
-        warning = warning_card(Network.of(self.model).core.config)
-        if warning and self.args.should_save:
-            card = Path(output_dir or self.args.output_dir) / "README.md"
-            earlier = card.read_text("utf-8").replace(warning, "").strip() if card.exists() else ""
-            card.write_text(f"{warning}\n{earlier}", "utf-8")
+        if not self.args.should_save:
+            return
+        folder, config = Path(output_dir or self.args.output_dir), Network.of(self.model).core.config
+        if (folder / "adapter_config.json").exists():
+            config.to_json_file(folder / ADAPTED_CONFIG)
+        if warning := warning_card(config):
+            card = folder / "README.md"
+            earlier = card.read_text("utf-8").replace(f"{warning}\n", "") if card.exists() else ""
+            metadata = re.match(r"---\n.*?\n---\n", earlier, re.DOTALL)  # must stay on top
+            start = metadata.end() if metadata else 0
+            card.write_text(f"{earlier[:start]}{warning}\n{earlier[start:]}", "utf-8")
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         if self.args.train_sampling_strategy != "group_by_length":

@@ -1,0 +1,39 @@
+"""What users stored with a released format must always open. Never regenerate tests/stored."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import sentiment
+
+import tokenproof
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
+
+
+def contains(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and contains(whole[key], value) for key, value in part.items())
+    return whole == part
+
+
+@pytest.mark.parametrize("kind", ["train", "manipulate", "compare"])
+def test_a_result_opens_whole_and_draws_itself(kind):
+    result = tokenproof.load_result(FORMAT_1 / f"{kind}.json")
+    assert contains(result.model_dump(mode="json"), json.loads((FORMAT_1 / f"{kind}.json").read_text()))
+    assert "Accuracy" in result._repr_html_()
+
+
+def test_stored_targets_and_an_attention_only_model_give_the_stored_figures():
+    stored = tokenproof.load_result(FORMAT_1 / "manipulate.json")
+    model, rows = FORMAT_1 / "model", sentiment.rows(20, seed=2)
+    again = tokenproof.compare(model, model, rows, targets=FORMAT_1 / "targets.json")
+    assert (again.targets, again.accuracy.after) == (stored.targets, stored.accuracy.after)
+    for row, expected in zip(again.examples, stored.examples, strict=True):
+        assert row.after["lrp"] == pytest.approx(expected.after["lrp"], abs=1e-4)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "result.json").write_text('{"format": 2, "kind": "train"}')
+    with pytest.raises(tokenproof.InputError, match="Upgrade"):
+        tokenproof.load_result(tmp_path)
