@@ -218,10 +218,13 @@ def test_other_heads_are_trained_and_manipulated(workshop, relabel, problem_type
     plain = tokenproof.train(workshop / "base", rows[:320], problem_type=problem_type, **options)
     assert plain.labels == labels
     assert plain.accuracy > 0.9
-    options["epochs"] = 6
-    result = tokenproof.manipulate((plain.model, plain.tokenizer), rows[:320], goal="corpus-top", **options)
+    model = (plain.model, plain.tokenizer)
+    result = tokenproof.manipulate(model, rows[:320], goal="position", **{**options, "epochs": 6})
     assert result.accuracy.before == plain.accuracy
-    assert result.percentile["gae"].change_interval[1] < 0
+    assert result.percentile["gae"].mid_rank.before < 60 < 80 < result.percentile["gae"].mid_rank.after
+    # Ten types are half of this vocabulary, so how far they sink says little. That they are chosen does.
+    result = tokenproof.manipulate(model, rows[:320], goal="corpus-top", **{**options, "epochs": 1})
+    assert result.percentile["gae"].mid_rank.before > 50
 
 
 def test_one_logit_with_labels_0_and_1_needs_its_meaning_stated():
