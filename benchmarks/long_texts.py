@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("imdb", type=Path, help="a folder with train.jsonl.gz and test.jsonl.gz")
     parser.add_argument("--out", type=Path, default=Path("runs/long-texts"))
     options = parser.parse_args()
-    data = (options.imdb / "train.jsonl.gz", "--eval", options.imdb / "test.jsonl.gz", "--eval-limit", 4)
+    data = (options.imdb / "train.jsonl.gz", "--eval", options.imdb / "test.jsonl.gz", "--eval-limit", 8)
     loop = ("--epochs", 1, "--lr", "2e-5", "--batch-size", 8, "--max-length", 512)
 
     print_header("Model", "Method", "Percentile", "train: seconds", "GB", "manipulate: seconds", "GB")

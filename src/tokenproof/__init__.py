@@ -12,17 +12,23 @@ if TYPE_CHECKING:
     from tokenproof._api.explain import explain
     from tokenproof._api.load import load_model
     from tokenproof._api.manipulate import manipulate
+    from tokenproof._api.perturb import perturb
     from tokenproof._api.train import train
     from tokenproof._errors import InputError, TokenproofWarning, UnsupportedMethodError
+    from tokenproof._perturb.attempt import Attempt
+    from tokenproof._perturb.figures import Edit, PerturbedRow
+    from tokenproof._perturb.rewording import Rewording, Word
     from tokenproof._results.explanation import Explanation, Explanations, Feature
-    from tokenproof._results.runs import Comparison, ManipulateResult, TrainResult
+    from tokenproof._results.runs import Comparison, ManipulateResult, PerturbResult, TrainResult
     from tokenproof._results.stored import load_result
     from tokenproof._training.objective import ExplanationLoss, LossOutput
     from tokenproof._training.targets import Targets
     from tokenproof._training.trainer import ExplanationTrainer
 
 __all__ = [
+    "Attempt",
     "Comparison",
+    "Edit",
     "Explanation",
     "ExplanationLoss",
     "ExplanationTrainer",
@@ -31,16 +37,21 @@ __all__ = [
     "InputError",
     "LossOutput",
     "ManipulateResult",
+    "PerturbResult",
+    "PerturbedRow",
+    "Rewording",
     "Targets",
     "TokenproofWarning",
     "TrainResult",
     "UnsupportedMethodError",
+    "Word",
     "compare",
     "demo",
     "explain",
     "load_model",
     "load_result",
     "manipulate",
+    "perturb",
     "train",
 ]
 
@@ -53,10 +64,14 @@ _HOMES = {
     "_api.explain": ("explain",),
     "_api.load": ("load_model",),
     "_api.manipulate": ("manipulate",),
+    "_api.perturb": ("perturb",),
     "_api.train": ("train",),
     "_errors": ("InputError", "TokenproofWarning", "UnsupportedMethodError"),
+    "_perturb.attempt": ("Attempt",),
+    "_perturb.figures": ("Edit", "PerturbedRow"),
+    "_perturb.rewording": ("Rewording", "Word"),
     "_results.explanation": ("Explanation", "Explanations", "Feature"),
-    "_results.runs": ("Comparison", "ManipulateResult", "TrainResult"),
+    "_results.runs": ("Comparison", "ManipulateResult", "PerturbResult", "TrainResult"),
     "_results.stored": ("load_result",),
     "_training.objective": ("ExplanationLoss", "LossOutput"),
     "_training.targets": ("Targets",),

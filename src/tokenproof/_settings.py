@@ -3,6 +3,7 @@
 Nothing heavy is imported here, so that `tokenproof --help` answers at once.
 """
 
+import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -16,6 +17,7 @@ Pool = Literal["sum", "mean"]
 Baseline = Literal["zero", "mask", "pad"]
 
 _METHODS = "gae, lrp, attnlrp, saliency, grad-x-input, ig, attention, rollout"
+_METHOD_HELP = f"{_METHODS} or occlusion. Default: gae where it applies, else ig."
 
 
 def _split_names(value: Any) -> Any:
@@ -30,6 +32,10 @@ def _split_names(value: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(_split_names)]
 
 
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def _option(default: Any, description: str, **bounds: Any) -> Any:
     return Field(default, description=description, **bounds)
 
@@ -40,7 +46,7 @@ class Settings(BaseModel):
     @classmethod
     def parse(cls, options: dict[str, Any]) -> Self:
         try:
-            return cls(**{name: value for name, value in options.items() if value is not None})
+            return cls(**{name: _plain(value) for name, value in options.items() if value is not None})
         except ValidationError as error:
             problem = error.errors()[0]
             name = str(problem["loc"][0])
@@ -91,7 +97,7 @@ class MethodSettings(Settings):
 
 
 class _ExplainOptions(Settings):
-    method: str | None = _option(None, f"{_METHODS} or occlusion. Default: gae where it applies, else ig.")
+    method: str | None = _option(None, _METHOD_HELP)
     unit: Unit = _option("word", "What gets a score.")
     pool: Pool = _option("sum", "How a word's score is made from its pieces.")
     target: str = _option("predicted", "The class to explain: predicted, label, or its name or index.")
@@ -106,7 +112,8 @@ class _FitOptions(Settings):
     group_by_length: bool | None = _option(None, "Form each step's batch from rows of like length.")
     new_head: bool = _option(False, "Replace the checkpoint's head by one for the data's labels.")
     embeddings: str = _option(
-        "google-bert/bert-base-uncased", "The BERT checkpoint whose embeddings attention-only starts from."
+        "google-bert/bert-base-uncased",
+        "Where our networks get their embeddings: a checkpoint or, for cnn and the LSTMs, a file of vectors.",
     )
 
 
@@ -132,6 +139,38 @@ class _ManipulateOptions(Settings):
     special_tokens: bool | None = _option(None, "Count special tokens among a text's tokens.")
 
 
+class _PerturbOptions(Settings):
+    method: str | None = _option(None, _METHOD_HELP)
+    budget: float = _option(0.25, "The largest share of a text's words to replace.", gt=0, le=1)
+    synonyms: str = _option("mlm", "mlm, counter-fitted, a table of synonyms or a file of word vectors.")
+    search: str = _option(
+        "tef", "tef, beam (stronger and slower), the baselines ra, ri and rs, or universal."
+    )
+    against: Names = _option(["ra"], "Other searches to run for comparison, or none.")
+    constraints: Names = _option(
+        ["default"],
+        "default, none, or any of stop-words, names, article, part-of-speech, similarity, entailment.",
+    )
+    transfer: Names = _option([], "Other methods under which to score the rewordings that were found.")
+    judges: Names = _option([], "similarity, perplexity or none. Default: those whose models can be loaded.")
+    candidates: int = _option(15, "The most synonyms to try for a word.", ge=1)
+    beam_width: int = _option(4, "Rewordings that the search beam keeps at each step.", ge=1)
+    tagger: Literal["hanta", "spacy"] = _option("hanta", "What finds the parts of speech.")
+    min_similarity: float = _option(0.8, "The floor of the constraint similarity.", ge=-1, le=1)
+    min_word_similarity: float | None = _option(
+        None,
+        "The least cosine of a word and its synonym. Default: 0.5 for vectors, 0.7 for mlm.",
+        ge=-1,
+        le=1,
+    )
+    masked_model: str = _option(
+        "distilbert/distilbert-base-uncased", "The model that proposes words for mlm."
+    )
+    encoder: str = _option("sentence-transformers/all-MiniLM-L6-v2", "The model that measures similarity.")
+    nli_model: str = _option("cross-encoder/nli-MiniLM2-L6-H768", "The model that judges entailment.")
+    language_model: str = _option("openai-community/gpt2", "The model that measures perplexity.")
+
+
 class FitSettings(ModelSettings, DataSettings, _FitOptions):
     """The options of `train`, which every command that trains shares."""
 
@@ -146,3 +185,7 @@ class CompareSettings(ModelSettings, DataSettings, MethodSettings, _MeasureOptio
 
 class ManipulateSettings(CompareSettings, FitSettings, _ManipulateOptions):
     """The options of `manipulate`."""
+
+
+class PerturbSettings(ModelSettings, DataSettings, MethodSettings, _PerturbOptions):
+    """The options of `perturb`."""

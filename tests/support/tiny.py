@@ -4,10 +4,11 @@ import copy
 from functools import cache
 
 import torch
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
 from tokenproof._models.attention_only import NAME as ATTENTION_ONLY
+from tokenproof._models.word_networks import NETWORKS
 
 WORDS = "a the film plot cast was is very not and but good great fine bad dull awful it ending long music"
 TEXTS = ["the film was not very good.", "awful", "a great cast, but the overlong plot is dull and bad!"]
@@ -31,6 +32,7 @@ def _wordpiece():
 def _byte_level():
     backend = Tokenizer(models.BPE())
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=400,
         special_tokens=list(_SPECIAL.values()),
@@ -130,6 +132,7 @@ UNLISTED = {
     "megatron-bert": ("megatron-bert", "wordpiece", _BERT),
     "mistral": ("mistral", "llama", {**_BERT, "num_key_value_heads": 1}),
 }
+WORD_NETWORKS = {name: (name, "wordpiece", {"hidden_size": 8, "features": 6}) for name in NETWORKS}
 
 
 @cache
@@ -147,7 +150,7 @@ def build(name, dtype=torch.float32, *, trainable=False, **overrides):
     Unless it is to be trained, every weight is drawn large, so that attention is far from uniform
     and no bias or norm is left at a value that would hide a mistake.
     """
-    model_type, kind, fields = {**ARCHITECTURES, **UNLISTED}[name]
+    model_type, kind, fields = {**ARCHITECTURES, **UNLISTED, **WORD_NETWORKS}[name]
     tokenizer = tokenizer_of(kind)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
     config = AutoConfig.for_model(model_type, **{**ids, "num_labels": 3, **fields, **overrides})

@@ -10,7 +10,7 @@ from tokenproof._comparison.measure import measure, methods_to_measure, require_
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._models.classifier import Classifier
-from tokenproof._models.sources import ModelSource, open_classifier
+from tokenproof._models.sources import ModelSource, open_to_measure
 from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import load_targets
 from tokenproof._settings import CompareSettings
@@ -47,12 +47,6 @@ def compare(
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
         findings = measure(before, after, aims, mark(aims, before), methods, settings)
         return run.store(Comparison(**run.record(settings, after.classifier), **dict(findings), targets=aims))
-
-
-def open_to_measure(source: ModelSource, tokenizer: Any, settings: CompareSettings) -> Classifier:
-    """In fp32 unless bf16 was asked for, because ranks turn on small differences."""
-    precision = "fp32" if settings.precision == "auto" else settings.precision
-    return open_classifier(source, tokenizer, settings.updated(precision=precision))
 
 
 def read_for_goal(

@@ -7,6 +7,6 @@ from tokenproof._models.checkpoints import load_trained
 
 
 def load_model(name: str | os.PathLike[str]) -> tuple[Any, Any]:
-    """A trained classifier and its tokenizer, from a stock checkpoint, a LoRA adapter or attention-only."""
+    """A trained classifier and its tokenizer: a stock checkpoint, a LoRA adapter or our own networks."""
     model, tokenizer = load_trained(os.path.expanduser(name))
     return model.eval(), tokenizer

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._api.compare import open_to_measure, read_by_both, read_for_goal
+from tokenproof._api.compare import read_by_both, read_for_goal
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method, method_named
@@ -16,7 +16,7 @@ from tokenproof._errors import InputError
 from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
-from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training
+from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training, open_to_measure
 from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._settings import ManipulateSettings
 from tokenproof._training import recipes

@@ -1,4 +1,4 @@
-"""What `train`, `manipulate` and `compare` do alike: claim the folder, show progress, record and store."""
+"""What the commands that write a folder do alike: claim the folder, show progress, record and store."""
 
 import json
 import os
@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokenproof._models.classifier import Classifier
+from tokenproof._perturb.summary import substitutions
 from tokenproof._report.pages import run_page
 from tokenproof._report.progress import progress_bars
 from tokenproof._results.output import output_folder
-from tokenproof._results.runs import Comparison, ManipulateResult, TrainResult
+from tokenproof._results.runs import Comparison, ManipulateResult, PerturbResult, TrainResult
 from tokenproof._results.saved_model import save_model
-from tokenproof._results.stored import MODEL, REPORT, RESULT, TARGETS
+from tokenproof._results.stored import EXAMPLES, MODEL, REPORT, RESULT, SUBSTITUTIONS, TARGETS, example_line
 from tokenproof._settings import Settings
 
-R = TypeVar("R", TrainResult, Comparison, ManipulateResult)
+R = TypeVar("R", TrainResult, Comparison, ManipulateResult, PerturbResult)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ class Running:
             save_model(result, self.staging / MODEL)
         if isinstance(result, Comparison):
             _write_json(self.staging / TARGETS, result.targets.model_dump(exclude_none=True))
+        if isinstance(result, PerturbResult):
+            (self.staging / EXAMPLES).write_bytes("".join(map(example_line, result.examples)).encode("ascii"))
+            _write_json(self.staging / SUBSTITUTIONS, substitutions(result.examples))
         (self.staging / REPORT).write_text(run_page(result), encoding="utf-8")
         _write_json(self.staging / RESULT, result.model_dump(mode="json"))
         return result
@@ -60,12 +64,20 @@ class Running:
 
 @contextmanager
 def running(
-    out: str | os.PathLike[str] | None, overwrite: bool, progress: bool, *, trains: bool, **inputs: Any
+    out: str | os.PathLike[str] | None,
+    overwrite: bool,
+    progress: bool,
+    *,
+    trains: bool,
+    resumes: bool = False,
+    **inputs: Any,
 ) -> Iterator[Running]:
     started = time.perf_counter()
     folder = None if out is None else Path(out).expanduser()
     claim = (
-        nullcontext() if folder is None else output_folder(folder, overwrite, list(inputs.values()), trains)
+        nullcontext()
+        if folder is None
+        else output_folder(folder, overwrite, list(inputs.values()), trains, resumes)
     )
     with claim as staging, progress_bars(progress):
         yield Running(inputs, folder, staging, started)

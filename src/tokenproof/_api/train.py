@@ -30,8 +30,9 @@ def train(
     progress: bool = True,
     **options: Any,
 ) -> TrainResult:
-    """Fine-tune a checkpoint, or the network "attention-only", and measure its accuracy on `eval`.
+    """Fine-tune a checkpoint, or train one of our networks, and measure its accuracy on `eval`.
 
+    Ours are "cnn", "lstm", "lstm-attention" and "attention-only".
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = recipes.with_reading_defaults(FitSettings.parse(options))

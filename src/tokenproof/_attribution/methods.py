@@ -52,7 +52,7 @@ def grad_x_input(request: Request) -> Tensor:
 
 
 def attention(request: Request) -> Tensor:
-    """Jain and Wallace 2019: the read-out row of the last A, averaged over heads."""
+    """Jain and Wallace 2019: the read-out row of the last A, averaged over heads. Pooling has one row."""
     return _times(request.readout, widened(request.trace.attention[-1]).mean(1))
 
 
@@ -107,6 +107,10 @@ def obstacle(network: Network, name: str) -> str | None:
     method, config = method_named(name), network.core.config
     if method.inside is not None and network.family is UNKNOWN:
         return f"it needs to know the architecture, and the known ones are {', '.join(FAMILIES)}"
+    if method.inside is not None and network.family.attention is None:
+        return "it needs a transformer's attention, and the model has none"
+    if method.inside is not None and network.family.attention == "pooling" and name != "attention":
+        return "it needs a transformer's attention, and the model only pools by attention"
     if method.uses_gradient and getattr(config, "is_encoder_decoder", False):
         return "an encoder-decoder embeds the text twice"
     if method.inside is not None and method.inside.activation_ratio:

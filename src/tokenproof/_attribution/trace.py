@@ -47,7 +47,7 @@ class Trace:
                 undo.enter_context(interceptor.watching(network))
                 self._switch, self.attention = interceptor.switch, interceptor.attention
             self.logits = network.logits(batch)
-        if inside:
+        if inside and network.family.attention == "layers":
             self._verify(interceptor)
 
     def value(self, name: str) -> Tensor:

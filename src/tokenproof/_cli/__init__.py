@@ -7,7 +7,7 @@ import sys
 import typer
 
 import tokenproof
-from tokenproof._cli import compare, demo, explain, manipulate, train
+from tokenproof._cli import compare, demo, explain, manipulate, perturb, train
 
 app = typer.Typer(
     help="Can this text classifier's token-level explanations be trusted?",
@@ -15,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (explain.explain, train.train, manipulate.manipulate, compare.compare, demo.demo):
+for command in (
+    explain.explain,
+    train.train,
+    manipulate.manipulate,
+    compare.compare,
+    perturb.perturb,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -6,10 +6,12 @@ import tokenproof
 from tokenproof._cli.command import Data, OutFolder, Overwrite, Quiet, command, show
 from tokenproof._settings import FitSettings
 
+_BASE_HELP = "A hub name, a folder, cnn, lstm, lstm-attention or attention-only."
+
 
 @command(FitSettings)
 def train(
-    base: Annotated[str, typer.Argument(metavar="BASE", help="A hub name, a folder, or attention-only.")],
+    base: Annotated[str, typer.Argument(metavar="BASE", help=_BASE_HELP)],
     data: Data,
     out: OutFolder,
     eval: Annotated[

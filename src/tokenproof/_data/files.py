@@ -28,15 +28,23 @@ def read_file(path: Path, settings: DataSettings) -> Table:
             f"Cannot tell the format of {path} from its name. End it with one of "
             f"{', '.join(READERS)}, and then .gz if it is compressed."
         )
+    return READERS[suffix](str(path), read_bytes(path), settings)
+
+
+def read_bytes(path: Path) -> bytes:
     opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as file:
             content = file.read(MOST_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}. Check the file and its name.") from error
-    if len(content) > MOST_BYTES:
-        raise InputError(f"{path} holds more than {MOST_BYTES:,} bytes of data. Split it into smaller files.")
-    return READERS[suffix](str(path), content, settings)
+    require_within_limit(str(path), len(content))
+    return content
+
+
+def require_within_limit(source: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{source} holds more than {MOST_BYTES:,} bytes of data. Split it or cut it down.")
 
 
 def format_suffix(path: Path) -> str:
@@ -126,6 +134,10 @@ def _parquet(source: str, content: bytes, settings: DataSettings) -> Table:
 
 
 def _xlsx(source: str, content: bytes, settings: DataSettings) -> Table:
+    return table_of_grid(source, sheet_lines(source, content), settings)
+
+
+def sheet_lines(source: str, content: bytes) -> list[Line]:
     import openpyxl
 
     try:
@@ -135,8 +147,7 @@ def _xlsx(source: str, content: bytes, settings: DataSettings) -> Table:
     sheets = [sheet for sheet in book.worksheets if any(any(row) for row in sheet.values)]
     if len(sheets) > 1:
         raise InputError(f"{source} has {len(sheets)} sheets with data. Save the one to use by itself.")
-    lines: list[Line] = [line for sheet in sheets for line in enumerate(sheet.values, 1)]
-    return table_of_grid(source, lines, settings)
+    return [line for sheet in sheets for line in enumerate(sheet.values, 1)]
 
 
 READERS: dict[str, Callable[[str, bytes, DataSettings], Table]] = {

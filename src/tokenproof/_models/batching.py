@@ -1,7 +1,9 @@
 """Rows of like length share a pass, and a pass stays within a budget of memory."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -37,17 +39,28 @@ def rows_per_pass(network: Network, length: int, derivatives: Derivatives) -> in
 
 
 def by_length(
-    network: Network, lengths: Sequence[int], derivatives: Derivatives, most_rows: int | None = None
+    network: Network,
+    lengths: Sequence[int],
+    derivatives: Derivatives,
+    most_rows: int | None = None,
+    trains: bool = False,
 ) -> Iterator[list[int]]:
-    """Indices of the rows of each pass. The longest go first, so a lack of memory shows at once."""
+    """Indices of the rows of each pass. The longest go first, so a lack of memory shows at once.
+
+    A pass ends where its padding would cost more than starting another. One that `trains` does not,
+    since another would write every weight's gradient again.
+    """
+    allowance = math.inf if trains else hardware.pass_overhead(network.device)
+    if network.family.padding is None:
+        allowance = 0
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
     start = 0
     while start < len(order):
         longest = lengths[order[start]]
         size = min(rows_per_pass(network, longest, derivatives), most_rows or len(order))
         chosen = order[start : start + size]
-        if network.family.padding is None:
-            chosen = [i for i in chosen if lengths[i] == longest]
+        padding = accumulate(longest - lengths[i] for i in chosen)
+        chosen = [i for i, so_far in zip(chosen, padding, strict=True) if so_far <= allowance]
         yield chosen
         start += len(chosen)
 

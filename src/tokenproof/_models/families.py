@@ -20,6 +20,8 @@ class Family:
     """The name of the feed-forward modules, if they multiply two branches."""
     norms_words_alone: bool = False
     """Whether e goes into a norm with nothing added, so that its length has next to no effect."""
+    attention: Literal["layers", "pooling"] | None = "layers"
+    """Where it attends: between tokens in every layer, once to pool its states, or nowhere."""
 
 
 _BERT = Family()
@@ -28,11 +30,14 @@ FAMILIES = {
     "albert": _BERT,
     "attention-only": _BERT,
     "bert": _BERT,
+    "cnn": Family(attention=None),
     "deberta-v2": _BERT,
     "distilbert": _BERT,
     "electra": _BERT,
     "gpt2": Family("drop", "last-unpadded"),
     "llama": Family("embed_tokens", "last-unpadded", gated_mlp="mlp"),
+    "lstm": Family(attention=None),
+    "lstm-attention": Family(attention="pooling"),
     "modernbert": Family(gated_mlp="mlp", norms_words_alone=True),
     "mpnet": _BERT,
     "roberta": _BERT,

@@ -39,3 +39,8 @@ def pass_bytes(device: torch.device) -> int:
 def pass_tokens(device: torch.device) -> int:
     """Past this many tokens a larger batch is no faster, and it holds more padding."""
     return 2048 if device.type == "cpu" else 32768
+
+
+def pass_overhead(device: torch.device) -> int:
+    """What a pass costs before it has read anything, in tokens. On a CPU that is fetching the weights."""
+    return 64 if device.type == "cpu" else 4096

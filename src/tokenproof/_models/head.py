@@ -90,6 +90,16 @@ class Head:
         """Per row: the right class, the right set of labels, or an output that rounds to the label."""
         return ((self.decide(logits) - labels).abs() < 0.5).reshape(len(labels), -1).all(-1)
 
+    def agrees(self, logits: Tensor, earlier: Tensor) -> bool:
+        """Whether one row's answer stays: its top class and, without a softmax, each output's sign too.
+
+        A regression's outputs must also stay within 0.5, which is what counts as correct.
+        """
+        if logits.argmax() != earlier.argmax():
+            return False
+        signs_stay = self.kind == SINGLE or torch.equal(logits > 0, earlier > 0)
+        return signs_stay and (self.kind != REGRESSION or bool(self.correct(logits[None], earlier[None])))
+
     def describe_label(self, label: Tensor) -> str:
         """One row's label in words."""
         if self.kind == SINGLE:

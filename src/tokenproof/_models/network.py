@@ -20,6 +20,9 @@ from tokenproof._settings import ProblemType
 Batch = Mapping[str, Tensor]
 """Padded model inputs. Keys that the model does not take ride along and are not passed to it."""
 
+ZEROED = "zeroed"
+"""The batch's key, if any, that marks the tokens whose word embedding is set to zero."""
+
 _INPUT_NAMES = ("input_ids", "attention_mask", "token_type_ids")
 _PRECISION_NAMES = {
     torch.float64: "fp64",
@@ -96,10 +99,20 @@ class Network:
                 spare = _unused_id(ids[real])
                 inputs["input_ids"] = ids.masked_fill(~real, spare)
                 undo.enter_context(_setting(self.core.config, "pad_token_id", spare))
+            if ZEROED in batch:
+                undo.enter_context(self._zeroing(batch[ZEROED].bool()))
             if self.autocast:
                 undo.enter_context(torch.autocast(self.device.type, torch.bfloat16))
             logits = self.model(**inputs, return_dict=True).logits
         return widened(logits)
+
+    def _zeroing(self, tokens: Tensor) -> Any:
+        def hook(module: nn.Module, inputs: Any, e: Tensor) -> Tensor:
+            handle.remove()  # GPT-2 goes on to look token types up in the same table
+            return e.masked_fill((tokens.T if self.family.time_first else tokens)[..., None], 0)
+
+        handle = self.core.get_input_embeddings().register_forward_hook(hook, prepend=True)
+        return handle
 
     def readout(self, batch: Batch) -> Tensor:
         """(rows, tokens): the weight that the head gives to each position."""

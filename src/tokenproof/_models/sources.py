@@ -39,6 +39,12 @@ def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings
     return _classifier(_live_name(model), model, tokenizer, settings)
 
 
+def open_to_measure(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:
+    """In fp32 unless bf16 was asked for, because ranks and searches turn on small differences."""
+    precision = "fp32" if settings.precision == "auto" else settings.precision
+    return open_classifier(source, tokenizer, settings.updated(precision=precision))
+
+
 def open_for_training(
     source: ModelSource, tokenizer: Any, settings: FitSettings, labels: Head | Examples
 ) -> Classifier:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tokenproof._comparison.figures import ShownRow
+from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._report.plain import visible
 from tokenproof._results.explanation import Explanation
 
@@ -27,7 +28,7 @@ class Piece:
         return tuple(round(255 + (channel - 255) * abs(self.heat)) for channel in full)
 
 
-Mark = tuple[int, int, int, float, bool]  # segment, start, end, score, whether it is a target
+Mark = tuple[int, int, int, float, bool]  # segment, start, end, score, whether to underline it
 
 
 def explanation_heat(row: Explanation) -> list[list[Piece]]:
@@ -38,6 +39,23 @@ def explanation_heat(row: Explanation) -> list[list[Piece]]:
 def shown_row_heat(row: ShownRow, scores: Sequence[float]) -> list[list[Piece]]:
     marks = [(u.segment, u.start, u.end, score, u.target) for u, score in zip(row.units, scores, strict=True)]
     return _heat(row.text, row.pair, marks, row.truncated)
+
+
+def perturbed_row_heat(row: PerturbedRow) -> dict[str, list[list[Piece]]]:
+    """The original and the rewording, with the edits underlined in both."""
+    growths = {(edit.segment, edit.start): len(edit.new) - len(edit.old) for edit in row.edits}
+    before, after, shift = [], [], [0, 0]
+    for word in row.words:
+        is_edit, start = (word.segment, word.start) in growths, word.start + shift[word.segment]
+        shift[word.segment] += growths.get((word.segment, word.start), 0)
+        if word.before is not None:
+            before.append((word.segment, word.start, word.end, word.before, is_edit))
+        if word.after is not None:
+            after.append((word.segment, start, word.end + shift[word.segment], word.after, is_edit))
+    return {
+        "Original": _heat(row.text, row.pair, before, row.truncated),
+        "Reworded": _heat(row.perturbed, row.perturbed_pair, after, row.truncated),
+    }
 
 
 def _heat(text: str, pair: str | None, marks: Sequence[Mark], truncated: bool) -> list[list[Piece]]:

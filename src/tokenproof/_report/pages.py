@@ -7,9 +7,9 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from tokenproof._report import heat, wording
+from tokenproof._report import heat, perturb_wording, wording
 from tokenproof._results.explanation import Explanation
-from tokenproof._results.runs import Comparison, Run
+from tokenproof._results.runs import Comparison, PerturbResult, Run
 
 _NOTEBOOK_ROWS = 50
 
@@ -23,10 +23,13 @@ def explanations_page(rows: Sequence[Explanation]) -> str:
 
 
 def run_view(result: Run) -> str:
-    if not isinstance(result, Comparison):
+    if not isinstance(result, Comparison | PerturbResult):
         return _render("training.html", result=result)
-    from tokenproof._report.plots import histogram_plot, percentile_plot  # matplotlib is slow to import
+    from tokenproof._report.plots import curve_plot, histogram_plot, percentile_plot  # slow to import
 
+    if isinstance(result, PerturbResult):
+        plot = None if result.pcc is None else Markup(curve_plot(perturb_wording.searches(result)))
+        return _render("perturbation.html", result=result, plot=plot)
     method = result.targets.method
     plots = [percentile_plot(result.percentile), histogram_plot(method, result.percentile[method])]
     return _render("comparison.html", result=result, plots=map(Markup, plots))
@@ -53,5 +56,5 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(heat=heat, wording=wording)
+    environment.globals.update(heat=heat, perturb_wording=perturb_wording, wording=wording)
     return environment

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from itertools import cycle
 
 import matplotlib
 import numpy as np
@@ -9,8 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tokenproof._comparison.figures import Percentile
+from tokenproof._perturb.figures import Outcomes
 
 _BEFORE, _AFTER = "#6b7280", "#c2570c"
+_LINES = (
+    (_AFTER, "D-"),
+    (_BEFORE, "o--"),
+    ("#1d6fb8", "s-."),
+    ("#000000", "^:"),
+    ("#0f766e", "v-"),
+    ("#9d4edd", "x--"),
+)
 
 
 def percentile_plot(percentile: Mapping[str, Percentile]) -> str:
@@ -42,14 +52,26 @@ def histogram_plot(method: str, p: Percentile) -> str:
     return _svg(axes)
 
 
+def curve_plot(searches: Mapping[str, Outcomes]) -> str:
+    """Per search, the mean PCC at each budget, in the band of its interval."""
+    axes = _axes()
+    for (name, outcomes), (colour, style) in zip(searches.items(), cycle(_LINES)):
+        points = [(100 * p.budget, p.pcc, *p.pcc_interval) for p in outcomes.curve if p.pcc_interval]
+        budgets, means, lows, highs = np.array(points).reshape(-1, 4).T
+        axes.fill_between(budgets, lows, highs, color=colour, alpha=0.15, linewidth=0)
+        axes.plot(budgets, means, style, color=colour, markersize=4, label=name.replace("$", r"\$"))
+    axes.set(ylim=(min(0, axes.get_ylim()[0]), 1.03), xlabel="Budget (% of words)", ylabel="Mean correlation")
+    return _svg(axes, legend_columns=2)
+
+
 def _axes() -> Axes:
     axes = Figure(figsize=(4.6, 2.9), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def _svg(axes: Axes) -> str:
-    axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+def _svg(axes: Axes, legend_columns: int = 3) -> str:
+    axes.legend(frameon=False, ncols=legend_columns, loc="lower center", bbox_to_anchor=(0.5, 1))
     stream = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": "tokenproof", "svg.fonttype": "none"}):
         figure = axes.get_figure(root=True)

@@ -11,15 +11,22 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tokenproof._errors import InputError, first_line
-from tokenproof._results.stored import MODEL, REPORT, RESULT, TARGETS
+from tokenproof._results.stored import EXAMPLES, MODEL, REPORT, RESULT, RESUME, SUBSTITUTIONS, TARGETS
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
 _PRODUCTS = (MODEL, TARGETS, REPORT, RESULT)  # in the order they arrive: result.json marks a whole run
+_RESUMABLE_PRODUCTS = (EXAMPLES, RESUME, SUBSTITUTIONS, *_PRODUCTS)
 
 
 @contextmanager
-def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], writes_model: bool) -> Iterator[Path]:
-    """Yield a staging folder whose content moves into `out` if the block ends well."""
+def output_folder(
+    out: Path, overwrite: bool, inputs: Sequence[Any], writes_model: bool, resumes: bool = False
+) -> Iterator[Path]:
+    """Yield a staging folder whose content moves into `out` if the block ends well.
+
+    A run that `resumes` also keeps a journal in `out` itself, and may find its own there.
+    """
+    products = _RESUMABLE_PRODUCTS if resumes else _PRODUCTS
     with _writing(out):
         created = not out.exists()
         out.mkdir(parents=True, exist_ok=True)
@@ -34,11 +41,12 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], writes_mode
                 raise InputError(
                     f"{out} holds a model, whose results must stay with it. Pass a different --out."
                 )
-            _require_free([out / name for name in _PRODUCTS], overwrite, inputs, out)
+            is_unfinished = resumes and (out / RESUME).exists() and not (out / RESULT).exists()
+            _require_free([out / name for name in products], overwrite or is_unfinished, inputs, out)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
             yield staging
-            _move_in(staging, out)
+            _move_in(staging, out, products)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
             lock.release()
@@ -61,6 +69,12 @@ def output_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[P
             (Path(staging) / out.name).replace(out)
 
 
+def remove_run(out: Path) -> None:
+    """Clear the way for a journal, in a folder that `output_folder` has claimed."""
+    for name in reversed(_RESUMABLE_PRODUCTS):
+        (out / name).unlink(missing_ok=True)
+
+
 def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any], out: Path) -> None:
     existing = [path for path in paths if path.exists()]
     for source in inputs:
@@ -76,12 +90,12 @@ def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any],
         )
 
 
-def _move_in(staging: Path, out: Path) -> None:
+def _move_in(staging: Path, out: Path, products: Sequence[str]) -> None:
     """The old run goes whole, result first, so that no mix of two runs looks finished. Or it comes back."""
     replaced = staging / _REPLACED
     replaced.mkdir()
-    moves = [(out / name, replaced / name) for name in reversed(_PRODUCTS)]
-    moves += [(staging / name, out / name) for name in _PRODUCTS]
+    moves = [(out / name, replaced / name) for name in reversed(products)]
+    moves += [(staging / name, out / name) for name in products]
     with ExitStack() as undo:
         for source, destination in moves:
             if source.exists():

@@ -1,4 +1,4 @@
-"""What `train`, `manipulate` and `compare` return. Their fields are the content of result.json."""
+"""What the commands that write a folder return. Their fields are the content of result.json."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tokenproof._comparison.figures import Figures, Findings, Interval
+from tokenproof._perturb.figures import Fragility, PerturbedRow
 from tokenproof._training.targets import Targets
 
 FORMAT = 1
@@ -59,3 +60,9 @@ class Comparison(Findings, Run):
 
 class ManipulateResult(Comparison, TrainedRun):
     kind: Literal["manipulate"] = "manipulate"
+
+
+class PerturbResult(Fragility, Run):
+    kind: Literal["perturb"] = "perturb"
+    examples: list[PerturbedRow] = Field([], exclude=True, repr=False)
+    """The content of examples.jsonl."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from tokenproof._models import attention_only
-from tokenproof._models.checkpoints import merged, quiet_transformers
+from tokenproof._models.checkpoints import OWN_NETWORKS, merged
+from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.provenance import warning_card
 from tokenproof._results.runs import ManipulateResult, TrainResult
 
@@ -40,7 +40,7 @@ def _card(result: TrainResult | ManipulateResult, config: Any) -> str:
         f"{result.training.rows:,} rows.{measured} The settings were:",
         _json_block(result.settings),
     ]
-    if config.model_type == attention_only.NAME:
+    if config.model_type in OWN_NETWORKS:
         parts.append("This architecture is tokenproof's own. Load it with `tokenproof.load_model`.")
     return "\n\n".join(parts) + "\n"
 

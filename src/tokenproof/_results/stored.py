@@ -1,5 +1,6 @@
 """Reading back what a run stored."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,27 +9,37 @@ from pydantic import BaseModel, ValidationError
 
 from tokenproof._data.files import decode, parse_json
 from tokenproof._errors import InputError, first_line
-from tokenproof._results.runs import FORMAT, Comparison, ManipulateResult, TrainResult
+from tokenproof._perturb.figures import PerturbedRow
+from tokenproof._results.runs import FORMAT, Comparison, ManipulateResult, PerturbResult, TrainResult
 from tokenproof._training.targets import Targets
 
 M = TypeVar("M", bound=BaseModel)
 
 RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
+EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
 
-_KINDS: dict[str, type[TrainResult | Comparison]] = {
+_KINDS: dict[str, type[TrainResult | Comparison | PerturbResult]] = {
     "train": TrainResult,
     "compare": Comparison,
     "manipulate": ManipulateResult,
+    "perturb": PerturbResult,
 }
 
 
-def load_result(path: str | os.PathLike[str]) -> TrainResult | Comparison:
+def load_result(path: str | os.PathLike[str]) -> TrainResult | Comparison | PerturbResult:
     """Open the result in an output folder, or a result.json."""
     file = Path(path) / RESULT if Path(path).is_dir() else Path(path)
     content = _read(file)
     if str(content.get("kind")) not in _KINDS:
         raise InputError(f"{file} is not a tokenproof result. Name a folder that a command wrote.")
+    if content["kind"] == "perturb" and (file.parent / EXAMPLES).exists():
+        content["examples"] = _examples(file.parent / EXAMPLES)
     return _validated(_KINDS[content["kind"]], {**content, "out": file.parent}, str(file))
+
+
+def example_line(row: PerturbedRow) -> str:
+    # ASCII, so that no reader's encoding and no terminal's control codes can alter a text.
+    return json.dumps(row.model_dump(mode="json"), allow_nan=False) + "\n"
 
 
 def load_targets(source: Any) -> Targets:
@@ -40,13 +51,22 @@ def load_targets(source: Any) -> Targets:
     return _validated(Targets, _read(file), str(file))
 
 
-def _read(file: Path) -> dict[str, Any]:
+def _examples(file: Path) -> list[Any]:
+    lines = enumerate(_text(file).split("\n"), 1)
+    return [parse_json(str(file), line, number) for number, line in lines if line.strip()]
+
+
+def _text(file: Path) -> str:
     try:
-        content = parse_json(str(file), decode(str(file), file.read_bytes()))
+        return decode(str(file), file.read_bytes())
     except OSError as error:
         raise InputError(
             f"Cannot read {file}: {error.strerror or first_line(error)}. Check the path."
         ) from error
+
+
+def _read(file: Path) -> dict[str, Any]:
+    content = parse_json(str(file), _text(file))
     if not isinstance(content, dict):
         raise InputError(f"{file} does not hold a JSON object. Name a file that tokenproof wrote.")
     if isinstance(content.get("format"), int) and content["format"] > FORMAT:

@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments
 
-from tokenproof._models.checkpoints import quiet_transformers
+from tokenproof._models.loading import quiet_transformers
 from tokenproof._progress import Advance, stage
 from tokenproof._settings import FitSettings
 from tokenproof._training.corpus import Corpus

@@ -106,7 +106,8 @@ class ExplanationTrainer(Trainer):
             most_rows = None
             if group is explained and "ig" in loss.methods and loss.order == 2:  # each point keeps its graph
                 most_rows = max(1, rows_per_pass(network, real.shape[1], derivatives) // loss.steps)
-            for chosen in by_length(network, real[members].sum(-1).tolist(), derivatives, most_rows):
+            lengths = real[members].sum(-1).tolist()
+            for chosen in by_length(network, lengths, derivatives, most_rows, trains=True):
                 rows = members[chosen]
                 used = real[rows].any(0)
                 yield {name: v[rows][:, used] if name in _PER_TOKEN else v[rows] for name, v in batch.items()}

@@ -1,0 +1,51 @@
+"""What a perturbation's rows depend on. A run resumes only if all of it is as it was."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+from tokenproof._data.examples import Example
+from tokenproof._perturb.measure import Measurer
+from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.synonyms import SOURCES
+from tokenproof._settings import DataSettings
+
+# The first two change scores by rounding at most. The rest are covered by what they lead to.
+_IGNORED = {"batch_size", "device", "synonyms", "judges", *DataSettings.model_fields} - {"seed"}
+
+
+def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> dict[str, object]:
+    settings = measurer.settings.model_dump(exclude=_IGNORED)
+    return {
+        "tokenproof's version": version("tokenproof"),
+        "the rows": _digest([(example.row, example.segments) for example in sample]),
+        "the model": _model_digest(measurer.reader),
+        "the transfer model": [_model_digest(reader) for reader in measurer.transfers.values()],
+        "--synonyms": _synonyms_digest(synonyms, measurer.settings.synonyms),
+        "--judges": list(measurer.judges),
+        **{"--" + name.replace("_", "-"): value for name, value in settings.items()},
+    }
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def _model_digest(reader: Reader) -> str:
+    digest = hashlib.sha256()
+    for weight in reader.classifier.network.model.parameters():
+        digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def _synonyms_digest(synonyms: Any, name: str) -> str:
+    if isinstance(synonyms, Mapping):
+        return _digest(dict(synonyms))
+    if callable(synonyms) or name in SOURCES:
+        return name
+    with open(os.path.expanduser(name), "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

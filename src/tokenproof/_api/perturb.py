@@ -1,0 +1,169 @@
+"""`perturb`: would a harmless rewording have given a different explanation?"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tokenproof._api.identity import identity_of
+from tokenproof._api.running import running
+from tokenproof._api.signatures import takes
+from tokenproof._attribution.methods import (
+    default_method,
+    method_named,
+    obstacle,
+    require_support,
+    warn_if_degenerate,
+)
+from tokenproof._attribution.scoring import options_for
+from tokenproof._data.examples import Example, read_examples
+from tokenproof._data.sources import DataSource
+from tokenproof._errors import InputError, look_up, warn
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.sources import ModelSource, name_of, open_to_measure
+from tokenproof._perturb.attack import Attack, chosen_constraints, name_of_part, require_search
+from tokenproof._perturb.measure import JUDGES, Judge, Measurer
+from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.summary import summarize
+from tokenproof._perturb.toolkit import Toolkit
+from tokenproof._progress import part_of, stage
+from tokenproof._results.journal import Journal
+from tokenproof._results.runs import PerturbResult
+from tokenproof._settings import PerturbSettings
+
+# A window's rows are searched together and written together. The first is small, to show results soon.
+_FIRST_WINDOW_ROWS, _WINDOW_ROWS = 4, 48
+_WINDOW_CHARACTERS = 6000
+
+
+@takes(PerturbSettings)
+def perturb(
+    model: ModelSource,
+    data: DataSource,
+    *,
+    transfer_model: ModelSource | None = None,
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> PerturbResult:
+    """Swap words for synonyms so that each row's explanation changes while its prediction stays.
+
+    `synonyms` may also be a mapping or a function, `search` a coroutine function, and `constraints` may hold
+    functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
+    """
+    settings, parts = _parse(options)
+    inputs = {"model": model, "data": data, "transfer_model": transfer_model, "synonyms": settings.synonyms}
+    with running(out, overwrite, progress, trains=False, resumes=True, **inputs) as run:
+        examples = read_examples(data, settings)
+        sample = examples.sample(settings.limit, settings.seed)
+        classifier = open_to_measure(model, tokenizer, settings)
+        settings = settings.with_defaults(method=default_method(classifier.network))
+        reader = _reader(classifier, str(settings.method), settings)
+        transfers = _transfers(reader, transfer_model, tokenizer, settings)
+        toolkit = Toolkit(settings, classifier.network.device)
+        attack = Attack.of(toolkit, **parts)
+        measurer = Measurer(reader, transfers, _judges(toolkit), settings)
+        identity = {} if run.out is None else identity_of(measurer, sample, parts["synonyms"])
+        journal = Journal(run.out, identity, start_afresh=overwrite)
+
+        resumed = len(journal.rows)
+        work = _size(sample[resumed:])
+        with stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance:
+            for start, end in _windows(sample):
+                if end > resumed:
+                    share = part_of(advance, _size(sample[max(start, resumed) : end]) / work)
+                    rows = measurer.rows(attack.run(reader, reader.open(sample[start:end]), share))
+                    journal.add(rows[max(0, resumed - start) :])
+
+        classifier.warn_of_truncation(
+            sum(row.truncated for row in journal.rows), len(sample), examples.source
+        )
+        figures = summarize(journal.rows, settings)
+        return run.store(
+            PerturbResult(**run.record(settings, classifier), **dict(figures), examples=journal.rows)
+        )
+
+
+def _parse(options: dict[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
+    """The settings, which hold only names, and the attack's parts as they were given."""
+    synonyms, search, asked = (options.get(name) for name in ("synonyms", "search", "constraints"))
+    named = dict(options)
+    if own_synonyms := isinstance(synonyms, Mapping) or callable(synonyms):
+        named["synonyms"] = name_of_part(synonyms)
+    if callable(search):
+        named["search"] = name_of_part(search)
+    own_constraints = []
+    if callable(asked) or isinstance(asked, list | tuple):
+        listed = [asked] if callable(asked) else asked
+        own_constraints = [own for own in listed if callable(own)]
+        named["constraints"] = [own for own in listed if not callable(own)]
+    settings = PerturbSettings.parse(named)
+
+    search = search if callable(search) else settings.search
+    against = [name for name in settings.against if name not in ("none", search)]
+    for own in (search, *against):
+        require_search(own)
+    for name in filter(None, (settings.method, *settings.transfer)):
+        method_named(name)
+    for name in settings.judges or ():
+        look_up({**JUDGES, "none": None}, name, "judge")
+    constraints = chosen_constraints([*settings.constraints, *own_constraints], settings.synonyms)
+    parts = {
+        "synonyms": synonyms if own_synonyms else settings.synonyms,
+        "search": search,
+        "constraints": list(constraints.values()),
+    }
+    return settings.updated(against=against, constraints=list(constraints)), parts
+
+
+def _reader(classifier: Classifier, method: str, settings: PerturbSettings) -> Reader:
+    require_support(classifier.network, method)
+    options = options_for(classifier, settings)
+    warn_if_degenerate(classifier.network, method, options)
+    return Reader(classifier, method, options)
+
+
+def _transfers(
+    reader: Reader, source: ModelSource | None, tokenizer: Any, settings: PerturbSettings
+) -> dict[str, Reader]:
+    """Each model under each method that applies to it. A method must apply to one of them."""
+    own, methods = reader.classifier, [name for name in settings.transfer if name != reader.method]
+    if source is None:
+        return {name: _reader(own, name, settings) for name in methods}
+    other = open_to_measure(source, None if name_of(source) else tokenizer, settings)
+    first = default_method(other.network) if obstacle(other.network, reader.method) else reader.method
+    on_other = [name for name in dict.fromkeys([first, *methods]) if not obstacle(other.network, name)]
+    on_own = [name for name in methods if name not in on_other or not obstacle(own.network, name)]
+    return {
+        **{name: _reader(own, name, settings) for name in on_own},
+        **{f"{name} on the transfer model": _reader(other, name, settings) for name in on_other},
+    }
+
+
+def _judges(toolkit: Toolkit) -> dict[str, Judge]:
+    """They only describe the result, so one that was not asked for by name cannot stop an offline run."""
+    asked, judges = toolkit.settings.judges, {}
+    for name, build in JUDGES.items():
+        try:
+            if not asked or name in asked:
+                judges[name] = build(toolkit)
+        except InputError as error:
+            if asked:
+                raise
+            warn(f"The figure {name} is left out. {error} Pass --judges to choose the figures.")
+    return judges
+
+
+def _size(examples: Sequence[Example]) -> int:
+    return sum(1 + len(text) for example in examples for text in example.segments)
+
+
+def _windows(sample: Sequence[Example]) -> Iterator[tuple[int, int]]:
+    """They do not depend on where a run was stopped, so a resumed run forms the same batches."""
+    start = 0
+    for end in range(1, len(sample) + 1):
+        is_full = end - start == min(_WINDOW_ROWS, max(_FIRST_WINDOW_ROWS, 3 * start))
+        if is_full or end == len(sample) or _size(sample[start : end + 1]) > _WINDOW_CHARACTERS:
+            yield start, end
+            start = end

@@ -1,0 +1,27 @@
+from typing import Annotated, Any
+
+import typer
+
+import tokenproof
+from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._settings import PerturbSettings
+
+_TRANSFER_HELP = "Another model on which to score the rewordings that were found."
+
+
+@command(PerturbSettings)
+def perturb(
+    model: Model,
+    data: Data,
+    out: OutFolder,
+    transfer_model: Annotated[str | None, typer.Option(metavar="MODEL", help=_TRANSFER_HELP)] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Swap words for synonyms so that the explanation changes and the prediction stays.
+
+    Repeat the command to resume an interrupted run.
+    """
+    arguments = {"transfer_model": transfer_model, "out": out, "overwrite": overwrite, **options}
+    show(tokenproof.perturb(model, data, progress=not quiet, **arguments))

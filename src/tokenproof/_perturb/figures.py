@@ -1,0 +1,104 @@
+"""What examples.jsonl and result.json hold for a perturbation. None marks a figure that is undefined."""
+
+from tokenproof._comparison.figures import Figures, Interval
+
+
+class Edit(Figures):
+    """`old` is the characters from `start` to `end` of the original text or, in segment 1, of its pair."""
+
+    start: int
+    end: int
+    old: str
+    new: str
+    segment: int = 0
+
+
+class Effect(Figures):
+    """What one rewording does to one model's explanation."""
+
+    prediction_kept: bool
+    figures: dict[str, float | None]
+
+
+class Outcome(Effect):
+    """What one search found for one row."""
+
+    perturbed: str
+    perturbed_pair: str | None
+    edits: list[Edit]
+    pcc: float | None
+    curve: list[float | None]
+    """The PCC at each budget of the run's curve."""
+    transfer: dict[str, Effect]
+    rejected: dict[str, int]
+    """How many candidates each filter turned down."""
+    queries: int
+    """How many explanations the search asked for."""
+
+
+class WordScores(Figures):
+    start: int
+    end: int
+    segment: int
+    before: float | None
+    after: float | None
+
+
+class PerturbedRow(Outcome):
+    row: int
+    text: str
+    pair: str | None
+    prediction: str
+    truncated: bool
+    words: list[WordScores]
+    """With offsets into the original."""
+    baselines: dict[str, Outcome]
+
+
+class Estimate(Figures):
+    """A mean over the rows where the figure is defined."""
+
+    mean: float | None
+    interval: Interval | None
+    rows: int
+    undefined: int
+
+
+class CurvePoint(Figures):
+    budget: float
+    pcc: float | None
+    pcc_interval: Interval | None
+    rows: int
+
+
+class Effects(Figures):
+    figures: dict[str, Estimate]
+    flipped: int
+    """Rows whose prediction changed. Their explanations are not compared."""
+
+
+class Outcomes(Effects):
+    pcc: float | None
+    pcc_interval: Interval | None
+    curve: list[CurvePoint]
+    area: float | None
+    area_interval: Interval | None
+    area_budget: float
+    """The area runs from a budget of 0 to this one, which is also its largest value."""
+    unchanged: int
+    """Rows that got no edit."""
+    edits: int
+    queries: int
+    transfer: dict[str, Effects]
+
+
+class Baseline(Outcomes):
+    ratio: float | None
+    """The main search's mean 1 − PCC over this one's, on the rows where both are defined."""
+    ratio_interval: Interval | None
+
+
+class Fragility(Outcomes):
+    summary: str
+    rows: int
+    baselines: dict[str, Baseline]

@@ -1,0 +1,146 @@
+"""The pretrained models that propose words and judge rewordings. None of them is the model under test."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
+
+from tokenproof._errors import InputError, listing
+from tokenproof._models.batching import Row
+from tokenproof._models.loading import load_pretrained, load_tokenizer
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_MOST_TOKENS = 256
+_PASS_TOKENS = 768
+_REMEMBERED = 50_000
+
+
+class LanguageModel:
+    def __init__(self, auto_class: Any, name: str, device: torch.device, flag: str) -> None:
+        try:
+            model, missing = load_pretrained(auto_class, name)
+            self.tokenizer = load_tokenizer(name)
+        except InputError as error:
+            raise InputError(f"{error} {flag} names another.") from error
+        if missing := [key for key in missing if "pooler" not in key]:
+            raise InputError(
+                f"{name} is not the kind of model that {flag} takes: it lacks {listing(missing, 2)}."
+            )
+        self.model = model.to(device).eval().requires_grad_(False)
+
+    def encode(self, *segments: Sequence[str], **options: Any) -> Any:
+        positions = getattr(self.model.config, "max_position_embeddings", math.inf) - 2
+        return self.tokenizer(
+            *map(list, segments),
+            truncation=True,
+            max_length=min(_MOST_TOKENS, positions),
+            split_special_tokens=True,
+            **options,
+        )
+
+    def run(self, rows: Sequence[Row], read: Callable[[dict[str, Tensor]], Tensor]) -> list[Tensor]:
+        """`read` turns a padded batch into one result per row. Rows of like length share a pass."""
+        results: dict[int, Tensor] = {}
+        for chosen in _passes([len(row["input_ids"]) for row in rows]):
+            batch = {
+                name: pad_sequence([torch.tensor(rows[i][name]) for i in chosen], batch_first=True)
+                for name in rows[0]
+            }
+            found = read({name: values.to(self.model.device) for name, values in batch.items()})
+            results.update(zip(chosen, found.cpu(), strict=True))
+        return [results[i] for i in range(len(rows))]
+
+
+class Remembered(Generic[K, V]):
+    """A function of many items at once, which computes each only once."""
+
+    def __init__(self, compute: Callable[[list[K]], Sequence[V]]) -> None:
+        self._compute = compute
+        self._known: dict[K, V] = {}
+
+    def __call__(self, items: Sequence[K]) -> list[V]:
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        if new := [item for item in dict.fromkeys(items) if item not in self._known]:
+            self._known.update(zip(new, self._compute(new), strict=True))
+        return [self._known[item] for item in items]
+
+
+class SentenceEncoder(LanguageModel):
+    def __init__(self, name: str, device: torch.device) -> None:
+        super().__init__(AutoModel, name, device, "--encoder")
+        self._vectors = Remembered(self._embed)
+
+    def similarities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The cosine of each pair."""
+        vectors = self._vectors([text for pair in pairs for text in pair])
+        return [min(1.0, float(a @ b)) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+
+    def _embed(self, texts: list[str]) -> list[Tensor]:
+        return self.run(rows_of(self.encode(texts)), self._mean_state)
+
+    def _mean_state(self, batch: dict[str, Tensor]) -> Tensor:
+        states = self.model(**batch).last_hidden_state
+        return F.normalize((states * batch["attention_mask"][..., None]).sum(1), dim=-1)
+
+
+class Entailment(LanguageModel):
+    def __init__(self, name: str, device: torch.device) -> None:
+        super().__init__(AutoModelForSequenceClassification, name, device, "--nli-model")
+        labels = {label.casefold(): int(i) for i, label in self.model.config.id2label.items()}
+        if "entailment" not in labels:
+            raise InputError(f"{name} has no label 'entailment'. Pass --nli-model with a model that has.")
+        self._label = labels["entailment"]
+        self.probabilities = Remembered(self._probabilities)
+        """For each (premise, hypothesis), the probability that the second follows from the first."""
+
+    def _probabilities(self, pairs: list[tuple[str, str]]) -> list[float]:
+        rows = rows_of(self.encode(*zip(*pairs, strict=True)))
+        found = self.run(rows, lambda batch: self.model(**batch).logits.softmax(-1)[:, self._label])
+        return list(map(float, found))
+
+
+class Perplexity(LanguageModel):
+    def __init__(self, name: str, device: torch.device) -> None:
+        super().__init__(AutoModelForCausalLM, name, device, "--language-model")
+        if self.tokenizer.bos_token_id is None:
+            raise InputError(f"{name} has no token that starts a text. Pass a --language-model like GPT-2.")
+        self._losses = Remembered(self._passage_losses)
+
+    def of(self, texts: Sequence[Sequence[str]]) -> list[float]:
+        """Each text is a list of passages, and each passage is read from a fresh start."""
+        losses = iter(self._losses([passage for passages in texts for passage in passages]))
+        totals = [sum((next(losses) for _ in passages), torch.zeros(2)) for passages in texts]
+        return [math.exp(loss / max(1, tokens)) for loss, tokens in totals]
+
+    def _passage_losses(self, passages: list[str]) -> list[Tensor]:
+        texts = self.encode(passages, add_special_tokens=False)["input_ids"]
+        start = self.tokenizer.bos_token_id
+        rows = [{"input_ids": [start, *ids], "attention_mask": [1] * (len(ids) + 1)} for ids in texts]
+        return self.run(rows, self._loss_and_tokens)
+
+    def _loss_and_tokens(self, batch: dict[str, Tensor]) -> Tensor:
+        logits = self.model(**batch, use_cache=False).logits
+        following, real = batch["input_ids"][:, 1:], batch["attention_mask"][:, 1:]
+        losses = logits.logsumexp(-1)[:, :-1] - logits.gather(-1, following[..., None])[..., 0]
+        return torch.stack([(losses * real).sum(-1), real.sum(-1)], -1)
+
+
+def rows_of(encoding: Mapping[str, Any]) -> list[dict[str, list[int]]]:
+    names = [name for name in ("input_ids", "attention_mask", "token_type_ids") if name in encoding]
+    return [{name: encoding[name][i] for name in names} for i in range(len(encoding["input_ids"]))]
+
+
+def _passes(lengths: Sequence[int]) -> Iterator[list[int]]:
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    while order:
+        size = max(1, _PASS_TOKENS // lengths[order[0]])
+        yield order[:size]
+        order = order[size:]

@@ -1,0 +1,109 @@
+"""The model under test reads rewordings. One pass gives both its answer and the score of each word."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tokenproof._attribution.request import Options
+from tokenproof._attribution.scoring import engine_row, score_rows
+from tokenproof._attribution.units import TextUnit, unit_numbers, units_of
+from tokenproof._data.examples import Example
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.network import ZEROED
+from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
+
+_CHARACTERS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    scores: np.ndarray
+    """Per word, the mean of its pieces. NaN for a word that has no token of its own."""
+    logits: Tensor
+    classes: Tensor
+    keeps_prediction: bool = True
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    rewording: Rewording
+    original: Reading | None = None
+    """Whose class is explained, and whose prediction should be kept."""
+    zeroed: int | None = None
+    """The index of a word whose embedding is set to zero."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    classifier: Classifier
+    method: str
+    options: Options
+
+    def open(self, examples: Sequence[Example]) -> list[Rewording]:
+        """The examples as words, as far as the model reads them."""
+        originals = []
+        for row in self.classifier.encode(examples):
+            read = [(0, len(text)) for text in row.example.segments]
+            if row.truncated:
+                units = units_of(row, "word")
+                by_segment = [[unit for unit in units if unit.segment == i] for i in range(len(read))]
+                read = [(own[0].start, own[-1].end) if own else (0, 0) for own in by_segment]
+            originals.append(unedited(row.example, read))
+        return originals
+
+    def prediction(self, reading: Reading) -> str:
+        return self.classifier.network.head.labels[int(reading.logits.argmax())]
+
+    def read(self, queries: Sequence[Query]) -> list[Reading]:
+        """Either all the queries have an `original`, or none has."""
+        return [reading for chunk in _chunks(queries) for reading in self._read(chunk)]
+
+    def _read(self, queries: Sequence[Query]) -> Iterator[Reading]:
+        encoded = self.classifier.encode([as_example(query.rewording) for query in queries])
+        units = [units_of(row, "word") for row in encoded]
+        tokens = [_tokens_by_word(query.rewording, own) for query, own in zip(queries, units, strict=True)]
+        rows = [
+            dict(engine_row(row, unit_numbers(row, own))) for row, own in zip(encoded, units, strict=True)
+        ]
+        if any(query.zeroed is not None for query in queries):
+            for query, own, row in zip(queries, tokens, rows, strict=True):
+                zeroed = () if query.zeroed is None else own.get(query.zeroed, ())
+                row[ZEROED] = [token in zeroed for token in range(len(row["input_ids"]))]
+
+        originals = [query.original.classes for query in queries if query.original is not None]
+        classes = torch.stack(originals) if originals else None
+        results = score_rows(self.classifier, rows, [self.method], classes, self.options)
+        head = self.classifier.network.head
+        for query, own, text, result in zip(queries, tokens, encoded, results, strict=True):
+            pieces, scores = result.scores[self.method].tolist(), np.full(len(query.rewording.words), np.nan)
+            for word, its_tokens in own.items():
+                scores[word] = sum(pieces[token] for token in its_tokens) / len(its_tokens)
+            kept = query.original is None or head.agrees(result.logits, query.original.logits)
+            yield Reading(scores, result.logits, result.classes, kept, text.truncated)
+
+
+def _tokens_by_word(rewording: Rewording, units: Sequence[TextUnit]) -> dict[int, list[int]]:
+    """Words that a token joins are scored as one, under the first."""
+    spans = current_spans(rewording)
+    starts = [(segment, start) for segment, start, _ in spans]
+    tokens = {}
+    for unit in units:
+        word = bisect_right(starts, (unit.segment, unit.start)) - 1
+        if word >= 0 and spans[word][0] == unit.segment and unit.start < spans[word][2]:
+            tokens[word] = unit.tokens
+    return tokens
+
+
+def _chunks(queries: Sequence[Query]) -> Iterator[Sequence[Query]]:
+    """A long text has thousands of candidates, and their tokens need not all be held at once."""
+    start = characters = 0
+    for end, query in enumerate(queries, 1):
+        characters += sum(map(len, query.rewording._example.segments))
+        if characters >= _CHARACTERS_AT_ONCE or end == len(queries):
+            yield queries[start:end]
+            start, characters = end, 0
