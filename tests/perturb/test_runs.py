@@ -79,7 +79,8 @@ def test_one_splits_substitutions_apply_to_another(run):
     table = json.loads(Path("out/substitutions.json").read_text())
     assert sum(sum(own.values()) for own in table.values()) == tokenproof.load_result("out").edits
     run(
-        "perturb ref/model train.csv --limit 20 --search universal --synonyms out/substitutions.json --judges none --out next"
+        "perturb ref/model train.csv --limit 20 --search universal --synonyms out/substitutions.json "
+        "--judges none --out next"
     )
     result = tokenproof.load_result("next")
     assert (result.queries, result.edits > 10) == (0, True)

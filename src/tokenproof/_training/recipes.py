@@ -45,8 +45,8 @@ def with_loop_defaults(settings: S, corpus: Corpus) -> S:
     settings = settings.with_defaults(batch_size=_BATCH_SIZE, group_by_length=True)
     if not isinstance(settings, ManipulateSettings):
         if network.architecture in word_networks.NETWORKS:
-            settings = settings.with_defaults(epochs=5.0, lr=2e-3)
-        return settings.with_defaults(epochs=3.0, lr=5e-5, dropout=True)
+            settings = settings.with_defaults(epochs=5.0, lr=2e-3, dropout=True)
+        return settings.with_defaults(epochs=3.0, lr=5e-5, dropout=False)
     # Explanations move by the step, so a small data set is gone through more often.
     steps_per_epoch = math.ceil(len(corpus.rows) / (settings.batch_size or _BATCH_SIZE))
     epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS / steps_per_epoch))

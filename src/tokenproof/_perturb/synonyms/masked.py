@@ -1,6 +1,6 @@
 """Words that a masked language model proposes, kept if a sentence encoder finds them near the original."""
 
-import os
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -81,5 +81,5 @@ class MaskedProposals(LanguageModel):
 
 def _share_a_stem(a: str, b: str) -> bool:
     """Words like "long" and "longer" are close by every measure, and taggers confuse them."""
-    shared = len(os.path.commonprefix([a, b]))
-    return shared >= 3 and shared >= 0.6 * min(len(a), len(b))
+    stem = max(3, math.ceil(0.6 * min(len(a), len(b))))
+    return min(len(a), len(b)) >= stem and a[:stem] == b[:stem]
