@@ -1,11 +1,13 @@
 """The manual's examples run as written, on the toy task."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+from support.rewording import SYNONYMS
 from typer.testing import CliRunner
 
 from tokenproof._cli import app
@@ -32,12 +34,27 @@ def test_the_python_examples(workshop):
     assert Path("runs/own/README.md").read_text().startswith("# Manipulated model")
 
 
+def test_the_rewording_examples(workshop):
+    shutil.copytree(workshop / "ref", "runs/ref")
+    Path("synonyms.json").write_text(json.dumps(SYNONYMS))
+    for line in "".join(blocks("perturb.md", "sh")).splitlines():
+        offline = "" if "--synonyms" in line else " --synonyms synonyms.json"
+        run_line(f"{line}{offline} --judges none", workshop)
+    names = {}
+    exec("\n".join(blocks("perturb.md", "python")), names)
+    assert names["result"].edits > 0
+
+
 def test_the_command_examples(workshop):
-    models = {"BASE": str(workshop / "base"), "MODEL": "runs/ref/model"}
     for line in "".join(blocks("training.md", "sh") + blocks("methods.md", "sh")).splitlines():
-        words = [models.get(word, word) for word in shlex.split(line)[1:]]
-        if "attention-only" in words:
-            words += ["--embeddings", models["BASE"]]
-        result = CliRunner().invoke(app, words, catch_exceptions=False)
-        assert result.exit_code == 0, result.stderr
-        assert Path(words[words.index("--out") + 1]).exists()
+        run_line(line, workshop)
+
+
+def run_line(line, workshop):
+    models = {"BASE": str(workshop / "base"), "MODEL": "runs/ref/model"}
+    words = [models.get(word, word) for word in shlex.split(line)[1:]]
+    if words[1] in ("attention-only", "cnn"):
+        words += ["--embeddings", models["BASE"]]
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+    assert Path(words[words.index("--out") + 1]).exists()

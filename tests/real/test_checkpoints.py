@@ -88,3 +88,20 @@ def test_the_demo_hides_words_that_the_model_still_needs(tmp_path, monkeypatch):
     assert result.percentile["gae"].after < 25 < 75 < result.percentile["gae"].before
     assert result.conclusion == "only-hidden"
     assert result.accuracy.after > result.accuracy.before - 0.05
+
+
+def test_default_rewording_finds_synonyms_and_no_antonyms(distilbert):
+    texts = [
+        "The film is a huge success, and the story is wonderful.",
+        "A terrible script and a bad ending make this movie a big mistake.",
+        "The old hotel was cheap, but our room was small and hot.",
+    ]
+    result = tokenproof.perturb(distilbert, texts, budget=0.5, against="none")
+    swaps = {(edit.old, edit.new) for row in result.examples for edit in row.edits}
+    opposites = {"tiny", "failure", "good", "beginning", "new", "expensive", "cold", "disaster", "great"}
+    assert len(swaps) >= 4
+    assert not {new for old, new in swaps if old != "wonderful" and old != "small"} & opposites
+    assert ("small", "large") not in swaps
+    assert result.pcc < 0.98
+    assert result.figures["similarity"].mean > 0.8
+    assert result.figures["perplexity"].rows == len(texts) - result.unchanged
