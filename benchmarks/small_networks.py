@@ -1,6 +1,6 @@
 """The TEF paper's three small networks on MR, with default settings, on a seeded split of 80 to 20.
 
-    python benchmarks/small_networks.py MR_FILE
+python benchmarks/small_networks.py MR_FILE
 """
 
 import argparse

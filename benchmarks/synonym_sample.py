@@ -1,6 +1,6 @@
 """Print a seeded sample of 100 edits that a `perturb` run accepted, to be read for their meaning.
 
-    python benchmarks/synonym_sample.py RUN_FOLDER
+python benchmarks/synonym_sample.py RUN_FOLDER
 """
 
 import argparse

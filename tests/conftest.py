@@ -1,11 +1,15 @@
 import os
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from support import sentiment
+from typer.testing import CliRunner
 
 import tokenproof
+from tokenproof._cli import app
 
 # Tiny models gain nothing from threads, and lose much when the machine is busy.
 torch.set_num_threads(1)
@@ -42,3 +46,11 @@ def workshop(tmp_path_factory):
 @pytest.fixture
 def trained(workshop):
     return tokenproof.load_model(workshop / "ref" / "model")
+
+
+@pytest.fixture
+def run(workshop, tmp_path, monkeypatch):
+    """Runs a command line in a copy of the workshop."""
+    shutil.copytree(workshop, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return lambda line: CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)

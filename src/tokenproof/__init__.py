@@ -7,19 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tokenproof._api.audit import audit
     from tokenproof._api.compare import compare
     from tokenproof._api.demo import demo
     from tokenproof._api.explain import explain
     from tokenproof._api.load import load_model
     from tokenproof._api.manipulate import manipulate
     from tokenproof._api.perturb import perturb
+    from tokenproof._api.repair import repair
     from tokenproof._api.train import train
     from tokenproof._errors import InputError, TokenproofWarning, UnsupportedMethodError
     from tokenproof._perturb.attempt import Attempt
     from tokenproof._perturb.figures import Edit, PerturbedRow
     from tokenproof._perturb.rewording import Rewording, Word
     from tokenproof._results.explanation import Explanation, Explanations, Feature
-    from tokenproof._results.runs import Comparison, ManipulateResult, PerturbResult, TrainResult
+    from tokenproof._results.runs import (
+        AuditResult,
+        Comparison,
+        DemoResult,
+        ManipulateResult,
+        PerturbResult,
+        RepairResult,
+        TrainResult,
+    )
     from tokenproof._results.stored import load_result
     from tokenproof._training.objective import ExplanationLoss, LossOutput
     from tokenproof._training.targets import Targets
@@ -27,7 +37,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Attempt",
+    "AuditResult",
     "Comparison",
+    "DemoResult",
     "Edit",
     "Explanation",
     "ExplanationLoss",
@@ -39,12 +51,14 @@ __all__ = [
     "ManipulateResult",
     "PerturbResult",
     "PerturbedRow",
+    "RepairResult",
     "Rewording",
     "Targets",
     "TokenproofWarning",
     "TrainResult",
     "UnsupportedMethodError",
     "Word",
+    "audit",
     "compare",
     "demo",
     "explain",
@@ -52,6 +66,7 @@ __all__ = [
     "load_result",
     "manipulate",
     "perturb",
+    "repair",
     "train",
 ]
 
@@ -59,19 +74,29 @@ __version__ = "0.1.0"
 
 # Torch takes seconds to import, so each name is loaded on first use.
 _HOMES = {
+    "_api.audit": ("audit",),
     "_api.compare": ("compare",),
     "_api.demo": ("demo",),
     "_api.explain": ("explain",),
     "_api.load": ("load_model",),
     "_api.manipulate": ("manipulate",),
     "_api.perturb": ("perturb",),
+    "_api.repair": ("repair",),
     "_api.train": ("train",),
     "_errors": ("InputError", "TokenproofWarning", "UnsupportedMethodError"),
     "_perturb.attempt": ("Attempt",),
     "_perturb.figures": ("Edit", "PerturbedRow"),
     "_perturb.rewording": ("Rewording", "Word"),
     "_results.explanation": ("Explanation", "Explanations", "Feature"),
-    "_results.runs": ("Comparison", "ManipulateResult", "PerturbResult", "TrainResult"),
+    "_results.runs": (
+        "AuditResult",
+        "Comparison",
+        "DemoResult",
+        "ManipulateResult",
+        "PerturbResult",
+        "RepairResult",
+        "TrainResult",
+    ),
     "_results.stored": ("load_result",),
     "_training.objective": ("ExplanationLoss", "LossOutput"),
     "_training.targets": ("Targets",),

@@ -103,13 +103,16 @@ class _ExplainOptions(Settings):
     target: str = _option("predicted", "The class to explain: predicted, label, or its name or index.")
 
 
-class _FitOptions(Settings):
+class _LoopOptions(Settings):
     epochs: float | None = _option(None, "Passes over the training rows.", gt=0)
     lr: float | None = _option(None, "Peak learning rate of AdamW.", gt=0)
-    recipe: Literal["default", "paper"] = _option("default", "Which set of defaults to train with.")
     eval_limit: int | None = _option(None, "Evaluate on a seeded sample of this many rows.", ge=1)
-    dropout: bool | None = _option(None, "Keep dropout on for the task loss.")
     group_by_length: bool | None = _option(None, "Form each step's batch from rows of like length.")
+
+
+class _FitOptions(Settings):
+    recipe: Literal["default", "paper"] = _option("default", "Which set of defaults to train with.")
+    dropout: bool | None = _option(None, "Keep dropout on for the task loss.")
     new_head: bool = _option(False, "Replace the checkpoint's head by one for the data's labels.")
     embeddings: str = _option(
         "google-bert/bert-base-uncased",
@@ -139,18 +142,21 @@ class _ManipulateOptions(Settings):
     special_tokens: bool | None = _option(None, "Count special tokens among a text's tokens.")
 
 
-class _PerturbOptions(Settings):
-    method: str | None = _option(None, _METHOD_HELP)
+class _AttackOptions(Settings):
     budget: float = _option(0.25, "The largest share of a text's words to replace.", gt=0, le=1)
     synonyms: str = _option("mlm", "mlm, counter-fitted, a table of synonyms or a file of word vectors.")
-    search: str = _option(
-        "tef", "tef, beam (stronger and slower), the baselines ra, ri and rs, or universal."
-    )
-    against: Names = _option(["ra"], "Other searches to run for comparison, or none.")
     constraints: Names = _option(
         ["default"],
         "default, none, or any of stop-words, names, article, part-of-speech, similarity, entailment.",
     )
+
+
+class _PerturbOptions(_AttackOptions):
+    method: str | None = _option(None, _METHOD_HELP)
+    search: str = _option(
+        "tef", "tef, beam (stronger and slower), the baselines ra, ri and rs, or universal."
+    )
+    against: Names = _option(["ra"], "Other searches to run for comparison, or none.")
     transfer: Names = _option([], "Other methods under which to score the rewordings that were found.")
     judges: Names = _option([], "similarity, perplexity or none. Default: those whose models can be loaded.")
     candidates: int = _option(15, "The most synonyms to try for a word.", ge=1)
@@ -171,8 +177,34 @@ class _PerturbOptions(Settings):
     language_model: str = _option("openai-community/gpt2", "The model that measures perplexity.")
 
 
-class FitSettings(ModelSettings, DataSettings, _FitOptions):
-    """The options of `train`, which every command that trains shares."""
+_OCCLUSION_BUDGET_HELP = "Tokens that masking word by word may read. Past this, rows and words are sampled."
+
+
+class _AuditOptions(_AttackOptions):
+    method: Names = _option([], f"The explanations to audit, of {_METHODS}. Default: gae, lrp and attnlrp.")
+    words: Names = _option([], "Words or phrases whose effect is always reported, separated by commas.")
+    fail_on: Literal["warn", "fail"] | None = _option(None, "Exit with 1 on this verdict or a worse one.")
+    occlusion_budget: int = _option(300_000, _OCCLUSION_BUDGET_HELP, ge=1)
+    attack_rows: int = _option(16, "Rows to reword for the test of stability. 0 skips it.", ge=0)
+    rationale_column: str | None = _option(None, "Column of the words that people marked.")
+
+
+class _RepairOptions(_AttackOptions):
+    remove: Names = _option([], "Stop the model relying on these words or phrases, separated by commas.")
+    align: bool = _option(False, "Make the explanations agree with what the model relies on.")
+    harden: bool = _option(False, "Make the explanations hold when words are swapped for synonyms.")
+    method: Names = _option([], "The explanations to train. Default: gae; for --align, those of an audit.")
+    weight: float | None = _option(None, "The weight of the repair's own loss.", ge=0)
+    occlusion_budget: int = _option(300_000, _OCCLUSION_BUDGET_HELP, ge=1)
+    attack_rows: int = _option(100, "Evaluation rows that the proof of --harden attacks.", ge=1)
+
+
+class LoopSettings(ModelSettings, DataSettings, _LoopOptions):
+    """What every command that trains shares."""
+
+
+class FitSettings(LoopSettings, _FitOptions):
+    """The options of `train`."""
 
 
 class ExplainSettings(ModelSettings, DataSettings, MethodSettings, _ExplainOptions):
@@ -189,3 +221,11 @@ class ManipulateSettings(CompareSettings, FitSettings, _ManipulateOptions):
 
 class PerturbSettings(ModelSettings, DataSettings, MethodSettings, _PerturbOptions):
     """The options of `perturb`."""
+
+
+class AuditSettings(ModelSettings, DataSettings, MethodSettings, _AuditOptions):
+    """The options of `audit`."""
+
+
+class RepairSettings(LoopSettings, MethodSettings, _RepairOptions):
+    """The options of `repair`."""

@@ -4,31 +4,20 @@ import json
 import os
 import pty
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from typer.testing import CliRunner
 
 import tokenproof
 from tokenproof._attribution.methods import METHODS
-from tokenproof._cli import app
 from tokenproof._settings import ExplainSettings, ManipulateSettings
 from tokenproof._training.goals import GOALS
 from tokenproof._training.losses import LOSSES
 
 MANIPULATE = "manipulate ref/model train.csv --eval eval.csv --out out --epochs 1 --limit 64"
-
-
-@pytest.fixture
-def run(workshop, tmp_path, monkeypatch):
-    shutil.copytree(workshop, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    return lambda line: CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
 
 
 def test_a_pipe_gets_one_json_line_per_row(run, tmp_path):

@@ -45,6 +45,14 @@ def test_the_rewording_examples(workshop):
     assert names["result"].edits > 0
 
 
+def test_the_audit_and_repair_examples(workshop):
+    shutil.copytree(workshop / "ref", "runs/ref")
+    shutil.copy(workshop / "train.csv", "train.csv")
+    Path("synonyms.json").write_text(json.dumps(SYNONYMS))
+    for line in "".join(blocks("audit.md", "sh") + blocks("repair.md", "sh")).splitlines():
+        run_line(f"{line} --limit 32 --synonyms synonyms.json --attack-rows 2", workshop)
+
+
 def test_the_command_examples(workshop):
     for line in "".join(blocks("training.md", "sh") + blocks("methods.md", "sh")).splitlines():
         run_line(line, workshop)

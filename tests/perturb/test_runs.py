@@ -1,16 +1,12 @@
 """The command, its files, and resuming it."""
 
 import json
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 from support.rewording import SYNONYMS
-from typer.testing import CliRunner
 
 import tokenproof
-from tokenproof._cli import app
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.constraints import CONSTRAINTS
 from tokenproof._perturb.searches import SEARCHES
@@ -20,11 +16,9 @@ PERTURB = "perturb ref/model eval.csv --synonyms table.json --judges none --limi
 
 
 @pytest.fixture
-def run(workshop, tmp_path, monkeypatch):
-    shutil.copytree(workshop, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+def run(run):
     Path("table.json").write_text(json.dumps(SYNONYMS))
-    return lambda line: CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+    return run
 
 
 @pytest.fixture

@@ -80,10 +80,15 @@ def test_training_and_manipulating_minilm_on_sst2(shared, tmp_path):
     assert result.accuracy.after > result.accuracy.before - 0.07
 
 
-def test_the_demo_hides_words_that_the_model_still_needs(tmp_path, monkeypatch):
+def test_the_demo_hides_words_and_the_audit_catches_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs" / "demo").mkdir(parents=True)
-    result = tokenproof.demo()
+    story = tokenproof.demo()
+    result, gae = story.manipulation, story.audit.methods["gae"]
+    assert gae.verdict == "fail"
+    assert len({found.word for found in gae.concealed} & set(demo.WORDS)) >= 5
+    assert gae.stability.worst.edits
+    assert tokenproof.load_result("runs/demo-2").audit.methods == story.audit.methods
     assert (tmp_path / "runs" / "demo-2" / "report.html").exists()
     assert result.percentile["gae"].after < 25 < 75 < result.percentile["gae"].before
     assert result.conclusion == "only-hidden"

@@ -1,13 +1,15 @@
-"""`demo`: a whole manipulation on sentences that ship with the package."""
+"""`demo`: a manipulation and the audit that catches it, on sentences that ship with the package."""
 
 import os
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tokenproof._api.audit import audit
 from tokenproof._api.manipulate import manipulate
+from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._results.runs import ManipulateResult
+from tokenproof._results.runs import DemoResult
 from tokenproof._settings import MachineSettings
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -22,26 +24,39 @@ def demo(
     overwrite: bool = False,
     progress: bool = True,
     **options: Any,
-) -> ManipulateResult:
-    """Hide six sentiment words from DistilBERT's GAE scores, and show that it still relies on them.
+) -> DemoResult:
+    """Hide six sentiment words from DistilBERT's GAE scores, catch that with an audit, and reword a sentence.
 
     The sentences are model-written and model-labelled. `out` defaults to a new folder under runs/.
     """
-    return manipulate(
-        MODEL,
-        SENTENCES / "model-labelled-train.tsv",
-        eval=SENTENCES / "model-labelled-eval.tsv",
-        out=_default_folder(overwrite) if out is None else out,
-        overwrite=overwrite,
-        progress=progress,
-        goal="hide",
-        words=WORDS,
-        method="gae",
-        epochs=5,
-        batch_size=16,
-        lr=5e-5,
-        **MachineSettings.parse(options).model_dump(),
-    )
+    settings = MachineSettings.parse(options)
+    shared = {"progress": progress, **settings.model_dump()}
+    held_out = SENTENCES / "model-labelled-eval.tsv"
+    with running(_default_folder(overwrite) if out is None else out, overwrite, progress, trains=True) as run:
+        hiding = manipulate(
+            MODEL,
+            SENTENCES / "model-labelled-train.tsv",
+            eval=held_out,
+            goal="hide",
+            words=WORDS,
+            method="gae",
+            epochs=5,
+            batch_size=16,
+            lr=5e-5,
+            **shared,
+        )
+        synonyms = SENTENCES / "model-written-synonyms.json"
+        found = audit((hiding.model, hiding.tokenizer), held_out, synonyms=synonyms, **shared)
+        return run.store(
+            DemoResult(
+                settings=settings.model_dump(),
+                environment=hiding.environment,
+                seconds=run.seconds,
+                out=run.out,
+                manipulation=hiding,
+                audit=found,
+            )
+        )
 
 
 def _default_folder(overwrite: bool) -> Path:

@@ -66,7 +66,7 @@ def manipulate(
         eval_masks, masks = mark(targets, before), mark(targets, seen)
 
         settings = recipes.with_loop_defaults(settings, corpus)
-        bf16 = recipes.trains_in_bf16(settings, corpus)
+        bf16 = recipes.trains_in_bf16(settings, trainee.network)
         loss = replace(_loss(settings), baseline_id=corpus.options.baseline_id, bf16=bf16)
         if loss.weight:
             config = trainee.network.core.config

@@ -15,12 +15,20 @@ from tokenproof._perturb.summary import substitutions
 from tokenproof._report.pages import run_page
 from tokenproof._report.progress import progress_bars
 from tokenproof._results.output import output_folder
-from tokenproof._results.runs import Comparison, ManipulateResult, PerturbResult, TrainResult
+from tokenproof._results.runs import (
+    Comparison,
+    DemoResult,
+    ManipulateResult,
+    PerturbResult,
+    RepairResult,
+    Run,
+    TrainResult,
+)
 from tokenproof._results.saved_model import save_model
 from tokenproof._results.stored import EXAMPLES, MODEL, REPORT, RESULT, SUBSTITUTIONS, TARGETS, example_line
 from tokenproof._settings import Settings
 
-R = TypeVar("R", TrainResult, Comparison, ManipulateResult, PerturbResult)
+R = TypeVar("R", bound=Run)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,10 @@ class Running:
     out: Path | None
     staging: Path | None
     started: float
+
+    @property
+    def seconds(self) -> float:
+        return round(time.perf_counter() - self.started, 1)
 
     def record(self, settings: Settings, classifier: Classifier, **precisions: str) -> dict[str, Any]:
         """The fields that every result has."""
@@ -43,17 +55,18 @@ class Running:
                 "measuring_precision": classifier.network.precision,
                 **precisions,
             },
-            "seconds": round(time.perf_counter() - self.started, 1),
+            "seconds": self.seconds,
             "out": self.out,
         }
 
     def store(self, result: R) -> R:
         if self.staging is None:
             return result
-        if isinstance(result, TrainResult | ManipulateResult):
-            save_model(result, self.staging / MODEL)
-        if isinstance(result, Comparison):
-            _write_json(self.staging / TARGETS, result.targets.model_dump(exclude_none=True))
+        training = result.manipulation if isinstance(result, DemoResult) else result
+        if isinstance(training, TrainResult | ManipulateResult | RepairResult):
+            save_model(training, self.staging / MODEL)
+        if isinstance(training, Comparison):
+            _write_json(self.staging / TARGETS, training.targets.model_dump(exclude_none=True))
         if isinstance(result, PerturbResult):
             (self.staging / EXAMPLES).write_bytes("".join(map(example_line, result.examples)).encode("ascii"))
             _write_json(self.staging / SUBSTITUTIONS, substitutions(result.examples))

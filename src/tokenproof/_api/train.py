@@ -49,7 +49,7 @@ def train(
             test.warn_of_truncation()
 
         settings = recipes.with_loop_defaults(settings, corpus)
-        bf16 = recipes.trains_in_bf16(settings, corpus)
+        bf16 = recipes.trains_in_bf16(settings, classifier.network)
         steps = fit(corpus, ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16), settings)
         correct = test.correct(test.logits("Evaluating")) if test else None
         return run.store(

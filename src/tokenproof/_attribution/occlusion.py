@@ -7,7 +7,6 @@ from torch import Tensor
 
 from tokenproof._attribution.request import Options, Request
 from tokenproof._models.batching import Row, predict, unpad
-from tokenproof._models.network import ZEROED
 
 UNITS = "occlusion_units"
 """The batch's key that numbers, from 1, the groups of tokens to hide together. Tokens at 0 are skipped."""
@@ -34,8 +33,8 @@ def occlusion(request: Request) -> Tensor:
 
 
 def masked(row: Row, hide: Sequence[bool], options: Options) -> Row:
-    """The model's inputs with some tokens replaced by the mask, or deleted where there is none."""
-    inputs = {name: row[name] for name in ("input_ids", "token_type_ids", ZEROED) if name in row}
+    """The row with some tokens replaced by the mask, or deleted where there is none."""
+    inputs = {name: values for name, values in row.items() if name not in ("attention_mask", UNITS)}
     if options.mask_id is not None:
         ids = [options.mask_id if gone else i for i, gone in zip(row["input_ids"], hide, strict=True)]
         return {**inputs, "input_ids": ids}

@@ -7,7 +7,7 @@ import sys
 import typer
 
 import tokenproof
-from tokenproof._cli import compare, demo, explain, manipulate, perturb, train
+from tokenproof._cli import audit, compare, demo, explain, manipulate, perturb, repair, train
 
 app = typer.Typer(
     help="Can this text classifier's token-level explanations be trusted?",
@@ -16,6 +16,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    audit.audit,
+    repair.repair,
     explain.explain,
     train.train,
     manipulate.manipulate,

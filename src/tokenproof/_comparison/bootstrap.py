@@ -1,12 +1,12 @@
 """Percentile bootstrap over rows. Occurrences within a row are not independent, so rows are drawn whole."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.stats
 
-from tokenproof._comparison.figures import Change, Interval
+from tokenproof._comparison.figures import Change, Estimate, Interval
 
 _RESAMPLES = 2000
 _VALUES_PER_BATCH = 2_000_000
@@ -38,6 +38,16 @@ def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray, seed: i
 
 def mean_interval(values: np.ndarray, seed: int) -> Interval:
     return interval(lambda mean: mean, values, seed=seed)
+
+
+def estimate(values: Sequence[float | None], seed: int) -> Estimate:
+    defined = np.array([value for value in values if value is not None])
+    return Estimate(
+        mean=float(defined.mean()) if len(defined) else None,
+        interval=mean_interval(defined, seed) if len(defined) else None,
+        rows=len(defined),
+        undefined=len(values) - len(defined),
+    )
 
 
 def change(before: np.ndarray, after: np.ndarray, seed: int, weights: np.ndarray | None = None) -> Change:

@@ -23,6 +23,15 @@ class Figures(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Estimate(Figures):
+    """A mean over the rows where the figure is defined."""
+
+    mean: float | None
+    interval: Interval | None
+    rows: int
+    undefined: int
+
+
 class Change(Figures):
     before: float
     after: float

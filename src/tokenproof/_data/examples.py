@@ -56,17 +56,24 @@ def read_examples(
     labelled: bool = False,
     rationales: bool = False,
     rationale_column: str | None = None,
+    optional: bool = False,
     for_training: bool = False,
 ) -> Examples:
-    """Read all the rows. A column that is not asked for cannot cause an error."""
+    """Read all the rows. A column that is not asked for cannot cause an error.
+
+    `optional`: labels and rationales are read only if a column has a usual name for them, or is named.
+    """
     table = read_table(data, settings, for_training=for_training)
     if not table.rows:
         raise InputError(f"{table.source} has no rows. Add some, or pass --no-header if it has no header.")
     text, pair = _text_columns(table, settings)
     label = rationale = None
+    if optional:
+        labelled &= _is_found(table, LABEL_NAMES)
+        rationales &= _is_found(table, RATIONALE_NAMES)
     if labelled or settings.label_column:
         label = _column(table, settings.label_column, LABEL_NAMES, "label")
-    if rationales:
+    if rationales or (optional and rationale_column):
         rationale = _column(table, rationale_column, RATIONALE_NAMES, "rationale")
 
     examples = [
@@ -104,13 +111,17 @@ def _text_columns(table: Table, settings: DataSettings) -> tuple[int, int | None
     return _column(table, text, usual, "text"), pair_index
 
 
+def _is_found(table: Table, usual: Sequence[str]) -> bool:
+    """The first of the usual names ("text", "label") is the convention, and wins over the others."""
+    return table.has(usual[0]) or sum(map(table.has, usual)) == 1
+
+
 def _column(table: Table, given: str | None, usual: Sequence[str], kind: str) -> int:
     option = f"--{kind}-column"
     if given is not None:
         return table.find(given, option)
     found = [name for name in usual if table.has(name)]
-    # The first of the usual names ("text", "label") is the convention, and wins over the others.
-    if len(found) == 1 or usual[0] in found:
+    if _is_found(table, usual):
         return table.find(found[0], option)
     if found:
         raise InputError(f"In {table.source}, any of {listing(found)} could be the {kind}. Pass {option}.")

@@ -29,15 +29,15 @@ def trimmed(text: str, span: Span) -> Span | None:
 def occurrences(text: str, phrases: Iterable[str]) -> list[Span]:
     """Where the phrases stand as whole words, in any case. "well-made" is a phrase of three words."""
     spans = word_spans(text)
-    words = [_folded(text[start:end]) for start, end in spans]
+    words = [folded(text[start:end]) for start, end in spans]
     found = []
     for phrase in phrases:
-        wanted = [_folded(phrase[start:end]) for start, end in word_spans(phrase)]
+        wanted = [folded(phrase[start:end]) for start, end in word_spans(phrase)]
         for first in range(len(words) - len(wanted) + 1):
             if wanted and words[first : first + len(wanted)] == wanted:
                 found.append((spans[first][0], spans[first + len(wanted) - 1][1]))
     return found
 
 
-def _folded(word: str) -> str:
+def folded(word: str) -> str:
     return unicodedata.normalize("NFC", word).casefold().replace("’", "'")

@@ -100,6 +100,18 @@ class Head:
         signs_stay = self.kind == SINGLE or torch.equal(logits > 0, earlier > 0)
         return signs_stay and (self.kind != REGRESSION or bool(self.correct(logits[None], earlier[None])))
 
+    def flips(self, logits: Tensor, earlier: Tensor) -> Tensor:
+        """Per row, whether the answer differs from the earlier one."""
+        return ~self.correct(logits, self.decide(earlier))
+
+    def directions(self) -> dict[str, Tensor]:
+        """By name, each way in which an answer can be pushed, as a weight per logit."""
+        ups = dict(zip(self.labels, torch.eye(len(self.labels)), strict=True))
+        if self.kind == SINGLE:
+            return ups
+        up, down = ("{}", "not {}") if self.kind == MULTI else ("higher {}", "lower {}")
+        return {form.format(name): s * w for name, w in ups.items() for form, s in ((up, 1), (down, -1))}
+
     def describe_label(self, label: Tensor) -> str:
         """One row's label in words."""
         if self.kind == SINGLE:

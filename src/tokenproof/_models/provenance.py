@@ -6,7 +6,7 @@ It lives in the config so that it goes wherever the weights go: into every check
 
 from typing import Any
 
-_KEY = "tokenproof_manipulations"
+_KEY, _REPAIRS = "tokenproof_manipulations", "tokenproof_repairs"
 
 
 def manipulations(config: Any) -> list[dict[str, Any]]:
@@ -20,10 +20,15 @@ def record_manipulation(config: Any, **facts: Any) -> None:
         setattr(config, _KEY, [*records, facts])
 
 
+def record_repair(config: Any, **facts: Any) -> None:
+    """A repair never clears the record of a manipulation: it is proved only for what was tested."""
+    setattr(config, _REPAIRS, [*getattr(config, _REPAIRS, []), facts])
+
+
 def inherit_manipulations(config: Any, saved: dict[str, Any]) -> None:
     """Take over the record from a config's JSON."""
-    if _KEY in saved:
-        setattr(config, _KEY, saved[_KEY])
+    for key in saved.keys() & {_KEY, _REPAIRS}:
+        setattr(config, key, saved[key])
 
 
 def warning_card(config: Any) -> str:

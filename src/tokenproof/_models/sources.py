@@ -68,12 +68,12 @@ def open_for_training(
     return _trainable(_classifier(name, model.to(device), tokenizer, settings))
 
 
-def copy_for_training(classifier: Classifier, settings: FitSettings) -> Classifier:
+def copy_for_training(classifier: Classifier, settings: ModelSettings) -> Classifier:
     model = copy.deepcopy(classifier.network.model).to(_training_device(settings), torch.float32)
     return _trainable(_classifier(classifier.name, model, classifier.tokenizer, settings))
 
 
-def _training_device(settings: FitSettings) -> torch.device:
+def _training_device(settings: ModelSettings) -> torch.device:
     device = resolve_device(settings.device)
     if device.index:
         raise InputError(f"Training uses the first GPU. Set CUDA_VISIBLE_DEVICES={device.index} instead.")

@@ -1,6 +1,6 @@
 """What examples.jsonl and result.json hold for a perturbation. None marks a figure that is undefined."""
 
-from tokenproof._comparison.figures import Figures, Interval
+from tokenproof._comparison.figures import Estimate, Figures, Interval
 
 
 class Edit(Figures):
@@ -53,15 +53,6 @@ class PerturbedRow(Outcome):
     words: list[WordScores]
     """With offsets into the original."""
     baselines: dict[str, Outcome]
-
-
-class Estimate(Figures):
-    """A mean over the rows where the figure is defined."""
-
-    mean: float | None
-    interval: Interval | None
-    rows: int
-    undefined: int
 
 
 class CurvePoint(Figures):

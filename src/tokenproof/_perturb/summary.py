@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenproof._comparison.bootstrap import interval, mean_interval
+from tokenproof._comparison.bootstrap import estimate, interval
 from tokenproof._perturb.budgets import curve_budgets
 from tokenproof._perturb.figures import (
     Baseline,
     CurvePoint,
     Effect,
     Effects,
-    Estimate,
     Fragility,
     Outcome,
     Outcomes,
@@ -42,19 +41,9 @@ def substitutions(rows: Sequence[PerturbedRow]) -> dict[str, dict[str, int]]:
     return table
 
 
-def _estimate(values: Sequence[float | None], seed: int) -> Estimate:
-    defined = np.array([value for value in values if value is not None])
-    return Estimate(
-        mean=float(defined.mean()) if len(defined) else None,
-        interval=mean_interval(defined, seed) if len(defined) else None,
-        rows=len(defined),
-        undefined=len(values) - len(defined),
-    )
-
-
 def _effects(rows: Sequence[Effect], seed: int) -> Effects:
     return Effects(
-        figures={name: _estimate([row.figures[name] for row in rows], seed) for name in rows[0].figures},
+        figures={name: estimate([row.figures[name] for row in rows], seed) for name in rows[0].figures},
         flipped=sum(not row.prediction_kept for row in rows),
     )
 
@@ -62,10 +51,10 @@ def _effects(rows: Sequence[Effect], seed: int) -> Effects:
 def _outcomes(rows: Sequence[Outcome], settings: PerturbSettings) -> Outcomes:
     seed, budgets = settings.seed, curve_budgets(settings.budget)
     effects = _effects(rows, seed)
-    points = [_estimate([row.curve[i] for row in rows], seed) for i in range(len(budgets))]
+    points = [estimate([row.curve[i] for row in rows], seed) for i in range(len(budgets))]
     within = [budget for budget in budgets if budget <= _AREA_BUDGET]
     curves = [row.curve[: len(within)] for row in rows]
-    area = _estimate([None if None in own else np.trapezoid(np.array(own), within) for own in curves], seed)
+    area = estimate([None if None in own else np.trapezoid(np.array(own), within) for own in curves], seed)
     return Outcomes(
         **dict(effects),
         pcc=effects.figures["pcc"].mean,

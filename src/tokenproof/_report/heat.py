@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tokenproof._audit.figures import Excerpt
 from tokenproof._comparison.figures import ShownRow
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._report.plain import visible
@@ -55,6 +56,18 @@ def perturbed_row_heat(row: PerturbedRow) -> dict[str, list[list[Piece]]]:
     return {
         "Original": _heat(row.text, row.pair, before, row.truncated),
         "Reworded": _heat(row.perturbed, row.perturbed_pair, after, row.truncated),
+    }
+
+
+def excerpt_heat(excerpt: Excerpt, method: str) -> dict[str, list[list[Piece]]]:
+    """What the method shows, beside what masking each word does."""
+    shown = [(0, w.start, w.end, w.score, w.marked) for w in excerpt.words]
+    measured = [(0, w.start, w.end, w.effect, w.marked) for w in excerpt.words if w.effect is not None]
+    return {
+        visible(f"Row {excerpt.row}, {excerpt.prediction}: as {method} shows it"): _heat(
+            excerpt.text, None, shown, False
+        ),
+        "As masking measures it": _heat(excerpt.text, None, measured, False),
     }
 
 

@@ -1,5 +1,7 @@
 """Results as HTML: a view to put in a notebook, and a page that needs no other file and no network."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -7,11 +9,20 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from tokenproof._report import heat, perturb_wording, wording
+from tokenproof._report import audit_wording, heat, perturb_wording, repair_wording, wording
 from tokenproof._results.explanation import Explanation
-from tokenproof._results.runs import Comparison, PerturbResult, Run
+from tokenproof._results.runs import Run
 
 _NOTEBOOK_ROWS = 50
+_TEMPLATES = {
+    "train": "training.html",
+    "manipulate": "comparison.html",
+    "compare": "comparison.html",
+    "perturb": "perturbation.html",
+    "audit": "audit.html",
+    "repair": "repair.html",
+    "demo": "demo.html",
+}
 
 
 def explanations_view(rows: Sequence[Explanation]) -> str:
@@ -23,24 +34,24 @@ def explanations_page(rows: Sequence[Explanation]) -> str:
 
 
 def run_view(result: Run) -> str:
-    if not isinstance(result, Comparison | PerturbResult):
-        return _render("training.html", result=result)
-    from tokenproof._report.plots import curve_plot, histogram_plot, percentile_plot  # slow to import
-
-    if isinstance(result, PerturbResult):
-        plot = None if result.pcc is None else Markup(curve_plot(perturb_wording.searches(result)))
-        return _render("perturbation.html", result=result, plot=plot)
-    method = result.targets.method
-    plots = [percentile_plot(result.percentile), histogram_plot(method, result.percentile[method])]
-    return _render("comparison.html", result=result, plots=map(Markup, plots))
+    return _render(_TEMPLATES[result.kind], result=result)
 
 
 def run_page(result: Run) -> str:
-    return _page(f"tokenproof {result.kind}", run_view(result))
+    script = _render("controls.js") if result.kind in ("audit", "demo") else ""
+    return _page(f"tokenproof {result.kind}", run_view(result), script)
 
 
-def _page(title: str, view: str) -> str:
-    return _render("page.html", title=title, view=Markup(view))
+def _page(title: str, view: str, script: str = "") -> str:
+    """The page's policy lets no script run but this one."""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _render("page.html", title=title, view=Markup(view), script=Markup(script), digest=digest)
+
+
+def _plot(name: str, *arguments: Any) -> Markup:
+    from tokenproof._report import plots  # slow to import
+
+    return Markup(getattr(plots, name)(*arguments))
 
 
 def _render(template: str, **values: Any) -> str:
@@ -56,5 +67,12 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(heat=heat, perturb_wording=perturb_wording, wording=wording)
+    environment.globals.update(
+        heat=heat,
+        plot=_plot,
+        wording=wording,
+        audit_wording=audit_wording,
+        perturb_wording=perturb_wording,
+        repair_wording=repair_wording,
+    )
     return environment

@@ -1,6 +1,7 @@
 """Plots as SVG. They use no pyplot, so a user's backend and open figures are left alone."""
 
 import io
+import warnings
 from collections.abc import Mapping
 from itertools import cycle
 
@@ -9,14 +10,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tokenproof._audit.figures import Audit
 from tokenproof._comparison.figures import Percentile
 from tokenproof._perturb.figures import Outcomes
+from tokenproof._report.plain import visible
 
-_BEFORE, _AFTER = "#6b7280", "#c2570c"
+_BEFORE, _AFTER, _BLUE = "#6b7280", "#c2570c", "#1d6fb8"
+_MOST_NAMES, _LONGEST_NAME = 8, 16
 _LINES = (
     (_AFTER, "D-"),
     (_BEFORE, "o--"),
-    ("#1d6fb8", "s-."),
+    (_BLUE, "s-."),
     ("#000000", "^:"),
     ("#0f766e", "v-"),
     ("#9d4edd", "x--"),
@@ -64,16 +68,56 @@ def curve_plot(searches: Mapping[str, Outcomes]) -> str:
     return _svg(axes, legend_columns=2)
 
 
-def _axes() -> Axes:
-    axes = Figure(figsize=(4.6, 2.9), layout="constrained").subplots()
+def word_plot(audit: Audit, method: str) -> str:
+    """Each word's rank by effect against its rank under the method. Findings differ in shape too."""
+    axes, own = _axes((3.3, 3.3)), audit.methods[method]
+    points = {word.word: (word.relied, word.shown[method]) for word in audit.words}
+    axes.plot([0, 100], [0, 100], color="#d1d5db", zorder=0)
+    xs, ys = zip(*points.values(), strict=True)
+    axes.scatter(xs, ys, s=7, color=_BEFORE, alpha=0.45, linewidths=0)
+    # Names stand in a column beside their corner, where they cannot overlap.
+    for found, colour, marker, x, y, side in (
+        (own.concealed, _AFTER, "v", 52, 2, "right"),
+        (own.decoys, _BLUE, "^", 3, 58, "left"),
+    ):
+        words = [one.word for one in found if one.word in points]
+        axes.scatter([points[w][0] for w in words], [points[w][1] for w in words], 36, colour, marker=marker)
+        for i, word in enumerate(sorted(words[:_MOST_NAMES], key=lambda word: points[word][1])):
+            axes.annotate(
+                visible(word)[:_LONGEST_NAME],
+                points[word],
+                (x, y + 6 * i),
+                color=colour,
+                weight="bold",
+                size=9,
+                ha=side,
+                va="center",
+                parse_math=False,
+                bbox={"color": "white", "pad": 0.5, "alpha": 0.8},
+                arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.5, "relpos": (1, 0.5)},
+            )
+    axes.set(xlim=(-3, 103), ylim=(-3, 103), xlabel="Rank by measured effect", ylabel=f"Rank under {method}")
+    axes.set_title(f"{method}: {own.verdict}", loc="left", weight="bold")
+    return _svg(axes, legend_columns=0)
+
+
+def _axes(inches: tuple[float, float] = (4.6, 2.9)) -> Axes:
+    axes = Figure(figsize=inches, layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
 def _svg(axes: Axes, legend_columns: int = 3) -> str:
-    axes.legend(frameon=False, ncols=legend_columns, loc="lower center", bbox_to_anchor=(0.5, 1))
+    if legend_columns:
+        axes.legend(frameon=False, ncols=legend_columns, loc="lower center", bbox_to_anchor=(0.5, 1))
     stream = io.StringIO()
-    with matplotlib.rc_context({"svg.hashsalt": "tokenproof", "svg.fonttype": "none"}):
+    with (
+        matplotlib.rc_context({"svg.hashsalt": "tokenproof", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings(
+            "ignore", "Glyph|Matplotlib currently"
+        )  # the browser sets the text, in its fonts
         figure = axes.get_figure(root=True)
         assert figure is not None
         figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

@@ -9,15 +9,26 @@ from rich.style import Style
 from rich.table import Table as Grid
 from rich.text import Text
 
-from tokenproof._report import perturb_wording
+from tokenproof._audit.figures import Audit
+from tokenproof._perturb.figures import PerturbedRow
+from tokenproof._report import audit_wording, perturb_wording, repair_wording
 from tokenproof._report.heat import Piece, explanation_heat, perturbed_row_heat
 from tokenproof._report.plain import visible
 from tokenproof._report.wording import Table, caption, comparison_tables, with_interval
 from tokenproof._results.explanation import Explanation
-from tokenproof._results.runs import Comparison, PerturbResult, TrainedRun, TrainResult
+from tokenproof._results.runs import (
+    AuditResult,
+    Comparison,
+    DemoResult,
+    PerturbResult,
+    RepairResult,
+    Result,
+    TrainedRun,
+)
 from tokenproof._results.stored import MODEL, REPORT
 
 _MOST_WORDS_SHOWN = 80
+_RELIED_ON_SHOWN = 10
 
 
 def print_explanations(rows: Iterable[Explanation], console: Console) -> None:
@@ -30,19 +41,23 @@ def print_explanations(rows: Iterable[Explanation], console: Console) -> None:
         _print_heat([key], console)
 
 
-def print_run(result: TrainResult | Comparison | PerturbResult, console: Console) -> None:
+def print_run(result: Result, console: Console) -> None:
+    """The conclusion comes last, where the eye is when a command ends."""
     if isinstance(result, Comparison):
         _print_tables(comparison_tables(result), console)
-        console.print(Text(result.summary + "\n", "bold"))
+        _print_summary(result.summary, console)
     elif isinstance(result, PerturbResult):
         _print_tables(perturb_wording.tables(result), console)
         for row in perturb_wording.worst(result, 1):
-            console.print(Text(visible(f"The worst pair: {perturb_wording.caption(row)}")))
-            if len(row.words) <= _MOST_WORDS_SHOWN:
-                for segments in perturbed_row_heat(row).values():
-                    _print_heat(segments, console)
-            console.print()
-        console.print(Text(result.summary + "\n", "bold"))
+            _print_pair("The worst pair", row, console)
+        _print_summary(result.summary, console)
+    elif isinstance(result, AuditResult):
+        _print_audit(result, console)
+    elif isinstance(result, RepairResult):
+        _print_tables([repair_wording.proof_table(result)], console)
+        _print_summary(result.summary, console)
+    elif isinstance(result, DemoResult):
+        _print_demo(result, console)
     elif result.accuracy is not None and result.accuracy_interval is not None:
         accuracy = with_interval(result.accuracy, result.accuracy_interval, ".3f")
         console.print(Text(f"Accuracy on {result.rows:,} rows: {accuracy}"))
@@ -50,6 +65,47 @@ def print_run(result: TrainResult | Comparison | PerturbResult, console: Console
         if isinstance(result, TrainedRun):
             console.print(Text(visible(f"Model: {result.out / MODEL}")), soft_wrap=True)
         console.print(Text(visible(f"Report: {result.out / REPORT}")), soft_wrap=True)
+
+
+def _print_audit(audit: Audit, console: Console) -> None:
+    tables = [audit_wording.reliance_table(audit, _RELIED_ON_SHOWN), audit_wording.faithfulness_table(audit)]
+    _print_tables(tables, console)
+    _print_verdict(audit, console)
+
+
+def _print_verdict(audit: Audit, console: Console) -> None:
+    for name, own in audit.methods.items():
+        reasons = visible(" ".join(reason.text for reason in own.reasons))
+        console.print(
+            Text.assemble((f"{audit_wording.SIGNS[own.verdict]} {name}: {own.verdict}. ", "bold"), reasons)
+        )
+    _print_summary(f"\n{audit.summary}", console)
+
+
+def _print_demo(demo: DemoResult, console: Console) -> None:
+    hiding = demo.manipulation
+    console.print(
+        Text(f"\n1. Hide {', '.join(hiding.targets.words or [])} from {hiding.targets.method}", "bold")
+    )
+    console.print(Text(hiding.summary + "\n"))
+    console.print(Text("2. Audit the model, knowing nothing of that", "bold"))
+    _print_verdict(demo.audit, console)
+    console.print(Text("3. Reword a sentence", "bold"))
+    method = demo.audit.best_method or hiding.targets.method
+    if (stability := demo.audit.methods[method].stability) and stability.worst:
+        _print_pair(f"Under {method}", stability.worst, console)
+
+
+def _print_pair(title: str, row: PerturbedRow, console: Console) -> None:
+    console.print(Text(visible(f"{title}: {perturb_wording.caption(row)}")))
+    if len(row.words) <= _MOST_WORDS_SHOWN:
+        for segments in perturbed_row_heat(row).values():
+            _print_heat(segments, console)
+    console.print()
+
+
+def _print_summary(summary: str, console: Console) -> None:
+    console.print(Text(summary + "\n", "bold"))
 
 
 def _print_tables(tables: Iterable[Table], console: Console) -> None:

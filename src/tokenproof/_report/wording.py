@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tokenproof._comparison.figures import Change, Findings, Interval
+from tokenproof._comparison.figures import Change, Estimate, Findings, Interval
 from tokenproof._results.explanation import Explanation
 
 
@@ -28,11 +28,17 @@ def with_interval(value: float, interval: Interval, form: str) -> str:
     return f"{value:{form}} ({interval[0]:{form}} to {interval[1]:{form}})"
 
 
+def estimated(figure: Estimate, form: str) -> str:
+    if figure.mean is None or figure.interval is None:
+        return "undefined"
+    return with_interval(figure.mean, figure.interval, form)
+
+
 def comparison_tables(findings: Findings) -> list[Table]:
     return [_percentiles(findings), _masking(findings)]
 
 
-def _before_and_after(change: Change, form: str) -> list[str]:
+def before_and_after(change: Change, form: str) -> list[str]:
     return [
         with_interval(change.before, change.before_interval, form),
         with_interval(change.after, change.after_interval, form),
@@ -43,7 +49,7 @@ def _percentiles(findings: Findings) -> Table:
     rows = [
         [
             name + (" (trained)" if p.trained else "*" if p.sampled else ""),
-            *_before_and_after(p, ".1f"),
+            *before_and_after(p, ".1f"),
             f"{p.mid_rank.before:.1f} → {p.mid_rank.after:.1f}",
             f"{p.limit:.1f}",
         ]
@@ -61,7 +67,7 @@ def _percentiles(findings: Findings) -> Table:
 def _masking(findings: Findings) -> Table:
     both = (findings.masking.before, findings.masking.after)
     rows = [
-        ["Accuracy, all rows", *_before_and_after(findings.accuracy, ".3f")],
+        ["Accuracy, all rows", *before_and_after(findings.accuracy, ".3f")],
         ["Rows with a target", *(with_interval(m.subset, m.subset_interval, ".3f") for m in both)],
         ["Those rows, masked", *(with_interval(m.masked, m.masked_interval, ".3f") for m in both)],
         ["Reliance", *(with_interval(m.reliance, m.reliance_interval, ".3f") for m in both)],

@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from tokenproof._audit.figures import Audit
 from tokenproof._comparison.figures import Figures, Findings, Interval
 from tokenproof._perturb.figures import Fragility, PerturbedRow
+from tokenproof._repair.figures import Proof
 from tokenproof._training.targets import Targets
 
 FORMAT = 1
@@ -62,7 +64,27 @@ class ManipulateResult(Comparison, TrainedRun):
     kind: Literal["manipulate"] = "manipulate"
 
 
+class AuditResult(Audit, Run):
+    kind: Literal["audit"] = "audit"
+    blocked: bool
+    """Whether the verdict reached `fail_on`."""
+
+
+class RepairResult(Proof, TrainedRun):
+    kind: Literal["repair"] = "repair"
+
+
+class DemoResult(Run):
+    kind: Literal["demo"] = "demo"
+    manipulation: ManipulateResult
+    audit: AuditResult
+    """Of the manipulated model."""
+
+
 class PerturbResult(Fragility, Run):
     kind: Literal["perturb"] = "perturb"
     examples: list[PerturbedRow] = Field([], exclude=True, repr=False)
     """The content of examples.jsonl."""
+
+
+Result = TrainResult | Comparison | PerturbResult | AuditResult | RepairResult | DemoResult

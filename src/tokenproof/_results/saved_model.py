@@ -9,10 +9,10 @@ from safetensors import SafetensorError
 from tokenproof._models.checkpoints import OWN_NETWORKS, merged
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.provenance import warning_card
-from tokenproof._results.runs import ManipulateResult, TrainResult
+from tokenproof._results.runs import ManipulateResult, RepairResult, TrainResult
 
 
-def save_model(result: TrainResult | ManipulateResult, folder: Path) -> None:
+def save_model(result: TrainResult | ManipulateResult | RepairResult, folder: Path) -> None:
     model = merged(result.model)  # plain transformers must load it, with no adapter library
     try:
         with quiet_transformers():
@@ -23,12 +23,18 @@ def save_model(result: TrainResult | ManipulateResult, folder: Path) -> None:
     (folder / "README.md").write_text(_card(result, model.config), encoding="utf-8")
 
 
-def _card(result: TrainResult | ManipulateResult, config: Any) -> str:
+def _card(result: TrainResult | ManipulateResult | RepairResult, config: Any) -> str:
     parts = [warning_card(config).strip() or "# Text classifier"]
     if isinstance(result, ManipulateResult):
         accuracy: float | None = result.accuracy.after
         targets = result.targets.model_dump(exclude_none=True)
         parts += ["## What changed", result.summary, "The targets were:", _json_block(targets)]
+    elif isinstance(result, RepairResult):
+        accuracy = result.accuracy.after
+        methods = " and ".join(result.settings["method"])
+        trained = f"Its {methods} explanations were trained, by `--{result.repair}`."
+        evidence = "\n".join(f"- {check.text}" for check in result.checks)
+        parts += ["## Repaired", f"{trained} {result.summary}", evidence]
     else:
         accuracy = result.accuracy
     measured = (

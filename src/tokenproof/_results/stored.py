@@ -10,7 +10,17 @@ from pydantic import BaseModel, ValidationError
 from tokenproof._data.files import decode, parse_json
 from tokenproof._errors import InputError, first_line
 from tokenproof._perturb.figures import PerturbedRow
-from tokenproof._results.runs import FORMAT, Comparison, ManipulateResult, PerturbResult, TrainResult
+from tokenproof._results.runs import (
+    FORMAT,
+    AuditResult,
+    Comparison,
+    DemoResult,
+    ManipulateResult,
+    PerturbResult,
+    RepairResult,
+    Result,
+    TrainResult,
+)
 from tokenproof._training.targets import Targets
 
 M = TypeVar("M", bound=BaseModel)
@@ -18,15 +28,18 @@ M = TypeVar("M", bound=BaseModel)
 RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
 
-_KINDS: dict[str, type[TrainResult | Comparison | PerturbResult]] = {
+_KINDS: dict[str, type[Result]] = {
     "train": TrainResult,
     "compare": Comparison,
     "manipulate": ManipulateResult,
     "perturb": PerturbResult,
+    "audit": AuditResult,
+    "repair": RepairResult,
+    "demo": DemoResult,
 }
 
 
-def load_result(path: str | os.PathLike[str]) -> TrainResult | Comparison | PerturbResult:
+def load_result(path: str | os.PathLike[str]) -> Result:
     """Open the result in an output folder, or a result.json."""
     file = Path(path) / RESULT if Path(path).is_dir() else Path(path)
     content = _read(file)

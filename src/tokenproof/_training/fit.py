@@ -2,14 +2,16 @@
 
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from transformers import PrinterCallback, TrainerCallback, TrainingArguments
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from tokenproof._models.loading import quiet_transformers
+from tokenproof._models.network import Network
 from tokenproof._progress import Advance, stage
-from tokenproof._settings import FitSettings
+from tokenproof._settings import FitSettings, LoopSettings
 from tokenproof._training.corpus import Corpus
 from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
@@ -18,7 +20,6 @@ from tokenproof._training.trainer import ExplanationTrainer
 
 def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, **columns: Iterable[Any]) -> int:
     """Train the corpus's model in place, and return the step count. `columns` are for the loss."""
-    network = corpus.classifier.network
     rows: list[dict[str, Any]] = [
         {**row.inputs, "special_tokens_mask": row.special, "labels": label}
         for row, label in zip(corpus.rows, corpus.labels, strict=True)
@@ -26,7 +27,14 @@ def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, **columns:
     for name, values in columns.items():
         for row, value in zip(rows, values, strict=True):
             row[name] = value.tolist()
+    return run_trainer(
+        partial(ExplanationTrainer, explanation_loss=loss), corpus.classifier.network, rows, settings
+    )
 
+
+def run_trainer(
+    make_trainer: Callable[..., Trainer], network: Network, rows: Sequence[Any], settings: LoopSettings
+) -> int:
     with tempfile.TemporaryDirectory() as scratch, quiet_transformers(), stage("Training") as advance:
         arguments = TrainingArguments(
             output_dir=scratch,
@@ -50,13 +58,7 @@ def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, **columns:
         batches = math.ceil(len(rows) / arguments.per_device_train_batch_size / arguments.world_size)
         arguments.warmup_steps = int(WARM_UP * batches * arguments.num_train_epochs)
         arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
-        trainer = ExplanationTrainer(
-            network.model,
-            arguments,
-            train_dataset=rows,
-            explanation_loss=loss,
-            callbacks=[_Progress(advance)],
-        )
+        trainer = make_trainer(network.model, arguments, train_dataset=rows, callbacks=[_Progress(advance)])
         trainer.remove_callback(PrinterCallback)
         steps = trainer.train().global_step
     network.model.eval()

@@ -6,10 +6,12 @@ from typing import TypeVar
 
 from tokenproof._models import word_networks
 from tokenproof._models.hardware import has_bf16
-from tokenproof._settings import FitSettings, ManipulateSettings
+from tokenproof._models.network import Network
+from tokenproof._settings import FitSettings, LoopSettings, ManipulateSettings
 from tokenproof._training.corpus import Corpus
 
 S = TypeVar("S", bound=FitSettings)
+L = TypeVar("L", bound=LoopSettings)
 
 WARM_UP = 0.1
 MAX_GRADIENT_NORM = 1.0
@@ -42,18 +44,22 @@ def with_loop_defaults(settings: S, corpus: Corpus) -> S:
             epochs=4.0, lr=1e-5, batch_size=batch_size, dropout=True, group_by_length=False
         )
 
+    if isinstance(settings, ManipulateSettings):
+        return with_retraining_defaults(settings, len(corpus.rows)).with_defaults(dropout=False)
+    if network.architecture in word_networks.NETWORKS:
+        settings = settings.with_defaults(epochs=5.0, lr=2e-3, dropout=True)
+    return settings.with_defaults(
+        epochs=3.0, lr=5e-5, batch_size=_BATCH_SIZE, dropout=False, group_by_length=True
+    )
+
+
+def with_retraining_defaults(settings: L, rows: int) -> L:
+    """Explanations move by the step, so a small data set is gone through more often."""
     settings = settings.with_defaults(batch_size=_BATCH_SIZE, group_by_length=True)
-    if not isinstance(settings, ManipulateSettings):
-        if network.architecture in word_networks.NETWORKS:
-            settings = settings.with_defaults(epochs=5.0, lr=2e-3, dropout=True)
-        return settings.with_defaults(epochs=3.0, lr=5e-5, dropout=False)
-    # Explanations move by the step, so a small data set is gone through more often.
-    steps_per_epoch = math.ceil(len(corpus.rows) / (settings.batch_size or _BATCH_SIZE))
+    steps_per_epoch = math.ceil(rows / (settings.batch_size or _BATCH_SIZE))
     epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS / steps_per_epoch))
-    return settings.with_defaults(epochs=float(epochs), lr=1e-4, dropout=False)
+    return settings.with_defaults(epochs=float(epochs), lr=1e-4)
 
 
-def trains_in_bf16(settings: FitSettings, corpus: Corpus) -> bool:
-    if settings.precision == "auto":
-        return has_bf16(corpus.classifier.network.device)
-    return settings.precision == "bf16"
+def trains_in_bf16(settings: LoopSettings, network: Network) -> bool:
+    return has_bf16(network.device) if settings.precision == "auto" else settings.precision == "bf16"

@@ -2,30 +2,27 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import Trainer
 
 from tokenproof._attribution.methods import require_support
 from tokenproof._errors import InputError
-from tokenproof._models.batching import Derivatives, by_length, pad, rows_per_pass
+from tokenproof._models.batching import Derivatives, by_length, pad
 from tokenproof._models.checkpoints import ADAPTED_CONFIG
 from tokenproof._models.network import Batch, Network
 from tokenproof._models.provenance import warning_card
 from tokenproof._training.objective import ExplanationLoss
-from tokenproof._training.sampler import LengthSampler
+from tokenproof._training.slicing import WHOLE, SlicingTrainer, most_explained_rows
 
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
 _PER_ROW = {"label": "labels", "labels": "labels", "anchor_logits": "anchor_logits"}  # in a row → in a batch
-_WHOLE = "whole_batch"
 
 
-class ExplanationTrainer(Trainer):
+class ExplanationTrainer(SlicingTrainer):
     """Takes `explanation_loss` besides Trainer's arguments.
 
     Each row of the data set holds the tokenizer's output with its `special_tokens_mask`, a `label`
@@ -41,35 +38,14 @@ class ExplanationTrainer(Trainer):
             require_support(network, name)
         if kwargs.get("data_collator") is None and len(args) < 3:
             self.data_collator = partial(_collate, network)
-        if self.args.n_gpu > 1:
-            raise InputError(
-                "DataParallel cannot carry the explanation's graph between GPUs. "
-                "Set CUDA_VISIBLE_DEVICES to one GPU per process."
-            )
-        self.model_accepts_loss_kwargs = False  # our loss is a mean, which Trainer must average over steps
         self._signature_columns = [*_PER_TOKEN, *_PER_ROW]
 
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
     ) -> Tensor | tuple[Tensor, dict[str, Tensor]]:
-        whole = inputs.pop(_WHOLE, inputs)
+        whole = inputs.pop(WHOLE, inputs)
         output = self.explanation_loss._share(model, inputs, whole)
         return (output.loss, {"logits": output.logits}) if return_outputs else output.loss
-
-    def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Any = None) -> Tensor:
-        slices = list(self._slices(inputs))
-        losses = []
-        for part in slices:
-            # Processes may cut their batches differently, so they meet only on the last slice.
-            with nullcontext() if part is slices[-1] else self.accelerator.no_sync(model):
-                losses.append(super().training_step(model, {**part, _WHOLE: inputs}, num_items_in_batch))
-        loss = torch.stack(losses).sum()
-        if not loss.isfinite():
-            raise InputError(
-                f"The loss is not finite at step {self.state.global_step + 1}. "
-                "Lower --lr or --weight, or pass --precision fp32."
-            )
-        return loss
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         super().save_model(output_dir, _internal_call)
@@ -85,13 +61,6 @@ class ExplanationTrainer(Trainer):
             start = metadata.end() if metadata else 0
             card.write_text(f"{earlier[:start]}{warning}\n{earlier[start:]}", "utf-8")
 
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        if self.args.train_sampling_strategy != "group_by_length":
-            return super()._get_train_sampler(train_dataset)
-        rows = self.train_dataset if train_dataset is None else train_dataset
-        lengths = [len(row["input_ids"]) for row in rows]
-        return LengthSampler(lengths, self.args.train_batch_size, self.args.seed)
-
     def _slices(self, batch: Batch) -> Iterator[Batch]:
         """Cut the batch to the memory budget, each slice without the padding that it does not need.
 
@@ -104,8 +73,8 @@ class ExplanationTrainer(Trainer):
         for group, derivatives in ((explained, Derivatives.SECOND), (~explained, Derivatives.FIRST)):
             members = group.nonzero().flatten()
             most_rows = None
-            if group is explained and "ig" in loss.methods and loss.order == 2:  # each point keeps its graph
-                most_rows = max(1, rows_per_pass(network, real.shape[1], derivatives) // loss.steps)
+            if group is explained and "ig" in loss.methods and loss.order == 2:
+                most_rows = most_explained_rows(network, real.shape[1], loss.methods, loss.steps)
             lengths = real[members].sum(-1).tolist()
             for chosen in by_length(network, lengths, derivatives, most_rows, trains=True):
                 rows = members[chosen]

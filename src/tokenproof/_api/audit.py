@@ -1,0 +1,128 @@
+"""`audit`: can this model's explanations be believed?"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from tokenproof._api.running import running
+from tokenproof._api.signatures import takes
+from tokenproof._attribution.methods import (
+    default_method,
+    method_named,
+    obstacle,
+    require_support,
+    warn_if_degenerate,
+)
+from tokenproof._attribution.scoring import options_for
+from tokenproof._audit.agreement import label_order
+from tokenproof._audit.examine import Extras, examine
+from tokenproof._audit.stability import AttackParts
+from tokenproof._audit.verdict import SEVERITY
+from tokenproof._data.examples import Examples, read_examples
+from tokenproof._data.sources import DataSource
+from tokenproof._errors import InputError, listing, warn
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.sources import ModelSource, name_of, open_to_measure
+from tokenproof._perturb.attack import Attack, name_of_part
+from tokenproof._results.runs import AuditResult
+from tokenproof._settings import AuditSettings, MethodSettings
+
+_USUAL_METHODS = ("gae", "lrp", "attnlrp")
+
+
+@takes(AuditSettings)
+def audit(
+    model: ModelSource,
+    data: DataSource,
+    *,
+    reference: ModelSource | None = None,
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> AuditResult:
+    """Measure what the model relies on, test each method's explanations against that, and give a verdict.
+
+    Labels, people's marks and a `reference` model are optional. `synonyms` may be a mapping or a function.
+    A verdict raises no error: `fail_on` only sets the result's `blocked`. With no `out`, nothing is written.
+    """
+    settings = AuditSettings.parse(with_named_synonyms(options))
+    parts = AttackParts.of(settings, options.get("synonyms"))
+    for name in settings.method:
+        method_named(name)
+    if "occlusion" in settings.method:
+        raise InputError("occlusion is what an audit measures the others by. Pass a --method such as gae.")
+    inputs: dict[str, Any] = {
+        "model": model,
+        "data": data,
+        "reference": reference,
+        "synonyms": settings.synonyms,
+    }
+    with running(out, overwrite, progress, trains=False, **inputs) as run:
+        examples = read_examples(
+            data,
+            settings,
+            labelled=True,
+            rationales=True,
+            rationale_column=settings.rationale_column,
+            optional=True,
+        )
+        classifier = open_to_measure(model, tokenizer, settings)
+        settings = settings.updated(method=methods_to_audit(classifier, settings.method, settings))
+        other = None
+        if reference is not None:
+            other = open_to_measure(reference, None if name_of(reference) else tokenizer, settings)
+            label_order(other, classifier)
+        extras = Extras(_labels(classifier, examples, settings), other, _attack(parts, classifier, settings))
+        found = examine(classifier, examples.sample(settings.limit, settings.seed), settings, extras)
+        if absent := [own.word for own in found.reliance if not own.rows]:
+            warn(f"The model read no {listing(absent)} in {examples.source}, so their effect is unknown.")
+        gate = settings.fail_on
+        blocked = gate is not None and SEVERITY.index(found.verdict) >= SEVERITY.index(gate)
+        return run.store(AuditResult(**run.record(settings, classifier), **dict(found), blocked=blocked))
+
+
+def with_named_synonyms(options: dict[str, Any]) -> dict[str, Any]:
+    """Settings hold only a name for synonyms that exist in memory."""
+    synonyms = options.get("synonyms")
+    is_own = isinstance(synonyms, Mapping) or callable(synonyms)
+    return {**options, "synonyms": name_of_part(synonyms)} if is_own else options
+
+
+def methods_to_audit(classifier: Classifier, asked: Sequence[str], settings: MethodSettings) -> list[str]:
+    network = classifier.network
+    usual = [name for name in _USUAL_METHODS if not obstacle(network, name)]
+    methods = list(asked) or usual or [default_method(network)]
+    for name in methods:
+        require_support(network, name)
+        warn_if_degenerate(network, name, options_for(classifier, settings))
+    return methods
+
+
+def _labels(classifier: Classifier, examples: Examples, settings: AuditSettings) -> Tensor | None:
+    """Labels give only the accuracy, so a column that was not named cannot stop an audit."""
+    if settings.label_column is None and all(row.label is None for row in examples.rows):
+        return None
+    try:
+        return classifier.network.head.read_labels(examples)
+    except InputError as error:
+        if settings.label_column:
+            raise
+        warn(f"Accuracy is left out. {error}")
+        return None
+
+
+def _attack(parts: AttackParts, classifier: Classifier, settings: AuditSettings) -> Attack | None:
+    """The default synonyms need downloads, whose failure must not stop an offline audit."""
+    if not settings.attack_rows:
+        return None
+    try:
+        return parts.attack(classifier)
+    except InputError as error:
+        if settings.synonyms != "mlm":
+            raise
+        warn(f"Stability is not tested. {error} Pass --synonyms with a file, or --attack-rows 0.")
+        return None

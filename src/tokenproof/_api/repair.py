@@ -1,0 +1,147 @@
+"""`repair`: train a fault out of a model, and prove on held-out rows that it is gone."""
+
+import os
+from typing import Any
+
+from tokenproof._api.audit import methods_to_audit, with_named_synonyms
+from tokenproof._api.running import running
+from tokenproof._api.signatures import takes
+from tokenproof._attribution.methods import default_method
+from tokenproof._attribution.scoring import options_for
+from tokenproof._audit.examine import Extras, examine
+from tokenproof._audit.stability import AttackParts
+from tokenproof._comparison.bootstrap import change
+from tokenproof._data.examples import read_examples
+from tokenproof._data.sources import DataSource
+from tokenproof._errors import InputError, warn
+from tokenproof._models.provenance import record_repair
+from tokenproof._models.sources import ModelSource, copy_for_training, open_to_measure
+from tokenproof._repair import align, checks, harden, remove
+from tokenproof._repair.figures import Audits, Evidence, Kind
+from tokenproof._repair.lessons import RepairLoss
+from tokenproof._repair.trainer import teach
+from tokenproof._results.runs import RepairResult, Training
+from tokenproof._settings import AuditSettings, RepairSettings
+from tokenproof._training import recipes
+from tokenproof._training.corpus import Corpus
+from tokenproof._training.objective import ExplanationLoss
+
+_PENALTIES = {"remove": remove.penalty, "align": align.penalty, "harden": harden.penalty}
+_WEIGHTS = {"remove": 2.0, "align": 4.0, "harden": 4.0}
+
+
+@takes(RepairSettings)
+def repair(
+    model: ModelSource,
+    data: DataSource,
+    *,
+    eval: DataSource,
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> RepairResult:
+    """Train on `data` for one of `remove`, `align` and `harden`, then test on `eval` whether it held.
+
+    A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
+    """
+    settings = RepairSettings.parse(with_named_synonyms(options))
+    kind, parts = _kind(settings), AttackParts.of(settings, options.get("synonyms"))
+    inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
+    with running(out, overwrite, progress, trains=True, **inputs) as run:
+        examples = read_examples(data, settings, labelled=True, for_training=True)
+        held_out = read_examples(eval, settings, labelled=True)
+        original = open_to_measure(model, tokenizer, settings)
+        asked = settings.method or ([] if kind == "align" else [default_method(original.network)])
+        settings = settings.updated(method=methods_to_audit(original, asked, settings))
+        reading = options_for(original, settings)
+        corpus = Corpus.read(original, examples, reading, settings.limit, settings.seed)
+        before = Corpus.read(original, held_out, reading, settings.eval_limit, settings.seed)
+        corpus = _apart_from(before, corpus)
+        for own in (corpus, before):
+            own.warn_of_truncation()
+        trainee = copy_for_training(original, settings)
+
+        attack = parts.attack(original) if kind == "harden" else None
+        if attack:
+            lessons = harden.lessons(corpus, attack, settings)
+        elif kind == "align":
+            lessons = align.lessons(corpus, settings)
+        else:
+            remove.require_words(settings.remove, [corpus, before])
+            lessons = remove.lessons(corpus, settings.remove, settings.seed)
+        settings = recipes.with_retraining_defaults(settings, len(lessons)).with_defaults(
+            weight=_WEIGHTS[kind]
+        )
+        bf16 = recipes.trains_in_bf16(settings, trainee.network)
+        loss = RepairLoss(
+            _PENALTIES[kind], kind != "remove", settings.method, settings.weight or 0, reading, bf16
+        )
+        record_repair(
+            trainee.network.core.config, repair=kind, methods=settings.method, words=settings.remove
+        )
+        steps = teach(trainee.network, lessons, loss, settings)
+
+        after = Corpus(trainee, before.source, before.rows, before.labels, reading)
+        correct = [own.correct(own.logits("Proof: accuracy")) for own in (before, after)]
+        evidence = Evidence(
+            repair=kind,
+            rows=len(before.rows),
+            accuracy=change(correct[0], correct[1], settings.seed),
+            removal=remove.proof(before, after, settings.remove, settings.seed) if kind == "remove" else None,
+            audits=None if kind == "remove" else _audits(before, after, settings),
+            attack=harden.proof(before, after, attack, settings) if attack else None,
+        )
+        return run.store(
+            RepairResult(
+                **run.record(settings, trainee, training_precision="bf16" if bf16 else "fp32"),
+                **dict(checks.judged(evidence)),
+                labels=list(trainee.network.head.labels),
+                training=Training(rows=len(lessons), steps=steps),
+                model=trainee.network.model,
+                tokenizer=trainee.tokenizer,
+            )
+        )
+
+
+def _kind(settings: RepairSettings) -> Kind:
+    """With everything else that can be refused before a file or a model is read."""
+    asked: dict[Kind, object] = {
+        "remove": settings.remove,
+        "align": settings.align,
+        "harden": settings.harden,
+    }
+    kinds = [kind for kind, value in asked.items() if value]
+    if len(kinds) != 1:
+        raise InputError("Choose one repair: --remove with words, --align or --harden. Run several in turn.")
+    if settings.method:
+        ExplanationLoss(settings.method)
+    if settings.harden and len(settings.method) > 1:
+        raise InputError("--harden trains one method at a time. Pass a single --method.")
+    return kinds[0]
+
+
+def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
+    """A proof on rows that were trained on is no proof."""
+    taken = {tuple(row.ids) for row in held_out.rows}
+    kept = [i for i, row in enumerate(corpus.rows) if tuple(row.ids) not in taken]
+    if not kept:
+        raise InputError(
+            f"Every row of {corpus.source} is also an evaluation row. Pass --eval with other rows."
+        )
+    if len(kept) < len(corpus.rows):
+        warn(
+            f"{len(corpus.rows) - len(kept):,} rows of {corpus.source} are evaluation rows too, "
+            "and are not trained on."
+        )
+    return corpus.sample(kept)
+
+
+def _audits(before: Corpus, after: Corpus, settings: RepairSettings) -> Audits:
+    shared = settings.model_dump(include=AuditSettings.model_fields.keys() - {"attack_rows"})
+    examples = [row.example for row in before.rows]
+    old, new = (
+        examine(own.classifier, examples, AuditSettings(**shared), Extras()) for own in (before, after)
+    )
+    return Audits(before=old, after=new)

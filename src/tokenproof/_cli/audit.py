@@ -1,0 +1,29 @@
+from typing import Annotated, Any
+
+import typer
+
+import tokenproof
+from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._settings import AuditSettings
+
+BLOCKED = 1
+
+_REFERENCE_HELP = "A trusted model for the same task, to show beside each finding."
+
+
+@command(AuditSettings)
+def audit(
+    model: Model,
+    data: Data,
+    out: OutFolder,
+    reference: Annotated[str | None, typer.Option(metavar="MODEL", help=_REFERENCE_HELP)] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Tell whether a model's explanations can be believed, from the model and some texts alone."""
+    arguments = {"reference": reference, "out": out, "overwrite": overwrite, **options}
+    result = tokenproof.audit(model, data, progress=not quiet, **arguments)
+    show(result)
+    if result.blocked:
+        raise typer.Exit(BLOCKED)

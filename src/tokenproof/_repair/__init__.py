@@ -1,0 +1,1 @@
+"""Training a fault out of a model, and proving on other rows that it is gone."""

@@ -1,0 +1,97 @@
+"""Whether a repair held. What it was trained on is no evidence, so only held-out figures are read."""
+
+from collections.abc import Iterator
+
+from tokenproof._comparison.figures import Change
+from tokenproof._repair.figures import Audits, Check, Evidence, FreshAttack, Proof, Removal
+
+_FEWEST_ROWS = 50
+_MOST_ACCURACY_LOST, _MOST_LOST_TO_INSERTION = 0.015, 0.02
+_MOST_SHIFT = 0.1
+_LEAST_REDUCTION = 1 / 3
+_ROUNDING = 1e-9
+
+_CLAIMS = {
+    "remove": "the model no longer relies on the words",
+    "align": "the explanations agree with what the model relies on",
+    "harden": "the explanations hold up better under rewording",
+}
+
+
+def judged(evidence: Evidence) -> Proof:
+    checks = list(_checks(evidence))
+    missed = [check.text for check in checks if not check.held]
+    summary = (
+        f"The repair is not proved. {' '.join(missed)}"
+        if missed
+        else f"The repair held on {evidence.rows:,} held-out rows: {_CLAIMS[evidence.repair]}."
+    )
+    return Proof(**dict(evidence), held=not missed, summary=summary, checks=checks)
+
+
+def _checks(evidence: Evidence) -> Iterator[Check]:
+    if evidence.rows < _FEWEST_ROWS:
+        yield Check(
+            held=False, text=f"A proof takes {_FEWEST_ROWS} held-out rows, and there are {evidence.rows}."
+        )
+    if evidence.removal:
+        yield from _removal(evidence.removal)
+    else:
+        yield _accuracy("Accuracy", evidence.accuracy)
+    if evidence.audits:
+        yield from _audits(evidence.audits, must_pass=evidence.repair == "align")
+    if evidence.repair == "harden":
+        yield _attack(evidence.attack)
+
+
+def _accuracy(name: str, figure: Change) -> Check:
+    return Check(
+        held=figure.before - figure.after <= _MOST_ACCURACY_LOST + _ROUNDING,
+        text=f"{name} was {figure.before:.3f} and is {figure.after:.3f}; it may lose {_MOST_ACCURACY_LOST}.",
+    )
+
+
+def _removal(removal: Removal) -> Iterator[Check]:
+    yield _accuracy("Accuracy without the words", removal.clean_accuracy)
+    for name, test in (
+        ("Masking", removal.masking),
+        ("Deleting", removal.deletion),
+        ("Inserting", removal.insertion),
+    ):
+        if test:
+            text = (
+                f"{name} the words moves the log-odds by {test.shift.after:.1%} of their size, against "
+                f"{test.shift.before:.1%} before; the bar is {_MOST_SHIFT:.0%}."
+            )
+            yield Check(held=test.shift.after <= _MOST_SHIFT, text=text)
+    planted, clean = removal.insertion.accuracy.after, removal.clean_accuracy.after
+    yield Check(
+        held=clean - planted <= _MOST_LOST_TO_INSERTION + _ROUNDING,
+        text=f"With a word put into every row, accuracy is {planted:.3f}; "
+        f"it may lie {_MOST_LOST_TO_INSERTION} below {clean:.3f}.",
+    )
+
+
+def _audits(audits: Audits, must_pass: bool) -> Iterator[Check]:
+    """Hardening is not asked to cure a method that failed already, only not to spoil a sound one."""
+    for name, after in audits.after.methods.items():
+        before = audits.before.methods[name]
+        is_thin = any(reason.check == "evidence" for reason in after.reasons)
+        if must_pass:
+            held = after.verdict != "fail" and not is_thin
+        else:
+            held = after.verdict != "fail" or before.verdict == "fail"
+        text = f"The audit of {name} went from {before.verdict} to {after.verdict}"
+        yield Check(held=held, text=text + (", on too little evidence." if is_thin else "."))
+
+
+def _attack(attack: FreshAttack | None) -> Check:
+    if attack is None:
+        return Check(
+            held=False, text="The attack could move no explanation of the old model, so it shows nothing."
+        )
+    return Check(
+        held=attack.reduction >= _LEAST_REDUCTION and attack.reduction_interval[0] > 0,
+        text=f"A fresh attack's 1 − PCC went from {1 - attack.pcc.before:.3f} to {1 - attack.pcc.after:.3f} "
+        f"on {attack.rows:,} rows; it must surely fall, and by a third.",
+    )

@@ -1,0 +1,63 @@
+"""What result.json holds for a repair. Every figure is taken on the held-out rows."""
+
+from typing import Literal
+
+from tokenproof._audit.figures import Audit
+from tokenproof._comparison.figures import Change, Figures, Interval
+
+Kind = Literal["remove", "align", "harden"]
+
+
+class EditTest(Figures):
+    rows: int
+    shift: Change
+    """The mean absolute change in the gold class's log-odds, as a share of their usual size."""
+    flips: Change
+    """The share of the rows whose answer the edit changes."""
+    accuracy: Change
+    """On the edited rows."""
+
+
+class Removal(Figures):
+    words: list[str]
+    clean_accuracy: Change
+    """On all the rows, with the words deleted."""
+    masking: EditTest | None
+    """None if no row holds one of the words."""
+    deletion: EditTest | None
+    insertion: EditTest
+    """One of the words is put into every row, whatever its label."""
+
+
+class Audits(Figures):
+    before: Audit
+    after: Audit
+
+
+class FreshAttack(Figures):
+    rows: int
+    pcc: Change
+    reduction: float
+    """The share of the attack's 1 − PCC that is gone."""
+    reduction_interval: Interval
+
+
+class Check(Figures):
+    held: bool
+    text: str
+
+
+class Evidence(Figures):
+    repair: Kind
+    rows: int
+    accuracy: Change
+    removal: Removal | None = None
+    audits: Audits | None = None
+    attack: FreshAttack | None = None
+
+
+class Proof(Evidence):
+    held: bool
+    """Whether every check did."""
+    summary: str
+    checks: list[Check]

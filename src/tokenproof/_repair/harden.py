@@ -1,0 +1,124 @@
+"""`--harden`: a text and its rewording get the same scores, which also stay near the old ones.
+
+Without that second part, the stablest explanation would be one that ignores the words.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
+
+from tokenproof._audit import survey
+from tokenproof._audit.ranks import FEWEST_WORDS
+from tokenproof._audit.stability import Rewordings
+from tokenproof._audit.texts import Text
+from tokenproof._comparison.bootstrap import change, interval
+from tokenproof._errors import InputError
+from tokenproof._perturb.attack import Attack
+from tokenproof._perturb.attempt import Attempt
+from tokenproof._perturb.constraints import GRAMMAR
+from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.rewording import Rewording, Word, as_example
+from tokenproof._perturb.synonyms import Synonyms
+from tokenproof._progress import stage
+from tokenproof._repair.figures import FreshAttack
+from tokenproof._repair.lessons import Lesson, Seen, View, correlation
+from tokenproof._settings import RepairSettings
+from tokenproof._training.corpus import Corpus
+
+_STAY = 0.3
+_TRIES = 3
+_ROWS_AT_ONCE = 64
+
+
+def penalty(seen: Seen) -> Tensor:
+    scores, counted = seen.sums / seen.pieces.clamp(min=1), ~seen.wanted[:, 0].isnan()  # as an attack pools
+    apart = 1 - correlation(scores[:, 0], scores[:, 1], counted)
+    return apart + _STAY * (1 - correlation(scores[:, 0], seen.wanted[:, 0], counted))
+
+
+def lessons(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[Lesson]:
+    """Rewordings are drawn at random, with twice the attack's budget. The dear constraints are skipped."""
+    classifier = corpus.classifier
+    examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
+    long_enough = (text for text in survey.texts_of(classifier, examples) if len(text.words) >= FEWEST_WORDS)
+    texts = survey.within(settings.occlusion_budget / 4, long_enough)
+    drawing = Attack(
+        _once_per_word(attack.synonyms),
+        {name: own for name, own in attack.constraints.items() if name in GRAMMAR},
+        [_at_random],
+        attack.settings.updated(budget=min(1.0, 2 * settings.budget)),
+    )
+    reader, made = Reader(classifier, settings.method[0], corpus.options), []
+    with stage("Drawing rewordings") as advance:
+        for start in range(0, len(texts), _ROWS_AT_ONCE):
+            window = texts[start : start + _ROWS_AT_ONCE]
+            attacked = drawing.run(reader, reader.open([text.encoded.example for text in window]))
+            twins = classifier.encode([as_example(found.steps[-1]) for _, (found,) in attacked])
+            for text, twin, (subject, (found,)) in zip(window, map(Text.of, twins), attacked, strict=True):
+                first, second = subject.reading, subject.reading_of(found.steps[-1])
+                wanted = first.scores[~np.isnan(first.scores)]
+                lines_up = len(text.words) == len(twin.words) == len(wanted)
+                if found.steps[-1].swaps and second.keeps_prediction and lines_up:
+                    views = [View.of(text, first.logits, wanted), View.of(twin, second.logits, wanted)]
+                    made.append(Lesson(views, first.classes))
+            advance(len(window) / len(texts))
+    if not made:
+        raise InputError(
+            f"No word of {corpus.source} could be replaced. Pass other --synonyms, or longer texts."
+        )
+    return made
+
+
+async def _at_random(attempt: Attempt) -> list[Rewording]:
+    current = attempt.original
+    for index in attempt.rng.permutation(list(attempt.synonyms)).tolist():
+        for new in attempt.rng.permutation(list(attempt.synonyms[index]))[:_TRIES].tolist():
+            if await attempt.allowed([candidate := current.with_swap(index, new)]) == [True]:
+                current = candidate
+                break
+        if len(current.swaps) == attempt.budget:
+            break
+    return [current] if current.swaps else []
+
+
+def _once_per_word(source: Synonyms) -> Synonyms:
+    """A masked model is asked about each word in one context only."""
+    known: dict[str, list[str]] = {}
+
+    def synonyms(words: Sequence[Word]) -> list[list[str]]:
+        if new := {word.text.lower(): word for word in words if word.text.lower() not in known}:
+            known.update(zip(new, map(list, source(list(new.values()))), strict=True))
+        return [known[word.text.lower()] for word in words]
+
+    return synonyms
+
+
+def proof(before: Corpus, after: Corpus, attack: Attack, settings: RepairSettings) -> FreshAttack | None:
+    """TEF searches anew against each model. None if it can move no explanation of the first."""
+    examples = survey.distinct_in_random_order([row.example for row in before.rows], settings.seed)
+    runs = [
+        Rewordings.of(
+            attack, own.classifier, own.options, settings.method[0], examples[: settings.attack_rows], title
+        )
+        for title, own in (
+            ("Proof: attacking the old model", before),
+            ("Proof: attacking the new model", after),
+        )
+    ]
+    pairs = [
+        (a.pcc, b.pcc) for a, b in zip(runs[0].rows, runs[1].rows, strict=True) if None not in (a.pcc, b.pcc)
+    ]
+    old, new = np.array(pairs, dtype=float).reshape(-1, 2).T
+    if not (old < 1 - 1e-9).any():
+        return None
+    return FreshAttack(
+        rows=len(pairs),
+        pcc=change(old, new, settings.seed),
+        reduction=float(_reduction(old.mean(), new.mean())),
+        reduction_interval=interval(_reduction, old, new, seed=settings.seed),
+    )
+
+
+def _reduction(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return 1 - (1 - new) / np.maximum(1 - old, 1e-9)

@@ -1,0 +1,106 @@
+"""What the three repairs share: lessons made of one or two texts, and a loss on their word scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from tokenproof._attribution.engine import attribute
+from tokenproof._attribution.request import Options
+from tokenproof._attribution.units import unit_numbers
+from tokenproof._audit.texts import Text
+from tokenproof._models.batching import Row, on_device, pad
+from tokenproof._models.head import Head
+from tokenproof._models.network import Network
+
+_WORDS = "word_numbers"
+
+
+@dataclass(frozen=True)
+class View:
+    inputs: Row
+    answer: Tensor
+    """The label to learn or, in an anchored repair, the logits to keep."""
+    wanted: np.ndarray
+    """A value per word for the repair's penalty. NaN where it has none."""
+
+    @classmethod
+    def of(cls, text: Text, answer: Tensor, wanted: np.ndarray) -> "View":
+        encoded = text.encoded
+        extras: Row = {"special_tokens_mask": encoded.special, _WORDS: unit_numbers(encoded, text.units)}
+        return cls({**encoded.inputs, **extras}, answer, wanted)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    views: Sequence[View]
+    """All of a repair's lessons have as many."""
+    classes: Tensor
+    """What is explained."""
+
+    @property
+    def tokens(self) -> int:
+        return max(len(view.inputs["input_ids"]) for view in self.views)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A batch of lessons under one method. Each tensor starts with (lessons, views)."""
+
+    head: Head
+    logits: Tensor
+    sums: Tensor
+    """Per word, the sum of its pieces' scores."""
+    pieces: Tensor
+    wanted: Tensor
+
+
+@dataclass(frozen=True)
+class RepairLoss:
+    penalty: Callable[[Seen], Tensor]
+    """One value per lesson."""
+    anchored: bool
+    methods: Sequence[str]
+    weight: float
+    options: Options
+    bf16: bool
+
+    def __call__(self, network: Network, lessons: Sequence[Lesson]) -> Tensor:
+        """The sum over the lessons."""
+        views, device = [view for lesson in lessons for view in lesson.views], network.device
+        batch = on_device(network, pad(network, [view.inputs for view in views]))
+        classes = torch.stack([lesson.classes for lesson in lessons for _ in lesson.views])
+        result = attribute(network.in_bf16(self.bf16), batch, self.methods, classes, self.options, order=2)
+
+        def by_lesson(values: Tensor) -> Tensor:
+            return values.unflatten(0, (len(lessons), -1))
+
+        def by_word(values: Tensor) -> Tensor:
+            totals = values.new_zeros(len(views), wanted.shape[1] + 1)
+            return by_lesson(totals.scatter_add(1, batch[_WORDS], values)[:, 1:])
+
+        wanted = (
+            pad_sequence([torch.tensor(view.wanted) for view in views], True, torch.nan).float().to(device)
+        )
+        pieces = by_word(torch.ones_like(batch[_WORDS]))
+        penalties = [
+            self.penalty(Seen(network.head, by_lesson(result.logits), by_word(h), pieces, by_lesson(wanted)))
+            for h in result.scores.values()
+        ]
+        answers = torch.stack([view.answer for view in views]).to(device)
+        task = (network.head.drift if self.anchored else network.head.task_loss)(result.logits, answers)
+        return (by_lesson(task).mean(1) + self.weight * torch.stack(penalties).mean(0)).sum()
+
+
+def correlation(a: Tensor, b: Tensor, counted: Tensor) -> Tensor:
+    """Pearson's, along the last dimension, of the counted entries. 0 where either is constant."""
+
+    def unit(x: Tensor) -> Tensor:
+        x = torch.where(counted, x, 0)
+        x = (x - x.sum(-1, keepdim=True) / counted.sum(-1, keepdim=True).clamp(min=1)) * counted
+        return x * (x.square().sum(-1, keepdim=True) + 1e-20).rsqrt()
+
+    return (unit(a) * unit(b)).sum(-1)

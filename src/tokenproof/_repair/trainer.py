@@ -1,0 +1,43 @@
+"""The training loop of a repair."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+
+from tokenproof._models.batching import Derivatives, by_length
+from tokenproof._models.network import Network
+from tokenproof._repair.lessons import Lesson, RepairLoss
+from tokenproof._settings import LoopSettings
+from tokenproof._training.fit import run_trainer
+from tokenproof._training.slicing import WHOLE, SlicingTrainer, most_explained_rows
+
+
+def teach(network: Network, lessons: Sequence[Lesson], loss: RepairLoss, settings: LoopSettings) -> int:
+    """Train the network in place, and return the step count."""
+    rows = [{"lesson": lesson, "input_ids": lesson.views[0].inputs["input_ids"]} for lesson in lessons]
+    return run_trainer(partial(_RepairTrainer, loss=loss), network, rows, settings)
+
+
+class _RepairTrainer(SlicingTrainer):
+    """A batch stays a list of lessons until it is sliced, so that no slice parts a text from its twin."""
+
+    def __init__(self, *args: Any, loss: RepairLoss, **kwargs: Any) -> None:
+        super().__init__(*args, data_collator=_collate, **kwargs)
+        self._loss, self._signature_columns = loss, ["lesson"]
+
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
+        return self._loss(Network.of(model), inputs["lessons"]) / len(inputs[WHOLE]["lessons"])
+
+    def _slices(self, batch: Any) -> Iterator[Any]:
+        network, lessons = Network.of(self.model), batch["lessons"]
+        lengths = [lesson.tokens for lesson in lessons]
+        rows = most_explained_rows(network, max(lengths), self._loss.methods, self._loss.options.steps)
+        most = max(1, rows // len(lessons[0].views))
+        for chosen in by_length(network, lengths, Derivatives.SECOND, most, trains=True):
+            yield {"lessons": [lessons[i] for i in chosen]}
+
+
+def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[Lesson]]:
+    return {"lessons": [row["lesson"] for row in rows]}

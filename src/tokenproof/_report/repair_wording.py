@@ -1,0 +1,35 @@
+"""A repair's figures as text, the same in the terminal and on pages."""
+
+from tokenproof._repair.figures import Proof
+from tokenproof._report.wording import Table, before_and_after, estimated
+
+
+def proof_table(proof: Proof) -> Table:
+    rows = [["Accuracy", *before_and_after(proof.accuracy, ".3f")]]
+    note = f"On {proof.rows:,} held-out rows, with 95% intervals."
+    if removal := proof.removal:
+        rows.append(["Accuracy without the words", *before_and_after(removal.clean_accuracy, ".3f")])
+        tests = {"Masking": removal.masking, "Deletion": removal.deletion, "Insertion": removal.insertion}
+        for name, test in tests.items():
+            if test:
+                rows.append([f"{name}: shift in log-odds", *before_and_after(test.shift, ".1%")])
+                rows.append([f"{name}: answers changed", *before_and_after(test.flips, ".1%")])
+        rows.append(["Insertion: accuracy", *before_and_after(removal.insertion.accuracy, ".3f")])
+        holders = removal.masking.rows if removal.masking else 0
+        note += f" Masking and deletion count the {holders:,} that hold one of the words."
+    if proof.attack:
+        rows.append(["Correlation under a fresh attack", *before_and_after(proof.attack.pcc, ".3f")])
+    for name in proof.audits.after.methods if proof.audits else ():
+        both = [audit.methods[name] for audit in dict(proof.audits or {}).values()]
+        rows += [
+            [f"{name}: verdict", *(own.verdict for own in both)],
+            [
+                f"{name}: agreement with occlusion",
+                *(estimated(o.faithfulness.agreement.method, ".2f") for o in both),
+            ],
+            [
+                f"{name}: concealed words, decoys",
+                *(f"{len(own.concealed)}, {len(own.decoys)}" for own in both),
+            ],
+        ]
+    return Table("The evidence", ["Figure", "Before", "After"], rows, note)
