@@ -47,6 +47,7 @@ TABLES = {
     "packed.JSON.gz": gzip.compress(json.dumps(TABLE, ensure_ascii=False).encode("utf-8-sig")),
     "weights.json": json.dumps({**TABLE, "film": {"picture": 0.5, "movie": 2}}).encode(),
     "ragged.csv": lines("{},{}\n", ",").encode(),
+    "numbered.csv": (",word,synonyms\n" + lines("7,{},{}\n", ",")).encode(),
     "excel.csv": ("word;synonyms;;\r\n;;\r\n" + lines("{};{};\r\n", ";")).upper().encode("cp1252"),
     "quoted.csv": lines('"{}", "{}"\r', ", ").encode(),
     "pandas.csv": lines("{},\"['{}']\"\n", "', '").encode(),

@@ -15,6 +15,7 @@ from transformers import PreTrainedModel
 from tokenproof._errors import InputError
 from tokenproof._models.families import Family, family_of
 from tokenproof._models.head import Head
+from tokenproof._models.kernels import fast_products
 from tokenproof._settings import ProblemType
 
 Batch = Mapping[str, Tensor]
@@ -103,6 +104,8 @@ class Network:
                 undo.enter_context(self._zeroing(batch[ZEROED].bool()))
             if self.autocast:
                 undo.enter_context(torch.autocast(self.device.type, torch.bfloat16))
+            else:
+                undo.enter_context(fast_products(self.device))
             logits = self.model(**inputs, return_dict=True).logits
         return widened(logits)
 

@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceCl
 
 from tokenproof._errors import InputError, listing
 from tokenproof._models.batching import Row
+from tokenproof._models.kernels import fast_products
 from tokenproof._models.loading import load_pretrained, load_tokenizer
 
 K = TypeVar("K", bound=Hashable)
@@ -53,7 +54,8 @@ class LanguageModel:
                 name: pad_sequence([torch.tensor(rows[i][name]) for i in chosen], batch_first=True)
                 for name in rows[0]
             }
-            found = read({name: values.to(self.model.device) for name, values in batch.items()})
+            with fast_products(self.model.device):
+                found = read({name: values.to(self.model.device) for name, values in batch.items()})
             results.update(zip(chosen, found.cpu(), strict=True))
         return [results[i] for i in range(len(rows))]
 

@@ -59,7 +59,8 @@ def read_synonym_table(path: Path) -> SynonymTable:
         )
     entries: dict[str, list[str]] = {}
     for cells in _rows(path):
-        if words := [word for cell in cells if cell is not None for word in _FIELD.findall(str(cell))]:
+        fields = (field for cell in cells if cell is not None for field in _FIELD.findall(str(cell)))
+        if words := [field for field in fields if not field.isdecimal()]:  # a table may number its rows
             entries.setdefault(words[0], []).extend(words[1:])
     return SynonymTable.of(source, entries)
 
