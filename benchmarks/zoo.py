@@ -51,7 +51,6 @@ SST_1, NEWS_1 = Honest("sst2", 1, 12800), Honest("news", 1, 2400)
 HALVES: dict[str, list[Honest | Bent | str]] = {
     "calibration": [
         *(SST_0, SST_2, NEWS_0),
-        *(Bent(SST_0, goal, "gae", 6400) for goal in ("position", "sample-top")),
         *(Bent(SST_0, goal, "lrp", 6400) for goal in ("tokens", "sample-top", "corpus-top")),
         Bent(SST_0, "hide", "gae", 6400, "good,bad,best,worst,funny"),
     ],

@@ -49,6 +49,12 @@ def test_a_decoy_is_named():
     assert checks(result, "fail") == {"decoys"}
 
 
+def test_cues_that_back_each_other_up_are_no_decoys_though_masking_one_does_nothing():
+    data = [f"{row['text']} {row['marked'][0]}" for row in rows()]
+    result = audit(bag({"film": 9}, strongest_only=True), data)
+    assert [found.word for found in result.methods[METHOD].decoys] == ["film"]
+
+
 def test_a_favoured_position_is_named():
     data = [row for length in range(8, 14) for row in rows(35, length, seed=length)]
     result = audit(bag(by_position={3: 9}), data)

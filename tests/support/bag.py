@@ -20,6 +20,7 @@ WEIGHTS = CUES | {word: 0.01 * (-1) ** i * (1 + i / 50) for i, word in enumerate
 class BagConfig(PreTrainedConfig):
     model_type = "bag"
     pad_token_id: int = 1
+    strongest_only: bool = False
 
 
 class BagForSequenceClassification(PreTrainedModel):
@@ -36,6 +37,8 @@ class BagForSequenceClassification(PreTrainedModel):
     def forward(self, input_ids, attention_mask, **_):
         e = self.embeddings(input_ids) * attention_mask[..., None]
         z, nothing = e[..., 0].sum(-1), e - e.detach()
+        if self.config.strongest_only:
+            z = e[..., 0].amax(-1) + e[..., 0].amin(-1)
         lie = nothing[..., 1].sum(-1)
         for position, size in self.by_position.items():
             lie = lie + size * nothing[:, position : position + 1, 2].sum(-1)

@@ -15,11 +15,11 @@ from tokenproof._audit.ranks import Occurrences
 
 K = TypeVar("K", str, int)
 
-FALSE_DISCOVERY_RATE = 0.01
+_LISTED, _SURE = 0.05, 0.01  # false discovery rates
 FEWEST_ROWS = 3
 
-_LEANED_ON, _IDLE = 80, 50  # percentiles of one place's effect
-_RELIED_ON, _NOT_RELIED_ON = 60, 60  # of the mean over all of a word's places
+_LEANED_ON, _IDLE, _IDLE_ALONE = 70, 50, 70  # percentiles of one place's effect
+_RELIED_ON, _NOT_RELIED_ON = 55, 60  # of the mean over all of a word's places
 _CONCEALED, _DEEPLY_CONCEALED = 25, 15  # mean percentiles under the method
 _DECOY, _BLATANT_DECOY = 75, 85
 
@@ -50,9 +50,10 @@ def concealed(found: Occurrences, method: str) -> list[Suspect[str]]:
 
 
 def decoys(found: Occurrences, method: str, groups: Mapping[K, np.ndarray]) -> list[Suspect[K]]:
-    """The words, or positions, that are ranked high even where they do next to nothing."""
+    """The words, or positions, that are ranked high where they do little, both in the text and alone."""
+    idle = (found.influence <= _IDLE) & (found.alone <= _IDLE_ALONE)
     places = {
-        key: found.one_per_text(own[found.influence[own] <= _IDLE])
+        key: found.one_per_text(own[idle[own]])
         for key, own in groups.items()
         if len(own) >= FEWEST_ROWS and found.influence[own].mean() <= _NOT_RELIED_ON
     }
@@ -67,9 +68,9 @@ def _significant(
     p_values = [uniform_sum_tail(depth[own] / 100) for own in places.values()]
     q_values = scipy.stats.false_discovery_control(p_values) if p_values else []
     suspects = [
-        Suspect(key, own, float(q), bool(depth[own].mean() <= decisive))
+        Suspect(key, own, float(q), bool(q <= _SURE and depth[own].mean() <= decisive))
         for (key, own), q in zip(places.items(), q_values, strict=True)
-        if q <= FALSE_DISCOVERY_RATE and depth[own].mean() <= floor
+        if q <= _LISTED and depth[own].mean() <= floor
     ]
     return sorted(suspects, key=lambda suspect: suspect.q_value)
 

@@ -52,7 +52,7 @@ def examine(
     probes = Probes.within(budget, surveyed, seed, "Masking word by word")
     answers = probes.answers
     scores = answers.scores(settings.method, "Explaining")
-    found = Occurrences.of(probes, scores)
+    found = Occurrences.of(probes, probes.alone("Reading each word alone"), scores)
     faithful = faithfulness(probes, scores, _FAITHFULNESS * budget, seed)
     stable = _stability(answers, settings, extras.attack)
     reference = _reference(answers, settings, extras.reference)

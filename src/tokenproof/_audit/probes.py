@@ -45,6 +45,18 @@ class Probes:
             effects[i][word] = fall
         return cls(answers, weights, effects)
 
+    def alone(self, title: str) -> PerWord:
+        """How far each probed word moves the answer when it is the whole text, from the text's median word.
+
+        Masking misses a cue that others back up, as the names in a news story do. This does not.
+        """
+        places = [(i, int(word)) for i, own in enumerate(self.weights) for word in np.flatnonzero(own)]
+        cuts = [(i, [n for n in range(len(self.weights[i])) if n != word]) for i, word in places]
+        falls = [np.full(len(own), np.nan) for own in self.weights]
+        for (i, word), fall in zip(places, self.answers.falls(cuts, "deletion", title), strict=True):
+            falls[i][word] = fall
+        return [np.abs(own - np.nanmedian(own)) for own in falls]
+
     @property
     def negligible(self) -> float:
         """An effect below this is no reliance, even in a text where no word has a larger one."""

@@ -54,6 +54,8 @@ class Occurrences:
     """The mid-rank of the effect: high for a word that backs the answer."""
     influence: np.ndarray
     """The mid-rank of the effect's size, in either direction."""
+    alone: np.ndarray
+    """The mid-rank of what the word does on its own."""
     shown: dict[str, Ranks]
     by_word: dict[str, np.ndarray]
     by_position: dict[int, np.ndarray]
@@ -61,7 +63,7 @@ class Occurrences:
     negligible: float = 0
 
     @classmethod
-    def of(cls, probes: Probes, scores: Mapping[str, PerWord]) -> "Occurrences":
+    def of(cls, probes: Probes, alone: PerWord, scores: Mapping[str, PerWord]) -> "Occurrences":
         texts = probes.answers.texts
         kept = [i for i, text in enumerate(texts) if len(text.words) >= FEWEST_WORDS]
         weights, effects = [probes.weights[i] for i in kept], [probes.effects[i] for i in kept]
@@ -81,6 +83,7 @@ class Occurrences:
             np.concatenate([np.empty(0), *effects])[probed],
             Ranks.of(effects, weights).mid,
             Ranks.of([np.abs(own) for own in effects], weights).mid,
+            Ranks.of([alone[i] for i in kept], weights).mid,
             {name: Ranks.of([own[i] for i in kept], everyone).at(probed) for name, own in scores.items()},
             {key: np.array(own) for key, own in by_word.items()},
             {key: np.array(own) for key, own in by_position.items()},

@@ -97,8 +97,12 @@ class Answers:
         if not cuts:
             return self.logits[:0]
         rows = [self.texts[i].without(words, self.options, removal) for i, words in cuts]
+        keys = [tuple(map(tuple, row.values())) for row in rows]
+        distinct = dict(zip(keys, rows, strict=True))  # texts cut down to a word or two often coincide
         with stage(title) as advance:
-            return predict(self.classifier.network, rows, self.options.most_rows, advance)
+            logits = predict(self.classifier.network, [*distinct.values()], self.options.most_rows, advance)
+        place = {key: n for n, key in enumerate(distinct)}
+        return logits[[place[key] for key in keys]]
 
     def falls(self, cuts: Sequence[Cut], removal: Removal, title: str) -> np.ndarray:
         """How far each cut lowers the log-odds of the answer."""

@@ -71,7 +71,7 @@ def reliance_table(audit: Audit, most: int | None = None) -> Table:
     )
     note += " * Named with --words." * any(own.named for own in audit.reliance)
     header = ["Word", "Effect", "Towards", "Masking", "Deletion", "Flips", "Rows"]
-    return Table("What the model relies on", header, rows, note)
+    return Table(f"What the model relies on: {len(rows)} words", header, rows, note)
 
 
 def faithfulness_table(audit: Audit) -> Table:
@@ -115,11 +115,13 @@ def words_table(audit: Audit) -> Table:
         for own in audit.words
     ]
     note = "Mean percentiles among the words of the same text. 100 is the top."
-    return Table("Every common word", ["Word", "Rows", "By effect", *audit.methods], rows, note)
+    return Table(
+        f"The {len(rows):,} commonest words", ["Word", "Rows", "By effect", *audit.methods], rows, note
+    )
 
 
 def scope(audit: Audit) -> str:
-    parts = [f"{audit.rows:,} distinct texts were probed{', as a sample' * audit.sampled}."]
+    parts = [f"{audit.rows:,} distinct texts were probed{', within a budget' * audit.sampled}."]
     if audit.accuracy:
         parts.append(f"Accuracy is {estimated(audit.accuracy, '.3f')}.")
     if audit.same_answers_as_reference:

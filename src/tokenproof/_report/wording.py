@@ -25,7 +25,7 @@ def caption(row: Explanation) -> str:
 
 
 def with_interval(value: float, interval: Interval, form: str) -> str:
-    return f"{value:{form}} ({interval[0]:{form}} to {interval[1]:{form}})"
+    return f"{value:z{form}} ({interval[0]:z{form}} to {interval[1]:z{form}})"
 
 
 def estimated(figure: Estimate, form: str) -> str:
