@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 
-.PHONY: demo test lint setup
+.PHONY: demo test bench lint setup
 
 demo: setup
 	$(BIN)/tokenproof demo
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+bench: setup .venv-peers/.ready
+	$(BIN)/python benchmarks/speed $(DATA) $(OPTIONS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -20,4 +24,12 @@ setup: .venv/.ready
 	$(PYTHON) -m venv .venv
 	sh scripts/install-torch.sh $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	touch $@
+
+# Two of the peers need an older transformers.
+.venv-peers/.ready: benchmarks/speed/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	sh scripts/install-torch.sh .venv-peers/bin/pip
+	.venv-peers/bin/pip install --quiet --no-compile --requirement $<
+	.venv-peers/bin/pip install --quiet --no-compile --no-deps lxt==2.1 transformers-interpret==0.10.0
 	touch $@

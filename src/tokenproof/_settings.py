@@ -91,7 +91,15 @@ class ModelSettings(MachineSettings):
 
 
 class MethodSettings(Settings):
-    steps: int = _option(64, "Gauss-Legendre points for ig.", ge=1, le=4096)
+    steps: int = _option(
+        64, "Gauss-Legendre points for ig; with --tolerance, the most points.", ge=1, le=4096
+    )
+    tolerance: float | None = _option(
+        None,
+        "Give ig points where its path bends, until it is complete to this share, such as 0.01.",
+        gt=0,
+        lt=1,
+    )
     baseline: Baseline = _option("zero", "Where the path of ig starts.")
     log_odds: bool = _option(False, "Explain the class's log-odds instead of its logit.")
 

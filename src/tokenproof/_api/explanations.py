@@ -31,6 +31,7 @@ def explanations_of(
     classes = _explained_classes(classifier.network.head, examples, settings.target)
     sample = examples.sample(settings.limit, settings.seed)
     total, cut, incomplete = len(sample), 0, 0
+    tolerance = settings.tolerance or _COMPLETENESS_TOLERANCE
 
     with stage(f"Explaining with {method}") as advance:
         for start in range(0, total, _WINDOW):
@@ -50,14 +51,15 @@ def explanations_of(
             )
             for row, own, result in zip(window, units, scored, strict=True):
                 cut += row.truncated
-                incomplete += _is_incomplete(result)
+                incomplete += _is_incomplete(result, tolerance)
                 yield _explanation(classifier, row, own, result, method, settings)
 
     classifier.warn_of_truncation(cut, total, examples.source)
     if incomplete:
         warn(
             f"In {incomplete} of {total} rows, ig's scores miss the change that they should sum to by more "
-            f"than {_COMPLETENESS_TOLERANCE:.0%}. Raise --steps, or try --baseline mask."
+            f"than {100 * tolerance:g}%. Raise --steps, {'' if settings.tolerance else 'pass --tolerance, '}"
+            "or try --baseline mask."
         )
 
 
@@ -76,11 +78,9 @@ def _explained_classes(head: Head, examples: Examples, target: str) -> Tensor | 
     return head.one_hot(torch.tensor([index])).expand(len(examples.rows), -1)
 
 
-def _is_incomplete(scored: Scored) -> bool:
+def _is_incomplete(scored: Scored, tolerance: float) -> bool:
     figures = scored.diagnostics
-    return (
-        figures.get("completeness_error", 0) > _COMPLETENESS_TOLERANCE * abs(figures.get("change", 0)) + 1e-6
-    )
+    return figures.get("completeness_error", 0) > tolerance * abs(figures.get("change", 0)) + 1e-6
 
 
 def _explanation(
@@ -123,6 +123,6 @@ def _explanation(
         if head.kind == MULTI
         else None,
         completeness_error=scored.diagnostics.get("completeness_error"),
-        steps=settings.steps if integrated else None,
+        steps=int(scored.diagnostics["steps"]) if integrated else None,
         baseline=settings.baseline if integrated else None,
     )

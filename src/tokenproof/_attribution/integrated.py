@@ -1,51 +1,92 @@
 """Integrated gradients (Sundararajan et al. 2017)."""
 
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from tokenproof._attribution.quadrature import AdaptivePath, gauss_legendre
 from tokenproof._attribution.request import Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._models.batching import Derivatives, rows_per_pass
+from tokenproof._models.batching import Derivatives, rows_per_pass, within_memory
 
 
 def integrated_gradients(request: Request) -> Tensor:
     """Σ_d (e − b) ⊙ ∫ ∂f/∂e along the line from the baseline b to e."""
-    trace = request.trace
+    trace, tolerance = request.trace, request.options.tolerance
     e, b = trace.value("e"), _baseline(request)
-    if not trace.order:
-        e, b = e.detach(), b.detach()
-    alphas, weights = (torch.as_tensor(x).to(e) for x in _gauss_legendre(request.options.steps))
-
-    def at(points: Tensor, rows: Tensor, order: int) -> tuple[Trace, Tensor]:
-        batch = {name: values[rows] for name, values in trace.batch.items()}
-        moved = Trace(trace.network, batch, order=order, replace_e=lambda _: points)
-        return moved, request.explained(moved.logits, request.classes[rows])
-
-    def weighted_gradient(rows: Tensor, steps: Tensor) -> Tensor:
-        points = b[rows] + alphas[steps, None, None] * (e[rows] - b[rows])
-        moved, f = at(points, rows, order=2 if trace.order == 2 else 0)
-        return weights[steps, None, None] * moved.gradient(f, "e")
-
-    # Every (row, point) is one row of a pass, and passes are cut to the memory budget.
-    every_row = torch.arange(len(e), device=e.device)
-    work = torch.cartesian_prod(every_row, torch.arange(len(alphas), device=e.device))
-    size = min(
-        rows_per_pass(trace.network, e.shape[1], Derivatives.FIRST), request.options.most_rows or len(work)
-    )
-    integral = torch.zeros_like(e)
-    for chunk in work.split(size):
-        integral = integral.index_add(0, chunk[:, 0], weighted_gradient(chunk[:, 0], chunk[:, 1]))
-    scores = ((e - b) * integral).sum(-1)
-
-    if not trace.order:
+    if trace.order:
+        return _on_fixed_points(_Line(request, e, b))
+    line = _Line(request, e.detach(), b.detach())
+    if tolerance is None:
+        scores = _on_fixed_points(line)
         with torch.no_grad():
-            change = request.f - at(b, every_row, order=0)[1]
-            request.diagnostics["change"] = change
-            request.diagnostics["completeness_error"] = (scores.sum(-1) - change).abs()
+            change = request.f - line.at(line.b, line.every_row)[1]
+        steps = torch.full_like(change, request.options.steps)
+    else:
+        scores, change, steps = _on_adaptive_points(line, tolerance)
+    request.diagnostics.update(change=change, completeness_error=(scores.sum(-1) - change).abs(), steps=steps)
     return scores
+
+
+@dataclass(frozen=True)
+class _Line:
+    request: Request
+    e: Tensor
+    b: Tensor
+
+    @property
+    def every_row(self) -> Tensor:
+        return torch.arange(len(self.e), device=self.e.device)
+
+    def at(self, points: Tensor, rows: Tensor) -> tuple[Trace, Tensor]:
+        """The pass with these points for e, and its f."""
+        trace = self.request.trace
+        batch = {name: values[rows] for name, values in trace.batch.items()}
+        moved = Trace(trace.network, batch, order=2 if trace.order == 2 else 0, replace_e=lambda _: points)
+        return moved, self.request.explained(moved.logits, self.request.classes[rows])
+
+    def gradients(self, rows: Tensor, alphas: Tensor) -> Iterator[tuple[list[int], tuple[Tensor, Tensor]]]:
+        """f and ∂f/∂e for each (row, α), by their indices, in passes that are cut to the memory budget."""
+
+        def run(chosen: list[int]) -> tuple[Tensor, Tensor]:
+            own = rows[chosen]
+            moved, f = self.at(self.b[own] + alphas[chosen, None, None] * (self.e[own] - self.b[own]), own)
+            return f.detach(), moved.gradient(f, "e")
+
+        network, work = self.request.trace.network, list(range(len(rows)))
+        size = rows_per_pass(network, self.e.shape[1], Derivatives.FIRST)
+        size = min(size, self.request.options.most_rows or size)
+        return within_memory(run, (work[start : start + size] for start in work[::size]))
+
+
+def _on_fixed_points(line: _Line) -> Tensor:
+    nodes = gauss_legendre(line.request.options.steps)
+    alphas, weights = (torch.as_tensor(x).to(line.e).repeat(len(line.e)) for x in nodes)
+    rows = line.every_row.repeat_interleave(line.request.options.steps)
+    integral = torch.zeros_like(line.e)
+    for chosen, (_, gradient) in line.gradients(rows, alphas):
+        integral = integral.index_add(0, rows[chosen], weights[chosen, None, None] * gradient)
+    return ((line.e - line.b) * integral).sum(-1)
+
+
+def _on_adaptive_points(line: _Line, tolerance: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores, the change in f, and the points that each row took."""
+    paths = [AdaptivePath(tolerance, line.request.options.steps) for _ in line.e]
+    direction = (line.e - line.b) * line.request.trace.batch["attention_mask"][..., None]
+    while work := [(row, alpha) for row, path in enumerate(paths) for alpha in path.wanted()]:
+        rows = line.every_row[[row for row, _ in work]]
+        for chosen, (f, gradient) in line.gradients(rows, line.e.new_tensor([alpha for _, alpha in work])):
+            slopes = (direction[rows[chosen]] * gradient).sum(-1).cpu().numpy()
+            for (row, alpha), value, own in zip((work[i] for i in chosen), f.tolist(), slopes, strict=True):
+                paths[row].add(alpha, value, own)
+    return (
+        line.e.new_tensor(np.stack([path.scores for path in paths])),
+        line.e.new_tensor([path.change for path in paths]),
+        line.e.new_tensor([path.points for path in paths]),
+    )
 
 
 def _baseline(request: Request) -> Tensor:
@@ -58,10 +99,3 @@ def _baseline(request: Request) -> Tensor:
     # The template's tokens stay, so that the baseline is an input that the model could have been given.
     kept = request.special | ~trace.batch["attention_mask"].bool()
     return torch.where(kept[..., None], e, vector.to(e.dtype))
-
-
-@cache
-def _gauss_legendre(points: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights on [0, 1]."""
-    nodes, weights = np.polynomial.legendre.leggauss(points)
-    return (nodes + 1) / 2, weights / 2

@@ -65,6 +65,7 @@ def rollout(request: Request) -> Tensor:
 
 
 def _times(row: Tensor, matrix: Tensor) -> Tensor:
+    """A matrix of one row is the read-out's, and then `row` sums to 1."""
     # Not a matmul, which a caller's autocast would take down to 16 bits.
     return (row[:, :, None] * matrix).sum(1)
 

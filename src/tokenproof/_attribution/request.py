@@ -12,6 +12,8 @@ from tokenproof._attribution.trace import Trace
 class Options:
     log_odds: bool = False
     steps: int = 64
+    tolerance: float | None = None
+    """The completeness error, as a share of the change, at which ig stops. None: it takes `steps` points."""
     baseline_id: int | None = None
     """The token from whose embedding ig starts. None: it starts from zero."""
     mask_id: int | None = None

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._attribution.engine import attribute
+from tokenproof._attribution.engine import Attribution, attribute
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.occlusion import UNITS
+from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
 from tokenproof._attribution.request import Options
 from tokenproof._errors import InputError
-from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad
+from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad, within_memory
 from tokenproof._models.classifier import Classifier, Encoded
 from tokenproof._models.hardware import has_bf16
 from tokenproof._progress import Advance, unheard
@@ -38,9 +39,12 @@ def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
         baseline_id = getattr(classifier.tokenizer, f"{settings.baseline}_token_id")
         if baseline_id is None:
             raise InputError(f"{classifier.name} has no {settings.baseline} token. Pass --baseline zero.")
+    if settings.tolerance and settings.steps < FEWEST_ADAPTIVE_POINTS:
+        raise InputError(f"--tolerance starts from {FEWEST_ADAPTIVE_POINTS} points. Pass more --steps.")
     return Options(
         log_odds=settings.log_odds,
         steps=settings.steps,
+        tolerance=settings.tolerance,
         baseline_id=baseline_id,
         mask_id=classifier.mask_id,
         filler_id=classifier.filler_id,
@@ -70,14 +74,19 @@ def score_rows(
     derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
     scored: dict[int, Scored] = {}
     total = sum(lengths)
-    for chosen in by_length(network, lengths, derivatives, options.most_rows):
-        batch = on_device(network, pad(network, [rows[i] for i in chosen]))
-        result = attribute(network, batch, methods, None if classes is None else classes[chosen], options)
+
+    def run(chosen: list[int]) -> tuple[np.ndarray, Attribution]:
+        batch, own = pad(network, [rows[i] for i in chosen]), None if classes is None else classes[chosen]
+        real = batch["attention_mask"].bool().numpy()
+        return real, attribute(network, on_device(network, batch), methods, own, options)
+
+    for chosen, (real, result) in within_memory(
+        run, by_length(network, lengths, derivatives, options.most_rows)
+    ):
         network.require_finite(result.logits, "model's logits")
         for name, values in result.scores.items():
             network.require_finite(values, f"{name} scores")
 
-        real = batch["attention_mask"].bool().cpu().numpy()
         logits, explained = result.logits.cpu(), result.classes.cpu()
         scores = {name: values.cpu().numpy() for name, values in result.scores.items()}
         diagnostics = {name: values.tolist() for name, values in result.diagnostics.items()}

@@ -22,7 +22,7 @@ class Trace:
 
     logits: Tensor
     attention: list[Tensor]
-    """A for each call of a layer, as (rows, heads, tokens, tokens)."""
+    """A for each call of a layer, as (rows, heads, tokens, tokens). The last may have just one row."""
 
     def __init__(
         self,
@@ -100,7 +100,8 @@ class Trace:
         maps = len(self.attention)
         if maps < self.network.core.config.num_hidden_layers or interceptor.contexts != maps:
             raise self._refusal("not every layer's attention could be observed")
-        if any(A.ndim != 4 or (len(A), *A.shape[2:]) != (rows, tokens, tokens) for A in self.attention):
+        shapes = [(rows, queries, tokens) for queries in (tokens, *([1] if self.network.packed else []))]
+        if any(A.ndim != 4 or (len(A), *A.shape[2:]) not in shapes for A in self.attention):
             raise self._refusal("it has a softmax that is not attention between the text's tokens")
         if interceptor.norms < maps:
             raise self._refusal("not every layer's norm could be observed")

@@ -1,20 +1,26 @@
 """Rows of like length share a pass, and a pass stays within a budget of memory."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from itertools import accumulate
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from tokenproof._errors import InputError
 from tokenproof._models import hardware
 from tokenproof._models.families import UNKNOWN
 from tokenproof._models.network import Batch, Network
 from tokenproof._progress import Advance, unheard
 
+T = TypeVar("T")
+
 Row = Mapping[str, Sequence[int]]
 """One text's `input_ids`, and any other lists with one entry per token."""
+
+_PACKED_PADDING = 8  # times cheaper, since only attention sees it
 
 
 class Derivatives(IntEnum):
@@ -51,6 +57,8 @@ def by_length(
     since another would write every weight's gradient again.
     """
     allowance = math.inf if trains else hardware.pass_overhead(network.device)
+    if network.packed:
+        allowance *= _PACKED_PADDING
     if network.family.padding is None:
         allowance = 0
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
@@ -63,6 +71,29 @@ def by_length(
         chosen = [i for i, so_far in zip(chosen, padding, strict=True) if so_far <= allowance]
         yield chosen
         start += len(chosen)
+
+
+def within_memory(
+    run: Callable[[list[int]], T], passes: Iterable[list[int]]
+) -> Iterator[tuple[list[int], T]]:
+    """Each pass's rows and result. Once a GPU runs out of memory, this and later passes are cut smaller."""
+    share = 1.0
+    for left in passes:
+        planned = len(left)
+        while left:
+            chosen = left[: math.ceil(share * planned)]
+            try:
+                result = run(chosen)
+            except torch.OutOfMemoryError:
+                if len(chosen) == 1:
+                    raise InputError(
+                        "One text alone does not fit in the device's memory. "
+                        "Pass a smaller --max-length, or --device cpu."
+                    ) from None
+                share /= 2
+                continue
+            yield chosen, result
+            left = left[len(chosen) :]
 
 
 def pad(network: Network, rows: Sequence[Row]) -> dict[str, Tensor]:
@@ -97,9 +128,13 @@ def predict(
     """The logits of every row, in order, on the CPU."""
     lengths = [len(row["input_ids"]) for row in rows]
     order, parts, total = [], [], sum(lengths)
+
+    def run(chosen: list[int]) -> Tensor:
+        return network.logits(on_device(network, pad(network, [rows[i] for i in chosen])))
+
     with network.borrowed():
-        for chosen in by_length(network, lengths, Derivatives.NONE, most_rows):
-            parts.append(network.logits(on_device(network, pad(network, [rows[i] for i in chosen]))))
+        for chosen, part in within_memory(run, by_length(network, lengths, Derivatives.NONE, most_rows)):
+            parts.append(part)
             order += chosen
             advance(sum(lengths[i] for i in chosen) / total)
     logits = torch.cat(parts).cpu()

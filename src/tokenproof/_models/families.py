@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import torch
 
+from tokenproof._models.packing import BERT_LAYOUT, DISTILBERT_LAYOUT, Layout
+
 
 @dataclass(frozen=True)
 class Family:
@@ -22,24 +24,27 @@ class Family:
     """Whether e goes into a norm with nothing added, so that its length has next to no effect."""
     attention: Literal["layers", "pooling"] | None = "layers"
     """Where it attends: between tokens in every layer, once to pool its states, or nowhere."""
+    layout: Layout | None = None
+    """Where its layers keep their parts, if they can run on packed tokens."""
 
 
-_BERT = Family()
+_LIKE_BERT = Family()
+_BERT = Family(layout=BERT_LAYOUT)
 
 FAMILIES = {
-    "albert": _BERT,
-    "attention-only": _BERT,
+    "albert": _LIKE_BERT,
+    "attention-only": _LIKE_BERT,
     "bert": _BERT,
     "cnn": Family(attention=None),
-    "deberta-v2": _BERT,
-    "distilbert": _BERT,
+    "deberta-v2": _LIKE_BERT,
+    "distilbert": Family(layout=DISTILBERT_LAYOUT),
     "electra": _BERT,
     "gpt2": Family("drop", "last-unpadded"),
     "llama": Family("embed_tokens", "last-unpadded", gated_mlp="mlp"),
     "lstm": Family(attention=None),
     "lstm-attention": Family(attention="pooling"),
     "modernbert": Family(gated_mlp="mlp", norms_words_alone=True),
-    "mpnet": _BERT,
+    "mpnet": _LIKE_BERT,
     "roberta": _BERT,
     "xlm-roberta": _BERT,
     "xlnet": Family("word_embedding", "last", padding="left", time_first=True),

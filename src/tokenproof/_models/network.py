@@ -16,6 +16,7 @@ from tokenproof._errors import InputError
 from tokenproof._models.families import Family, family_of
 from tokenproof._models.head import Head
 from tokenproof._models.kernels import fast_products
+from tokenproof._models.packing import PackedStack
 from tokenproof._settings import ProblemType
 
 Batch = Mapping[str, Tensor]
@@ -44,6 +45,8 @@ class Network:
     """The transformers model itself."""
     family: Family
     head: Head
+    packed: PackedStack | None = None
+    """The fast route through its layers, if it has one."""
     autocast: bool = False
     """Whether matrix products run in bf16 while the weights stay as they are."""
 
@@ -60,7 +63,10 @@ class Network:
             raise InputError(
                 "Prompt tuning adds tokens that are not in the text. Use a LoRA adapter instead."
             )
-        return cls(model, core, family_of(core), Head.of(core.config, problem_type))
+        family = family_of(core)
+        with _lock_of(core):  # or another thread's hooks would be taken for the user's
+            packed = PackedStack.of(core, family.layout)
+        return cls(model, core, family, Head.of(core.config, problem_type), packed)
 
     def in_bf16(self, enabled: bool = True) -> "Network":
         return replace(self, autocast=enabled and self.core.dtype == torch.float32)
@@ -80,7 +86,7 @@ class Network:
     @contextmanager
     def borrowed(self, *, dropout: bool = False, eager: bool = False) -> Iterator[None]:
         """Hold the model for one call. `eager`: fused attention hides A and has no second derivative."""
-        with _LOCKS.setdefault(self.core, threading.RLock()), ExitStack() as undo:
+        with _lock_of(self.core), ExitStack() as undo:
             if not dropout:
                 for module in self.model.modules():
                     if module.training:
@@ -100,6 +106,8 @@ class Network:
                 spare = _unused_id(ids[real])
                 inputs["input_ids"] = ids.masked_fill(~real, spare)
                 undo.enter_context(_setting(self.core.config, "pad_token_id", spare))
+            if self.packed and not self.packed.drops_out:
+                undo.enter_context(self.packed.standing_in(batch["attention_mask"]))
             if ZEROED in batch:
                 undo.enter_context(self._zeroing(batch[ZEROED].bool()))
             if self.autocast:
@@ -138,6 +146,10 @@ class Network:
 def widened(tensor: Tensor) -> Tensor:
     """At least float32: sums are never taken in 16 bits."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def _lock_of(model: nn.Module) -> threading.RLock:
+    return _LOCKS.setdefault(model, threading.RLock())
 
 
 @contextmanager

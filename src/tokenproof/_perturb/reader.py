@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from tokenproof._attribution.request import Options
-from tokenproof._attribution.scoring import engine_row, score_rows
+from tokenproof._attribution.scoring import Scored, engine_row, score_rows
 from tokenproof._attribution.units import TextUnit, unit_numbers, units_of
 from tokenproof._data.examples import Example
+from tokenproof._models.batching import Row
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.network import ZEROED
 from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
@@ -77,7 +78,7 @@ class Reader:
 
         originals = [query.original.classes for query in queries if query.original is not None]
         classes = torch.stack(originals) if originals else None
-        results = score_rows(self.classifier, rows, [self.method], classes, self.options)
+        results = self._score(rows, classes)
         head = self.classifier.network.head
         for query, own, text, result in zip(queries, tokens, encoded, results, strict=True):
             pieces, scores = result.scores[self.method].tolist(), np.full(len(query.rewording.words), np.nan)
@@ -85,6 +86,9 @@ class Reader:
                 scores[word] = sum(pieces[token] for token in its_tokens) / len(its_tokens)
             kept = query.original is None or head.agrees(result.logits, query.original.logits)
             yield Reading(scores, result.logits, result.classes, kept, text.truncated)
+
+    def _score(self, rows: Sequence[Row], classes: Tensor | None) -> list[Scored]:
+        return score_rows(self.classifier, rows, [self.method], classes, self.options)
 
 
 def _tokens_by_word(rewording: Rewording, units: Sequence[TextUnit]) -> dict[int, list[int]]:

@@ -1,0 +1,126 @@
+"""Time tokenproof against its peers, in turn and on the same rows. Run nothing beside it.
+
+Exits with 1 if a ratio is missed or the outputs disagree. `make bench` sets up the peers and runs it.
+"""
+
+import argparse
+import copy
+import gzip
+import json
+import random
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import contests
+import numpy as np
+import torch
+import transformers
+from contests import Contest, Subject
+from peers import Peer
+from race import race, rate
+
+MODELS = {
+    "DistilBERT": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "BERT-base": "google-bert/bert-base-uncased",  # with a random head
+}
+ROWS = {
+    "grad-x-input": {"SST-2": 256, "IMDb": 8},
+    "saliency": {"SST-2": 256},
+    "ig": {"SST-2": 6},
+    "attnlrp": {"SST-2": 192, "IMDb": 8},
+    "gae": {"SST-2": 128, "IMDb": 8},
+    "occlusion": {"SST-2": 12},
+    "training": {"SST-2 phrases": 128},
+    "tef": {"SST-2": 6},
+}
+HEADER = "| Work | Rows | Peer | Peer's s | Our s, fp32 | Ratio | Our s, auto | Ratio | Agreement | |"
+
+
+def read_texts(data: Path) -> dict[str, list[str]]:
+    """Each set in a seeded random order."""
+
+    def sentences(text: str) -> list[str]:
+        return [line.split("\t")[0] for line in text.splitlines()[1:]]
+
+    reviews = gzip.decompress((data / "imdb" / "test.jsonl.gz").read_bytes()).splitlines()
+    sets = {
+        "SST-2": sentences((data / "sst2" / "dev.tsv").read_text()),
+        "SST-2 phrases": sentences(gzip.decompress((data / "sst2" / "train.tsv.gz").read_bytes()).decode()),
+        "IMDb": [json.loads(line)["text"] for line in reviews],
+    }
+    return {name: random.Random(0).sample(own, len(own)) for name, own in sets.items()}
+
+
+def load(name: str, folder: Path, options: argparse.Namespace) -> Subject:
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    for own in (model, tokenizer):
+        own.save_pretrained(folder)
+    peer = Peer(copy.deepcopy(model.to(options.device)).requires_grad_(False), tokenizer)
+    return Subject(folder, model, tokenizer, peer, options.outside_python)
+
+
+def table_rows(contest: Contest, options: argparse.Namespace) -> Iterator[tuple[list[str], bool]]:
+    """For each rival, its cells and whether every bar was met."""
+    runs = {name: rival.run for name, rival in contest.rivals.items()}
+    laps = race(runs | {p: partial(contest.ours, p) for p in contest.precisions}, options.rounds)
+
+    def time_of(name: str, precision: str) -> str:
+        limit = contest.operations / rate(options.device, precision)
+        return f"{laps[name].seconds:.2f} ({limit / laps[name].seconds:.0%})"
+
+    for name, rival in contest.rivals.items():
+        cells, agreements, met = [name, time_of(name, "fp32")], [], True
+        for asked in ("fp32", "auto"):
+            if asked not in contest.precisions:
+                cells += ["", ""]
+                continue
+            used, ratio = contest.precision_of(laps[asked].output), laps[name].seconds / laps[asked].seconds
+            bar = rival.bars.get(asked, 0)
+            against_bar = f" {'≥' if ratio >= bar else '**<**'} {bar}" if bar else ""
+            cells += [time_of(asked, used) + f" {used}" * (asked == "auto"), f"{ratio:.2f}{against_bar}"]
+            agreements.append(contest.agreement(laps[asked].output, laps[name].output))
+            met &= ratio >= bar and agreements[-1] >= contest.least_agreement
+        yield [*cells, f"{np.min(agreements):.4f}", contest.note], met
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with sst2/, imdb/ and synonyms/")
+    parser.add_argument("--outside-python", type=Path, default=Path(".venv-peers/bin/python"))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--work", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    options = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    texts, missed = read_texts(options.data), 0
+    table = options.data / "synonyms" / "counterfitted_neighbors.json.gz"
+    kinds = {name: partial(contests.gradient, name) for name in ("grad-x-input", "saliency")}
+    kinds |= {name: getattr(contests, name) for name in ("ig", "attnlrp", "gae", "occlusion", "training")}
+    kinds["tef"] = partial(contests.tef, table)
+
+    print(*(f"{p}: {rate(options.device, p) / 1e9:.0f} GFLOP/s." for p in ("fp32", "bf16")))
+    for label in options.models:
+        print(f"\n{label}\n\n{HEADER}")
+        print("|---" * 10 + "|")
+        with tempfile.TemporaryDirectory() as folder:
+            subject = load(MODELS[label], Path(folder), options)
+            for work, data, rows in (
+                (w, d, round(n * options.scale)) for w in options.work for d, n in ROWS[w].items()
+            ):
+                for contest in kinds[work](subject, texts[data][: max(rows, 1)]):
+                    for cells, met in table_rows(contest, options):
+                        print("|", " | ".join([work, f"{rows} {data}", *cells]), "|", flush=True)
+                        missed += not met
+    print(f"\nRows with a miss: {missed}")
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,231 @@
+"""One function for each kind of work: who does it, on what, and the ratio that we aim for."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from peers import CaptumReader, Peer, Scores, outside
+from race import forward_operations, median_correlation
+
+import tokenproof
+from tokenproof._api.perturb import _parse
+from tokenproof._attribution.request import Options
+from tokenproof._data.examples import read_examples
+from tokenproof._models.hardware import has_bf16
+from tokenproof._models.kernels import fast_products
+from tokenproof._models.network import Network
+from tokenproof._models.sources import open_to_measure
+from tokenproof._perturb.attack import Attack
+from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.toolkit import Toolkit
+from tokenproof._settings import LoopSettings
+from tokenproof._training.fit import run_trainer
+
+IG_STEPS = 50  # the default of both peers
+_TOLERANCES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 1e-4)
+
+
+@dataclass(frozen=True)
+class Subject:
+    folder: Path
+    model: Any
+    tokenizer: Any
+    peer: Peer
+    """With a frozen copy of the model."""
+    outside_python: Path
+
+    @property
+    def has_bf16(self) -> bool:
+        return has_bf16(self.model.device)
+
+    def lengths(self, texts: Sequence[str]) -> list[int]:
+        return list(map(len, self.tokenizer(list(texts), truncation=True)["input_ids"]))
+
+    def operations(self, texts: Sequence[str], passes: int | Sequence[int]) -> float:
+        """For so many passes over each text. The gradient of the input counts as one."""
+        return forward_operations(self.model.config, np.repeat(self.lengths(texts), passes))
+
+    def explain(self, texts: Sequence[str], precision: str, **options: Any) -> tokenproof.Explanations:
+        with warnings.catch_warnings(action="ignore", category=tokenproof.TokenproofWarning):
+            return tokenproof.explain(
+                (self.model, self.tokenizer),
+                texts,
+                unit="token",
+                precision=precision,
+                progress=False,
+                **options,
+            )
+
+    def eager_peer(self) -> Peer:
+        model = copy.deepcopy(self.model)
+        model.set_attn_implementation("eager")
+        return Peer(model, self.tokenizer)
+
+
+@dataclass(frozen=True)
+class Rival:
+    run: Callable[[], Any]
+    bars: dict[str, float] = field(default_factory=dict)
+    """The ratio to reach under each value of --precision."""
+
+
+def _scores_agree(ours: tokenproof.Explanations, theirs: Scores) -> float:
+    scores = [[feature.score for feature in row.features] for row in ours]
+    return median_correlation(list(map(np.array, scores)), [own[1:-1] for own in theirs])
+
+
+@dataclass(frozen=True)
+class Contest:
+    ours: Callable[[str], Any]
+    """Takes the value of --precision."""
+    rivals: dict[str, Rival]
+    operations: float
+    agreement: Callable[[Any, Any], float] = _scores_agree
+    precision_of: Callable[[Any], str] = lambda rows: rows[0].precision
+    precisions: tuple[str, ...] = ("fp32", "auto")
+    least_agreement: float = 0.99
+    note: str = ""
+
+
+def gradient(method: str, subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    peer = subject.peer
+    run, is_short = partial(peer.gradient, method, texts), max(subject.lengths(texts)) < 128
+
+    def with_our_kernel() -> Scores:
+        with fast_products(subject.model.device):
+            return run(peer.by_length)
+
+    rivals = {"Captum, sorted": Rival(partial(run, peer.by_length), {"fp32": 1.2})}
+    if subject.has_bf16:
+        rivals["Captum, sorted"].bars["auto"] = 2.5
+    if is_short:
+        rivals["Captum, file order"] = Rival(partial(run, peer.in_file_order), {"auto": 2})
+    if is_short and method == "grad-x-input":
+        rivals["Captum, sorted, on our kernel"] = Rival(with_our_kernel)
+    yield Contest(partial(subject.explain, texts, method=method), rivals, subject.operations(texts, 2))
+
+
+def attnlrp(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    if subject.model.config.model_type != "bert":  # LXT has no DistilBERT
+        return
+    with outside(subject.outside_python, "lxt") as lxt:
+        run = partial(lxt, folder=str(subject.folder), texts=texts, batches=subject.peer.by_length(texts))
+        rivals = {"LXT, sorted": Rival(run, {"auto": 2})}
+        yield Contest(partial(subject.explain, texts, method="attnlrp"), rivals, subject.operations(texts, 2))
+
+
+def gae(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    rivals = {"Textbook": Rival(partial(subject.eager_peer().textbook_gae, texts), {"auto": 3})}
+    yield Contest(partial(subject.explain, texts, method="gae"), rivals, subject.operations(texts, 2))
+
+
+def occlusion(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    rivals = {"Captum, batched": Rival(partial(subject.peer.ablation, texts), {"auto": 1.5})}
+    operations = subject.operations(texts, [length - 1 for length in subject.lengths(texts)])
+    yield Contest(partial(subject.explain, texts, method="occlusion"), rivals, operations)
+
+
+def ig(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    """Each peer has its own baseline. We take the loosest tolerance that errs no more than it does."""
+    with outside(subject.outside_python, "interpret") as interpret:
+        peers = {
+            "Captum": (partial(subject.peer.integrated, texts, IG_STEPS), "zero", 1.5),
+            "transformers-interpret": (
+                partial(interpret, folder=str(subject.folder), texts=texts, steps=IG_STEPS),
+                "pad",
+                3,
+            ),
+        }
+        for name, (run, baseline, bar) in peers.items():
+            explain = partial(subject.explain, texts, method="ig", baseline=baseline)
+            theirs = _mean_error(explain("fp32", steps=IG_STEPS))  # the same points, so the same error
+            for tolerance in _TOLERANCES:
+                ours = partial(explain, tolerance=tolerance, steps=256)
+                if _mean_error(rows := ours("fp32")) <= theirs:
+                    break
+            else:
+                ours = partial(explain, steps=IG_STEPS)
+                tolerance, rows = None, ours("fp32")
+            points = [row.steps for row in rows]
+            yield Contest(
+                ours,
+                {name: Rival(run, {"fp32": bar})},
+                2 * subject.operations(texts, points),
+                precisions=("fp32",),  # rounding would spoil the error
+                least_agreement=0.8,  # neither has converged
+                note=f"tolerance {tolerance}, {np.mean(points):.0f} points; error {_mean_error(rows):.3f} "
+                f"against {theirs:.3f}",
+            )
+
+
+def _mean_error(rows: tokenproof.Explanations) -> float:
+    return float(np.mean([row.completeness_error for row in rows]))
+
+
+def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    """The labels are arbitrary, and the rate so low that every round trains the same model."""
+    labels, lr, peer = torch.arange(len(texts)) % 2, 1e-12, subject.eager_peer()
+    network = Network.of(copy.deepcopy(subject.model))
+    settings = LoopSettings(epochs=1, lr=lr, batch_size=32, group_by_length=True)
+    loss = partial(tokenproof.ExplanationLoss, "gae", direction="raise", special_tokens=True)
+
+    def ours(precision: str) -> str:
+        encoded, bf16 = subject.tokenizer(list(texts))["input_ids"], precision == "auto" and subject.has_bf16
+        rows = [
+            {"input_ids": ids, "labels": label, "target_mask": [i == 1 for i in range(len(ids))]}
+            for ids, label in zip(encoded, labels, strict=True)
+        ]
+        run_trainer(
+            partial(tokenproof.ExplanationTrainer, explanation_loss=loss(bf16=bf16)), network, rows, settings
+        )
+        return "bf16" if bf16 else "fp32"
+
+    def first_order_gradients_agree(precision: str, _: None) -> float:
+        batch = {**peer.encode(texts[:8]), "labels": labels[:8]}
+        batch["target_mask"] = torch.zeros_like(batch["input_ids"])
+        batch["target_mask"][:, 1] = 1
+        own = loss(order=1, normalize=False, bf16=precision == "bf16")(network.model, batch).loss
+        a, b = (
+            [g.flatten().cpu().numpy() for g in torch.autograd.grad(value, list(model.parameters()))]
+            for value, model in (
+                (own, network.model),
+                (peer.textbook_loss(texts[:8], labels[:8]), peer.model),
+            )
+        )
+        return median_correlation(a, b)
+
+    rivals = {
+        "Textbook, first order": Rival(partial(peer.textbook_training, texts, labels, lr), {"auto": 3.5})
+    }
+    # The forward pass and the explanation's backward pass, and then two products for each of theirs.
+    yield Contest(ours, rivals, subject.operations(texts, 6), first_order_gradients_agree, precision_of=str)
+
+
+def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    settings, parts = _parse({"synonyms": synonyms, "against": "none", "method": "saliency"})
+    classifier = open_to_measure(subject.model, subject.tokenizer, settings)
+    attack = Attack.of(Toolkit(settings, subject.model.device), **parts)
+    examples = read_examples(texts, settings).rows
+
+    def search(reader: Reader) -> list[Any]:
+        return attack.run(reader, reader.open(examples))
+
+    def last_scores(attacked: list[Any]) -> Scores:
+        return [own.reading_of(found.steps[-1]).scores for own, (found,) in attacked]
+
+    ours = partial(search, Reader(classifier, "saliency", Options()))
+    theirs = partial(search, CaptumReader(classifier, "saliency", Options(), subject.peer))
+    yield Contest(
+        lambda _: ours(),
+        {"Captum, one at a time": Rival(theirs, {"fp32": 3})},
+        2 * subject.operations(texts, [len(own.readings) for own, _ in ours()]),
+        lambda a, b: median_correlation(last_scores(a), last_scores(b)),
+        precision_of=lambda _: "fp32",
+        precisions=("fp32",),  # as perturb does unasked
+    )

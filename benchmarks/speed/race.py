@@ -1,0 +1,58 @@
+"""Timing contestants in turn, and the least time that their matrix products could take."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from tokenproof._models.kernels import fast_products
+
+
+@dataclass(frozen=True)
+class Lap:
+    seconds: float
+    output: Any
+
+
+def race(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Lap]:
+    """Each one's best round, which leaves out what is done only once, such as loading a model."""
+    laps: dict[str, list[Lap]] = {name: [] for name in contestants}
+    for _ in range(rounds):
+        for name, run in contestants.items():
+            laps[name].append(_timed(run))
+    return {name: min(own, key=lambda lap: lap.seconds) for name, own in laps.items()}
+
+
+def forward_operations(config: Any, lengths: Sequence[int]) -> float:
+    """Of a forward pass over rows of these lengths. The last layer has one query per row."""
+    n, d, layers = np.array(lengths), config.hidden_size, config.num_hidden_layers
+    inner = getattr(config, "intermediate_size", None) or config.hidden_dim
+    per_query, per_key = 2 * (2 * d * d + 2 * d * inner + 2 * n * d), 2 * 2 * d * d
+    return float((((layers - 1) * n + 1) * per_query + layers * n * per_key).sum())
+
+
+@cache
+def rate(device: torch.device, precision: str) -> float:
+    """Operations per second in a feed-forward layer's product, by the best kernel that we know."""
+    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]
+    x, weight = (torch.randn(rows, 768, dtype=dtype, device=device) for rows in (2048, 3072))
+    with fast_products(device):
+        seconds = min(_timed(lambda: F.linear(x, weight)).seconds for _ in range(30))
+    return 2 * x.numel() * len(weight) / seconds
+
+
+def median_correlation(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
+    return float(np.median([np.corrcoef(a, b)[0, 1] for a, b in zip(ours, theirs, strict=True)]))
+
+
+def _timed(run: Callable[[], Any]) -> Lap:
+    started = time.perf_counter()
+    output = run()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return Lap(time.perf_counter() - started, output)
