@@ -29,11 +29,11 @@ MODELS = {
 ROWS = {
     "grad-x-input": {"SST-2": 256, "IMDb": 8},
     "saliency": {"SST-2": 256},
-    "ig": {"SST-2": 6},
+    "ig": {"SST-2 phrases": 8},
     "attnlrp": {"SST-2": 192, "IMDb": 8},
-    "gae": {"SST-2": 128, "IMDb": 8},
+    "gae": {"SST-2": 128, "IMDb": 64},
     "occlusion": {"SST-2": 12},
-    "training": {"SST-2 phrases": 128},
+    "training": {"SST-2 phrases": 96},
     "tef": {"SST-2": 6},
 }
 HEADER = "| Work | Rows | Peer | Peer's s | Our s, fp32 | Ratio | Our s, auto | Ratio | Agreement | |"
@@ -61,7 +61,9 @@ def load(name: str, folder: Path, options: argparse.Namespace) -> Subject:
     for own in (model, tokenizer):
         own.save_pretrained(folder)
     peer = Peer(copy.deepcopy(model.to(options.device)).requires_grad_(False), tokenizer)
-    return Subject(folder, model, tokenizer, peer, options.outside_python)
+    subject = Subject(folder, model, tokenizer, peer, options.outside_python)
+    subject.explain(["Imports and first reads of the weights are not timed."], "fp32")
+    return subject
 
 
 def table_rows(contest: Contest, options: argparse.Namespace) -> Iterator[tuple[list[str], bool]]:

@@ -27,8 +27,9 @@ from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._settings import LoopSettings
 from tokenproof._training.fit import run_trainer
 
-IG_STEPS = 50  # the default of both peers
-_TOLERANCES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 1e-4)
+_IG_ERROR = 0.05
+_STEPS = (8, 16, 32, 64, 128, 256)
+_TOLERANCES = (0.2, 0.1, 0.05, 0.02)
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ def attnlrp(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     if subject.model.config.model_type != "bert":  # LXT has no DistilBERT
         return
     with outside(subject.outside_python, "lxt") as lxt:
+        lxt(folder=str(subject.folder), texts=texts[:1], batches=[[0]])  # loads the model
         run = partial(lxt, folder=str(subject.folder), texts=texts, batches=subject.peer.by_length(texts))
         rivals = {"LXT, sorted": Rival(run, {"auto": 2})}
         yield Contest(partial(subject.explain, texts, method="attnlrp"), rivals, subject.operations(texts, 2))
@@ -132,40 +134,47 @@ def occlusion(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
 
 
 def ig(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    """Each peer has its own baseline. We take the loosest tolerance that errs no more than it does."""
+    """Each side takes its cheapest setting that is complete to 5%, from the peer's own baseline."""
     with outside(subject.outside_python, "interpret") as interpret:
+        interpret(folder=str(subject.folder), texts=texts[:1], steps=2)  # loads the model
         peers = {
-            "Captum": (partial(subject.peer.integrated, texts, IG_STEPS), "zero", 1.5),
-            "transformers-interpret": (
-                partial(interpret, folder=str(subject.folder), texts=texts, steps=IG_STEPS),
-                "pad",
-                3,
-            ),
+            "Captum": (partial(subject.peer.integrated, texts), "zero", 1.5),
+            "transformers-interpret": (partial(interpret, folder=str(subject.folder), texts=texts), "pad", 3),
         }
         for name, (run, baseline, bar) in peers.items():
             explain = partial(subject.explain, texts, method="ig", baseline=baseline)
-            theirs = _mean_error(explain("fp32", steps=IG_STEPS))  # the same points, so the same error
-            for tolerance in _TOLERANCES:
-                ours = partial(explain, tolerance=tolerance, steps=256)
-                if _mean_error(rows := ours("fp32")) <= theirs:
-                    break
-            else:
-                ours = partial(explain, steps=IG_STEPS)
-                tolerance, rows = None, ours("fp32")
+            # The peers' points are our fixed ones, so their error can be found on our faster passes.
+            fixed, theirs = _first_within(_IG_ERROR, explain, [{"steps": n} for n in _STEPS])
+            adaptive = [{"tolerance": tolerance, "steps": 512} for tolerance in _TOLERANCES]
+            options, rows = _first_within(max(_IG_ERROR, _error(theirs)), explain, adaptive)
+            if np.mean([row.steps for row in rows]) >= fixed["steps"]:
+                options, rows = fixed, theirs
             points = [row.steps for row in rows]
             yield Contest(
-                ours,
-                {name: Rival(run, {"fp32": bar})},
+                partial(explain, **options),
+                {name: Rival(partial(run, **fixed), {"fp32": bar})},
                 2 * subject.operations(texts, points),
                 precisions=("fp32",),  # rounding would spoil the error
-                least_agreement=0.8,  # neither has converged
-                note=f"tolerance {tolerance}, {np.mean(points):.0f} points; error {_mean_error(rows):.3f} "
-                f"against {theirs:.3f}",
+                least_agreement=0.95,  # at that error, neither has converged
+                note=f"{np.mean(points):.0f} points against {fixed['steps']}; "
+                f"errors {_error(rows):.1%} and {_error(theirs):.1%}",
             )
 
 
-def _mean_error(rows: tokenproof.Explanations) -> float:
-    return float(np.mean([row.completeness_error for row in rows]))
+def _first_within(
+    error: float, explain: Callable[..., tokenproof.Explanations], settings: Sequence[dict[str, Any]]
+) -> tuple[dict[str, Any], tokenproof.Explanations]:
+    """Or the last, if none is."""
+    for options in settings:
+        if _error(rows := explain("fp32", **options)) <= error:
+            break
+    return options, rows
+
+
+def _error(rows: tokenproof.Explanations) -> float:
+    """The rows' completeness errors, as a share of the size of their sums."""
+    sums = [abs(sum(feature.score for feature in row.features)) for row in rows]
+    return sum(row.completeness_error for row in rows) / sum(sums)
 
 
 def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:

@@ -12,6 +12,8 @@ import torch.nn.functional as F
 
 from tokenproof._models.kernels import fast_products
 
+_LONG_ROUND = 30  # seconds
+
 
 @dataclass(frozen=True)
 class Lap:
@@ -20,11 +22,13 @@ class Lap:
 
 
 def race(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Lap]:
-    """Each one's best round, which leaves out what is done only once, such as loading a model."""
+    """Each one's best round. A round long enough to average out the machine's noise is not repeated."""
     laps: dict[str, list[Lap]] = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, run in contestants.items():
             laps[name].append(_timed(run))
+        if sum(own[-1].seconds for own in laps.values()) > _LONG_ROUND:
+            break
     return {name: min(own, key=lambda lap: lap.seconds) for name, own in laps.items()}
 
 

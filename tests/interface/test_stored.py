@@ -17,11 +17,30 @@ def contains(whole, part):
     return whole == part
 
 
-@pytest.mark.parametrize("kind", ["train", "manipulate", "compare"])
+@pytest.mark.parametrize("kind", ["train", "manipulate", "compare", "audit", "repair", "perturb/result"])
 def test_a_result_opens_whole_and_draws_itself(kind):
     result = tokenproof.load_result(FORMAT_1 / f"{kind}.json")
     assert contains(result.model_dump(mode="json"), json.loads((FORMAT_1 / f"{kind}.json").read_text()))
-    assert "Accuracy" in result._repr_html_()
+    assert "<table" in result._repr_html_()
+
+
+def test_a_perturbations_rows_and_substitutions_open():
+    folder = FORMAT_1 / "perturb"
+    rows = [json.loads(line) for line in (folder / "examples.jsonl").read_text().splitlines()]
+    assert [row.model_dump(mode="json") for row in tokenproof.load_result(folder).examples] == rows
+    options = {"synonyms": folder / "substitutions.json", "search": "universal", "judges": "none"}
+    assert tokenproof.perturb(FORMAT_1 / "model", [row["text"] for row in rows], **options).edits > 0
+
+
+@pytest.mark.parametrize("network", ["cnn", "lstm", "lstm-attention"])
+def test_a_small_network_gives_its_stored_explanation(network):
+    folder = FORMAT_1 / "small-networks"
+    stored = json.loads((folder / "explanations.json").read_text())[network]
+    (row,) = tokenproof.explain(folder / network, text=stored["text"], method=stored["method"])
+    assert row.output == pytest.approx(stored["output"], abs=1e-5)
+    assert [f.score for f in row.features] == pytest.approx(
+        [f["score"] for f in stored["features"]], abs=1e-5
+    )
 
 
 def test_stored_targets_and_an_attention_only_model_give_the_stored_figures():

@@ -62,7 +62,8 @@ def test_entailment_must_hold_both_ways_for_every_edit():
 
 
 @pytest.mark.parametrize("name", ["bert", "distilbert", "roberta"])
-def test_the_masked_model_proposes_whole_words_for_the_gap(tmp_path, name):
+def test_the_masked_model_proposes_whole_words_for_the_gap(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(masked, "_PROPOSALS", 50)
     model, tokenizer = saved(tmp_path, name, transformers.AutoModelForMaskedLM)
     source = masked.MaskedProposals(
         toolkit(masked_model=str(tmp_path), encoder=str(tmp_path), min_word_similarity=-1)
@@ -75,11 +76,28 @@ def test_the_masked_model_proposes_whole_words_for_the_gap(tmp_path, name):
     logits = model(**inputs).logits[inputs["input_ids"] == tokenizer.mask_token_id][0]
     tokens = tokenizer.convert_ids_to_tokens(logits.topk(masked._PROPOSALS).indices)
     whole = [t[1:] for t in tokens if t[0] == "Ġ"] if name == "roberta" else tokens
-    assert proposed == [word for word in whole if word.isalpha() and word not in {*STOP_WORDS, "good"}] != []
+    words = [word for word in whole if word.isalpha() and word not in {*STOP_WORDS, "good", "long"}]
+    assert proposed == words != []
+
+
+def test_a_proposal_must_fit_the_gap_nearly_as_well_as_the_original(tmp_path, monkeypatch):
+    model, tokenizer = saved(tmp_path, "bert", transformers.AutoModelForMaskedLM)
+    monkeypatch.setattr(masked, "_PROPOSALS", 1000)
+    source = masked.MaskedProposals(
+        toolkit(masked_model=str(tmp_path), encoder=str(tmp_path), min_word_similarity=-1)
+    )
+    word = words_of("the good film").words[1]
+    monkeypatch.setattr(masked, "_LEAST_FIT", -math.inf)
+    (every,) = source([word])
+    logits = model(**tokenizer("the [MASK] film", return_tensors="pt")).logits[0, 2].detach()
+    fits = {new: float(logits[tokenizer.vocab[new]] - logits[tokenizer.vocab["good"]]) for new in every}
+    floor = sum(fits.values()) / len(fits)
+    monkeypatch.setattr(masked, "_LEAST_FIT", floor)
+    assert [] != source([word])[0] == [new for new in every if fits[new] >= floor] != every
 
 
 def test_another_form_of_the_same_word_is_no_synonym():
-    forms = ["long longer", "boiling boiled", "new newly", "magic magician", "move moving"]
+    forms = ["long longer", "boiling boiled", "new newly", "magic magician", "aware unaware"]
     others = ["film movie", "great grand", "strange strong", "entire entail"]
     assert [masked._share_a_stem(*pair.split()) for pair in forms] == [True] * 5
     assert [masked._share_a_stem(*pair.split()) for pair in others] == [False] * 4

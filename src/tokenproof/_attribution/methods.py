@@ -26,7 +26,7 @@ def gae(request: Request) -> Tensor:
     # of it saves the scores, which are near 0.001, from being added to 1 and subtracted again.
     scores = torch.zeros_like(r)
     for A, dA in zip(reversed(trace.attention), reversed(gradients), strict=True):
-        A_bar = (widened(A) * dA).relu().mean(1)
+        A_bar = (widened(A) * dA).relu_().mean(1)
         scores = scores + _times(r + scores, A_bar)
     return scores
 

@@ -66,6 +66,9 @@ def by_length(
     while start < len(order):
         longest = lengths[order[start]]
         size = min(rows_per_pass(network, longest, derivatives), most_rows or len(order))
+        if derivatives and not trains:
+            maps = 4 * getattr(network.core.config, "num_attention_heads", 0) * longest**2
+            size = int(min(size, max(1, hardware.map_bytes(network.device) / (maps or 1))))
         chosen = order[start : start + size]
         padding = accumulate(longest - lengths[i] for i in chosen)
         chosen = [i for i, so_far in zip(chosen, padding, strict=True) if so_far <= allowance]

@@ -1,5 +1,7 @@
 """What this machine can do."""
 
+import math
+
 import torch
 
 from tokenproof._errors import InputError, first_line
@@ -39,6 +41,11 @@ def pass_bytes(device: torch.device) -> int:
 def pass_tokens(device: torch.device) -> int:
     """Past this many tokens a larger batch is no faster, and it holds more padding."""
     return 2048 if device.type == "cpu" else 32768
+
+
+def map_bytes(device: torch.device) -> float:
+    """The most that one layer's attention maps should take. On a CPU, larger ones fall out of the cache."""
+    return 2**23 if device.type == "cpu" else math.inf
 
 
 def pass_overhead(device: torch.device) -> int:

@@ -111,7 +111,9 @@ class PackedStack:
 
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None) -> Tensor:
         q, k, v = (x.unflatten(-1, (self.config.num_attention_heads, -1)).transpose(1, 2) for x in (q, k, v))
-        if self.config._attn_implementation == "eager":
+        # On a CPU, the fused kernel's backward pass in bf16 takes as long as all the linear layers' together.
+        is_slow_fused = q.is_cpu and q.requires_grad and q.dtype == torch.bfloat16
+        if self.config._attn_implementation == "eager" or is_slow_fused:
             scores = (q * q.shape[-1] ** -0.5) @ k.mT
             if keys is not None:
                 scores = scores + torch.where(keys, 0, scores.new_tensor(torch.finfo(scores.dtype).min))
