@@ -26,7 +26,7 @@ from tokenproof._repair.lessons import Lesson, Seen, View, correlation
 from tokenproof._settings import RepairSettings
 from tokenproof._training.corpus import Corpus
 
-_STAY = 0.3
+_STAY = 0.5
 _TRIES = 3
 _ROWS_AT_ONCE = 64
 
