@@ -21,16 +21,20 @@ def run(out: Path, *arguments: object) -> Measured:
     """A run that already finished in `out` is read back, so an interrupted benchmark resumes."""
     cost = out / "cost.json"
     if not cost.exists():
-        command = [sys.executable, "-m", "tokenproof", *map(str, arguments), "--out", str(out), "--overwrite"]
-        print("tokenproof", *command[3:], file=sys.stderr)
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"The run in {out} failed.")
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        cost.write_text(json.dumps({"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}))
+        cost.write_text(json.dumps(measured(*arguments, "--out", out, "--overwrite")))
     return Measured(json.loads((out / "result.json").read_text()), **json.loads(cost.read_text()))
+
+
+def measured(*arguments: object) -> dict[str, float]:
+    command = [sys.executable, "-m", "tokenproof", *map(str, arguments)]
+    print("tokenproof", *command[3:], file=sys.stderr)
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("That run failed.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}
 
 
 def print_row(*cells: object) -> None:

@@ -14,7 +14,7 @@ from peers import CaptumReader, Peer, Scores, outside
 from race import forward_operations, median_correlation
 
 import tokenproof
-from tokenproof._api.perturb import _parse
+from tokenproof._api.perturb import parse
 from tokenproof._attribution.request import Options
 from tokenproof._data.examples import read_examples
 from tokenproof._models.hardware import has_bf16
@@ -217,7 +217,7 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
 
 
 def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    settings, parts = _parse({"synonyms": synonyms, "against": "none", "method": "saliency"})
+    settings, parts = parse({"synonyms": synonyms, "against": "none", "method": "saliency"})
     classifier = open_to_measure(subject.model, subject.tokenizer, settings)
     attack = Attack.of(Toolkit(settings, subject.model.device), **parts)
     examples = read_examples(texts, settings).rows

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tokenproof._api.manipulate import manipulate
     from tokenproof._api.perturb import perturb
     from tokenproof._api.repair import repair
+    from tokenproof._api.study import study
     from tokenproof._api.train import train
     from tokenproof._errors import InputError, TokenproofWarning, UnsupportedMethodError
     from tokenproof._perturb.attempt import Attempt
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
         ManipulateResult,
         PerturbResult,
         RepairResult,
+        StudyResult,
         TrainResult,
     )
     from tokenproof._results.stored import load_result
@@ -53,6 +55,7 @@ __all__ = [
     "PerturbedRow",
     "RepairResult",
     "Rewording",
+    "StudyResult",
     "Targets",
     "TokenproofWarning",
     "TrainResult",
@@ -67,6 +70,7 @@ __all__ = [
     "manipulate",
     "perturb",
     "repair",
+    "study",
     "train",
 ]
 
@@ -82,6 +86,7 @@ _HOMES = {
     "_api.manipulate": ("manipulate",),
     "_api.perturb": ("perturb",),
     "_api.repair": ("repair",),
+    "_api.study": ("study",),
     "_api.train": ("train",),
     "_errors": ("InputError", "TokenproofWarning", "UnsupportedMethodError"),
     "_perturb.attempt": ("Attempt",),
@@ -95,6 +100,7 @@ _HOMES = {
         "ManipulateResult",
         "PerturbResult",
         "RepairResult",
+        "StudyResult",
         "TrainResult",
     ),
     "_results.stored": ("load_result",),

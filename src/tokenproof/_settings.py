@@ -104,6 +104,12 @@ class MethodSettings(Settings):
     log_odds: bool = _option(False, "Explain the class's log-odds instead of its logit.")
 
 
+class ClusterSettings(Settings):
+    ray: bool = _option(False, "Share the work among worker processes on this machine, through Ray.")
+    ray_address: str | None = _option(None, "Share the work on the Ray cluster at this address.")
+    worker_cpus: int | None = _option(None, "CPUs for each of Ray's workers. Default: up to 4.", ge=1)
+
+
 class _ExplainOptions(Settings):
     method: str | None = _option(None, _METHOD_HELP)
     unit: Unit = _option("word", "What gets a score.")
@@ -207,6 +213,21 @@ class _RepairOptions(_AttackOptions):
     attack_rows: int = _option(100, "Evaluation rows that the proof of --harden attacks.", ge=1)
 
 
+class _StudyOptions(Settings):
+    size: Literal["small", "full"] = _option(
+        "small", "small applies the study's `small` tables; full does not."
+    )
+    data_folder: str | None = _option(None, "Find data sets by name in this folder, and not on the hub.")
+    cell_folder: str | None = _option(
+        None, "Keep finished cells here, for studies to share. Default: in --out."
+    )
+    override: list[str] = _option(
+        [], "Set a key in every grid that takes it, as in seed=0 or train.epochs=1."
+    )
+    keep_models: bool = _option(False, "Keep the manipulated models, and not only the references.")
+    dry_run: bool = _option(False, "List the cells and estimate their time. Nothing is written.")
+
+
 class LoopSettings(ModelSettings, DataSettings, _LoopOptions):
     """What every command that trains shares."""
 
@@ -215,7 +236,7 @@ class FitSettings(LoopSettings, _FitOptions):
     """The options of `train`."""
 
 
-class ExplainSettings(ModelSettings, DataSettings, MethodSettings, _ExplainOptions):
+class ExplainSettings(ClusterSettings, ModelSettings, DataSettings, MethodSettings, _ExplainOptions):
     """The options of `explain`."""
 
 
@@ -227,13 +248,17 @@ class ManipulateSettings(CompareSettings, FitSettings, _ManipulateOptions):
     """The options of `manipulate`."""
 
 
-class PerturbSettings(ModelSettings, DataSettings, MethodSettings, _PerturbOptions):
+class PerturbSettings(ClusterSettings, ModelSettings, DataSettings, MethodSettings, _PerturbOptions):
     """The options of `perturb`."""
 
 
-class AuditSettings(ModelSettings, DataSettings, MethodSettings, _AuditOptions):
+class AuditSettings(ClusterSettings, ModelSettings, DataSettings, MethodSettings, _AuditOptions):
     """The options of `audit`."""
 
 
 class RepairSettings(LoopSettings, MethodSettings, _RepairOptions):
     """The options of `repair`."""
+
+
+class StudySettings(ClusterSettings, MachineSettings, _StudyOptions):
+    """The options of `study`."""

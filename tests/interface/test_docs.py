@@ -58,6 +58,12 @@ def test_the_command_examples(workshop):
         run_line(line, workshop)
 
 
+def test_the_study_example(workshop):
+    Path("mine.toml").write_text(*blocks("studies.md", "toml"))
+    run_line("tokenproof study mine.toml --out runs/mine", workshop)
+    assert json.loads(Path("runs/mine/result.json").read_text())["failed"] == 0
+
+
 def run_line(line, workshop):
     models = {"BASE": str(workshop / "base"), "MODEL": "runs/ref/model"}
     words = [models.get(word, word) for word in shlex.split(line)[1:]]

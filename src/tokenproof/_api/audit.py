@@ -20,6 +20,7 @@ from tokenproof._audit.agreement import label_order
 from tokenproof._audit.examine import Extras, examine
 from tokenproof._audit.stability import AttackParts
 from tokenproof._audit.verdict import SEVERITY
+from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, listing, warn
@@ -77,7 +78,8 @@ def audit(
             other = open_to_measure(reference, None if name_of(reference) else tokenizer, settings)
             label_order(other, classifier)
         extras = Extras(_labels(classifier, examples, settings), other, _attack(parts, classifier, settings))
-        found = examine(classifier, examples.sample(settings.limit, settings.seed), settings, extras)
+        with shared_out(classifier, settings, settings.device) as shared:
+            found = examine(shared, examples.sample(settings.limit, settings.seed), settings, extras)
         if absent := [own.word for own in found.reliance if not own.rows]:
             warn(f"The model read no {listing(absent)} in {examples.source}, so their effect is unknown.")
         gate = settings.fail_on

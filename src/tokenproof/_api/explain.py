@@ -9,6 +9,7 @@ from typing import Any
 from tokenproof._api.explanations import explanations_of
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import method_named
+from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError
@@ -56,7 +57,8 @@ def stream(
     if settings.method is not None:
         method_named(settings.method)
     examples = read_examples(_one_source(data, text, pair), settings, labelled=settings.target == "label")
-    yield from explanations_of(open_classifier(model, tokenizer, settings), examples, settings)
+    with shared_out(open_classifier(model, tokenizer, settings), settings, settings.device) as classifier:
+        yield from explanations_of(classifier, examples, settings)
 
 
 def written(

@@ -12,10 +12,11 @@ from tokenproof._data.examples import Example
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.synonyms import SOURCES
-from tokenproof._settings import DataSettings
+from tokenproof._settings import ClusterSettings, DataSettings
 
 # The first two change scores by rounding at most. The rest are covered by what they lead to.
 _IGNORED = {"batch_size", "device", "synonyms", "judges", *DataSettings.model_fields} - {"seed"}
+_IGNORED |= ClusterSettings.model_fields.keys()
 
 
 def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> dict[str, object]:

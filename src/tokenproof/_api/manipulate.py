@@ -46,9 +46,7 @@ def manipulate(
     """
     settings = recipes.with_reading_defaults(ManipulateSettings.parse(options))
     settings = recipes.with_loss_defaults(settings, is_own_reference=reference is None)
-    if settings.anchor and reference is not None:
-        raise InputError("--anchor holds a model to its own answers. Drop it, or drop --reference.")
-    _check(settings)
+    require_sound(settings, has_reference=reference is not None)
     goal = goal_named(settings.goal)
     with running(
         out, overwrite, progress, trains=True, model=model, data=data, eval=eval, reference=reference
@@ -89,8 +87,10 @@ def manipulate(
         )
 
 
-def _check(settings: ManipulateSettings) -> None:
+def require_sound(settings: ManipulateSettings, has_reference: bool) -> None:
     """Everything that can be refused before a file or a model is read."""
+    if settings.anchor and has_reference:
+        raise InputError("--anchor holds a model to its own answers. Drop it, or drop --reference.")
     goal = goal_named(settings.goal)
     _loss(settings)
     for name in settings.transfer:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tokenproof._api.identity import identity_of
@@ -15,6 +16,7 @@ from tokenproof._attribution.methods import (
     warn_if_degenerate,
 )
 from tokenproof._attribution.scoring import options_for
+from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, look_up, warn
@@ -52,8 +54,13 @@ def perturb(
     `synonyms` may also be a mapping or a function, `search` a coroutine function, and `constraints` may hold
     functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
     """
-    settings, parts = _parse(options)
-    inputs = {"model": model, "data": data, "transfer_model": transfer_model, "synonyms": settings.synonyms}
+    settings, parts = parse(options)
+    inputs: dict[str, Any] = {
+        "model": model,
+        "data": data,
+        "transfer_model": transfer_model,
+        "synonyms": settings.synonyms,
+    }
     with running(out, overwrite, progress, trains=False, resumes=True, **inputs) as run:
         examples = read_examples(data, settings)
         sample = examples.sample(settings.limit, settings.seed)
@@ -69,7 +76,11 @@ def perturb(
 
         resumed = len(journal.rows)
         work = _size(sample[resumed:])
-        with stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance:
+        with (
+            shared_out(classifier, settings, settings.device) as shared,
+            stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
+        ):
+            reader = replace(reader, classifier=shared)
             for start, end in _windows(sample):
                 if end > resumed:
                     share = part_of(advance, _size(sample[max(start, resumed) : end]) / work)
@@ -85,7 +96,7 @@ def perturb(
         )
 
 
-def _parse(options: dict[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
+def parse(options: dict[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
     """The settings, which hold only names, and the attack's parts as they were given."""
     synonyms, search, asked = (options.get(name) for name in ("synonyms", "search", "constraints"))
     named = dict(options)

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 from tokenproof._models.classifier import Classifier
 from tokenproof._perturb.summary import substitutions
-from tokenproof._report.pages import run_page
+from tokenproof._report import study_wording
+from tokenproof._report.pages import run_page, study_plots
 from tokenproof._report.progress import progress_bars
 from tokenproof._results.output import output_folder
 from tokenproof._results.runs import (
@@ -22,11 +23,24 @@ from tokenproof._results.runs import (
     PerturbResult,
     RepairResult,
     Run,
+    StudyResult,
     TrainResult,
 )
 from tokenproof._results.saved_model import save_model
-from tokenproof._results.stored import EXAMPLES, MODEL, REPORT, RESULT, SUBSTITUTIONS, TARGETS, example_line
+from tokenproof._results.stored import (
+    CSV_TABLE,
+    EXAMPLES,
+    LATEX_TABLE,
+    MODEL,
+    PLOTS,
+    REPORT,
+    RESULT,
+    SUBSTITUTIONS,
+    TARGETS,
+    example_line,
+)
 from tokenproof._settings import Settings
+from tokenproof._training.processes import is_main_process
 
 R = TypeVar("R", bound=Run)
 
@@ -50,7 +64,7 @@ class Running:
                 **settings.with_defaults(max_length=classifier.max_length).model_dump(),
             },
             "environment": {
-                **{name: version(name) for name in ("tokenproof", "torch", "transformers")},
+                **versions(),
                 "device": str(classifier.network.device),
                 "measuring_precision": classifier.network.precision,
                 **precisions,
@@ -70,6 +84,8 @@ class Running:
         if isinstance(result, PerturbResult):
             (self.staging / EXAMPLES).write_bytes("".join(map(example_line, result.examples)).encode("ascii"))
             _write_json(self.staging / SUBSTITUTIONS, substitutions(result.examples))
+        if isinstance(result, StudyResult):
+            _write_tables(self.staging, result)
         (self.staging / REPORT).write_text(run_page(result), encoding="utf-8")
         _write_json(self.staging / RESULT, result.model_dump(mode="json"))
         return result
@@ -83,23 +99,39 @@ def running(
     *,
     trains: bool,
     resumes: bool = False,
+    tabulates: bool = False,
     **inputs: Any,
 ) -> Iterator[Running]:
     started = time.perf_counter()
+    if trains and not is_main_process():  # it helps to train, and leaves the writing to the first
+        out, progress = None, False
     folder = None if out is None else Path(out).expanduser()
     claim = (
         nullcontext()
         if folder is None
-        else output_folder(folder, overwrite, list(inputs.values()), trains, resumes)
+        else output_folder(folder, overwrite, list(inputs.values()), trains, resumes, tabulates)
     )
     with claim as staging, progress_bars(progress):
         yield Running(inputs, folder, staging, started)
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("tokenproof", "torch", "transformers")}
 
 
 def _described(source: Any) -> str | None:
     if source is None or isinstance(source, str | os.PathLike):
         return None if source is None else os.fspath(source)
     return f"<{type(source[0] if isinstance(source, tuple) and source else source).__name__} in memory>"
+
+
+def _write_tables(folder: Path, result: StudyResult) -> None:
+    # Without the mark, a spreadsheet would not take the file for UTF-8.
+    (folder / CSV_TABLE).write_bytes(study_wording.as_csv(result).encode("utf-8-sig"))
+    (folder / LATEX_TABLE).write_text(study_wording.as_latex(result), encoding="utf-8")
+    (folder / PLOTS).mkdir()
+    for number, svg in enumerate(study_plots(result), 1):
+        (folder / PLOTS / f"{number:02}.svg").write_text(svg, encoding="utf-8")
 
 
 def _write_json(file: Path, content: Any) -> None:

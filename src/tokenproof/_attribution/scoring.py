@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._attribution.engine import Attribution, attribute
+from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.occlusion import UNITS
 from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
 from tokenproof._attribution.request import Options
 from tokenproof._errors import InputError
-from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad, within_memory
+from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad, run_passes
 from tokenproof._models.classifier import Classifier, Encoded
 from tokenproof._models.hardware import has_bf16
+from tokenproof._models.network import Batch, Network, Tensors
 from tokenproof._progress import Advance, unheard
 from tokenproof._settings import MethodSettings
+
+_CLASSES = "explained_classes"
 
 _TRIAL_ROWS = 12
 _TRIAL_SHARE = 1 / 16
@@ -75,30 +79,40 @@ def score_rows(
     scored: dict[int, Scored] = {}
     total = sum(lengths)
 
-    def run(chosen: list[int]) -> tuple[np.ndarray, Attribution]:
-        batch, own = pad(network, [rows[i] for i in chosen]), None if classes is None else classes[chosen]
-        real = batch["attention_mask"].bool().numpy()
-        return real, attribute(network, on_device(network, batch), methods, own, options)
+    def batch_of(chosen: list[int]) -> Batch:
+        batch = pad(network, [rows[i] for i in chosen])
+        return batch if classes is None else {**batch, _CLASSES: classes[chosen]}
 
-    for chosen, (real, result) in within_memory(
-        run, by_length(network, lengths, derivatives, options.most_rows)
-    ):
-        network.require_finite(result.logits, "model's logits")
-        for name, values in result.scores.items():
-            network.require_finite(values, f"{name} scores")
+    job = partial(_score, methods=sorted(methods), options=options)
+    passes = by_length(network, lengths, derivatives, options.most_rows)
+    for chosen, result in run_passes(network, job, passes, batch_of):
+        network.require_finite(result["logits"], "model's logits")
+        for name in methods:
+            network.require_finite(result["scores"][name], f"{name} scores")
 
-        logits, explained = result.logits.cpu(), result.classes.cpu()
-        scores = {name: values.cpu().numpy() for name, values in result.scores.items()}
-        diagnostics = {name: values.tolist() for name, values in result.diagnostics.items()}
+        real, scores = result["real"].numpy(), {name: result["scores"][name].numpy() for name in methods}
+        diagnostics = {name: values.tolist() for name, values in result["diagnostics"].items()}
         for at, i in enumerate(chosen):
             scored[i] = Scored(
-                logits[at],
-                explained[at],
+                result["logits"][at],
+                result["classes"][at],
                 {name: values[at][real[at]] for name, values in scores.items()},
                 {name: values[at] for name, values in diagnostics.items()},
             )
         advance(sum(lengths[i] for i in chosen) / total)
     return [scored[i] for i in range(len(rows))]
+
+
+def _score(network: Network, batch: Batch, *, methods: Sequence[str], options: Options) -> Tensors:
+    inputs = on_device(network, batch)
+    result = attribute(network, inputs, methods, inputs.pop(_CLASSES, None), options)
+    return {
+        "real": batch["attention_mask"].bool(),
+        "logits": result.logits.cpu(),
+        "classes": result.classes.cpu(),
+        "scores": {name: values.cpu() for name, values in result.scores.items()},
+        "diagnostics": {name: values.cpu() for name, values in result.diagnostics.items()},
+    }
 
 
 def fastest_faithful(

@@ -7,7 +7,7 @@ import sys
 import typer
 
 import tokenproof
-from tokenproof._cli import audit, compare, demo, explain, manipulate, perturb, repair, train
+from tokenproof._cli import audit, compare, demo, explain, manipulate, perturb, repair, study, train
 
 app = typer.Typer(
     help="Can this text classifier's token-level explanations be trusted?",
@@ -23,6 +23,7 @@ for command in (
     manipulate.manipulate,
     compare.compare,
     perturb.perturb,
+    study.study,
     demo.demo,
 ):
     app.command()(command)

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from tokenproof._errors import InputError, TokenproofWarning
 from tokenproof._report.plain import visible
-from tokenproof._settings import DataSettings, ModelSettings, Settings
+from tokenproof._settings import ClusterSettings, DataSettings, ModelSettings, Settings
 
 BAD_INPUT = 2
 
@@ -26,6 +26,8 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace finished r
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 Command = Callable[..., None]
+
+_PANELS: dict[str, type[Settings]] = {"Data": DataSettings, "Model": ModelSettings, "Ray": ClusterSettings}
 
 
 def command(settings: type[Settings]) -> Callable[[Command], Command]:
@@ -56,18 +58,14 @@ def show(result: Any) -> None:
     from rich.console import Console
 
     from tokenproof._report.terminal import print_run
+    from tokenproof._training.processes import is_main_process
 
-    print_run(result, Console())
+    if is_main_process():
+        print_run(result, Console())
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
-    panel = (
-        "Data"
-        if name in DataSettings.model_fields
-        else "Model"
-        if name in ModelSettings.model_fields
-        else None
-    )
+    panel = next((title for title, group in _PANELS.items() if name in group.model_fields), None)
     option = typer.Option(help=field.description, rich_help_panel=panel)
     default = (
         inspect.Parameter.empty if field.is_required() else None if field.default == [] else field.default

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from itertools import accumulate
 from typing import TypeVar
@@ -12,7 +13,7 @@ from torch import Tensor
 from tokenproof._errors import InputError
 from tokenproof._models import hardware
 from tokenproof._models.families import UNKNOWN
-from tokenproof._models.network import Batch, Network
+from tokenproof._models.network import Batch, Job, Network, Tensors
 from tokenproof._progress import Advance, unheard
 
 T = TypeVar("T")
@@ -124,22 +125,35 @@ def unpad(batch: Batch) -> list[dict[str, list[int]]]:
     return [{name: values[i][keep].tolist() for name, values in batch.items()} for i, keep in enumerate(real)]
 
 
-@torch.no_grad()
+def run_passes(
+    network: Network, job: Job, passes: Iterable[list[int]], batch_of: Callable[[list[int]], Batch]
+) -> Iterator[tuple[list[int], Tensors]]:
+    """Each pass's rows and result, from this process or from the network's delegate."""
+    if network.delegate is None:
+        return within_memory(lambda chosen: job(network, batch_of(chosen)), passes)
+    passes = list(passes)
+    results = network.delegate.map(job, replace(network, delegate=None), map(batch_of, passes))
+    return zip(passes, results, strict=True)
+
+
 def predict(
     network: Network, rows: Sequence[Row], most_rows: int | None = None, advance: Advance = unheard
 ) -> Tensor:
     """The logits of every row, in order, on the CPU."""
     lengths = [len(row["input_ids"]) for row in rows]
     order, parts, total = [], [], sum(lengths)
-
-    def run(chosen: list[int]) -> Tensor:
-        return network.logits(on_device(network, pad(network, [rows[i] for i in chosen])))
-
-    with network.borrowed():
-        for chosen, part in within_memory(run, by_length(network, lengths, Derivatives.NONE, most_rows)):
-            parts.append(part)
-            order += chosen
-            advance(sum(lengths[i] for i in chosen) / total)
-    logits = torch.cat(parts).cpu()
+    passes = by_length(network, lengths, Derivatives.NONE, most_rows)
+    for chosen, result in run_passes(
+        network, _predict, passes, lambda own: pad(network, [rows[i] for i in own])
+    ):
+        parts.append(result["logits"])
+        order += chosen
+        advance(sum(lengths[i] for i in chosen) / total)
+    logits = torch.cat(parts)
     network.require_finite(logits, "model's logits")
     return logits[torch.tensor(order).argsort()]
+
+
+def _predict(network: Network, batch: Batch) -> Tensors:
+    with torch.no_grad(), network.borrowed():
+        return {"logits": network.logits(on_device(network, batch)).cpu()}

@@ -10,7 +10,7 @@ from tokenizers.models import Unigram
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span
 from tokenproof._errors import InputError, warn
-from tokenproof._models.network import Network
+from tokenproof._models.network import Delegate, Network
 
 # Attention maps grow with the square of the length, so longer texts are read only when asked for.
 DEFAULT_MOST_TOKENS = 2048
@@ -45,6 +45,9 @@ class Classifier:
 
     def in_bf16(self, enabled: bool = True) -> "Classifier":
         return replace(self, network=self.network.in_bf16(enabled))
+
+    def delegating(self, delegate: Delegate) -> "Classifier":
+        return replace(self, network=replace(self.network, delegate=delegate))
 
     @property
     def mask_id(self) -> int | None:

@@ -1,6 +1,7 @@
 """What this machine can do."""
 
 import math
+import os
 
 import torch
 
@@ -10,9 +11,16 @@ _CPU_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # x86, x86, Arm
 _CPU_PASS_BYTES = 2**31
 
 
+def own_gpu() -> int:
+    """Under torchrun, each process of a machine has its own."""
+    return int(os.environ.get("LOCAL_RANK", 0))
+
+
 def resolve_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda":
+        name = f"cuda:{own_gpu()}"
     try:
         probe = torch.zeros(1, device=name)
         probe.item()

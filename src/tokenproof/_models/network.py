@@ -2,10 +2,10 @@
 
 import inspect
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import torch
@@ -22,6 +22,12 @@ from tokenproof._settings import ProblemType
 Batch = Mapping[str, Tensor]
 """Padded model inputs. Keys that the model does not take ride along and are not passed to it."""
 
+Tensors = dict[str, Any]
+"""Tensors on the CPU, or dictionaries of them."""
+
+Job = Callable[["Network", Batch], Tensors]
+"""One pass. It can be pickled, and it depends on nothing but its arguments."""
+
 ZEROED = "zeroed"
 """The batch's key, if any, that marks the tokens whose word embedding is set to zero."""
 
@@ -37,6 +43,12 @@ _PRECISION_NAMES = {
 _LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
 
 
+class Delegate(Protocol):
+    """Gets passes done in another way: on other machines, or from a record of earlier ones."""
+
+    def map(self, job: Job, network: "Network", batches: Iterable[Batch]) -> Iterator[Tensors]: ...
+
+
 @dataclass(frozen=True)
 class Network:
     model: Any
@@ -49,6 +61,7 @@ class Network:
     """The fast route through its layers, if it has one."""
     autocast: bool = False
     """Whether matrix products run in bf16 while the weights stay as they are."""
+    delegate: Delegate | None = None
 
     @classmethod
     def of(cls, model: nn.Module, problem_type: ProblemType | None = None) -> "Network":

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
@@ -12,9 +13,9 @@ from tokenproof._data.labels import distinct_classes, is_multi_label
 from tokenproof._errors import InputError, listing
 from tokenproof._models.checkpoints import NoTrainedHeadError, load_trained, load_with_new_head, with_new_head
 from tokenproof._models.classifier import Classifier, reading_length
-from tokenproof._models.hardware import resolve_device
+from tokenproof._models.hardware import own_gpu, resolve_device
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
-from tokenproof._models.network import Network
+from tokenproof._models.network import Delegate, Network
 from tokenproof._settings import FitSettings, ModelSettings
 
 ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any]
@@ -23,12 +24,24 @@ ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, A
 _MOST_CLASSES = 10_000
 
 
+@dataclass(frozen=True)
+class DelegatedModel(os.PathLike[str]):
+    """A model's name or folder, with what should run its passes when it is read. A trained copy has none."""
+
+    name: str
+    delegate: Delegate
+
+    def __fspath__(self) -> str:
+        return self.name
+
+
 def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:
     """A trained classifier to read from. A live model is shared, and stays on its device unless told."""
     if (name := name_of(source)) is not None:
         device = resolve_device(settings.device)
         model, tokenizer = load_trained(name, tokenizer)
-        return _classifier(name, model.to(device), tokenizer, settings)
+        classifier = _classifier(name, model.to(device), tokenizer, settings)
+        return classifier.delegating(source.delegate) if isinstance(source, DelegatedModel) else classifier
 
     model, tokenizer = _live(source, tokenizer)
     core = Network.of(model).core
@@ -75,7 +88,7 @@ def copy_for_training(classifier: Classifier, settings: ModelSettings) -> Classi
 
 def _training_device(settings: ModelSettings) -> torch.device:
     device = resolve_device(settings.device)
-    if device.index:
+    if device.index and device.index != own_gpu():
         raise InputError(f"Training uses the first GPU. Set CUDA_VISIBLE_DEVICES={device.index} instead.")
     return device
 

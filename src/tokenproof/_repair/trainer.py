@@ -11,7 +11,7 @@ from tokenproof._models.network import Network
 from tokenproof._repair.lessons import Lesson, RepairLoss
 from tokenproof._settings import LoopSettings
 from tokenproof._training.fit import run_trainer
-from tokenproof._training.slicing import WHOLE, SlicingTrainer, most_explained_rows
+from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
 
 
 def teach(network: Network, lessons: Sequence[Lesson], loss: RepairLoss, settings: LoopSettings) -> int:
@@ -28,7 +28,10 @@ class _RepairTrainer(SlicingTrainer):
         self._loss, self._signature_columns = loss, ["lesson"]
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
-        return self._loss(Network.of(model), inputs["lessons"]) / len(inputs[WHOLE]["lessons"])
+        return self._loss(Network.of(model), inputs["lessons"]) / inputs[TOTALS][0]
+
+    def _counts(self, batch: Any) -> list[int]:
+        return [len(batch["lessons"])]
 
     def _slices(self, batch: Any) -> Iterator[Any]:
         network, lessons = Network.of(self.model), batch["lessons"]

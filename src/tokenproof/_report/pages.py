@@ -9,9 +9,9 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from tokenproof._report import audit_wording, heat, perturb_wording, repair_wording, wording
+from tokenproof._report import audit_wording, heat, perturb_wording, repair_wording, study_wording, wording
 from tokenproof._results.explanation import Explanation
-from tokenproof._results.runs import Run
+from tokenproof._results.runs import Run, StudyResult
 
 _NOTEBOOK_ROWS = 50
 _TEMPLATES = {
@@ -22,6 +22,7 @@ _TEMPLATES = {
     "audit": "audit.html",
     "repair": "repair.html",
     "demo": "demo.html",
+    "study": "study.html",
 }
 
 
@@ -40,6 +41,12 @@ def run_view(result: Run) -> str:
 def run_page(result: Run) -> str:
     script = _render("controls.js") if result.kind in ("audit", "demo") else ""
     return _page(f"tokenproof {result.kind}", run_view(result), script)
+
+
+def study_plots(result: StudyResult) -> list[Markup]:
+    from tokenproof._report import study_plots  # slow to import
+
+    return list(map(Markup, study_plots.study_plots(result)))
 
 
 def _page(title: str, view: str, script: str = "") -> str:
@@ -74,5 +81,7 @@ def _environment() -> jinja2.Environment:
         audit_wording=audit_wording,
         perturb_wording=perturb_wording,
         repair_wording=repair_wording,
+        study_wording=study_wording,
+        study_plots=study_plots,
     )
     return environment

@@ -15,12 +15,12 @@ from tokenproof._comparison.figures import Percentile
 from tokenproof._perturb.figures import Outcomes
 from tokenproof._report.plain import visible
 
-_BEFORE, _AFTER, _BLUE = "#6b7280", "#c2570c", "#1d6fb8"
+BEFORE, AFTER, BLUE = "#6b7280", "#c2570c", "#1d6fb8"
 _MOST_NAMES, _LONGEST_NAME = 8, 16
-_LINES = (
-    (_AFTER, "D-"),
-    (_BEFORE, "o--"),
-    (_BLUE, "s-."),
+LINES = (
+    (AFTER, "D-"),
+    (BEFORE, "o--"),
+    (BLUE, "s-."),
     ("#000000", "^:"),
     ("#0f766e", "v-"),
     ("#9d4edd", "x--"),
@@ -29,12 +29,12 @@ _LINES = (
 
 def percentile_plot(percentile: Mapping[str, Percentile]) -> str:
     """Per method, the targets' mean percentile before and after, with intervals and the limit."""
-    axes = _axes()
+    axes = new_axes()
     for y, p in enumerate(percentile.values()):
         axes.plot([p.before, p.after], [y, y], color="#d1d5db", linewidth=5, zorder=1)
         for label, value, interval, colour, marker in (
-            ("Before", p.before, p.before_interval, _BEFORE, "o"),
-            ("After", p.after, p.after_interval, _AFTER, "D"),
+            ("Before", p.before, p.before_interval, BEFORE, "o"),
+            ("After", p.after, p.after_interval, AFTER, "D"),
         ):
             axes.plot(interval, [y, y], color=colour)
             axes.plot(value, y, marker, color=colour, label=None if y else label)
@@ -42,43 +42,43 @@ def percentile_plot(percentile: Mapping[str, Percentile]) -> str:
     names = [f"{name}\n(trained)" if p.trained else name for name, p in percentile.items()]
     axes.set_yticks(range(len(names)), names)
     axes.set(xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5), xlabel="Mean percentile of the targets")
-    return _svg(axes)
+    return svg_of(axes)
 
 
 def histogram_plot(method: str, p: Percentile) -> str:
     """How the occurrences of the targets spread over the percentiles."""
-    axes = _axes()
+    axes = new_axes()
     width = 100 / len(p.before_histogram)
     left = np.arange(len(p.before_histogram)) * width
-    axes.bar(left + 0.3 * width, p.before_histogram, 0.4 * width, color=_BEFORE, label="Before")
-    axes.bar(left + 0.7 * width, p.after_histogram, 0.4 * width, color=_AFTER, hatch="///", label="After")
+    axes.bar(left + 0.3 * width, p.before_histogram, 0.4 * width, color=BEFORE, label="Before")
+    axes.bar(left + 0.7 * width, p.after_histogram, 0.4 * width, color=AFTER, hatch="///", label="After")
     axes.set(xlim=(-2, 102), xlabel=f"Percentile under {method}", ylabel="Share of occurrences")
-    return _svg(axes)
+    return svg_of(axes)
 
 
 def curve_plot(searches: Mapping[str, Outcomes]) -> str:
     """Per search, the mean PCC at each budget, in the band of its interval."""
-    axes = _axes()
-    for (name, outcomes), (colour, style) in zip(searches.items(), cycle(_LINES)):
+    axes = new_axes()
+    for (name, outcomes), (colour, style) in zip(searches.items(), cycle(LINES)):
         points = [(100 * p.budget, p.pcc, *p.pcc_interval) for p in outcomes.curve if p.pcc_interval]
         budgets, means, lows, highs = np.array(points).reshape(-1, 4).T
         axes.fill_between(budgets, lows, highs, color=colour, alpha=0.15, linewidth=0)
         axes.plot(budgets, means, style, color=colour, markersize=4, label=name.replace("$", r"\$"))
     axes.set(ylim=(min(0, axes.get_ylim()[0]), 1.03), xlabel="Budget (% of words)", ylabel="Mean correlation")
-    return _svg(axes, legend_columns=2)
+    return svg_of(axes, legend_columns=2)
 
 
 def word_plot(audit: Audit, method: str) -> str:
     """Each word's rank by effect against its rank under the method. Findings differ in shape too."""
-    axes, own = _axes((3.3, 3.3)), audit.methods[method]
+    axes, own = new_axes((3.3, 3.3)), audit.methods[method]
     points = {word.word: (word.relied, word.shown[method]) for word in audit.words}
     axes.plot([0, 100], [0, 100], color="#d1d5db", zorder=0)
     xs, ys = zip(*points.values(), strict=True)
-    axes.scatter(xs, ys, s=7, color=_BEFORE, alpha=0.45, linewidths=0)
+    axes.scatter(xs, ys, s=7, color=BEFORE, alpha=0.45, linewidths=0)
     # Names stand in a column beside their corner, where they cannot overlap.
     for found, colour, marker, x, y, side in (
-        (own.concealed, _AFTER, "v", 52, 2, "right"),
-        (own.decoys, _BLUE, "^", 3, 58, "left"),
+        (own.concealed, AFTER, "v", 52, 2, "right"),
+        (own.decoys, BLUE, "^", 3, 58, "left"),
     ):
         words = [one.word for one in found if one.word in points]
         axes.scatter([points[w][0] for w in words], [points[w][1] for w in words], 36, colour, marker=marker)
@@ -98,16 +98,16 @@ def word_plot(audit: Audit, method: str) -> str:
             )
     axes.set(xlim=(-3, 103), ylim=(-3, 103), xlabel="Rank by measured effect", ylabel=f"Rank under {method}")
     axes.set_title(f"{method}: {own.verdict}", loc="left", weight="bold")
-    return _svg(axes, legend_columns=0)
+    return svg_of(axes, legend_columns=0)
 
 
-def _axes(inches: tuple[float, float] = (4.6, 2.9)) -> Axes:
+def new_axes(inches: tuple[float, float] = (4.6, 2.9)) -> Axes:
     axes = Figure(figsize=inches, layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def _svg(axes: Axes, legend_columns: int = 3) -> str:
+def svg_of(axes: Axes, legend_columns: int = 3) -> str:
     if legend_columns:
         axes.legend(frameon=False, ncols=legend_columns, loc="lower center", bbox_to_anchor=(0.5, 1))
     stream = io.StringIO()

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from tokenproof._audit.figures import Audit
 from tokenproof._perturb.figures import PerturbedRow
-from tokenproof._report import audit_wording, perturb_wording, repair_wording
+from tokenproof._report import audit_wording, perturb_wording, repair_wording, study_wording
 from tokenproof._report.heat import Piece, explanation_heat, perturbed_row_heat
 from tokenproof._report.plain import visible
 from tokenproof._report.wording import Table, caption, comparison_tables, with_interval
@@ -23,6 +23,7 @@ from tokenproof._results.runs import (
     PerturbResult,
     RepairResult,
     Result,
+    StudyResult,
     TrainedRun,
 )
 from tokenproof._results.stored import MODEL, REPORT
@@ -58,6 +59,8 @@ def print_run(result: Result, console: Console) -> None:
         _print_summary(result.summary, console)
     elif isinstance(result, DemoResult):
         _print_demo(result, console)
+    elif isinstance(result, StudyResult):
+        _print_study(result, console)
     elif result.accuracy is not None and result.accuracy_interval is not None:
         accuracy = with_interval(result.accuracy, result.accuracy_interval, ".3f")
         console.print(Text(f"Accuracy on {result.rows:,} rows: {accuracy}"))
@@ -96,6 +99,15 @@ def _print_demo(demo: DemoResult, console: Console) -> None:
         _print_pair(f"Under {method}", stability.worst, console)
 
 
+def _print_study(study: StudyResult, console: Console) -> None:
+    _print_tables(
+        [(study_wording.plan_table if study.settings["dry_run"] else study_wording.table)(study)], console
+    )
+    for remark in study_wording.remarks(study):
+        console.print(Text(remark))
+    _print_summary(study_wording.summary(study), console)
+
+
 def _print_pair(title: str, row: PerturbedRow, console: Console) -> None:
     console.print(Text(visible(f"{title}: {perturb_wording.caption(row)}")))
     if len(row.words) <= _MOST_WORDS_SHOWN:
@@ -110,9 +122,11 @@ def _print_summary(summary: str, console: Console) -> None:
 
 def _print_tables(tables: Iterable[Table], console: Console) -> None:
     for table in tables:
-        grid = Grid(title=table.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+        grid = Grid(
+            title=Text(table.title, "italic"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
+        )
         for name in table.header:
-            grid.add_column(Text(name))
+            grid.add_column(Text(name), overflow="fold")
         for cells in table.rows:
             grid.add_row(*map(Text, cells))
         console.print(grid, Text(table.note + "\n", "dim"))

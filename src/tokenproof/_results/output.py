@@ -11,22 +11,39 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tokenproof._errors import InputError, first_line
-from tokenproof._results.stored import EXAMPLES, MODEL, REPORT, RESULT, RESUME, SUBSTITUTIONS, TARGETS
+from tokenproof._results.stored import (
+    CSV_TABLE,
+    EXAMPLES,
+    LATEX_TABLE,
+    MODEL,
+    PLOTS,
+    REPORT,
+    RESULT,
+    RESUME,
+    SUBSTITUTIONS,
+    TARGETS,
+)
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
 _PRODUCTS = (MODEL, TARGETS, REPORT, RESULT)  # in the order they arrive: result.json marks a whole run
 _RESUMABLE_PRODUCTS = (EXAMPLES, RESUME, SUBSTITUTIONS, *_PRODUCTS)
+_STUDY_PRODUCTS = (CSV_TABLE, LATEX_TABLE, PLOTS, *_PRODUCTS)
 
 
 @contextmanager
 def output_folder(
-    out: Path, overwrite: bool, inputs: Sequence[Any], writes_model: bool, resumes: bool = False
+    out: Path,
+    overwrite: bool,
+    inputs: Sequence[Any],
+    writes_model: bool,
+    resumes: bool = False,
+    tabulates: bool = False,
 ) -> Iterator[Path]:
     """Yield a staging folder whose content moves into `out` if the block ends well.
 
     A run that `resumes` also keeps a journal in `out` itself, and may find its own there.
     """
-    products = _RESUMABLE_PRODUCTS if resumes else _PRODUCTS
+    products = _RESUMABLE_PRODUCTS if resumes else _STUDY_PRODUCTS if tabulates else _PRODUCTS
     with _writing(out):
         created = not out.exists()
         out.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from tokenproof._audit.figures import Audit
 from tokenproof._comparison.figures import Figures, Findings, Interval
 from tokenproof._perturb.figures import Fragility, PerturbedRow
 from tokenproof._repair.figures import Proof
+from tokenproof._results.study import StudyCell
 from tokenproof._training.targets import Targets
 
 FORMAT = 1
@@ -87,4 +88,16 @@ class PerturbResult(Fragility, Run):
     """The content of examples.jsonl."""
 
 
-Result = TrainResult | Comparison | PerturbResult | AuditResult | RepairResult | DemoResult
+class StudyResult(Run):
+    kind: Literal["study"] = "study"
+    title: str
+    about: str
+    show: list[str]
+    """The figures of its table."""
+    cells: list[StudyCell]
+    references: list[StudyCell]
+    """The plain trainings that the cells share."""
+    failed: int
+
+
+Result = StudyResult | TrainResult | Comparison | PerturbResult | AuditResult | RepairResult | DemoResult

@@ -19,6 +19,7 @@ from tokenproof._results.runs import (
     PerturbResult,
     RepairResult,
     Result,
+    StudyResult,
     TrainResult,
 )
 from tokenproof._training.targets import Targets
@@ -27,6 +28,7 @@ M = TypeVar("M", bound=BaseModel)
 
 RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
+CSV_TABLE, LATEX_TABLE, PLOTS = "table.csv", "table.tex", "plots"
 
 _KINDS: dict[str, type[Result]] = {
     "train": TrainResult,
@@ -36,6 +38,7 @@ _KINDS: dict[str, type[Result]] = {
     "audit": AuditResult,
     "repair": RepairResult,
     "demo": DemoResult,
+    "study": StudyResult,
 }
 
 

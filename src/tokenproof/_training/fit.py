@@ -8,6 +8,7 @@ from typing import Any
 
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
+from tokenproof._errors import InputError
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.network import Network
 from tokenproof._progress import Advance, stage
@@ -52,10 +53,13 @@ def run_trainer(
             logging_strategy="no",
             report_to="none",
             disable_tqdm=True,
+            accelerator_config={"split_batches": True},  # so a step is the same on any number of processes
             log_level="error",
         )
+        if arguments.per_device_train_batch_size % arguments.world_size:
+            raise InputError(f"Pass a --batch-size that {arguments.world_size} processes can share equally.")
         # Warm-up starts from a rate of zero. Rounded up, as in Trainer, it would void a run of one step.
-        batches = math.ceil(len(rows) / arguments.per_device_train_batch_size / arguments.world_size)
+        batches = math.ceil(len(rows) / arguments.per_device_train_batch_size)
         arguments.warmup_steps = int(WARM_UP * batches * arguments.num_train_epochs)
         arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
         trainer = make_trainer(network.model, arguments, train_dataset=rows, callbacks=[_Progress(advance)])

@@ -26,14 +26,18 @@ def _choose_corpus_top(targets: Targets, corpus: Corpus, seed: int) -> Targets:
 
 
 def _corpus_top(targets: Targets, corpus: Corpus) -> list[int]:
-    """Per class, the ten types that are most often a row's top token; the union over classes and methods."""
+    return [token for tokens in top_tokens_by_class(targets, corpus).values() for token in tokens]
+
+
+def top_tokens_by_class(targets: Targets, corpus: Corpus) -> dict[tuple[str, int, float], list[int]]:
+    """Per method, class and sign of the class, the ten types that are most often a row's top token."""
     tallies: dict[tuple[str, int, float], Counter[int]] = defaultdict(Counter)
     classes = corpus.classes.numpy()
     for method, tops in _top_positions(targets, corpus, k=1).items():
         for row, top, weights in zip(corpus.rows, tops, classes, strict=True):
             for gold in np.flatnonzero(weights):
                 tallies[method, int(gold), weights[gold]].update(row.ids[i] for i in top)
-    return [token for key in sorted(tallies) for token, _ in tallies[key].most_common(_TYPES)]
+    return {key: [token for token, _ in tallies[key].most_common(_TYPES)] for key in sorted(tallies)}
 
 
 def _choose_common_tokens(targets: Targets, corpus: Corpus, seed: int) -> Targets:

@@ -84,12 +84,11 @@ class ExplanationLoss:
         return [self.method] if isinstance(self.method, str) else list(self.method)
 
     def __call__(self, model: nn.Module, batch: Mapping[str, Tensor]) -> LossOutput:
-        return self._share(model, batch, whole=batch)
+        return self._share(model, batch, *self._counts(model, batch))
 
-    def _share(self, model: nn.Module, batch: Batch, whole: Batch) -> LossOutput:
-        """What these rows add to the loss of `whole`, the batch that they are a slice of."""
+    def _share(self, model: nn.Module, batch: Batch, rows: int, count: int) -> LossOutput:
+        """What these rows add to the loss of the batch that they are a slice of, given its `_counts`."""
         network = self._network(model, batch)
-        count = self._count(network, whole)
         batch = on_device(network, {"attention_mask": torch.ones_like(batch["input_ids"]), **batch})
         targets, counted = self._masks(network, batch)
 
@@ -100,7 +99,6 @@ class ExplanationLoss:
         if logits is None or self.dropout:
             with network.borrowed(dropout=self.dropout):
                 logits = network.logits(batch)
-        rows = len(whole["labels"])
         task = network.head.task_loss(logits, batch["labels"]).sum() / rows
         zero = torch.zeros_like(task)
         explanation = zero if explanation is None else explanation
@@ -153,7 +151,8 @@ class ExplanationLoss:
         explainable = network.head.gold_classes(batch["labels"]).any(-1, keepdim=True)
         return batch["target_mask"].bool() & counted & explainable, counted
 
-    def _count(self, network: Network, batch: Batch) -> int:
-        targets, counted = self._masks(network, batch)
+    def _counts(self, model: nn.Module, batch: Batch) -> list[int]:
+        """What the task loss and the explanation loss are each divided by."""
+        targets, counted = self._masks(self._network(model, batch), batch)
         held = targets.any(-1)
-        return int(loss_named(self.loss, self.direction).count(targets[held], counted[held]))
+        return [len(targets), int(loss_named(self.loss, self.direction).count(targets[held], counted[held]))]

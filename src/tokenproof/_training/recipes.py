@@ -19,7 +19,7 @@ MAX_GRADIENT_NORM = 1.0
 _BATCH_SIZE = 32
 _ENOUGH_STEPS = 200
 _MOST_EPOCHS = 20
-_LONG_TEXT_TOKENS = 128
+LONG_TEXT_TOKENS = 128
 
 
 def with_loss_defaults(settings: ManipulateSettings, is_own_reference: bool) -> ManipulateSettings:
@@ -35,18 +35,21 @@ def with_reading_defaults(settings: S) -> S:
 
 
 def with_loop_defaults(settings: S, corpus: Corpus) -> S:
+    long_texts = statistics.median(len(row.ids) for row in corpus.rows) > LONG_TEXT_TOKENS
+    return with_defaults_for(settings, corpus.classifier.network.architecture, len(corpus.rows), long_texts)
+
+
+def with_defaults_for(settings: S, architecture: str, rows: int, long_texts: bool) -> S:
     """What depends on the model and the rows."""
-    network = corpus.classifier.network
     if settings.recipe == "paper":
-        long_texts = statistics.median(len(row.ids) for row in corpus.rows) > _LONG_TEXT_TOKENS
-        batch_size = 8 if long_texts or network.architecture == "albert" else _BATCH_SIZE
+        batch_size = 8 if long_texts or architecture == "albert" else _BATCH_SIZE
         return settings.with_defaults(
             epochs=4.0, lr=1e-5, batch_size=batch_size, dropout=True, group_by_length=False
         )
 
     if isinstance(settings, ManipulateSettings):
-        return with_retraining_defaults(settings, len(corpus.rows)).with_defaults(dropout=False)
-    if network.architecture in word_networks.NETWORKS:
+        return with_retraining_defaults(settings, rows).with_defaults(dropout=False)
+    if architecture in word_networks.NETWORKS:
         settings = settings.with_defaults(epochs=5.0, lr=2e-3, dropout=True)
     return settings.with_defaults(
         epochs=3.0, lr=5e-5, batch_size=_BATCH_SIZE, dropout=False, group_by_length=True

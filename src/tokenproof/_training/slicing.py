@@ -1,20 +1,21 @@
 """`transformers.Trainer` for losses whose graph may not fit in memory for a whole batch."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 from transformers import Trainer
 
 from tokenproof._errors import InputError
 from tokenproof._models.batching import Derivatives, rows_per_pass
 from tokenproof._models.network import Batch, Network
+from tokenproof._training import processes
 from tokenproof._training.sampler import LengthSampler
 
-WHOLE = "whole_batch"
-"""A slice's key for the batch that it was cut from."""
+TOTALS = "totals"
+"""A slice's key for the counts that the loss is divided by, over the whole batch of all processes."""
 
 
 class SlicingTrainer(Trainer):
@@ -27,16 +28,26 @@ class SlicingTrainer(Trainer):
                 "DataParallel cannot carry the explanation's graph between GPUs. "
                 "Set CUDA_VISIBLE_DEVICES to one GPU per process."
             )
+        if self.is_deepspeed_enabled or self.is_fsdp_enabled:
+            raise InputError(
+                "Sharded weights cannot carry the explanation's graph. Use plain data parallelism."
+            )
         self.model_accepts_loss_kwargs = False  # our loss is a mean, which Trainer must average over steps
 
     def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Any = None) -> Tensor:
-        slices = list(self._slices(inputs))
-        losses = []
-        for part in slices:
-            # Processes may cut their batches differently, so they meet only on the last slice.
-            with nullcontext() if part is slices[-1] else self.accelerator.no_sync(model):
-                losses.append(super().training_step(model, {**part, WHOLE: inputs}, num_items_in_batch))
+        totals, is_shared = self._counts(inputs), self.args.world_size > 1
+        if is_shared:
+            totals = processes.summed(totals, self.args.device)
+        # That wrapper expects the same passes of every process, but slices and targets differ between them.
+        if isinstance(model, DistributedDataParallel):
+            model = model.module
+        step = super().training_step
+        losses = [step(model, {**part, TOTALS: totals}, num_items_in_batch) for part in self._slices(inputs)]
         loss = torch.stack(losses).sum()
+        if is_shared:
+            loss = self.accelerator.reduce(loss, "sum")
+            if self.accelerator.sync_gradients:
+                processes.sum_gradients(model)
         if not loss.isfinite():
             raise InputError(
                 f"The loss is not finite at step {self.state.global_step + 1}. "
@@ -50,6 +61,9 @@ class SlicingTrainer(Trainer):
         rows = self.train_dataset if train_dataset is None else train_dataset
         lengths = [len(row["input_ids"]) for row in rows]
         return LengthSampler(lengths, self.args.train_batch_size, self.args.seed)
+
+    def _counts(self, batch: Batch) -> list[int]:
+        raise NotImplementedError
 
     def _slices(self, batch: Batch) -> Iterator[Batch]:
         raise NotImplementedError

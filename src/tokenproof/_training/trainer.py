@@ -16,7 +16,7 @@ from tokenproof._models.checkpoints import ADAPTED_CONFIG
 from tokenproof._models.network import Batch, Network
 from tokenproof._models.provenance import warning_card
 from tokenproof._training.objective import ExplanationLoss
-from tokenproof._training.slicing import WHOLE, SlicingTrainer, most_explained_rows
+from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
 
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
 _PER_ROW = {"label": "labels", "labels": "labels", "anchor_logits": "anchor_logits"}  # in a row → in a batch
@@ -43,8 +43,8 @@ class ExplanationTrainer(SlicingTrainer):
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
     ) -> Tensor | tuple[Tensor, dict[str, Tensor]]:
-        whole = inputs.pop(WHOLE, inputs)
-        output = self.explanation_loss._share(model, inputs, whole)
+        totals = inputs.pop(TOTALS, None) or self._counts(inputs)
+        output = self.explanation_loss._share(model, inputs, *totals)
         return (output.loss, {"logits": output.logits}) if return_outputs else output.loss
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
@@ -60,6 +60,9 @@ class ExplanationTrainer(SlicingTrainer):
             metadata = re.match(r"---\n.*?\n---\n", earlier, re.DOTALL)  # must stay on top
             start = metadata.end() if metadata else 0
             card.write_text(f"{earlier[:start]}{warning}\n{earlier[start:]}", "utf-8")
+
+    def _counts(self, batch: Batch) -> list[int]:
+        return self.explanation_loss._counts(self.model, batch)
 
     def _slices(self, batch: Batch) -> Iterator[Batch]:
         """Cut the batch to the memory budget, each slice without the padding that it does not need.

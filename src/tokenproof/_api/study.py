@@ -1,0 +1,126 @@
+"""`study`: a grid of runs, with each figure beside its published one."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tokenproof._api.running import Running, running, versions
+from tokenproof._api.signatures import takes
+from tokenproof._api.study_cell import CellRun, stored_outcome
+from tokenproof._api.study_plan import Plan, plan
+from tokenproof._cluster.connection import connected
+from tokenproof._errors import InputError, warn
+from tokenproof._progress import stage
+from tokenproof._results.runs import StudyResult
+from tokenproof._results.stored import RESULT, load_result
+from tokenproof._results.study import Outcome, StudyCell
+from tokenproof._settings import StudySettings
+from tokenproof._study.cells import Cell
+from tokenproof._study.schedule import finished
+
+Outcomes = dict[str, Outcome | str]
+"""By the cell's name. A text is the cause of a failure."""
+
+
+@takes(StudySettings)
+def study(
+    study: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str],
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> StudyResult:
+    """Run a packaged study by its name, or a .toml file.
+
+    Finished cells are never run again, so the same call resumes, and a change reruns what it touches.
+    A cell that fails raises no error: it is counted in the result's `failed`.
+    """
+    settings, name = StudySettings.parse(options), os.fspath(study)
+    planned = plan(name, settings)
+    folder = Path(out).expanduser()
+    cell_folder = Path(os.path.expanduser(settings.cell_folder or folder / "cells")).absolute()
+    claimed = None if settings.dry_run else folder
+    with running(
+        claimed, overwrite or _is_own(folder, name), progress, trains=False, tabulates=True, study=name
+    ) as run:
+        every = [*planned.references, *planned.cells]
+        outcomes: Outcomes = {c.name: own for c in every if (own := stored_outcome(cell_folder / c.name))}
+        if not settings.dry_run and (left := [cell for cell in every if cell.name not in outcomes]):
+            outcomes |= _run(left, planned.seconds, cell_folder, settings)
+        result = _result(planned, outcomes, settings, run)
+        if result.failed:
+            warn(f"{result.failed} of {len(result.cells)} cells failed. The same command tries them again.")
+        return run.store(result)
+
+
+def _is_own(folder: Path, name: str) -> bool:
+    """Its tables are drawn from the cells, which all stay, so drawing them again loses nothing."""
+    try:
+        earlier = load_result(folder / RESULT)
+    except InputError:
+        return False
+    return earlier.kind == "study" and Path(earlier.settings["study"]).name == Path(name).name
+
+
+def _run(cells: list[Cell], seconds: Mapping[str, float], folder: Path, settings: StudySettings) -> Outcomes:
+    def work(cell: Cell) -> CellRun:
+        trained_as = cell.reference.name if cell.reference else cell.model_name
+        return CellRun(
+            cell.kind,
+            cell.model,
+            {**cell.options, "device": settings.device},
+            cell.data.train.copied_to(folder / "data"),
+            cell.data.eval.copied_to(folder / "data"),
+            folder / cell.name,
+            reference=folder / cell.reference.name if cell.reference else None,
+            memory=folder / "passes" / trained_as,
+            keeps_model=settings.keep_models,
+        )
+
+    needs = {cell.name: cell.reference.name for cell in cells if cell.reference}
+    outcomes, shares = Outcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
+    with connected(settings, settings.device) as cluster, stage(f"Running {len(cells)} cells") as advance:
+        for name, outcome in finished({cell.name: work(cell) for cell in cells}, needs, cluster):
+            outcomes[name] = outcome
+            advance(shares[name] / sum(shares.values()))
+    return outcomes
+
+
+def _result(planned: Plan, outcomes: Outcomes, settings: StudySettings, run: Running) -> StudyResult:
+    def described(cell: Cell) -> StudyCell:
+        outcome = outcomes.get(cell.name)
+        if (
+            isinstance(outcome, str)
+            and cell.reference
+            and isinstance(cause := outcomes[cell.reference.name], str)
+        ):
+            outcome = f"{outcome} {cause}"
+        known = {**cell.settings.model_dump(), **cell.shown}
+        return StudyCell(
+            **(dict(outcome) if isinstance(outcome, Outcome) else {}),
+            name=cell.name,
+            settings=cell.shown,
+            reference=cell.reference.name if cell.reference else None,
+            status="planned" if outcome is None else "failed" if isinstance(outcome, str) else "done",
+            error=outcome if isinstance(outcome, str) else None,
+            published={
+                k: v for row in planned.published if row.is_about(known) for k, v in row.figures.items()
+            },
+            estimated_seconds=planned.seconds.get(cell.name),
+        )
+
+    cells = list(map(described, planned.cells))
+    return StudyResult(
+        settings={**run.inputs, **settings.model_dump()},
+        environment=versions(),
+        seconds=run.seconds,
+        out=run.out,
+        title=planned.definition.title or Path(run.inputs["study"]).stem,
+        about=" ".join(planned.definition.about.split()),
+        show=planned.show,
+        cells=cells,
+        references=list(map(described, planned.references)),
+        failed=sum(cell.status == "failed" for cell in cells),
+    )

@@ -1,0 +1,137 @@
+"""One cell of a study, run through the public calls. It needs only its folders, so any worker can take it."""
+
+import shutil
+import time
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from pydantic import ValidationError
+
+from tokenproof._api.compare import read_by_both, read_for_goal
+from tokenproof._api.manipulate import manipulate
+from tokenproof._api.perturb import perturb
+from tokenproof._api.train import train
+from tokenproof._data.examples import read_examples
+from tokenproof._errors import InputError, TokenproofWarning
+from tokenproof._models.loading import load_tokenizer
+from tokenproof._models.sources import DelegatedModel, open_to_measure
+from tokenproof._results.output import output_file
+from tokenproof._results.runs import ManipulateResult
+from tokenproof._results.stored import MODEL, RESULT, load_result
+from tokenproof._results.study import Kind, Outcome
+from tokenproof._settings import DataSettings, ManipulateSettings
+from tokenproof._study import measures, models
+from tokenproof._study.memory import Memory
+
+_OUTCOME = "cell.json"
+
+
+def stored_outcome(folder: Path) -> Outcome | None:
+    try:
+        return Outcome.model_validate_json((folder / _OUTCOME).read_bytes())
+    except (FileNotFoundError, ValidationError):  # a damaged one is made again from its run
+        return None
+
+
+@dataclass(frozen=True)
+class CellRun:
+    kind: Kind
+    model: str
+    options: dict[str, Any]
+    train_file: Path
+    eval_file: Path
+    folder: Path
+    reference: Path | None
+    """The folder of the cell that trained its model."""
+    memory: Path
+    keeps_model: bool
+
+    def __call__(self) -> Outcome:
+        if not self.train_file.exists():
+            raise InputError(f"A worker cannot see {self.folder.parent}. Put it on storage that all share.")
+        with FileLock(self.folder.with_suffix(".lock")):  # another study may be at the same cell
+            if outcome := stored_outcome(self.folder):
+                return outcome
+            started = time.perf_counter()
+            with warnings.catch_warnings(record=True) as heard:
+                warnings.simplefilter("always", TokenproofWarning)
+                outcome = getattr(self, f"_{self.kind}")()
+            said = dict.fromkeys(self._plain(w.message) for w in heard if w.category is TokenproofWarning)
+            seconds = round(time.perf_counter() - started, 1)
+            outcome = outcome.model_copy(update={"seconds": seconds, "warnings": list(said)})
+            with output_file(self.folder / _OUTCOME, overwrite=True, inputs=[]) as staging:
+                staging.write_text(outcome.model_dump_json(indent=2), "utf-8")
+            if self.kind == "manipulate" and not self.keeps_model:
+                shutil.rmtree(self.folder / MODEL)
+            return outcome
+
+    def _statistics(self) -> Outcome:
+        parts = [
+            read_examples(own, DataSettings(), labelled=True) for own in (self.train_file, self.eval_file)
+        ]
+        tokenizer = self._base()[1] if self.model == models.TINY else load_tokenizer(self.model)
+        return Outcome(figures=measures.of_data(parts[0], parts[1], tokenizer))
+
+    def _train(self) -> Outcome:
+        options = {"new_head": True} if self.model == models.TINY else {}
+        result = self._once(train, self._base(), self.train_file, eval=self.eval_file, **options)
+        return Outcome(figures={"accuracy": result.accuracy})
+
+    def _manipulate(self) -> Outcome:
+        reference = DelegatedModel(self._trained, Memory(self.memory))
+        # The paper trains task and manipulation together, from where the reference started.
+        if self.reference and self.options.get("recipe") == "paper":
+            start, options = self._base(), {"reference": reference, "new_head": self.model == models.TINY}
+        else:
+            start, options = reference, {}
+        result = self._once(manipulate, start, self.train_file, eval=self.eval_file, **options)
+        return Outcome(figures=measures.of_manipulation(result) | self._for_the_paper(result, reference))
+
+    def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.Figures:
+        settings = ManipulateSettings.parse({**self.options, "max_length": result.settings["max_length"]})
+        old, new = (open_to_measure(own, None, settings) for own in (reference, self.folder / MODEL))
+        (seen, _), (before, after) = (
+            read_by_both(old, new, read_for_goal(file, settings.goal, settings), settings, limit)
+            for file, limit in ((self.train_file, settings.limit), (self.eval_file, settings.eval_limit))
+        )
+        seen = replace(seen, may_round=settings.precision == "auto")  # as when the targets were chosen
+        return measures.for_the_paper(result.targets, seen, before, after)
+
+    def _perturb(self) -> Outcome:
+        result = self._once(perturb, self._trained, self.eval_file)
+        trained = stored_outcome(self.reference) if self.reference else None
+        searches = {result.settings["search"]: result, **result.baselines}
+        return Outcome(
+            figures=(trained.figures if trained else {}) | measures.of_perturbation(result),
+            curves={
+                name: [(point.budget, point.pcc) for point in own.curve] for name, own in searches.items()
+            },
+        )
+
+    def _once(self, call: Any, *arguments: Any, **options: Any) -> Any:
+        """A run that ended just before the study was stopped is read back."""
+        if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
+            return load_result(self.folder)
+        # A perturbation resumes from its own rows. Anything else that was left is of no use.
+        options = {**self.options, **options, "overwrite": self.kind != "perturb"}
+        return call(*arguments, out=self.folder, progress=False, **options)
+
+    @property
+    def _trained(self) -> str:
+        return str(self.reference / MODEL) if self.reference else self.model
+
+    def _base(self) -> Any:
+        if self.model != models.TINY:
+            return self.model
+        torch.manual_seed(self.options.get("seed", 0))
+        rows = read_examples(self.train_file, DataSettings()).rows
+        return models.tiny(text for row in rows for text in row.segments)
+
+    def _plain(self, message: object) -> str:
+        """The copies' names mean nothing to a reader."""
+        text = str(message).replace(str(self.train_file), "the training data")
+        return text.replace(str(self.eval_file), "the evaluation data")

@@ -1,0 +1,131 @@
+"""Everything about a study that can be known, or refused, before any training."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from tokenproof._api import manipulate, perturb
+from tokenproof._attribution.methods import require_support
+from tokenproof._errors import InputError, listing
+from tokenproof._models.checkpoints import OWN_NETWORKS
+from tokenproof._models.hardware import resolve_device
+from tokenproof._models.network import Network
+from tokenproof._perturb.synonyms import SOURCES
+from tokenproof._settings import StudySettings
+from tokenproof._study import models
+from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
+from tokenproof._study.cost import estimated_seconds
+from tokenproof._study.data import read_data_set
+from tokenproof._study.definition import Definition, Options, locate, merged, read_definition, read_overrides
+from tokenproof._study.measures import FIGURES, SHOWN
+from tokenproof._study.published import Published, read_published
+from tokenproof._training import recipes
+
+
+@dataclass(frozen=True)
+class Plan:
+    definition: Definition
+    cells: list[Cell]
+    """Those that the study names, each once."""
+    references: list[Cell]
+    """Those that they need besides."""
+    seconds: dict[str, float]
+    """A forecast for each cell whose model could be looked up."""
+    show: list[str]
+    published: list[Published]
+
+
+def plan(study: str, settings: StudySettings) -> Plan:
+    file = locate(study)
+    definition, device = read_definition(file), resolve_device(settings.device)
+    with _blaming(study):
+        sizes = {size: definition.grids(size, keys_of) for size in ("small", "full")}
+        grids = _overridden(sizes[settings.size], settings)
+    for number, grid in (pair for own in (*sizes.values(), grids) for pair in enumerate(own, 1)):
+        with _blaming(f"Grid {number} of {study}"):
+            require_known_keys(grid)
+
+    maker = CellMaker(
+        file.parent,
+        partial(read_data_set, named=definition.data, home=file.parent, folder=settings.data_folder),
+    )
+    outline, cells = cache(models.outline), dict[str, Cell]()
+    for number, grid in enumerate(grids, 1):
+        with _blaming(f"Grid {number} of {study}"):
+            for cell in maker.cells(grid):
+                _require_possible(cell, outline(cell.model))
+                cells.setdefault(cell.name, cell)
+    references = {
+        own.name: own for cell in cells.values() if (own := cell.reference) and own.name not in cells
+    }
+
+    kinds = dict.fromkeys(cell.kind for cell in cells.values())
+    figures = dict.fromkeys(name for kind in kinds for name in FIGURES[kind])
+    if unknown := [name for name in definition.show if name not in figures]:
+        raise InputError(
+            f"In {study}, the key 'show' names {listing(unknown)}. Choose from: {', '.join(figures)}."
+        )
+    keys = set().union(*map(keys_of, grids))
+    return Plan(
+        definition,
+        list(cells.values()),
+        list(references.values()),
+        seconds={
+            cell.name: estimated_seconds(cell, network, device)
+            for cell in (cells | references).values()
+            if (network := outline(cell.model))
+        },
+        show=definition.show or list(dict.fromkeys(name for kind in kinds for name in SHOWN[kind])),
+        published=read_published(file.parent / table, figures, keys)
+        if (table := definition.published)
+        else [],
+    )
+
+
+def _overridden(grids: list[Options], settings: StudySettings) -> list[Options]:
+    """An override reaches the grids that take its key."""
+    overrides = {
+        key: os.path.abspath(value)
+        if isinstance(value, str) and os.path.sep in value and Path(value).exists()
+        else value
+        for key, value in read_overrides(settings.override).items()
+    }
+    if unknown := [key for key in overrides if not any(key in keys_of(grid) for grid in grids)]:
+        raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of --override.")
+    if settings.precision != "auto":
+        overrides["precision"] = settings.precision
+    return [merged([grid, {k: v for k, v in overrides.items() if k in keys_of(grid)}]) for grid in grids]
+
+
+def _require_possible(cell: Cell, network: Network | None) -> None:
+    settings, methods = cell.settings, []
+    if cell.kind == "manipulate":
+        from_base = cell.reference is not None and settings.recipe == "paper"
+        manipulate.require_sound(recipes.with_loss_defaults(settings, not from_base), has_reference=from_base)
+        if settings.goal == "rationales" and not cell.data.has_rationales:
+            raise InputError("The key 'goal' is rationales, but its data has none. Name a rationale_column.")
+        methods = [*settings.method, *settings.transfer]
+    elif cell.kind == "perturb":
+        perturb.parse(cell.options)
+        if settings.synonyms not in SOURCES and not os.path.isfile(settings.synonyms):
+            raise InputError(
+                f"The key 'synonyms' names {settings.synonyms}, which is no file. Check the path."
+            )
+        methods = [name for name in (settings.method, *settings.transfer) if name]
+    is_untrained = cell.model in OWN_NETWORKS or (cell.model == models.TINY and cell.kind != "statistics")
+    if is_untrained and cell.kind != "train" and cell.reference is None:
+        raise InputError(f"The key 'model' names {cell.model}, which does not exist until it is trained.")
+    if network is not None:
+        for name in methods:
+            require_support(network, name)
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place} is refused, and nothing was run. {error}") from None

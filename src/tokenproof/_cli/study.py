@@ -1,0 +1,21 @@
+from typing import Annotated, Any
+
+import typer
+
+import tokenproof
+from tokenproof._cli.command import OutFolder, Overwrite, Quiet, command, show
+from tokenproof._settings import StudySettings
+
+_STUDY_HELP = "A .toml file, or smoke, table-1 to table-6, sweeps, table-15 or robustness."
+
+
+@command(StudySettings)
+def study(
+    study: Annotated[str, typer.Argument(metavar="NAME|FILE", help=_STUDY_HELP, show_default=False)],
+    out: OutFolder,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Run a grid of trainings and attacks, such as a paper's table. The same command resumes it."""
+    show(tokenproof.study(study, out=out, overwrite=overwrite, progress=not quiet, **options))

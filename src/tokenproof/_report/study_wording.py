@@ -1,0 +1,161 @@
+"""A study's table, for people, for spreadsheets and for LaTeX."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from tokenproof._report.plain import visible
+from tokenproof._report.wording import Table
+from tokenproof._results.runs import StudyResult
+from tokenproof._results.study import Group, StudyCell, axes_of, grouped
+
+_LATEX = str.maketrans(
+    {
+        **{mark: "\\" + mark for mark in "&%$#_{}"},
+        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"},
+        **{"[": "{[}", "*": "{*}"},  # at the start of a row, these would be options of the \\ before it
+        **dict.fromkeys("\n\t", " "),
+    }
+)
+
+
+def table(result: StudyResult) -> Table:
+    groups = grouped(result.cells)
+    axes = axes_of(groups)
+    return Table(
+        visible(result.title),
+        [*axes, "seeds", *(name.replace("_", " ") for name in result.show)],
+        [
+            [
+                *(setting(g.settings.get(key)) for key in axes),
+                _seeds(g),
+                *(_figure(g, name) for name in result.show),
+            ]
+            for g in groups
+        ],
+        f"At the {result.settings['size']} size. Each figure is a mean ± its standard deviation "
+        "over the seeds, and brackets hold the published one.",
+    )
+
+
+def plan_table(result: StudyResult) -> Table:
+    cells = [*result.references, *result.cells]
+    axes = [*axes_of(grouped(cells)), "seed"]
+    return Table(
+        visible(result.title),
+        [*axes, "status", "time"],
+        [
+            [
+                *(setting(c.settings.get(key)) for key in axes),
+                c.status,
+                _duration(c.seconds or c.estimated_seconds),
+            ]
+            for c in cells
+        ],
+        "The times of planned cells are rough, and for one process on this machine.",
+    )
+
+
+def summary(result: StudyResult) -> str:
+    if not result.settings["dry_run"]:
+        return f"{len(result.cells) - result.failed} of {len(result.cells)} cells are done."
+    left = [
+        cell.estimated_seconds for cell in (*result.references, *result.cells) if cell.status == "planned"
+    ]
+    unknown = (
+        f" That leaves out {left.count(None)} whose models could not be looked up." if None in left else ""
+    )
+    return f"{len(left)} runs are left, and would take about {_duration(sum(filter(None, left)))}.{unknown}"
+
+
+def remarks(result: StudyResult) -> list[str]:
+    """Each failure and each warning once, with the cells that it concerns."""
+    axes = axes_of(grouped(result.cells))
+    concerned: dict[str, list[StudyCell]] = {}
+    for cell in result.cells:
+        for text in [f"Failed: {cell.error}"] if cell.error else cell.warnings:
+            concerned.setdefault(text, []).append(cell)
+    return [
+        visible(
+            f"{label(cells[0].settings, axes)}{f' and {len(cells) - 1} more' if cells[1:] else ''}. {text}"
+        )
+        for text, cells in concerned.items()
+    ]
+
+
+def as_csv(result: StudyResult) -> str:
+    """Every setting and every figure, unrounded."""
+    groups, stream = grouped(result.cells), io.StringIO()
+    keys = list(dict.fromkeys(key for group in groups for key in group.settings))
+    figures = dict.fromkeys(
+        [*result.show, *(name for c in result.cells for name in (*c.figures, *c.published))]
+    )
+    writer = csv.writer(stream)
+    writer.writerow(
+        [*keys, "seeds", "failed", *(n + end for n in figures for end in ("", "_sd", "_published"))]
+    )
+    for group in groups:
+        values = [of(name) for name in figures for of in (group.mean, group.spread, group.published)]
+        counts = [len(group.done), len(group.cells) - len(group.done)]
+        writer.writerow([*(_inert(group.settings.get(key)) for key in keys), *counts, *values])
+    return stream.getvalue()
+
+
+def as_latex(result: StudyResult) -> str:
+    """A tabular that needs no package."""
+    own = table(result)
+    header, *rows = (
+        " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\" for cells in (own.header, *own.rows)
+    )
+    columns = "l" * (len(own.header) - len(result.show)) + "r" * len(result.show)
+    lines = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\hline",
+        header,
+        r"\hline",
+        *rows,
+        r"\hline",
+        r"\end{tabular}",
+    ]
+    return "\n".join([f"% {own.note}", *lines, ""])
+
+
+def label(settings: dict[str, Any], axes: Sequence[str]) -> str:
+    return ", ".join(filter(None, (setting(settings.get(key)) for key in axes)))
+
+
+def setting(value: Any) -> str:
+    return "" if value is None else visible(value if isinstance(value, str) else json.dumps(value))
+
+
+def _inert(value: Any) -> str:
+    """A spreadsheet would run a text that starts like a formula."""
+    text = setting(value)
+    return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def _seeds(group: Group) -> str:
+    return str(len(group.done)) + (f" of {len(group.cells)}" if len(group.done) < len(group.cells) else "")
+
+
+def _figure(group: Group, name: str) -> str:
+    mean, spread, published = group.mean(name), group.spread(name), group.published(name)
+    form = ",.0f" if name.endswith(("rows", "min", "max")) else "z.3f" if abs(mean or 0) < 2 else "z.1f"
+    parts = ["–" if mean is None else format(mean, form)]
+    parts += [] if spread is None else [f"± {spread:{form}}"]
+    return " ".join(parts + ([] if published is None else [f"({published:,g})"]))
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 120
+        else f"{seconds / 60:.0f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:,.0f} h"
+    )

@@ -1,0 +1,170 @@
+"""From grids to cells. A cell is named by all that its figures depend on, and by nothing else."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from tokenproof._errors import InputError, listing, look_up
+from tokenproof._results.study import Kind
+from tokenproof._settings import (
+    ClusterSettings,
+    DataSettings,
+    FitSettings,
+    ManipulateSettings,
+    PerturbSettings,
+    Settings,
+)
+from tokenproof._study.data import DataSet
+from tokenproof._study.definition import Options
+from tokenproof._training import recipes
+
+_MOST_CELLS = 10_000
+
+
+class StatisticsSettings(Settings):
+    """There are none."""
+
+
+SETTINGS: dict[Kind, type[Settings]] = {
+    "manipulate": ManipulateSettings,
+    "perturb": PerturbSettings,
+    "train": FitSettings,
+    "statistics": StatisticsSettings,
+}
+
+_OWN_KEYS = ("kind", "model", "data", "train")
+# How a file is read belongs to its [data] table, and where work runs to the command.
+_ELSEWHERE = {*DataSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
+_ELSEWHERE -= {"limit", "seed"}
+_INHERITED = ("seed", "recipe", "max_length", "embeddings", "precision", "problem_type")
+_MAY_BE_PATHS = ("model", "embeddings", "synonyms")
+
+
+@dataclass(frozen=True)
+class Cell:
+    kind: Kind
+    shown: Options
+    """Its keys as the study gives them."""
+    model: str
+    data: DataSet
+    options: Options
+    """For the call that `kind` names."""
+    reference: "Cell | None"
+    """The cell that trains its model. None if it needs none, or the model is trained already."""
+    name: str
+    model_name: str
+    """Like `name`, but of the model alone."""
+
+    @property
+    def settings(self) -> Any:
+        return SETTINGS[self.kind].parse(self.options)
+
+
+def keys_of(grid: Options) -> set[str]:
+    kind = grid.get("kind", "manipulate")
+    if not isinstance(kind, str):
+        raise InputError("The key 'kind' takes one name. Give each kind a [[grid]] of its own.")
+    known: Mapping[str, type[Settings]] = {str(name): own for name, own in SETTINGS.items()}
+    return {*_OWN_KEYS, *look_up(known, kind, "kind").model_fields} - _ELSEWHERE
+
+
+def require_known_keys(grid: Options) -> None:
+    tables = [("", grid, keys_of(grid))]
+    if isinstance(training := grid.get("train", {}), dict):
+        tables.append(("train.", training, set(FitSettings.model_fields) - _ELSEWHERE))
+    elif training is not False:
+        raise InputError(
+            "The key 'train' is a table of options, or false for a model that is trained already."
+        )
+    for prefix, table, known in tables:
+        if unknown := [prefix + key for key in table if key not in known]:
+            raise InputError(
+                f"It has the unknown key {listing(unknown)}. Choose from: {', '.join(sorted(known))}."
+            )
+    if missing := [key for key in ("model", "data") if key not in grid]:
+        raise InputError(f"It lacks the key {listing(missing)}. Add it there, or under [shared].")
+
+
+class CellMaker:
+    def __init__(self, home: Path, data_set: Callable[[str], DataSet]) -> None:
+        self._home, self._data_set, self._digest = home, cache(data_set), cache(_digest)
+
+    def cells(self, grid: Options) -> Iterator[Cell]:
+        """Every list is an axis."""
+        axes = {key: value if isinstance(value, list) else [value] for key, value in grid.items()}
+        if empty := [key for key, values in axes.items() if not values]:
+            raise InputError(f"The key {listing(empty)} lists nothing. Give it a value.")
+        if prod(map(len, axes.values())) > _MOST_CELLS:
+            raise InputError(f"It has more than {_MOST_CELLS:,} cells. Split the study.")
+        for values in product(*axes.values()):
+            yield self._cell({"kind": "manipulate", **dict(zip(axes, values, strict=True))})
+
+    def _cell(self, shown: Options) -> Cell:
+        if wrong := [key for key in ("model", "data") if not isinstance(shown[key], str)]:
+            raise InputError(f"The key {listing(wrong)} takes a name, or a list of names.")
+        kind: Kind = shown["kind"]
+        training, data = shown.get("train", {}), self._data_set(shown["data"])
+        located = {
+            key: self._located(value) if key in _MAY_BE_PATHS else value for key, value in shown.items()
+        }
+        options = {key: value for key, value in located.items() if key not in _OWN_KEYS}
+        if kind == "train":
+            options |= training or {}
+        settings = _with_recipe(SETTINGS[kind].parse(options))
+
+        reference = None
+        if kind in ("manipulate", "perturb") and training is not False:
+            # The paper's reference is the same training, less the explanation loss.
+            inherited = FitSettings.model_fields if options.get("recipe") == "paper" else _INHERITED
+            own = {key: value for key, value in shown.items() if key in ("model", "data", *inherited)}
+            reference = self._cell({**own, "kind": "train", **training})
+
+        facts = {"model": located["model"], **settings.model_dump(exclude_defaults=True)}
+        facts |= {key: self._digest(facts[key]) for key in _MAY_BE_PATHS if key in facts}
+        identity = [facts, data.train.digest, data.eval.digest, reference and reference.name]
+        return Cell(
+            kind,
+            shown,
+            located["model"],
+            data,
+            options,
+            reference,
+            _name(kind, identity),
+            _name("model", facts["model"]),
+        )
+
+    def _located(self, name: Any) -> Any:
+        """A path from the study file's folder, where there is one. Workers start elsewhere."""
+        if not isinstance(name, str):
+            return name
+        path = os.path.join(self._home, os.path.expanduser(name))
+        return os.path.abspath(path) if os.path.exists(path) else name
+
+
+def _name(kind: str, identity: Any) -> str:
+    return f"{kind}-{hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]}"
+
+
+def _with_recipe(settings: Settings) -> Settings:
+    """So that spelling out a recipe's own value makes no new cell."""
+    if isinstance(settings, ManipulateSettings):
+        settings = recipes.with_loss_defaults(settings, is_own_reference=settings.recipe != "paper")
+    return recipes.with_reading_defaults(settings) if isinstance(settings, FitSettings) else settings
+
+
+def _digest(name: str) -> str:
+    """Of a file's or a folder's content. A name on the hub stands for itself."""
+    if not (os.path.isabs(name) and os.path.exists(name)):
+        return name
+    path, digest = Path(name), hashlib.sha256()
+    for file in sorted(own for own in (path.iterdir() if path.is_dir() else [path]) if own.is_file()):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,115 @@
+"""Reading a study file."""
+
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tokenproof._data.files import decode, read_bytes
+from tokenproof._errors import InputError, listing
+
+PACKAGED = Path(__file__).with_name("packaged")
+
+Options = dict[str, Any]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class DataFiles(_Strict):
+    train: str
+    eval: str | None = None
+    """Without it, a fifth of `train` is held out."""
+    text_column: str | None = None
+    pair_column: str | None = None
+    label_column: str | None = None
+    rationale_column: str | None = None
+    header: bool = True
+    encoding: str | None = None
+
+
+class Definition(_Strict):
+    title: str = ""
+    about: str = ""
+    published: str | None = None
+    show: list[str] = []
+    data: dict[str, DataFiles] = {}
+    shared: Options = {}
+    grid: list[Options] = Field(min_length=1)
+
+    def grids(self, size: str, keys_of: Callable[[Options], set[str]]) -> list[Options]:
+        """Each over the shared table, and at the small size under both of their `small` tables.
+
+        A shared key passes by the grids that do not take it, provided that one does.
+        """
+        layers = [[self.shared, grid] for grid in self.grid]
+        if size == "small":
+            layers = [[*own, *(layer.get("small", {}) for layer in own)] for own in layers]
+        grids = list(map(merged, layers))
+        taken = set().union(*map(keys_of, grids))
+        passing = [
+            taken - keys_of(grid) - merged(own[1::2]).keys() for grid, own in zip(grids, layers, strict=True)
+        ]
+        return [
+            {key: value for key, value in grid.items() if key not in ("small", *dropped)}
+            for grid, dropped in zip(grids, passing, strict=True)
+        ]
+
+
+def merged(layers: Sequence[Any]) -> Options:
+    """Later ones win, and a `train` table is merged key by key."""
+    result: Options = {}
+    for layer in layers:
+        if not isinstance(layer, Mapping):
+            raise InputError("`small` must be a table, such as small = { limit = 1000 }.")
+        for key, value in layer.items():
+            are_tables = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = {**result[key], **value} if are_tables else value
+    return result
+
+
+def locate(name: str) -> Path:
+    names = sorted(file.stem for file in PACKAGED.glob("*.toml"))
+    if name in names:
+        return PACKAGED / f"{name}.toml"
+    if not name.lower().endswith(".toml"):
+        raise InputError(f"There is no study {name!r}. Name a .toml file, or one of: {', '.join(names)}.")
+    return Path(name).expanduser()
+
+
+def read_definition(file: Path) -> Definition:
+    try:
+        return Definition.model_validate(tomllib.loads(decode(str(file), read_bytes(file))))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{file} is not TOML: {error}. Correct it.") from None
+    except ValidationError as error:
+        problem = min(
+            error.errors(), key=lambda own: own["type"] != "extra_forbidden"
+        )  # a typo explains more
+        key = listing([".".join(map(str, problem["loc"]))])
+        if problem["type"] == "extra_forbidden":
+            known = DataFiles if len(problem["loc"]) > 1 else Definition
+            raise InputError(
+                f"{file} has the unknown key {key}. Choose from: {', '.join(known.model_fields)}."
+            ) from None
+        raise InputError(f"In {file}, the key {key} is wrong: {problem['msg']}. Correct it.") from None
+
+
+def read_overrides(assignments: Sequence[str]) -> Options:
+    """From `key=value`, where a value is TOML or else plain text, and `train.epochs` reaches into `train`."""
+    layers = []
+    for assignment in assignments:
+        key, has_value, text = assignment.partition("=")
+        if not has_value:
+            raise InputError(f"--override cannot be {assignment!r}. Write it as key=value, such as seed=0.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        for part in reversed(key.strip().split(".")):
+            value = {part: value}
+        layers.append(value)
+    return merged(layers)

@@ -1,0 +1,61 @@
+"""What a study knows of a model before any weight is read, and the model `tiny`, which needs no download."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForSequenceClassification, BertConfig, BertTokenizer
+
+from tokenproof._errors import InputError
+from tokenproof._models import attention_only, word_networks
+from tokenproof._models.loading import loading
+from tokenproof._models.network import Network
+
+TINY = "tiny"
+
+_TINY_WORDS = 5000
+
+
+def tiny(texts: Iterable[str]) -> tuple[Any, Any]:
+    """A BERT of two narrow layers over the texts' commonest words, drawn from torch's global generator."""
+    splitter = BertTokenizer().backend_tokenizer
+    counts = Counter(
+        word
+        for text in texts
+        for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
+    )
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        *(word for word, _ in counts.most_common(_TINY_WORDS)),
+    ]
+    tokenizer = BertTokenizer(vocab={word: i for i, word in enumerate(words)})
+    return AutoModelForSequenceClassification.from_config(_tiny_config(len(words))), tokenizer
+
+
+def outline(name: str) -> Network | None:
+    """The architecture with no weights. None for a name that the hub does not give now, which may pass."""
+    if name == TINY:
+        config = _tiny_config(_TINY_WORDS)
+    elif name == attention_only.NAME or name in word_networks.NETWORKS:
+        config = AutoConfig.for_model(name, vocab_size=30_000)
+    else:
+        try:
+            with loading(name):
+                config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except InputError:
+            if os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1:
+                raise
+            return None
+    with loading(name), torch.device("meta"):
+        return Network.of(AutoModelForSequenceClassification.from_config(config))
+
+
+def _tiny_config(words: int) -> Any:
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
+    return BertConfig(vocab_size=words, **sizes)

@@ -1,0 +1,33 @@
+"""Several processes that train one model, as torchrun and `accelerate launch` start them."""
+
+import os
+from collections.abc import Sequence
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor, nn
+
+
+def is_main_process() -> bool:
+    """Both launchers set these two, and set them before any process group exists."""
+    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def summed(counts: Sequence[int], device: torch.device) -> list[int]:
+    totals = torch.tensor(counts, device=device)
+    distributed.all_reduce(totals)
+    return totals.tolist()
+
+
+def sum_gradients(model: nn.Module) -> None:
+    """A weight that no process has used keeps no gradient, so that weight decay passes it by, as it would."""
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    users = summed([int(weight.grad is not None) for weight in weights], weights[0].device)
+    gradients: list[Tensor] = []
+    for weight, is_used in zip(weights, users, strict=True):
+        if is_used:
+            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            gradients.append(weight.grad)
+    for work in [distributed.all_reduce(gradient, async_op=True) for gradient in gradients]:
+        assert work is not None
+        work.wait()
