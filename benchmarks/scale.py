@@ -36,7 +36,7 @@ def main() -> None:
     larger = many["gigabytes"] / few["gigabytes"]
     helping = sorted(help_seconds() for _ in range(5))[2]
     print(
-        f"\nPast start-up, {slower:.1f} times the time and {larger:.2f} times the memory. --help: {helping:.2f} s."
+        f"\nTime past start-up: × {slower:.1f}. Memory: × {larger:.2f}. --help: {helping:.2f} s."
     )
     sys.exit(slower > MOST_GROWTH_OF_TIME or larger > MOST_GROWTH_OF_MEMORY or helping > MOST_HELP_SECONDS)
 
