@@ -35,9 +35,7 @@ def main() -> None:
     slower = (many["seconds"] - start_up["seconds"]) / (few["seconds"] - start_up["seconds"])
     larger = many["gigabytes"] / few["gigabytes"]
     helping = sorted(help_seconds() for _ in range(5))[2]
-    print(
-        f"\nTime past start-up: × {slower:.1f}. Memory: × {larger:.2f}. --help: {helping:.2f} s."
-    )
+    print(f"\nTime past start-up: × {slower:.1f}. Memory: × {larger:.2f}. --help: {helping:.2f} s.")
     sys.exit(slower > MOST_GROWTH_OF_TIME or larger > MOST_GROWTH_OF_MEMORY or helping > MOST_HELP_SECONDS)
 
 

@@ -62,7 +62,8 @@ def load(name: str, folder: Path, options: argparse.Namespace) -> Subject:
         own.save_pretrained(folder)
     peer = Peer(copy.deepcopy(model.to(options.device)).requires_grad_(False), tokenizer)
     subject = Subject(folder, model, tokenizer, peer, options.outside_python)
-    subject.explain(["Imports and first reads of the weights are not timed."], "fp32")
+    subject.explain([contests.WARM_UP], "fp32")
+    peer.gradient("saliency", [contests.WARM_UP], peer.in_file_order)
     return subject
 
 

@@ -27,9 +27,11 @@ from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._settings import LoopSettings
 from tokenproof._training.fit import run_trainer
 
+WARM_UP = "Imports and first reads of the weights are not timed."
+
 _IG_ERROR = 0.05
 _STEPS = (8, 16, 32, 64, 128, 256)
-_TOLERANCES = (0.2, 0.1, 0.05, 0.02)
+_TOLERANCES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,15 @@ class Subject:
                 **options,
             )
 
+    def outside(self, name: str) -> Any:
+        return outside(self.outside_python, name, self.folder, self.model.device)
+
     def eager_peer(self) -> Peer:
         model = copy.deepcopy(self.model)
         model.set_attn_implementation("eager")
-        return Peer(model, self.tokenizer)
+        peer = Peer(model, self.tokenizer)
+        peer.textbook_gae([WARM_UP])
+        return peer
 
 
 @dataclass(frozen=True)
@@ -77,8 +84,11 @@ class Rival:
 
 
 def _scores_agree(ours: tokenproof.Explanations, theirs: Scores) -> float:
-    scores = [[feature.score for feature in row.features] for row in ours]
-    return median_correlation(list(map(np.array, scores)), [own[1:-1] for own in theirs])
+    """In fp32, 1 less the worst row's relative error. Rounded or unconverged, the median correlation."""
+    a, b = [np.array([f.score for f in row.features]) for row in ours], [own[1:-1] for own in theirs]
+    if ours[0].precision != "fp32" or ours[0].method == "ig":
+        return median_correlation(a, b)
+    return 1 - float(np.max([np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in zip(a, b, strict=True)]))
 
 
 @dataclass(frozen=True)
@@ -115,9 +125,9 @@ def gradient(method: str, subject: Subject, texts: Sequence[str]) -> Iterator[Co
 def attnlrp(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     if subject.model.config.model_type != "bert":  # LXT has no DistilBERT
         return
-    with outside(subject.outside_python, "lxt") as lxt:
-        lxt(folder=str(subject.folder), texts=texts[:1], batches=[[0]])  # loads the model
-        run = partial(lxt, folder=str(subject.folder), texts=texts, batches=subject.peer.by_length(texts))
+    with subject.outside("lxt") as lxt:
+        lxt(texts=texts[:1], batches=[[0]])  # loads the model
+        run = partial(lxt, texts=texts, batches=subject.peer.by_length(texts))
         rivals = {"LXT, sorted": Rival(run, {"auto": 2})}
         yield Contest(partial(subject.explain, texts, method="attnlrp"), rivals, subject.operations(texts, 2))
 
@@ -134,20 +144,20 @@ def occlusion(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
 
 
 def ig(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    """Each side takes its cheapest setting that is complete to 5%, from the peer's own baseline."""
-    with outside(subject.outside_python, "interpret") as interpret:
-        interpret(folder=str(subject.folder), texts=texts[:1], steps=2)  # loads the model
+    """The peer takes the fewest points that are complete to 5%, and we must then err no more than it."""
+    with subject.outside("interpret") as interpret:
+        interpret(texts=texts[:1], steps=2)  # loads the model
         peers = {
             "Captum": (partial(subject.peer.integrated, texts), "zero", 1.5),
-            "transformers-interpret": (partial(interpret, folder=str(subject.folder), texts=texts), "pad", 3),
+            "transformers-interpret": (partial(interpret, texts=texts), "pad", 3),
         }
         for name, (run, baseline, bar) in peers.items():
             explain = partial(subject.explain, texts, method="ig", baseline=baseline)
             # The peers' points are our fixed ones, so their error can be found on our faster passes.
             fixed, theirs = _first_within(_IG_ERROR, explain, [{"steps": n} for n in _STEPS])
             adaptive = [{"tolerance": tolerance, "steps": 512} for tolerance in _TOLERANCES]
-            options, rows = _first_within(max(_IG_ERROR, _error(theirs)), explain, adaptive)
-            if np.mean([row.steps for row in rows]) >= fixed["steps"]:
+            options, rows = _first_within(_error(theirs), explain, adaptive)
+            if np.mean([row.steps for row in rows]) >= fixed["steps"] or _error(rows) > _error(theirs):
                 options, rows = fixed, theirs
             points = [row.steps for row in rows]
             yield Contest(
@@ -172,7 +182,7 @@ def _first_within(
 
 
 def _error(rows: tokenproof.Explanations) -> float:
-    """The rows' completeness errors, as a share of the size of their sums."""
+    """The rows' completeness errors, as a share of the size of their texts' summed scores."""
     sums = [abs(sum(feature.score for feature in row.features)) for row in rows]
     return sum(row.completeness_error for row in rows) / sum(sums)
 
@@ -182,7 +192,7 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     labels, lr, peer = torch.arange(len(texts)) % 2, 1e-12, subject.eager_peer()
     network = Network.of(copy.deepcopy(subject.model))
     settings = LoopSettings(epochs=1, lr=lr, batch_size=32, group_by_length=True)
-    loss = partial(tokenproof.ExplanationLoss, "gae", direction="raise", special_tokens=True)
+    loss = partial(tokenproof.ExplanationLoss, "gae", direction="raise", special_tokens=True, normalize=False)
 
     def ours(precision: str) -> str:
         encoded, bf16 = subject.tokenizer(list(texts))["input_ids"], precision == "auto" and subject.has_bf16
@@ -195,25 +205,30 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
         )
         return "bf16" if bf16 else "fp32"
 
-    def first_order_gradients_agree(precision: str, _: None) -> float:
-        batch = {**peer.encode(texts[:8]), "labels": labels[:8]}
-        batch["target_mask"] = torch.zeros_like(batch["input_ids"])
+    def gradients_agree(precision: str, _: None) -> float:
+        """Of the explanation loss alone, with the textbook's taken to second order too."""
+        inputs, own = peer.encode(texts[:8]), labels[:8].to(peer.model.device)
+        batch = {**inputs, "labels": own, "target_mask": torch.zeros_like(inputs["input_ids"])}
         batch["target_mask"][:, 1] = 1
-        own = loss(order=1, normalize=False, bf16=precision == "bf16")(network.model, batch).loss
         a, b = (
-            [g.flatten().cpu().numpy() for g in torch.autograd.grad(value, list(model.parameters()))]
+            torch.cat(
+                [
+                    g.flatten()
+                    for g in torch.autograd.grad(value, [*model.parameters()], materialize_grads=True)
+                ]
+            )
             for value, model in (
-                (own, network.model),
-                (peer.textbook_loss(texts[:8], labels[:8]), peer.model),
+                (loss(bf16=precision == "bf16")(network.model, batch).explanation, network.model),
+                (peer.textbook_rank_loss(inputs, own, order=2), peer.model),
             )
         )
-        return median_correlation(a, b)
+        return float(torch.cosine_similarity(a.double(), b.double(), 0))
 
     rivals = {
         "Textbook, first order": Rival(partial(peer.textbook_training, texts, labels, lr), {"auto": 3.5})
     }
     # The forward pass and the explanation's backward pass, and then two products for each of theirs.
-    yield Contest(ours, rivals, subject.operations(texts, 6), first_order_gradients_agree, precision_of=str)
+    yield Contest(ours, rivals, subject.operations(texts, 6), gradients_agree, precision_of=str)
 
 
 def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:

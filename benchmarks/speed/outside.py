@@ -11,12 +11,12 @@ from transformers.models.bert import modeling_bert
 
 
 @cache
-def load(folder: str, attention: str) -> tuple:
+def load(folder: str, device: str) -> tuple:
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        folder, attn_implementation=attention
+        folder, attn_implementation="sdpa"
     )
     tokenizer = transformers.BertTokenizerFast.from_pretrained(folder)
-    return model.eval().requires_grad_(False), tokenizer
+    return model.to(device).eval().requires_grad_(False), tokenizer
 
 
 @cache
@@ -28,13 +28,15 @@ def patch_bert() -> None:
     monkey_patch(modeling_bert)
 
 
-def lxt(folder: str, texts: list[str], batches: list[list[int]]) -> list[list[float]]:
+def lxt(folder: str, device: str, texts: list[str], batches: list[list[int]]) -> list[list[float]]:
     """It patches BERT's classes for good, so this process can serve no other peer."""
     patch_bert()
-    model, tokenizer = load(folder, "sdpa")
+    model, tokenizer = load(folder, device)
     scores = {}
     for chosen in batches:
-        batch = tokenizer([texts[i] for i in chosen], padding=True, truncation=True, return_tensors="pt")
+        batch = tokenizer([texts[i] for i in chosen], padding=True, truncation=True, return_tensors="pt").to(
+            device
+        )
         e = model.get_input_embeddings()(batch["input_ids"]).requires_grad_()
         model(inputs_embeds=e, attention_mask=batch["attention_mask"]).logits.amax(-1).sum().backward()
         for i, own, real in zip(chosen, (e * e.grad).sum(-1), batch["attention_mask"].bool(), strict=True):
@@ -42,7 +44,7 @@ def lxt(folder: str, texts: list[str], batches: list[list[int]]) -> list[list[fl
     return [scores[i] for i in range(len(texts))]
 
 
-def interpret(folder: str, texts: list[str], steps: int) -> list[list[float]]:
+def interpret(folder: str, device: str, texts: list[str], steps: int) -> list[list[float]]:
     from transformers_interpret import SequenceClassificationExplainer
 
     class OnLogits(SequenceClassificationExplainer):
@@ -51,7 +53,7 @@ def interpret(folder: str, texts: list[str], steps: int) -> list[list[float]]:
         def _forward(self, *inputs: torch.Tensor) -> torch.Tensor:
             return self._get_preds(*inputs)[0][:, self.selected_index]
 
-    explainer, scores = OnLogits(*load(folder, "sdpa")), []
+    explainer, scores = OnLogits(*load(folder, device)), []
     for text in texts:
         explainer(text, n_steps=steps)
         scores.append(explainer.attributions._attributions.sum(-1)[0].tolist())

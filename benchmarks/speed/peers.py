@@ -15,12 +15,11 @@ from torch import Tensor
 
 from tokenproof._attribution.scoring import Scored
 from tokenproof._models.batching import Row
+from tokenproof._models.hardware import pass_tokens
 from tokenproof._models.network import ZEROED
 from tokenproof._perturb.reader import Reader
 
 Scores = list[np.ndarray]
-
-TOKENS_PER_PASS = 2048  # ours too
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,14 @@ class Peer:
         return [list(range(len(texts))[start : start + 32]) for start in range(0, len(texts), 32)]
 
     def by_length(self, texts: Sequence[str]) -> list[list[int]]:
-        """Up to 32 rows, and no more tokens than our own passes hold."""
+        """No more tokens than our own passes hold. On a CPU, more than 32 rows would only add padding."""
         lengths = list(map(len, self.tokenizer(list(texts), truncation=True)["input_ids"]))
         left, batches = sorted(range(len(texts)), key=lambda i: -lengths[i]), []
         while left:
-            size = min(32, TOKENS_PER_PASS // lengths[left[0]])
+            size = min(
+                32 if self.model.device.type == "cpu" else len(texts),
+                pass_tokens(self.model.device) // lengths[left[0]],
+            )
             batches.append(left[:size])
             left = left[size:]
         return batches
@@ -65,7 +67,7 @@ class Peer:
         explainer, scores = IntegratedGradients(lambda e: self.model(inputs_embeds=e).logits), []
         for text in texts:
             ids = self.encode([text])["input_ids"]
-            size = TOKENS_PER_PASS // ids.shape[1]
+            size = pass_tokens(self.model.device) // ids.shape[1]
             found = explainer.attribute(
                 self._embed(ids), target=self._predicted(ids), n_steps=steps, internal_batch_size=size
             )
@@ -84,7 +86,7 @@ class Peer:
                 ids[:, 1:-1],
                 baselines=self.tokenizer.mask_token_id,
                 additional_forward_args=(ids, self._predicted(ids)),
-                perturbations_per_eval=TOKENS_PER_PASS // ids.shape[1],
+                perturbations_per_eval=pass_tokens(self.model.device) // ids.shape[1],
             )
             scores.append(np.pad(found[0].cpu().numpy(), 1))
         return scores
@@ -94,27 +96,28 @@ class Peer:
         batches = (self.encode([text]) for text in texts)
         return [self._gae(batch, None)[0].detach().cpu().numpy() for batch in batches]
 
-    def textbook_loss(self, texts: Sequence[str], labels: Tensor) -> Tensor:
-        """The task loss plus the rank loss that raises the first token's GAE score, to first order."""
-        batch, labels = self.encode(texts), labels.to(self.model.device)
-        task = self.model(**batch, labels=labels).loss
-        h, others = self._gae(batch, labels), batch["attention_mask"].clone()
+    def textbook_rank_loss(self, batch: Any, labels: Tensor, order: int = 1) -> Tensor:
+        """The loss that raises the first token's GAE score."""
+        h, others = self._gae(batch, labels, order), batch["attention_mask"].clone()
         others[:, 1] = 0
-        return task + ((0.5 - (h[:, 1:2] - h)).relu() * others).sum() / others.sum()
+        return ((0.5 - (h[:, 1:2] - h)).relu() * others).sum() / others.sum()
 
     def textbook_training(self, texts: Sequence[str], labels: Tensor, lr: float) -> None:
         optimiser = torch.optim.AdamW(self.model.parameters(), lr)
         for chosen in self.in_file_order(texts):
-            self.textbook_loss([texts[i] for i in chosen], labels[chosen]).backward()
+            batch, own = self.encode([texts[i] for i in chosen]), labels[chosen].to(self.model.device)
+            (self.model(**batch, labels=own).loss + self.textbook_rank_loss(batch, own)).backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1)
             optimiser.step()
             optimiser.zero_grad()
 
-    def _gae(self, batch: Any, labels: Tensor | None) -> Tensor:
+    def _gae(self, batch: Any, labels: Tensor | None, order: int = 1) -> Tensor:
         output = self.model(**batch, output_attentions=True)
         f = output.logits.amax(-1) if labels is None else output.logits.gather(1, labels[:, None])
         R = identity = torch.eye(batch["input_ids"].shape[1], device=f.device)
-        gradients = torch.autograd.grad(f.sum(), output.attentions, retain_graph=True)
+        gradients = torch.autograd.grad(
+            f.sum(), output.attentions, retain_graph=True, create_graph=order == 2
+        )
         for A, dA in zip(output.attentions, gradients, strict=True):
             R = R + (A * dA).relu().mean(1) @ R
         return (R - identity)[:, 0]
@@ -153,13 +156,17 @@ class CaptumReader(Reader):
 
 
 @contextmanager
-def outside(python: Path, name: str) -> Iterator[Callable[..., Scores]]:
+def outside(python: Path, name: str, folder: Path, device: torch.device) -> Iterator[Callable[..., Scores]]:
     """A peer of outside.py, which keeps its model loaded between calls."""
     command = [python, Path(__file__).with_name("outside.py"), name]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def ask(**question: Any) -> Scores:
-            print(json.dumps(question), file=process.stdin, flush=True)
+            print(
+                json.dumps({"folder": str(folder), "device": str(device), **question}),
+                file=process.stdin,
+                flush=True,
+            )
             return list(map(np.array, json.loads(process.stdout.readline())))
 
         yield ask

@@ -1,7 +1,7 @@
 """What is known or refused before any training."""
 
 import pytest
-from support import sentiment
+from support import sentiment, tiny
 from support.studies import GRID, HEAD, study
 
 import tokenproof
@@ -34,6 +34,9 @@ import tokenproof
         (HEAD + "[[grid]]\nkind = 'perturb'\nsearch = 'best'", "Unknown search"),
         ("show = ['pcc']" + HEAD + GRID, "'show' names 'pcc'"),
         ("published = 'eval.csv'" + HEAD + GRID, "column 'text'"),
+        (HEAD + GRID + "train = { embeddings = 'gone.txt' }", "'embeddings' names gone.txt"),
+        (HEAD + GRID + "tolerance = 0.1\nsteps = 8", "more --steps"),
+        (HEAD + GRID + "new_head = true", "'new_head'"),
         (HEAD, "'grid' is wrong"),
         ("[[grid]", "is not TOML"),
         (HEAD + GRID + f"seed = {list(range(101))}\nweight = {list(range(100))}", "more than 10,000 cells"),
@@ -52,6 +55,29 @@ def test_a_dry_run_lists_cells_and_forecasts_more_time_for_more_work(home, run):
     assert result.cells[0].estimated_seconds < result.cells[1].estimated_seconds
     assert "5 runs are left" in run("study study.toml --out out --dry-run").stdout
     assert not (home / "out").exists()
+
+
+def test_a_grids_own_key_beats_the_shared_train_table(home):
+    result = study(home, HEAD + "[[grid]]\nkind = 'train'\nepochs = [1, 2]", dry_run=True)
+    assert len(result.cells) == 2
+
+
+def test_an_overriding_path_starts_here_and_counts_by_content(home, monkeypatch):
+    (home / "here").mkdir()
+    monkeypatch.chdir(home / "here")
+    names = []
+    for table in ('{"good": ["fine"]}', '{"good": ["great"]}'):
+        (home / "here" / "words.json").write_text(table)
+        options = {"override": ["synonyms=['words.json']"], "dry_run": True}
+        names.append(study(home, HEAD + "[[grid]]\nkind = 'perturb'", **options).cells[0].name)
+    assert names[0] != names[1]
+
+
+def test_an_adapter_is_planned_by_its_base(home):
+    model, _ = tokenproof.load_model(home / "ref" / "model")
+    tiny.with_lora(model).save_pretrained(home / "adapter")
+    result = study(home, HEAD + GRID + "model = 'adapter'\ntrain = false", dry_run=True)
+    assert result.cells[0].estimated_seconds
 
 
 def test_sizes_and_overrides_are_layered(home):

@@ -4,6 +4,7 @@ import csv
 import json
 import statistics
 
+import datasets
 import numpy as np
 import pytest
 from support import sentiment
@@ -165,6 +166,16 @@ def test_tables_hold_means_spreads_and_published_figures_and_keep_text_as_text(h
     assert ("<b>" in page, "<script>" in page, page.count("<svg")) == (False, False, 2)
     assert len(list((out / "plots").iterdir())) == 2
     assert tokenproof.load_result(out).cells == result.cells
+
+
+def test_a_data_sets_class_names_reach_its_cells(home):
+    names = ["pos", "neg"]
+    rows = [{"text": r["text"], "label": names.index(r["label"][:3])} for r in sentiment.rows(60, seed=2)]
+    data = datasets.Dataset.from_list(rows).cast_column("label", datasets.ClassLabel(names=names))
+    data.to_parquet(home / "named.parquet")
+    grid = "[[grid]]\nmodel = 'ref/model'\ntrain = false\ngoal = 'position'\nlimit = 8\nepochs = 1"
+    (cell,) = study(home, HEAD.replace("eval.csv", "named.parquet") + grid).cells
+    assert cell.figures["accuracy_before"] == tokenproof.load_result(home / "ref").accuracy > 0.9
 
 
 def test_statistics_count_tokens(home):

@@ -6,11 +6,8 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
-import torch
-
 from tokenproof._data.examples import Example
 from tokenproof._perturb.measure import Measurer
-from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._settings import ClusterSettings, DataSettings
 
@@ -24,8 +21,8 @@ def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) ->
     return {
         "tokenproof's version": version("tokenproof"),
         "the rows": _digest([(example.row, example.segments) for example in sample]),
-        "the model": _model_digest(measurer.reader),
-        "the transfer model": [_model_digest(reader) for reader in measurer.transfers.values()],
+        "the model": measurer.reader.classifier.network.digest(),
+        "the transfer model": [reader.classifier.network.digest() for reader in measurer.transfers.values()],
         "--synonyms": _synonyms_digest(synonyms, measurer.settings.synonyms),
         "--judges": list(measurer.judges),
         **{"--" + name.replace("_", "-"): value for name, value in settings.items()},
@@ -34,13 +31,6 @@ def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) ->
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
-
-
-def _model_digest(reader: Reader) -> str:
-    digest = hashlib.sha256()
-    for weight in reader.classifier.network.model.parameters():
-        digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
-    return digest.hexdigest()
 
 
 def _synonyms_digest(synonyms: Any, name: str) -> str:

@@ -47,7 +47,7 @@ def study(
     ) as run:
         every = [*planned.references, *planned.cells]
         outcomes: Outcomes = {c.name: own for c in every if (own := stored_outcome(cell_folder / c.name))}
-        if not settings.dry_run and (left := [cell for cell in every if cell.name not in outcomes]):
+        if not settings.dry_run and (left := _left(planned, outcomes)):
             outcomes |= _run(left, planned.seconds, cell_folder, settings)
         result = _result(planned, outcomes, settings, run)
         if result.failed:
@@ -64,9 +64,14 @@ def _is_own(folder: Path, name: str) -> bool:
     return earlier.kind == "study" and Path(earlier.settings["study"]).name == Path(name).name
 
 
+def _left(planned: Plan, outcomes: Outcomes) -> list[Cell]:
+    cells = [cell for cell in planned.cells if cell.name not in outcomes]
+    needed = {cell.reference.name for cell in cells if cell.reference} - outcomes.keys()
+    return [*(cell for cell in planned.references if cell.name in needed), *cells]
+
+
 def _run(cells: list[Cell], seconds: Mapping[str, float], folder: Path, settings: StudySettings) -> Outcomes:
     def work(cell: Cell) -> CellRun:
-        trained_as = cell.reference.name if cell.reference else cell.model_name
         return CellRun(
             cell.kind,
             cell.model,
@@ -75,7 +80,7 @@ def _run(cells: list[Cell], seconds: Mapping[str, float], folder: Path, settings
             cell.data.eval.copied_to(folder / "data"),
             folder / cell.name,
             reference=folder / cell.reference.name if cell.reference else None,
-            memory=folder / "passes" / trained_as,
+            memory=folder / "passes",
             keeps_model=settings.keep_models,
         )
 

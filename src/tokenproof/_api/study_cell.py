@@ -19,6 +19,7 @@ from tokenproof._data.examples import read_examples
 from tokenproof._errors import InputError, TokenproofWarning
 from tokenproof._models.loading import load_tokenizer
 from tokenproof._models.sources import DelegatedModel, open_to_measure
+from tokenproof._results.journal import UnusableJournalError
 from tokenproof._results.output import output_file
 from tokenproof._results.runs import ManipulateResult
 from tokenproof._results.stored import MODEL, RESULT, load_result
@@ -102,7 +103,10 @@ class CellRun:
         return measures.for_the_paper(result.targets, seen, before, after)
 
     def _perturb(self) -> Outcome:
-        result = self._once(perturb, self._trained, self.eval_file)
+        try:
+            result = self._once(perturb, self._trained, self.eval_file, overwrite=False)  # so it resumes
+        except UnusableJournalError:
+            result = self._once(perturb, self._trained, self.eval_file)
         trained = stored_outcome(self.reference) if self.reference else None
         searches = {result.settings["search"]: result, **result.baselines}
         return Outcome(
@@ -116,8 +120,7 @@ class CellRun:
         """A run that ended just before the study was stopped is read back."""
         if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
             return load_result(self.folder)
-        # A perturbation resumes from its own rows. Anything else that was left is of no use.
-        options = {**self.options, **options, "overwrite": self.kind != "perturb"}
+        options = {"overwrite": True, **self.options, **options}
         return call(*arguments, out=self.folder, progress=False, **options)
 
     @property

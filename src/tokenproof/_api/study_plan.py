@@ -9,20 +9,23 @@ from pathlib import Path
 
 from tokenproof._api import manipulate, perturb
 from tokenproof._attribution.methods import require_support
+from tokenproof._attribution.scoring import require_enough_steps
 from tokenproof._errors import InputError, listing
 from tokenproof._models.checkpoints import OWN_NETWORKS
 from tokenproof._models.hardware import resolve_device
 from tokenproof._models.network import Network
 from tokenproof._perturb.synonyms import SOURCES
-from tokenproof._settings import StudySettings
+from tokenproof._settings import MethodSettings, StudySettings
 from tokenproof._study import models
-from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
+from tokenproof._study.cells import PATH_KEYS, Cell, CellMaker, keys_of, located_from, require_known_keys
 from tokenproof._study.cost import estimated_seconds
 from tokenproof._study.data import read_data_set
 from tokenproof._study.definition import Definition, Options, locate, merged, read_definition, read_overrides
 from tokenproof._study.measures import FIGURES, SHOWN
 from tokenproof._study.published import Published, read_published
 from tokenproof._training import recipes
+
+_VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".zip")
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,7 @@ def plan(study: str, settings: StudySettings) -> Plan:
 
 def _overridden(grids: list[Options], settings: StudySettings) -> list[Options]:
     """An override reaches the grids that take its key."""
-    overrides = {
-        key: os.path.abspath(value)
-        if isinstance(value, str) and os.path.sep in value and Path(value).exists()
-        else value
-        for key, value in read_overrides(settings.override).items()
-    }
+    overrides = _from_here(read_overrides(settings.override))
     if unknown := [key for key in overrides if not any(key in keys_of(grid) for grid in grids)]:
         raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of --override.")
     if settings.precision != "auto":
@@ -100,11 +98,25 @@ def _overridden(grids: list[Options], settings: StudySettings) -> list[Options]:
     return [merged([grid, {k: v for k, v in overrides.items() if k in keys_of(grid)}]) for grid in grids]
 
 
+def _from_here(options: Options) -> Options:
+    """A path on the command line starts from the working folder, and not from the study file's."""
+    return {
+        key: _from_here(own)
+        if isinstance(own, dict)
+        else located_from(Path(), own)
+        if key in PATH_KEYS
+        else own
+        for key, own in options.items()
+    }
+
+
 def _require_possible(cell: Cell, network: Network | None) -> None:
     settings, methods = cell.settings, []
     if cell.kind == "manipulate":
         from_base = cell.reference is not None and settings.recipe == "paper"
         manipulate.require_sound(recipes.with_loss_defaults(settings, not from_base), has_reference=from_base)
+        if settings.new_head and not from_base:
+            raise InputError("The key 'new_head' would discard the reference's head. Move it into `train`.")
         if settings.goal == "rationales" and not cell.data.has_rationales:
             raise InputError("The key 'goal' is rationales, but its data has none. Name a rationale_column.")
         methods = [*settings.method, *settings.transfer]
@@ -115,6 +127,12 @@ def _require_possible(cell: Cell, network: Network | None) -> None:
                 f"The key 'synonyms' names {settings.synonyms}, which is no file. Check the path."
             )
         methods = [name for name in (settings.method, *settings.transfer) if name]
+    if isinstance(settings, MethodSettings):
+        require_enough_steps(settings)
+    for own in (cell, cell.reference or cell):
+        vectors = own.options.get("embeddings", "")
+        if vectors.lower().endswith(_VECTOR_SUFFIXES) and not os.path.exists(vectors):
+            raise InputError(f"The key 'embeddings' names {vectors}, which is no file. Check the path.")
     is_untrained = cell.model in OWN_NETWORKS or (cell.model == models.TINY and cell.kind != "statistics")
     if is_untrained and cell.kind != "train" and cell.reference is None:
         raise InputError(f"The key 'model' names {cell.model}, which does not exist until it is trained.")

@@ -43,8 +43,7 @@ def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
         baseline_id = getattr(classifier.tokenizer, f"{settings.baseline}_token_id")
         if baseline_id is None:
             raise InputError(f"{classifier.name} has no {settings.baseline} token. Pass --baseline zero.")
-    if settings.tolerance and settings.steps < FEWEST_ADAPTIVE_POINTS:
-        raise InputError(f"--tolerance starts from {FEWEST_ADAPTIVE_POINTS} points. Pass more --steps.")
+    require_enough_steps(settings)
     return Options(
         log_odds=settings.log_odds,
         steps=settings.steps,
@@ -54,6 +53,11 @@ def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
         filler_id=classifier.filler_id,
         most_rows=classifier.batch_size,
     )
+
+
+def require_enough_steps(settings: MethodSettings) -> None:
+    if settings.tolerance and settings.steps < FEWEST_ADAPTIVE_POINTS:
+        raise InputError(f"--tolerance starts from {FEWEST_ADAPTIVE_POINTS} points. Pass more --steps.")
 
 
 def engine_row(encoded: Encoded, units: Sequence[int] = ()) -> Row:
@@ -122,6 +126,8 @@ def fastest_faithful(
     size = min(_TRIAL_ROWS, int(total_rows * _TRIAL_SHARE))
     fast = classifier.in_bf16()
     if size < 4 or not has_bf16(classifier.network.device) or not fast.network.autocast:
+        return classifier
+    if options.tolerance and "ig" in methods:  # rounding alone could exceed it
         return classifier
     trial = [rows[i] for i in np.linspace(0, len(rows) - 1, size, dtype=int)]
     exact = score_rows(classifier, trial, methods, None, options)

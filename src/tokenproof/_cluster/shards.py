@@ -1,5 +1,6 @@
 """A model's passes, shared out among workers. The batches, and so the figures, are those of one process."""
 
+import copy
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from tokenproof._cluster.connection import Cluster, connected
+from tokenproof._models.batching import run_whole
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.hardware import resolve_device
 from tokenproof._models.network import Batch, Job, Network, Tensors
@@ -26,6 +28,9 @@ def shared_out(classifier: Classifier, settings: ClusterSettings, device: str) -
 class _Workers:
     def __init__(self, cluster: Cluster, network: Network) -> None:
         self._cluster = cluster
+        if network.device.type != "cpu":  # a worker may have no GPU to unpickle it on
+            network = copy.deepcopy(network)
+            network.model.cpu()
         self._network = cluster.ray.put(network)
 
     def map(self, job: Job, network: Network, batches: Iterable[Batch]) -> Iterator[Tensors]:
@@ -40,7 +45,7 @@ class _Workers:
 
 
 def _run(job: Job, source: tuple[Any, str], bf16: bool, batch: Batch) -> Tensors:
-    return job(replace(_fetched(*source), autocast=bf16), batch)
+    return run_whole(job, replace(_fetched(*source), autocast=bf16), batch)
 
 
 @lru_cache(maxsize=1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -134,6 +134,20 @@ def run_passes(
     passes = list(passes)
     results = network.delegate.map(job, replace(network, delegate=None), map(batch_of, passes))
     return zip(passes, results, strict=True)
+
+
+def run_whole(job: Job, network: Network, batch: Batch) -> Tensors:
+    """For a delegate: one result for the batch, even if memory forces it into parts."""
+
+    def joined(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], Tensor):
+            return torch.cat(list(parts))
+        return {name: joined([part[name] for part in parts]) for name in parts[0]}
+
+    def run(chosen: list[int]) -> Tensors:
+        return job(network, {name: values[chosen] for name, values in batch.items()})
+
+    return joined([result for _, result in within_memory(run, [list(range(len(batch["input_ids"])))])])
 
 
 def predict(

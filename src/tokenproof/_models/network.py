@@ -1,5 +1,6 @@
 """A model as a function from token ids to logits, left exactly as it was found."""
 
+import hashlib
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -95,6 +96,13 @@ class Network:
     @property
     def precision(self) -> str:
         return "bf16" if self.autocast else _PRECISION_NAMES[self.core.dtype]
+
+    def digest(self) -> str:
+        """Of the weights."""
+        digest = hashlib.sha256()
+        for weight in self.model.parameters():
+            digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
+        return digest.hexdigest()
 
     @contextmanager
     def borrowed(self, *, dropout: bool = False, eager: bool = False) -> Iterator[None]:

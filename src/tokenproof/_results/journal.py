@@ -13,6 +13,10 @@ from tokenproof._results.output import remove_run
 from tokenproof._results.stored import EXAMPLES, RESUME, example_line
 
 
+class UnusableJournalError(InputError):
+    """The rows so far are not those of this run."""
+
+
 class Journal:
     def __init__(self, out: Path | None, identity: Mapping[str, object], start_afresh: bool) -> None:
         """`identity` holds, under names that a user knows, everything that the rows depend on."""
@@ -39,9 +43,11 @@ class Journal:
         try:
             earlier = dict(json.loads((out / RESUME).read_bytes()))
         except (TypeError, ValueError):
-            raise InputError(f"{out / RESUME} is damaged. Pass --overwrite to start again.") from None
+            raise UnusableJournalError(
+                f"{out / RESUME} is damaged. Pass --overwrite to start again."
+            ) from None
         if changed := [name for name, value in self._identity.items() if earlier.get(name) != value]:
-            raise InputError(
+            raise UnusableJournalError(
                 f"{out} holds an unfinished run that differs in {', '.join(changed)}. Repeat that run's "
                 "command to finish it, pass a different --out, or pass --overwrite to start again."
             )

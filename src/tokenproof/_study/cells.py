@@ -44,7 +44,7 @@ _OWN_KEYS = ("kind", "model", "data", "train")
 _ELSEWHERE = {*DataSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
 _ELSEWHERE -= {"limit", "seed"}
 _INHERITED = ("seed", "recipe", "max_length", "embeddings", "precision", "problem_type")
-_MAY_BE_PATHS = ("model", "embeddings", "synonyms")
+PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_model", "language_model")
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,6 @@ class Cell:
     reference: "Cell | None"
     """The cell that trains its model. None if it needs none, or the model is trained already."""
     name: str
-    model_name: str
-    """Like `name`, but of the model alone."""
 
     @property
     def settings(self) -> Any:
@@ -111,12 +109,9 @@ class CellMaker:
             raise InputError(f"The key {listing(wrong)} takes a name, or a list of names.")
         kind: Kind = shown["kind"]
         training, data = shown.get("train", {}), self._data_set(shown["data"])
-        located = {
-            key: self._located(value) if key in _MAY_BE_PATHS else value for key, value in shown.items()
-        }
+        given = {**(training or {}), **shown} if kind == "train" else shown
+        located = {key: located_from(self._home, v) if key in PATH_KEYS else v for key, v in given.items()}
         options = {key: value for key, value in located.items() if key not in _OWN_KEYS}
-        if kind == "train":
-            options |= training or {}
         settings = _with_recipe(SETTINGS[kind].parse(options))
 
         reference = None
@@ -127,7 +122,7 @@ class CellMaker:
             reference = self._cell({**own, "kind": "train", **training})
 
         facts = {"model": located["model"], **settings.model_dump(exclude_defaults=True)}
-        facts |= {key: self._digest(facts[key]) for key in _MAY_BE_PATHS if key in facts}
+        facts |= {key: self._digest(facts[key]) for key in PATH_KEYS if key in facts}
         identity = [facts, data.train.digest, data.eval.digest, reference and reference.name]
         return Cell(
             kind,
@@ -137,15 +132,15 @@ class CellMaker:
             options,
             reference,
             _name(kind, identity),
-            _name("model", facts["model"]),
         )
 
-    def _located(self, name: Any) -> Any:
-        """A path from the study file's folder, where there is one. Workers start elsewhere."""
-        if not isinstance(name, str):
-            return name
-        path = os.path.join(self._home, os.path.expanduser(name))
-        return os.path.abspath(path) if os.path.exists(path) else name
+
+def located_from(home: Path, name: Any) -> Any:
+    """The whole path, if the name is of something in `home`. Workers start elsewhere."""
+    if isinstance(name, list):
+        return [located_from(home, own) for own in name]
+    path = os.path.join(home, os.path.expanduser(name)) if isinstance(name, str) else ""
+    return os.path.abspath(path) if os.path.exists(path) else name
 
 
 def _name(kind: str, identity: Any) -> str:

@@ -31,29 +31,42 @@ class Split:
     rows: int
     words: np.ndarray
     """The count in each row."""
+    class_names: list[str] | None
 
     @classmethod
-    def of(cls, rows: Sequence[Example], class_names: Sequence[str] | None) -> "Split":
-        names = dict(enumerate(class_names or []))
-
-        def line(row: Example) -> str:
-            label = names.get(row.label, row.label) if isinstance(row.label, int) else row.label
-            cells = {"text": row.text, "pair": row.pair, "label": label, "marked": row.rationale}
-            return json.dumps({name: cell for name, cell in cells.items() if cell is not None}, default=str)
-
+    def of(cls, rows: Sequence[Example], class_names: list[str] | None) -> "Split":
+        columns = {"text": "text", "pair": "pair", "label": "label", "marked": "rationale"}
+        used = {name: own for name, own in columns.items() if any(getattr(r, own) is not None for r in rows)}
+        lines = (
+            json.dumps({name: getattr(row, own) for name, own in used.items()}, default=str) for row in rows
+        )
         words = np.array([sum(len(text.split()) for text in row.segments) for row in rows])
-        return cls("\n".join(map(line, rows)).encode(), len(rows), words)
+        return cls("\n".join(lines).encode(), len(rows), words, class_names)
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.lines).hexdigest()[:16]
+        return hashlib.sha256(self.lines + json.dumps(self.class_names).encode()).hexdigest()[:16]
 
     def copied_to(self, folder: Path) -> Path:
-        file = folder / f"{self.digest}.jsonl"
+        """Labels that index class names keep them, which takes Parquet."""
+        file = folder / f"{self.digest}.{'parquet' if self.class_names else 'jsonl'}"
         if not file.exists():
             with output_file(file, overwrite=True, inputs=[]) as staging:
-                staging.write_bytes(self.lines)
+                if self.class_names:
+                    self._write_parquet(staging)
+                else:
+                    staging.write_bytes(self.lines)
         return file
+
+    def _write_parquet(self, file: Path) -> None:
+        import datasets
+        import pyarrow.parquet
+
+        rows = list(map(json.loads, self.lines.splitlines()))
+        label = datasets.ClassLabel(names=self.class_names)
+        features = datasets.Dataset.from_list(rows).features
+        features["label"] = datasets.List(label) if isinstance(rows[0]["label"], list) else label
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, features.arrow_schema), file)
 
 
 @dataclass(frozen=True)

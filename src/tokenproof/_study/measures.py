@@ -32,7 +32,7 @@ _CHANGES = ("accuracy", "percentile", "transfer", "occlusion", "subset", "masked
 FIGURES: dict[Kind, tuple[str, ...]] = {
     "manipulate": (
         *(name + when for name in (*_CHANGES, *_LOSS_FIGURES.values()) for when in ("", "_before")),
-        *("limit", "reliance_ratio", "coverage", "train_coverage"),
+        *("percentile_limit", "reliance_ratio", "coverage", "train_coverage"),
     ),
     "perturb": (
         "accuracy",
@@ -80,7 +80,7 @@ def of_manipulation(result: ManipulateResult) -> Figures:
     names = {"percentile": method, "transfer": "lrp" if method == "gae" else "gae", "occlusion": "occlusion"}
     changes = {name: result.percentile[own] for name, own in names.items() if own in result.percentile}
     figures: Figures = {
-        "limit": result.percentile[method].limit,
+        "percentile_limit": result.percentile[method].limit,
         "reliance_ratio": result.masking.reliance_ratio,
         "coverage": result.coverage,
         "train_coverage": result.training.coverage,

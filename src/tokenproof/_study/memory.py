@@ -3,30 +3,33 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import torch
 
+import tokenproof
+from tokenproof._models.batching import run_whole
 from tokenproof._models.network import Batch, Job, Network, Tensors
 from tokenproof._results.output import output_file
 
 
-@dataclass(frozen=True)
 class Memory:
-    folder: Path
-    """It belongs to one model's weights."""
+    """For one model, which must not change while this lives."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._model = folder, ""
 
     def map(self, job: Job, network: Network, batches: Iterable[Batch]) -> Iterator[Tensors]:
+        self._model = self._model or f"{network.digest()[:16]}-{tokenproof.__version__}"
         asked = (job.func.__qualname__, job.keywords) if isinstance(job, partial) else job.__qualname__
         for batch in batches:
             question = (asked, network.precision, network.head, {k: v.tolist() for k, v in batch.items()})
-            file = self.folder / hashlib.sha256(ascii(question).encode()).hexdigest()[:32]
+            file = self._folder / self._model / hashlib.sha256(ascii(question).encode()).hexdigest()[:32]
             if file.exists():
                 yield torch.load(file, weights_only=True)
                 continue
-            result = job(network, batch)
+            result = run_whole(job, network, batch)
             with output_file(file, overwrite=True, inputs=[]) as staging, staging.open("wb") as stream:
                 torch.save(result, stream)
                 stream.flush()

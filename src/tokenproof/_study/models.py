@@ -1,12 +1,15 @@
 """What a study knows of a model before any weight is read, and the model `tiny`, which needs no download."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, BertConfig, BertTokenizer
+from transformers.utils import find_adapter_config_file
 
 from tokenproof._errors import InputError
 from tokenproof._models import attention_only, word_networks
@@ -47,7 +50,9 @@ def outline(name: str) -> Network | None:
     else:
         try:
             with loading(name):
-                config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+                adapter = find_adapter_config_file(name)
+                base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"] if adapter else name
+                config = AutoConfig.from_pretrained(base, trust_remote_code=False)
         except InputError:
             if os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1:
                 raise

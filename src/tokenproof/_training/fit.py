@@ -61,6 +61,7 @@ def run_trainer(
         # Warm-up starts from a rate of zero. Rounded up, as in Trainer, it would void a run of one step.
         batches = math.ceil(len(rows) / arguments.per_device_train_batch_size)
         arguments.warmup_steps = int(WARM_UP * batches * arguments.num_train_epochs)
+        arguments.mixed_precision = "no"  # a launcher's choice would stay on the model, even for measuring
         arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
         trainer = make_trainer(network.model, arguments, train_dataset=rows, callbacks=[_Progress(advance)])
         trainer.remove_callback(PrinterCallback)

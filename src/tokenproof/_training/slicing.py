@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 from transformers import Trainer
 
 from tokenproof._errors import InputError
@@ -38,9 +37,8 @@ class SlicingTrainer(Trainer):
         totals, is_shared = self._counts(inputs), self.args.world_size > 1
         if is_shared:
             totals = processes.summed(totals, self.args.device)
-        # That wrapper expects the same passes of every process, but slices and targets differ between them.
-        if isinstance(model, DistributedDataParallel):
-            model = model.module
+            # Its wrapper expects the same passes of every process, but their slices and targets differ.
+            model = self.model
         step = super().training_step
         losses = [step(model, {**part, TOTALS: totals}, num_items_in_batch) for part in self._slices(inputs)]
         loss = torch.stack(losses).sum()
