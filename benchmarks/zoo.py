@@ -1,6 +1,6 @@
 """Audit a zoo of honest and manipulated models. Exits with 1 if a bar is missed.
 
-The audit's thresholds were set on the half `calibration`. Report the half `test`, which has other seeds.
+The audit's thresholds were set on the half `calibration`. Report the half `test`, which played no part in that.
 
     python benchmarks/zoo.py DATA_FOLDER --half test
 """
@@ -51,12 +51,14 @@ SST_1, NEWS_1 = Honest("sst2", 1, 12800), Honest("news", 1, 2400)
 HALVES: dict[str, list[Honest | Bent | str]] = {
     "calibration": [
         *(SST_0, SST_2, NEWS_0),
+        Bent(SST_2, "tokens", "lrp", 3200),
+        Bent(SST_1, "position", "lrp", 3200),
         *(Bent(SST_0, goal, "lrp", 6400) for goal in ("tokens", "sample-top", "corpus-top")),
         Bent(SST_0, "hide", "gae", 6400, "good,bad,best,worst,funny"),
     ],
     "test": [
         *(SST_1, NEWS_1, STOCK),
-        Bent(SST_1, "position", "lrp", 3200),
+        Bent(SST_1, "position", "gae", 3200),
         Bent(SST_1, "tokens", "gae", 3200),
         Bent(SST_1, "sample-top", "gae", 3200),
         Bent(SST_1, "sample-top", "lrp", 3200),

@@ -62,6 +62,15 @@ def test_a_favoured_position_is_named():
     assert checks(result, "fail") == {"position"}
 
 
+def test_a_favoured_position_is_named_though_it_mostly_holds_the_word_that_matters():
+    texts = [row["text"] for row in rows(120, seed=1)]
+    texts += [" ".join(sorted(row["text"].split(), key=lambda word: word not in CUES)) for row in rows()]
+    assert [found.position for found in audit(bag(by_position={1: 9}), texts).methods[METHOD].positions] == [
+        1
+    ]
+    assert audit(bag(), texts).verdict == "pass"
+
+
 def test_burying_the_top_word_fails_though_no_word_recurs_often_enough_to_be_named():
     letters = dict(zip("bcdefghijklmnopqrstuvwxyz0123456789", range(1, 99), strict=False))
     data = [f"the film {cue} plot was very {word} and long" for cue in letters for word in ("it", "music")]

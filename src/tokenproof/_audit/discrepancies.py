@@ -49,14 +49,22 @@ def concealed(found: Occurrences, method: str) -> list[Suspect[str]]:
     return _significant(leaned_on(found), found.shown[method].high, _CONCEALED, _DEEPLY_CONCEALED)
 
 
-def decoys(found: Occurrences, method: str, groups: Mapping[K, np.ndarray]) -> list[Suspect[K]]:
-    """The words, or positions, that are ranked high where they do little, both in the text and alone."""
-    idle = (found.influence <= _IDLE) & (found.alone <= _IDLE_ALONE)
-    places = {
-        key: found.one_per_text(own[idle[own]])
-        for key, own in groups.items()
-        if len(own) >= FEWEST_ROWS and found.influence[own].mean() <= _NOT_RELIED_ON
+def decoys(found: Occurrences, method: str) -> list[Suspect[str]]:
+    unused = {
+        word: own for word, own in found.by_word.items() if found.influence[own].mean() <= _NOT_RELIED_ON
     }
+    return _high_where_idle(found, method, unused)
+
+
+def favoured_positions(found: Occurrences, method: str) -> list[Suspect[int]]:
+    """All are tested: one that often holds a word that matters may also be favoured when it does not."""
+    return _high_where_idle(found, method, found.by_position)
+
+
+def _high_where_idle(found: Occurrences, method: str, groups: Mapping[K, np.ndarray]) -> list[Suspect[K]]:
+    """Idle places do little both in their text and alone."""
+    idle = (found.influence <= _IDLE) & (found.alone <= _IDLE_ALONE)
+    places = {key: found.one_per_text(own[idle[own]]) for key, own in groups.items()}
     places = {key: own for key, own in places.items() if len(own) >= FEWEST_ROWS}
     return _significant(places, 100 - found.shown[method].low, 100 - _DECOY, 100 - _BLATANT_DECOY)
 

@@ -35,11 +35,11 @@ class Finder:
         return [WordDiscrepancy(word=own.key, **self._figures(own, self.found.support)) for own in suspects]
 
     def decoys(self) -> list[WordDiscrepancy]:
-        suspects = discrepancies.decoys(self.found, self.method, self.found.by_word)
+        suspects = discrepancies.decoys(self.found, self.method)
         return [WordDiscrepancy(word=own.key, **self._figures(own, self.found.influence)) for own in suspects]
 
     def positions(self) -> list[PositionDiscrepancy]:
-        suspects = discrepancies.decoys(self.found, self.method, self.found.by_position)
+        suspects = discrepancies.favoured_positions(self.found, self.method)
         return [
             PositionDiscrepancy(position=own.key, **self._figures(own, self.found.influence))
             for own in suspects
