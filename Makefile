@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 
+# Packages are installed uncompiled, so without a cache every process would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench lint setup
 
 demo: setup
