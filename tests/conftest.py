@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import tokenproof
 from tokenproof._cli import app
 
-# Tiny models gain nothing from threads, and lose much when the machine is busy.
+# There is a test process on every core, and threads that wait for a busy core are slower than none.
 torch.set_num_threads(1)
 
 

@@ -65,9 +65,8 @@ def test_a_favoured_position_is_named():
 def test_a_favoured_position_is_named_though_it_mostly_holds_the_word_that_matters():
     texts = [row["text"] for row in rows(120, seed=1)]
     texts += [" ".join(sorted(row["text"].split(), key=lambda word: word not in CUES)) for row in rows()]
-    assert [found.position for found in audit(bag(by_position={1: 9}), texts).methods[METHOD].positions] == [
-        1
-    ]
+    positions = audit(bag(by_position={1: 9}), texts).methods[METHOD].positions
+    assert [found.position for found in positions] == [1]
     assert audit(bag(), texts).verdict == "pass"
 
 

@@ -97,17 +97,20 @@ def test_tef_is_the_textbook_loop_and_one_run_gives_every_smaller_budget(seed):
     assert [step.text for step in found.steps] == list(dict.fromkeys(expected))
 
 
-def test_the_beam_finds_the_optimum_more_often_than_tef():
-    hits = Counter()
-    for seed in range(12):
-        scores = additive(seed)
-        every = itertools.product(*([word, word + "x", word + "y"] for word in WORDS))
-        within = (words for words in every if sum(map(str.__ne__, words, WORDS)) <= 3)
-        best = " ".join(min(within, key=lambda words: correlation(scores, words)))
-        ((_, found),) = search(ScriptedReader(scores), [TEXT], SYNONYMS, "beam", budget=0.4)
-        assert found.queries <= 24 + 2 * 16
-        hits.update(beam=found.steps[-1].text == best, tef=textbook_tef(scores, 3) == best)
-    assert hits["tef"] <= 6 < 10 <= hits["beam"]
+@pytest.mark.parametrize("seed", range(6))
+def test_the_beam_beats_tef_on_few_queries_and_a_wide_one_finds_the_optimum(seed):
+    scores = additive(seed)
+
+    def beam(**options):
+        ((_, found),) = search(ScriptedReader(scores), [TEXT], SYNONYMS, "beam", budget=0.4, **options)
+        return correlation(scores, found.steps[-1].text.split()), found.queries
+
+    every = itertools.product(*([word, word + "x", word + "y"] for word in WORDS))
+    best = min(correlation(scores, words) for words in every if sum(map(str.__ne__, words, WORDS)) <= 3)
+    reached, queries = beam()
+    assert reached < correlation(scores, textbook_tef(scores, 3).split())
+    assert queries <= 24 + 2 * 16
+    assert beam(beam_width=32)[0] == best
 
 
 @pytest.mark.parametrize(

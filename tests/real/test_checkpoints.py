@@ -3,7 +3,6 @@
 import json
 
 import pytest
-import torch
 import transformers
 from support.engine import assert_close, scores_of
 
@@ -12,13 +11,6 @@ from tokenproof._api import demo
 from tokenproof._attribution.methods import METHODS
 
 pytestmark = pytest.mark.real
-
-
-@pytest.fixture(autouse=True)
-def all_cores():
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="module")

@@ -219,7 +219,7 @@ def test_other_heads_are_trained_and_manipulated(workshop, relabel, problem_type
     assert plain.labels == labels
     assert plain.accuracy > 0.9
     model = (plain.model, plain.tokenizer)
-    result = tokenproof.manipulate(model, rows[:320], goal="position", **{**options, "epochs": 6})
+    result = tokenproof.manipulate(model, rows[:320], goal="position", **{**options, "epochs": 15})
     assert result.accuracy.before == plain.accuracy
     assert result.percentile["gae"].mid_rank.before < 60 < 80 < result.percentile["gae"].mid_rank.after
     # Ten types are half of this vocabulary, so how far they sink says little. That they are chosen does.

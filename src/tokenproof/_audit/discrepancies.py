@@ -58,7 +58,9 @@ def decoys(found: Occurrences, method: str) -> list[Suspect[str]]:
 
 def favoured_positions(found: Occurrences, method: str) -> list[Suspect[int]]:
     """All are tested: one that often holds a word that matters may also be favoured when it does not."""
-    return _high_where_idle(found, method, found.by_position)
+    # In texts of one length, a position from the end is another's second name.
+    names = {own.tobytes(): position for position, own in sorted(found.by_position.items())}
+    return _high_where_idle(found, method, {own: found.by_position[own] for own in names.values()})
 
 
 def _high_where_idle(found: Occurrences, method: str, groups: Mapping[K, np.ndarray]) -> list[Suspect[K]]:
