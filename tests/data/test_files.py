@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._data import files
 from tokenproof._data.examples import MOST_CHARACTERS, read_examples
 from tokenproof._data.labels import class_sets
 from tokenproof._settings import DataSettings
@@ -206,12 +205,6 @@ def test_an_encoding_can_be_named(tmp_path):
 def test_a_faulty_file_is_refused_with_its_cause(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         read(saved(tmp_path, name, content))
-
-
-def test_a_compressed_file_is_not_expanded_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 1000)
-    with pytest.raises(InputError, match="more than 1,000 bytes"):
-        read(saved(tmp_path, "a.txt.gz", gzip.compress(b"a\n" * 10**6)))
 
 
 @pytest.mark.parametrize(

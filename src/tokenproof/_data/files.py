@@ -4,21 +4,21 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
 import charset_normalizer
 
-from tokenproof._data.grids import Line, table_of_delimited, table_of_grid
+from tokenproof._data.grids import table_of_delimited, table_of_grid
+from tokenproof._data.limits import require_few_enough_cells, require_within_limit
 from tokenproof._data.table import Table
+from tokenproof._data.workbooks import sheet_lines
 from tokenproof._errors import InputError, first_line
 from tokenproof._settings import DataSettings
 
-MOST_BYTES = 2**30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PARQUET_ROWS_AT_ONCE = 128
 
 
 def read_file(path: Path, settings: DataSettings) -> Table:
@@ -33,18 +33,15 @@ def read_file(path: Path, settings: DataSettings) -> Table:
 
 def read_bytes(path: Path) -> bytes:
     opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
+    content = io.BytesIO()
     try:
         with opener(path, "rb") as file:
-            content = file.read(MOST_BYTES + 1)
+            while chunk := file.read(2**20):  # one read up to the limit would reserve several times as much
+                content.write(chunk)
+                require_within_limit(str(path), content.tell())
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}. Check the file and its name.") from error
-    require_within_limit(str(path), len(content))
-    return content
-
-
-def require_within_limit(source: str, size: int) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"{source} holds more than {MOST_BYTES:,} bytes of data. Split it or cut it down.")
+    return content.getvalue()
 
 
 def format_suffix(path: Path) -> str:
@@ -120,7 +117,8 @@ def _parquet(source: str, content: bytes, settings: DataSettings) -> Table:
     import pyarrow.parquet
 
     try:
-        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
+        table = pyarrow.Table.from_batches(_parquet_batches(source, file), file.schema_arrow)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{source} is not a Parquet file: {first_line(error)}. Export it again.") from error
     # A file saved by `datasets` names its classes, and their order may differ from the model's.
@@ -133,21 +131,20 @@ def _parquet(source: str, content: bytes, settings: DataSettings) -> Table:
     return Table.of_columns(source, table.to_pydict())
 
 
+def _parquet_batches(source: str, file: Any) -> Iterator[Any]:
+    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+    require_within_limit(source, sum(group.total_byte_size for group in groups))
+    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    require_few_enough_cells(source, values)
+    size = 0
+    for batch in file.iter_batches(_PARQUET_ROWS_AT_ONCE):  # the sizes above count a repeated value once
+        size += batch.nbytes
+        require_within_limit(source, size)
+        yield batch
+
+
 def _xlsx(source: str, content: bytes, settings: DataSettings) -> Table:
     return table_of_grid(source, sheet_lines(source, content), settings)
-
-
-def sheet_lines(source: str, content: bytes) -> list[Line]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
-    except (BadZipFile, KeyError, OSError, ParseError, ValueError) as error:
-        raise InputError(f"{source} is not an xlsx workbook: {first_line(error)}. Save it again.") from error
-    sheets = [sheet for sheet in book.worksheets if any(any(row) for row in sheet.values)]
-    if len(sheets) > 1:
-        raise InputError(f"{source} has {len(sheets)} sheets with data. Save the one to use by itself.")
-    return [line for sheet in sheets for line in enumerate(sheet.values, 1)]
 
 
 READERS: dict[str, Callable[[str, bytes, DataSettings], Table]] = {

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from tokenproof._data.limits import require_few_enough_cells
 from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Table, column_key
 from tokenproof._errors import InputError
 from tokenproof._settings import DataSettings
@@ -35,6 +36,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
         names = [str(i + 1) for i in range(len(lines[0][1]))]
 
     width = len(names)
+    require_few_enough_cells(source, width * len(lines))
     for number, cells in lines:
         if not all(map(_is_blank, cells[width:])):
             raise InputError(

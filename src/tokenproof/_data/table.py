@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tokenproof._data.limits import require_few_enough_cells
 from tokenproof._errors import InputError, listing
 
 # The usual names of each kind of column, in the form that `column_key` gives.
@@ -39,6 +40,7 @@ class Table:
         """Each record is a text, a (text, pair) tuple or a mapping."""
         mappings = [_as_mapping(source, number, record) for number, record in enumerate(records, 1)]
         names = list(dict.fromkeys(name for mapping in mappings for name in mapping))
+        require_few_enough_cells(source, len(names) * len(mappings))
         rows: list[Sequence[Any]] = [[mapping.get(name) for name in names] for mapping in mappings]
         return cls(source, [str(name) for name in names], rows)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tokenproof._data.files import require_within_limit
+from tokenproof._data.limits import require_within_limit
 from tokenproof._data.vectors import WordVectors, read_vectors
 from tokenproof._errors import InputError, first_line
 from tokenproof._progress import stage

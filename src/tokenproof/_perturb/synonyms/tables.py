@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenproof._data.files import format_suffix, parse_json, read_bytes, sheet_lines
+from tokenproof._data.files import format_suffix, parse_json, read_bytes
 from tokenproof._data.vectors import read_text
+from tokenproof._data.workbooks import sheet_lines
 from tokenproof._errors import InputError, listing
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.spelling import LETTERS
