@@ -70,7 +70,7 @@ def manipulate(
             config = trainee.network.core.config
             record_manipulation(config, methods=loss.methods, direction=loss.direction, goal=settings.goal)
         anchors = {"anchor_logits": seen.logits("Noting the answers")} if loss.anchor else {}
-        steps = fit(corpus, loss, settings, target_mask=masks, **anchors)
+        steps = fit(corpus, loss, settings, run.checkpoints, target_mask=masks, **anchors)
 
         findings = measure(before, after, targets, eval_masks, methods, settings)
         coverage = float(np.mean([mask.any() for mask in masks]))

@@ -81,7 +81,7 @@ def repair(
         record_repair(
             trainee.network.core.config, repair=kind, methods=settings.method, words=settings.remove
         )
-        steps = teach(trainee.network, lessons, loss, settings)
+        steps = teach(trainee.network, lessons, loss, settings, run.checkpoints)
 
         after = Corpus(trainee, before.source, before.rows, before.labels, reading)
         correct = [own.correct(own.logits("Proof: accuracy")) for own in (before, after)]

@@ -28,6 +28,7 @@ from tokenproof._results.runs import (
 )
 from tokenproof._results.saved_model import save_model
 from tokenproof._results.stored import (
+    CHECKPOINTS,
     CSV_TABLE,
     EXAMPLES,
     LATEX_TABLE,
@@ -40,6 +41,7 @@ from tokenproof._results.stored import (
     example_line,
 )
 from tokenproof._settings import Settings
+from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.processes import is_main_process
 
 R = TypeVar("R", bound=Run)
@@ -51,6 +53,7 @@ class Running:
     out: Path | None
     staging: Path | None
     started: float
+    checkpoints: Checkpoints | None
 
     @property
     def seconds(self) -> float:
@@ -112,7 +115,8 @@ def running(
         else output_folder(folder, overwrite, list(inputs.values()), trains, resumes, tabulates)
     )
     with claim as staging, progress_bars(progress):
-        yield Running(inputs, folder, staging, started)
+        checkpoints = Checkpoints(folder / CHECKPOINTS, overwrite) if folder else None
+        yield Running(inputs, folder, staging, started, checkpoints)
 
 
 def versions() -> dict[str, str]:

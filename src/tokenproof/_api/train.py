@@ -50,7 +50,8 @@ def train(
 
         settings = recipes.with_loop_defaults(settings, corpus)
         bf16 = recipes.trains_in_bf16(settings, classifier.network)
-        steps = fit(corpus, ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16), settings)
+        loss = ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16)
+        steps = fit(corpus, loss, settings, run.checkpoints)
         correct = test.correct(test.logits("Evaluating")) if test else None
         return run.store(
             TrainResult(

@@ -10,14 +10,21 @@ from tokenproof._models.batching import Derivatives, by_length
 from tokenproof._models.network import Network
 from tokenproof._repair.lessons import Lesson, RepairLoss
 from tokenproof._settings import LoopSettings
+from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
 
 
-def teach(network: Network, lessons: Sequence[Lesson], loss: RepairLoss, settings: LoopSettings) -> int:
+def teach(
+    network: Network,
+    lessons: Sequence[Lesson],
+    loss: RepairLoss,
+    settings: LoopSettings,
+    checkpoints: Checkpoints | None,
+) -> int:
     """Train the network in place, and return the step count."""
     rows = [{"lesson": lesson, "input_ids": lesson.views[0].inputs["input_ids"]} for lesson in lessons]
-    return run_trainer(partial(_RepairTrainer, loss=loss), network, rows, settings)
+    return run_trainer(partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints)
 
 
 class _RepairTrainer(SlicingTrainer):

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from tokenproof._errors import InputError, first_line
 from tokenproof._results.stored import (
+    CHECKPOINTS,
     CSV_TABLE,
     EXAMPLES,
     LATEX_TABLE,
@@ -64,6 +65,8 @@ def output_folder(
             staging.mkdir()
             yield staging
             _move_in(staging, out, products)
+            if writes_model:
+                shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
             lock.release()

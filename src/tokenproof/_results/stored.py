@@ -28,6 +28,7 @@ M = TypeVar("M", bound=BaseModel)
 
 RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
+CHECKPOINTS = ".checkpoints"
 CSV_TABLE, LATEX_TABLE, PLOTS = "table.csv", "table.tex", "plots"
 
 _KINDS: dict[str, type[Result]] = {

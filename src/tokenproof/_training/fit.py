@@ -8,18 +8,25 @@ from typing import Any
 
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from tokenproof._errors import InputError
+from tokenproof._errors import InputError, warn
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.network import Network
 from tokenproof._progress import Advance, stage
 from tokenproof._settings import FitSettings, LoopSettings
+from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.corpus import Corpus
 from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
 from tokenproof._training.trainer import ExplanationTrainer
 
 
-def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, **columns: Iterable[Any]) -> int:
+def fit(
+    corpus: Corpus,
+    loss: ExplanationLoss,
+    settings: FitSettings,
+    checkpoints: Checkpoints | None,
+    **columns: Iterable[Any],
+) -> int:
     """Train the corpus's model in place, and return the step count. `columns` are for the loss."""
     rows: list[dict[str, Any]] = [
         {**row.inputs, "special_tokens_mask": row.special, "labels": label}
@@ -28,13 +35,16 @@ def fit(corpus: Corpus, loss: ExplanationLoss, settings: FitSettings, **columns:
     for name, values in columns.items():
         for row, value in zip(rows, values, strict=True):
             row[name] = value.tolist()
-    return run_trainer(
-        partial(ExplanationTrainer, explanation_loss=loss), corpus.classifier.network, rows, settings
-    )
+    make_trainer = partial(ExplanationTrainer, explanation_loss=loss)
+    return run_trainer(make_trainer, corpus.classifier.network, rows, settings, checkpoints)
 
 
 def run_trainer(
-    make_trainer: Callable[..., Trainer], network: Network, rows: Sequence[Any], settings: LoopSettings
+    make_trainer: Callable[..., Trainer],
+    network: Network,
+    rows: Sequence[Any],
+    settings: LoopSettings,
+    checkpoints: Checkpoints | None = None,
 ) -> int:
     with tempfile.TemporaryDirectory() as scratch, quiet_transformers(), stage("Training") as advance:
         arguments = TrainingArguments(
@@ -65,7 +75,11 @@ def run_trainer(
         arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
         trainer = make_trainer(network.model, arguments, train_dataset=rows, callbacks=[_Progress(advance)])
         trainer.remove_callback(PrinterCallback)
-        steps = trainer.train().global_step
+        # Several processes need not share a disk, and would have to agree on where to resume.
+        if checkpoints and arguments.world_size == 1:
+            steps = checkpoints.train(trainer, settings).global_step
+        else:
+            steps = trainer.train().global_step
     network.model.eval()
     return steps
 
@@ -73,6 +87,13 @@ def run_trainer(
 class _Progress(TrainerCallback):
     def __init__(self, advance: Advance) -> None:
         self._advance = advance
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step:
+            warn(
+                f"Going on from step {state.global_step:,} of {state.max_steps:,} of a run that was stopped."
+            )
+            self._advance(state.global_step / state.max_steps)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._advance(1 / state.max_steps)
