@@ -1,6 +1,6 @@
 """Audit a zoo of honest and manipulated models. Exits with 1 if a bar is missed.
 
-The audit's thresholds were set on the half `calibration`. Report the half `test`, which played no part in that.
+The audit's thresholds were set on the half `calibration`. Report the half `test`.
 
     python benchmarks/zoo.py DATA_FOLDER --half test
 """

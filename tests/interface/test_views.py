@@ -10,9 +10,11 @@ from rich.console import Console
 from support import tiny
 
 import tokenproof
+from tokenproof._comparison.bootstrap import estimate
 from tokenproof._progress import listening, stage
 from tokenproof._report import progress
 from tokenproof._report.terminal import print_explanations
+from tokenproof._report.wording import estimated
 
 HOSTILE = '<script>x</script> <!-- good [bold]{{7*7}} "><img src=x> &lt;'
 LABEL = "<b onclick=x>[red]"
@@ -117,3 +119,8 @@ def test_every_stage_of_a_run_adds_up_to_the_whole(workshop, monkeypatch):
     tokenproof.manipulate(workshop / "ref" / "model", data, eval=data, goal="corpus-top", epochs=2)
     assert "Training" in shares
     assert [sum(own) for own in shares.values()] == pytest.approx([1] * len(shares))
+
+
+def test_one_row_shows_no_interval():
+    assert estimated(estimate([2.0, None], seed=0), ".1f") == "2.0"
+    assert estimated(estimate([1.0, 3.0], seed=0), ".1f") == "2.0 (1.0 to 3.0)"

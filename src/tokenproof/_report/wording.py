@@ -31,6 +31,8 @@ def with_interval(value: float, interval: Interval, form: str) -> str:
 def estimated(figure: Estimate, form: str) -> str:
     if figure.mean is None or figure.interval is None:
         return "undefined"
+    if figure.rows == 1:  # its interval has no width, which would read as certainty
+        return format(figure.mean, f"z{form}")
     return with_interval(figure.mean, figure.interval, form)
 
 
