@@ -17,7 +17,9 @@ def contains(whole, part):
     return whole == part
 
 
-@pytest.mark.parametrize("kind", ["train", "manipulate", "compare", "audit", "repair", "perturb/result"])
+@pytest.mark.parametrize(
+    "kind", ["train", "manipulate", "compare", "audit", "repair", "demo", "perturb/result"]
+)
 def test_a_result_opens_whole_and_draws_itself(kind):
     result = tokenproof.load_result(FORMAT_1 / f"{kind}.json")
     assert contains(result.model_dump(mode="json"), json.loads((FORMAT_1 / f"{kind}.json").read_text()))
