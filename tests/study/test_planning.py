@@ -5,6 +5,7 @@ from support import sentiment, tiny
 from support.studies import GRID, HEAD, study
 
 import tokenproof
+from tokenproof._study.published import read_published
 
 
 @pytest.mark.parametrize(
@@ -125,3 +126,9 @@ def test_every_packaged_study_is_possible_and_finds_its_published_figures(
         sentiment.write_csv(tmp_path / data / f"{stem}.csv", sentiment.rows(10, seed))
     result = tokenproof.study(name, out=tmp_path / "out", data_folder=tmp_path, size=size, dry_run=True)
     assert (len(result.cells), sum(bool(cell.published) for cell in result.cells)) == (cells, published)
+
+
+def test_published_figures_may_end_each_line_with_a_separator(tmp_path):
+    (tmp_path / "a.csv").write_text("goal,percentile,\nposition,95.1,\n")
+    (row,) = read_published(tmp_path / "a.csv", ["percentile"], ["goal"])
+    assert (row.where, row.figures) == ({"goal": "position"}, {"percentile": 95.1})
