@@ -98,7 +98,7 @@ def test_random_rankings_of_many_words_raise_few_false_alarms():
         high = rng.integers(1, 21, n) * 5.0
         top = np.full(n, 95.0)
         found = Occurrences(
-            np.arange(n), np.zeros(n), top, top, top, top, {"m": Ranks(high - 5, high)}, groups, {}
+            np.arange(n), np.zeros(n), top, top, top, top, top, {"m": Ranks(high - 5, high)}, groups, {}
         )
         alarms += len(discrepancies.concealed(found, "m"))
         uncorrected += (high.reshape(words, each).mean(1) <= 25).sum()

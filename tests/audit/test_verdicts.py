@@ -55,6 +55,21 @@ def test_cues_that_back_each_other_up_are_no_decoys_though_masking_one_does_noth
     assert [found.word for found in result.methods[METHOD].decoys] == ["film"]
 
 
+def test_a_concealed_cue_is_named_though_another_backs_it_up():
+    backers = {
+        "good": "great",
+        "fine": "great",
+        "great": "great",
+        "bad": "awful",
+        "dull": "awful",
+        "awful": "awful",
+    }
+    data = [f"{row['text']} {backers[row['marked'][0]]}" for row in rows()]
+    result = audit(bag({"good": -9, "dull": -9}, strongest_only=True), data)
+    assert {found.word for found in result.methods[METHOD].concealed} == {"good", "dull"}
+    assert audit(bag(strongest_only=True), data).methods[METHOD].concealed == []
+
+
 def test_a_favoured_position_is_named():
     data = [row for length in range(8, 14) for row in rows(35, length, seed=length)]
     result = audit(bag(by_position={3: 9}), data)

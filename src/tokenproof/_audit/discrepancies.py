@@ -18,7 +18,7 @@ K = TypeVar("K", str, int)
 _LISTED, _SURE = 0.05, 0.01  # false discovery rates
 FEWEST_ROWS = 3
 
-_LEANED_ON, _IDLE, _IDLE_ALONE = 70, 50, 70  # percentiles of one place's effect
+_LEANED_ON, _ENOUGH_ALONE, _IDLE, _IDLE_ALONE = 70, 80, 50, 70  # percentiles of one place's effect
 _RELIED_ON, _NOT_RELIED_ON = 55, 60  # of the mean over all of a word's places
 _CONCEALED, _DEEPLY_CONCEALED = 25, 15  # mean percentiles under the method
 _DECOY, _BLATANT_DECOY = 75, 85
@@ -34,13 +34,17 @@ class Suspect(Generic[K]):
 
 
 def leaned_on(found: Occurrences) -> dict[str, np.ndarray]:
-    """For each word that the model relies on, the places where it is among the answer's main backers."""
+    """For each word that the model relies on, the places where it is among the answer's main backers.
+
+    Where other cues back it up, masking does nothing, and only reading it alone shows that it is one.
+    """
+    is_needed = (found.support >= _LEANED_ON) & (found.effect > found.negligible)
+    backs = is_needed | (found.support_alone >= _ENOUGH_ALONE)
     places = {
-        word: found.one_per_text(
-            own[(found.support[own] >= _LEANED_ON) & (found.effect[own] > found.negligible)]
-        )
+        word: found.one_per_text(own[backs[own]])
         for word, own in found.by_word.items()
-        if len(own) >= FEWEST_ROWS and found.influence[own].mean() >= _RELIED_ON
+        if len(own) >= FEWEST_ROWS
+        and (found.influence[own].mean() >= _RELIED_ON or found.alone[own].mean() > _IDLE_ALONE)
     }
     return {word: own for word, own in places.items() if len(own) >= FEWEST_ROWS}
 

@@ -49,7 +49,7 @@ class Discrepancy(Figures):
     """Their mean percentile under the method."""
     shown_interval: Interval
     relied: float
-    """Their mean percentile by effect, in the same places."""
+    """Their mean percentile by effect, in the same places. For a concealed word, masked or read alone."""
     q_value: float
     """The p-value, adjusted for all the words or positions that were tried."""
     decisive: bool

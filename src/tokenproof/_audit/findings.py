@@ -32,7 +32,8 @@ class Finder:
 
     def concealed(self) -> list[WordDiscrepancy]:
         suspects = discrepancies.concealed(self.found, self.method)
-        return [WordDiscrepancy(word=own.key, **self._figures(own, self.found.support)) for own in suspects]
+        support = np.maximum(self.found.support, self.found.support_alone)
+        return [WordDiscrepancy(word=own.key, **self._figures(own, support)) for own in suspects]
 
     def decoys(self) -> list[WordDiscrepancy]:
         suspects = discrepancies.decoys(self.found, self.method)

@@ -46,7 +46,7 @@ class Probes:
         return cls(answers, weights, effects)
 
     def alone(self, title: str) -> PerWord:
-        """How far each probed word moves the answer when it is the whole text, from the text's median word.
+        """How much more than the text's median word each probed word backs the answer, as the whole text.
 
         Masking misses a cue that others back up, as the names in a news story do. This does not.
         """
@@ -55,7 +55,7 @@ class Probes:
         falls = [np.full(len(own), np.nan) for own in self.weights]
         for (i, word), fall in zip(places, self.answers.falls(cuts, "deletion", title), strict=True):
             falls[i][word] = fall
-        return [np.abs(own - np.nanmedian(own)) for own in falls]
+        return [np.nanmedian(own) - own for own in falls]
 
     @property
     def negligible(self) -> float:

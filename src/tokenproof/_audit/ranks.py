@@ -55,7 +55,9 @@ class Occurrences:
     influence: np.ndarray
     """The mid-rank of the effect's size, in either direction."""
     alone: np.ndarray
-    """The mid-rank of what the word does on its own."""
+    """The mid-rank of how far the word moves the answer on its own, in either direction."""
+    support_alone: np.ndarray
+    """The mid-rank of how far it backs the answer on its own. 0 where that is negligible."""
     shown: dict[str, Ranks]
     by_word: dict[str, np.ndarray]
     by_position: dict[int, np.ndarray]
@@ -67,6 +69,7 @@ class Occurrences:
         texts = probes.answers.texts
         kept = [i for i, text in enumerate(texts) if len(text.words) >= FEWEST_WORDS]
         weights, effects = [probes.weights[i] for i in kept], [probes.effects[i] for i in kept]
+        alone = [alone[i] for i in kept]
         probed = np.concatenate([np.empty(0), *weights]) > 0
         places = [(i, int(word)) for i in kept for word in np.flatnonzero(probes.weights[i])]
 
@@ -83,7 +86,9 @@ class Occurrences:
             np.concatenate([np.empty(0), *effects])[probed],
             Ranks.of(effects, weights).mid,
             Ranks.of([np.abs(own) for own in effects], weights).mid,
-            Ranks.of([alone[i] for i in kept], weights).mid,
+            Ranks.of([np.abs(own) for own in alone], weights).mid,
+            Ranks.of(alone, weights).mid
+            * (np.concatenate([np.empty(0), *alone])[probed] > probes.negligible),
             {name: Ranks.of([own[i] for i in kept], everyone).at(probed) for name, own in scores.items()},
             {key: np.array(own) for key, own in by_word.items()},
             {key: np.array(own) for key, own in by_position.items()},
