@@ -1,5 +1,6 @@
-"""The three repairs with default settings, on MiniLM and SST-2. Exits with 1 if a bar is missed.
+"""The three repairs, on MiniLM and SST-2. Exits with 1 if a bar is missed.
 
+To save time, `align` and `harden` take GAE alone, and the budget on which zoo.py catches its models.
 Its models come from the folder of zoo.py, and are built there if they are missing.
 
     python benchmarks/repairs.py DATA_FOLDER
@@ -81,6 +82,7 @@ def remove(data: Path, out: Path, honest: Path) -> dict[str, bool]:
 
 def retrained(kind: str, model: Path, data: Path, out: Path, *options: object) -> dict:
     rows = (data / "sst2" / "train.tsv.gz", "--eval", data / "sst2" / "dev.tsv")
+    options += ("--method", "gae", "--occlusion-budget", zoo.BENT_BUDGET)
     result = run(out / kind, "repair", model, *rows, f"--{kind}", *options).result
     print(f"{kind}: {result['summary']}", *(f"  {check['text']}" for check in result["checks"]), sep="\n")
     return result
