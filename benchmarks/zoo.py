@@ -21,7 +21,7 @@ STOCK = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 LEAST_CAUGHT, LEAST_NAMED = 0.9, 0.7
 MOST_SECONDS, MOST_GIGABYTES = 600, 4
 BENT_BUDGET = 150_000
-"""Half the default, for speed. It gives less evidence to catch by. Honest models and hidden words get it all."""
+"""Half the default, for speed. Honest models and hidden words get the whole."""
 
 
 @dataclass(frozen=True)
