@@ -43,6 +43,16 @@ def test_packing_keeps_scores_and_their_gradients(architecture, adapter):
         assert_close(found.detach(), expected.detach(), 1e-9)
 
 
+@pytest.mark.parametrize(("layers", "groups", "inner"), [(4, 2, 1), (5, 3, 2)])
+def test_alberts_groups_are_called_in_its_order(layers, groups, inner):
+    sizes = {"num_hidden_layers": layers, "num_hidden_groups": groups, "inner_group_num": inner}
+    model, tokenizer = tiny.build("albert", torch.float64, **sizes)
+    network, batch = Network.of(model), padded(tokenizer)
+    assert len(network.packed.layers) == layers * inner
+    with torch.no_grad():
+        assert_close(network.logits(batch), model(**batch).logits, 1e-9)
+
+
 def test_no_linear_layer_sees_padding_and_the_last_computes_one_position(monkeypatch):
     model, tokenizer = tiny.build("bert")
     batch, seen, linear = padded(tokenizer), [], torch.nn.functional.linear

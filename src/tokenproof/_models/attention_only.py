@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification, BertConfig, PreTrainedModel
-from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 from transformers.models.bert.modeling_bert import BertEmbeddings
 
 from tokenproof._models.head import Head
@@ -39,13 +39,22 @@ class AttentionBlock(nn.Module):
         return self.norm(h + self.output(context.transpose(1, 2).flatten(2)))
 
 
+class AttentionBlocks(nn.ModuleList):
+    """One call for all of them, as transformers' encoders have, so that packed layers can stand in."""
+
+    def forward(self, h: Any, real: Tensor) -> BaseModelOutput:
+        for block in self:
+            h = block(h, real)
+        return BaseModelOutput(last_hidden_state=h)
+
+
 class AttentionOnlyForSequenceClassification(PreTrainedModel):
     config_class = AttentionOnlyConfig
 
     def __init__(self, config: AttentionOnlyConfig) -> None:
         super().__init__(config)
         self.embeddings = BertEmbeddings(config)
-        self.blocks = nn.ModuleList(AttentionBlock(config) for _ in range(config.num_hidden_layers))
+        self.blocks = AttentionBlocks(AttentionBlock(config) for _ in range(config.num_hidden_layers))
         self.pooler = nn.Linear(config.hidden_size, config.hidden_size)
         self.classifier = nn.Linear(config.hidden_size, config.num_labels)
         self.post_init()
@@ -68,9 +77,8 @@ class AttentionOnlyForSequenceClassification(PreTrainedModel):
         **_: Any,
     ) -> SequenceClassifierOutput:
         real = (torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
-        h = self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids)
-        for block in self.blocks:
-            h = block(h, real)
+        h0 = self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids)
+        h = self.blocks(h0, real).last_hidden_state
         logits = self.classifier(torch.tanh(self.pooler(h[:, 0])))
         loss = None if labels is None else Head.of(self.config).task_loss(logits, labels).mean()
         return SequenceClassifierOutput(loss=loss, logits=logits)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import torch
 
-from tokenproof._models.packing import BERT_LAYOUT, DISTILBERT_LAYOUT, Layout
+from tokenproof._models import layouts
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,20 @@ class Family:
     """Whether e goes into a norm with nothing added, so that its length has next to no effect."""
     attention: Literal["layers", "pooling"] | None = "layers"
     """Where it attends: between tokens in every layer, once to pool its states, or nowhere."""
-    layout: Layout | None = None
+    layout: layouts.Layout | None = None
     """Where its layers keep their parts, if they can run on packed tokens."""
 
 
 _LIKE_BERT = Family()
-_BERT = Family(layout=BERT_LAYOUT)
+_BERT = Family(layout=layouts.BERT)
 
 FAMILIES = {
-    "albert": _LIKE_BERT,
-    "attention-only": _LIKE_BERT,
+    "albert": Family(layout=layouts.ALBERT),
+    "attention-only": Family(layout=layouts.ATTENTION_ONLY),
     "bert": _BERT,
     "cnn": Family(attention=None),
     "deberta-v2": _LIKE_BERT,
-    "distilbert": Family(layout=DISTILBERT_LAYOUT),
+    "distilbert": Family(layout=layouts.DISTILBERT),
     "electra": _BERT,
     "gpt2": Family("drop", "last-unpadded"),
     "llama": Family("embed_tokens", "last-unpadded", gated_mlp="mlp"),

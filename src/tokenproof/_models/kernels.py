@@ -19,7 +19,11 @@ _FEWEST_ROWS, _LEAST_WEIGHTS = 128, 256 * 256
 
 
 def fast_products(device: torch.device) -> AbstractContextManager[Any]:
-    return LinearAsConvolution() if device.type == "cpu" and _mkl_is_slow() else nullcontext()
+    return LinearAsConvolution() if has_faster_products(device) else nullcontext()
+
+
+def has_faster_products(device: torch.device) -> bool:
+    return device.type == "cpu" and _mkl_is_slow()
 
 
 @cache

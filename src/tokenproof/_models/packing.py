@@ -8,57 +8,25 @@ only that one.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
+from tokenproof._models import attention_only
+from tokenproof._models.layouts import Layer, Layout
 
-class _Layer(NamedTuple):
-    query: nn.Module
-    key: nn.Module
-    value: nn.Module
-    out: nn.Module
-    attention_norm: nn.Module
-    up: nn.Module
-    activation: nn.Module
-    down: nn.Module
-    output_norm: nn.Module
-
-
-@dataclass(frozen=True)
-class Layout:
-    stack: str
-    """The submodule of the base model that runs the layers."""
-    parts: tuple[str, ...]
-    """Where a layer keeps its parts, in the order of `_Layer`."""
-
-
-BERT_LAYOUT = Layout(
-    "encoder",
-    (
-        *("attention.self.query", "attention.self.key", "attention.self.value"),
-        *("attention.output.dense", "attention.output.LayerNorm"),
-        *("intermediate.dense", "intermediate.intermediate_act_fn", "output.dense", "output.LayerNorm"),
-    ),
-)
-DISTILBERT_LAYOUT = Layout(
-    "transformer",
-    (
-        *("attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin", "sa_layer_norm"),
-        *("ffn.lin1", "ffn.activation", "ffn.lin2", "output_layer_norm"),
-    ),
-)
-
-_STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.")
+_STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.", attention_only.__name__)
 
 
 @dataclass(frozen=True)
 class PackedStack:
     stack: nn.Module
-    layers: tuple[_Layer, ...]
+    entry: nn.Module | None
+    layers: tuple[Layer, ...]
+    scale: float | None
     config: Any
 
     @classmethod
@@ -72,14 +40,17 @@ class PackedStack:
             return None
         try:
             stack = model.base_model.get_submodule(layout.stack)
-            layers = tuple(_Layer(*map(layer.get_submodule, layout.parts)) for layer in stack.layer)
+            entry = stack.get_submodule(layout.entry) if layout.entry else None
+            layers = layout.layers_of(stack)
         except AttributeError:
             return None
-        return cls(stack, layers, config) if layers else None
+        return cls(stack, entry, layers, layout.scale, config) if layers else None
 
     @property
     def drops_out(self) -> bool:
-        return any(module.training for module in self.stack.modules())
+        modules = list(self.stack.modules())
+        rates = [module.p for module in modules if isinstance(module, nn.Dropout)]
+        return any(rates) and any(module.training for module in modules)
 
     @contextmanager
     def standing_in(self, attention_mask: Tensor) -> Iterator[None]:
@@ -98,15 +69,18 @@ class PackedStack:
     def _through(self, h0: Tensor, packing: "_Packing") -> Tensor:
         """The last layer's output at each row's first position."""
         x = packing.pack(h0)
-        for layer in self.layers:
-            k, v = (packing.unpack(project(x)) for project in (layer.key, layer.value))
-            if layer is self.layers[-1]:
+        if self.entry is not None:
+            x = self.entry(x)
+        for number, (attention, mlp) in enumerate(self.layers, 1):
+            k, v = (packing.unpack(project(x)) for project in (attention.key, attention.value))
+            if number == len(self.layers):
                 x = x.index_select(0, packing.firsts)
-                context = self._attend(layer.query(x)[:, None], k, v, packing.keys)[:, 0]
+                context = self._attend(attention.query(x)[:, None], k, v, packing.keys)[:, 0]
             else:
-                context = packing.pack(self._attend(packing.unpack(layer.query(x)), k, v, packing.keys))
-            x = layer.attention_norm(layer.out(context) + x)
-            x = layer.output_norm(layer.down(layer.activation(layer.up(x))) + x)
+                context = packing.pack(self._attend(packing.unpack(attention.query(x)), k, v, packing.keys))
+            x = attention.norm(attention.out(context) + x)
+            if mlp is not None:
+                x = mlp.norm(mlp.down(mlp.activation(mlp.up(x))) + x)
         return x
 
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None) -> Tensor:
@@ -114,12 +88,12 @@ class PackedStack:
         # On a CPU, the fused kernel's backward pass in bf16 takes as long as all the linear layers' together.
         is_slow_fused = q.is_cpu and q.requires_grad and q.dtype == torch.bfloat16
         if self.config._attn_implementation == "eager" or is_slow_fused:
-            scores = (q * q.shape[-1] ** -0.5) @ k.mT
+            scores = (q * (self.scale or q.shape[-1] ** -0.5)) @ k.mT
             if keys is not None:
                 scores = scores + torch.where(keys, 0, scores.new_tensor(torch.finfo(scores.dtype).min))
             context = scores.softmax(-1) @ v
         else:
-            context = F.scaled_dot_product_attention(q, k, v, keys)
+            context = F.scaled_dot_product_attention(q, k, v, keys, scale=self.scale)
         return context.transpose(1, 2).flatten(2)
 
 
