@@ -12,31 +12,33 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import contests
-import numpy as np
 import torch
 import transformers
 from contests import Contest, Subject
 from peers import Peer
 from race import race, rate
 
+from tokenproof._models.hardware import has_bf16
+
 MODELS = {
     "DistilBERT": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "BERT-base": "google-bert/bert-base-uncased",  # with a random head
 }
 ROWS = {
-    "grad-x-input": {"SST-2": 256, "IMDb": 8},
-    "saliency": {"SST-2": 256},
-    "ig": {"SST-2 phrases": 8},
-    "attnlrp": {"SST-2": 192, "IMDb": 8},
-    "gae": {"SST-2": 128, "IMDb": 64},
-    "occlusion": {"SST-2": 12},
+    "grad-x-input": {"SST-2": 192, "IMDb": 6},
+    "saliency": {"SST-2": 192},
+    "ig": {"SST-2 phrases": 4},
+    "attnlrp": {"SST-2": 128, "IMDb": 6},
+    "gae": {"SST-2": 64, "IMDb": 8},
+    "occlusion": {"SST-2": 8},
     "training": {"SST-2 phrases": 96},
-    "tef": {"SST-2": 6},
+    "tef": {"SST-2": 4},
 }
-HEADER = "| Work | Rows | Peer | Peer's s | Our s, fp32 | Ratio | Our s, auto | Ratio | Agreement | |"
+HEADER = "| Work | Rows | Peer | Peer's s | Our s | Precision | Ratio | Agreement | |"
 
 
 def read_texts(data: Path) -> dict[str, list[str]]:
@@ -68,27 +70,26 @@ def load(name: str, folder: Path, options: argparse.Namespace) -> Subject:
 
 
 def table_rows(contest: Contest, options: argparse.Namespace) -> Iterator[tuple[list[str], bool]]:
-    """For each rival, its cells and whether every bar was met."""
+    """For each rival and precision, its cells and whether the bar was met."""
+    precisions = contest.precisions if has_bf16(options.device) else ("fp32",)
     runs = {name: rival.run for name, rival in contest.rivals.items()}
-    laps = race(runs | {p: partial(contest.ours, p) for p in contest.precisions}, options.rounds)
+    laps = race(runs | {own: partial(contest.ours, own) for own in precisions}, options.rounds)
 
     def time_of(name: str, precision: str) -> str:
         limit = contest.operations / rate(options.device, precision)
-        return f"{laps[name].seconds:.2f} ({limit / laps[name].seconds:.0%})"
+        return f"{laps[name].seconds:.1f} ({limit / laps[name].seconds:.0%})"
 
-    for name, rival in contest.rivals.items():
-        cells, agreements, met = [name, time_of(name, "fp32")], [], True
-        for asked in ("fp32", "auto"):
-            if asked not in contest.precisions:
-                cells += ["", ""]
-                continue
-            used, ratio = contest.precision_of(laps[asked].output), laps[name].seconds / laps[asked].seconds
-            bar = rival.bars.get(asked, 0)
-            against_bar = f" {'≥' if ratio >= bar else '**<**'} {bar}" if bar else ""
-            cells += [time_of(asked, used) + f" {used}" * (asked == "auto"), f"{ratio:.2f}{against_bar}"]
-            agreements.append(contest.agreement(laps[asked].output, laps[name].output))
-            met &= ratio >= bar and agreements[-1] >= contest.least_agreement
-        yield [*cells, f"{np.min(agreements):.4f}", contest.note], met
+    for (name, rival), asked in product(contest.rivals.items(), precisions):
+        used, ratio = contest.precision_of(laps[asked].output), laps[name].seconds / laps[asked].seconds
+        # With no bf16, auto is fp32, and so one time answers to both bars.
+        bar = rival.bars.get(asked, 0) if "auto" in precisions else max(rival.bars.values(), default=0)
+        agreement = contest.agreement(laps[asked].output, laps[name].output)
+        against_bar = f" {'≥' if ratio >= bar else '**<**'} {bar}" if bar else ""
+        cells = [name, time_of(name, "fp32"), time_of(asked, used), used, f"{ratio:.2f}{against_bar}"]
+        yield (
+            [*cells, f"{agreement:.4f}", contest.note],
+            ratio >= bar and agreement >= contest.least_agreement,
+        )
 
 
 def main() -> None:
@@ -97,8 +98,8 @@ def main() -> None:
     parser.add_argument("--outside-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--work", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the rows; auto tries bf16 from 64")
     parser.add_argument("--device", type=torch.device, default="cpu")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
@@ -111,7 +112,7 @@ def main() -> None:
     print(*(f"{p}: {rate(options.device, p) / 1e9:.0f} GFLOP/s." for p in ("fp32", "bf16")))
     for label in options.models:
         print(f"\n{label}\n\n{HEADER}")
-        print("|---" * 10 + "|")
+        print("|---" * 9 + "|")
         with tempfile.TemporaryDirectory() as folder:
             subject = load(MODELS[label], Path(folder), options)
             for work, data, rows in (

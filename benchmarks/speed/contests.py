@@ -18,7 +18,7 @@ from tokenproof._api.perturb import parse
 from tokenproof._attribution.request import Options
 from tokenproof._data.examples import read_examples
 from tokenproof._models.hardware import has_bf16
-from tokenproof._models.kernels import fast_products
+from tokenproof._models.kernels import fast_products, has_faster_products
 from tokenproof._models.network import Network
 from tokenproof._models.sources import open_to_measure
 from tokenproof._perturb.attack import Attack
@@ -117,7 +117,7 @@ def gradient(method: str, subject: Subject, texts: Sequence[str]) -> Iterator[Co
         rivals["Captum, sorted"].bars["auto"] = 2.5
     if is_short:
         rivals["Captum, file order"] = Rival(partial(run, peer.in_file_order), {"auto": 2})
-    if is_short and method == "grad-x-input":
+    if is_short and method == "grad-x-input" and has_faster_products(subject.model.device):
         rivals["Captum, sorted, on our kernel"] = Rival(with_our_kernel)
     yield Contest(partial(subject.explain, texts, method=method), rivals, subject.operations(texts, 2))
 
@@ -127,8 +127,13 @@ def attnlrp(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
         return
     with subject.outside("lxt") as lxt:
         lxt(texts=texts[:1], batches=[[0]])  # loads the model
-        run = partial(lxt, texts=texts, batches=subject.peer.by_length(texts))
-        rivals = {"LXT, sorted": Rival(run, {"auto": 2})}
+        batchings = {"sorted": subject.peer.by_length(texts)}
+        if max(subject.lengths(texts)) < 128:
+            batchings["file order"] = subject.peer.in_file_order(texts)
+        rivals = {
+            f"LXT, {name}": Rival(partial(lxt, texts=texts, batches=batches), {"auto": 2})
+            for name, batches in batchings.items()
+        }
         yield Contest(partial(subject.explain, texts, method="attnlrp"), rivals, subject.operations(texts, 2))
 
 

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 from tokenproof._models.kernels import fast_products
 
-_LONG_ROUND = 30  # seconds
+_ENOUGH_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Lap:
 
 
 def race(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Lap]:
-    """Each one's best round. A round long enough to average out the machine's noise is not repeated."""
+    """Each one's best round, since a shared machine's noise only ever slows. Long races stop after two."""
     laps: dict[str, list[Lap]] = {name: [] for name in contestants}
-    for _ in range(rounds):
+    for done in range(1, rounds + 1):
         for name, run in contestants.items():
             laps[name].append(_timed(run))
-        if sum(own[-1].seconds for own in laps.values()) > _LONG_ROUND:
+        if done >= 2 and sum(lap.seconds for own in laps.values() for lap in own) > _ENOUGH_SECONDS:
             break
     return {name: min(own, key=lambda lap: lap.seconds) for name, own in laps.items()}
 
