@@ -58,8 +58,7 @@ class Switch:
 
     def layer_norm(self, x: Tensor, y: Tensor, weight: Tensor | None, eps: float) -> Tensor:
         def constant_denominator(gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
-            centred = x - x.mean(-1, keepdim=True)
-            gradient = gradient * (centred.square().mean(-1, keepdim=True) + eps).rsqrt()
+            gradient = gradient * _inverse_deviation(x, eps)
             if weight is not None:
                 gradient = gradient * weight
             return gradient - gradient.mean(-1, keepdim=True)
@@ -67,7 +66,16 @@ class Switch:
         return _Detour.apply(x, y, lambda: None if self.rules.norm_denominator else constant_denominator)
 
 
+def _inverse_deviation(x: Tensor, eps: float) -> Tensor:
+    if not torch.is_grad_enabled() and x.element_size() >= 4:  # in one sweep, but with no derivative
+        return torch.native_layer_norm(x, x.shape[-1:], None, None, eps)[2]
+    centred = x - x.mean(-1, keepdim=True)
+    return (centred.square().mean(-1, keepdim=True) + eps).rsqrt()
+
+
 def _activation_ratio(gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    if not torch.is_grad_enabled():  # these are the widest tensors, so each copy shows in the time
+        return (y / x).nan_to_num_(0.0, 0.0, 0.0).mul_(gradient)
     # Next to zero the ratio is right, but rounding swamps its derivative, so it is held constant there.
     tiny = x.abs() < torch.finfo(x.dtype).eps
     held = (y / x).detach().nan_to_num(0.0, 0.0, 0.0)
