@@ -48,6 +48,23 @@ def test_a_step_in_slices_is_the_whole_batchs_gradient(
     assert_close(before - flat(model.parameters()), flat(expected), 1e-6)
 
 
+@pytest.mark.parametrize("architecture", ["bert", "gpt2"])
+def test_word_gradients_by_row_give_the_weights_of_a_plain_loop(tmp_path, architecture):
+    model, tokenizer = tiny.build(architecture, torch.float64)
+    plain, loss = copy.deepcopy(model), ExplanationLoss("lrp")
+    optimiser = torch.optim.SGD(plain.parameters(), lr=0.01)
+    for texts in (TEXTS[:2], TEXTS[2:4]):
+        optimiser.zero_grad()
+        loss(plain, batch_of(plain, tokenizer, texts)).loss.backward()
+        optimiser.step()
+    steps = {"per_device_train_batch_size": 2, "max_steps": 2, "train_sampling_strategy": "sequential"}
+    rows = [*rows_of(tokenizer, TEXTS[:2]), *rows_of(tokenizer, TEXTS[2:4])]
+    options = arguments(tmp_path, learning_rate=0.01, **steps)
+    ExplanationTrainer(model, options, train_dataset=rows, explanation_loss=loss).train()
+    assert_close(flat(model.parameters()), flat(plain.parameters()), 1e-9)
+    assert not model.get_input_embeddings().sparse
+
+
 def test_accumulated_steps_are_averaged(tmp_path):
     model, tokenizer = tiny.build("bert", torch.float64)
     twin, loss = copy.deepcopy(model), ExplanationLoss(loss="top-k")

@@ -12,6 +12,7 @@ from tokenproof._models.batching import Derivatives, rows_per_pass
 from tokenproof._models.network import Batch, Network
 from tokenproof._training import processes
 from tokenproof._training.sampler import LengthSampler
+from tokenproof._training.word_gradients import WordGradients
 
 TOTALS = "totals"
 """A slice's key for the counts that the loss is divided by, over the whole batch of all processes."""
@@ -32,6 +33,7 @@ class SlicingTrainer(Trainer):
                 "Sharded weights cannot carry the explanation's graph. Use plain data parallelism."
             )
         self.model_accepts_loss_kwargs = False  # our loss is a mean, which Trainer must average over steps
+        self._word_gradients = WordGradients(Network.of(self.model).core.get_input_embeddings())
 
     def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Any = None) -> Tensor:
         totals, is_shared = self._counts(inputs), self.args.world_size > 1
@@ -40,7 +42,10 @@ class SlicingTrainer(Trainer):
             # Its wrapper expects the same passes of every process, but their slices and targets differ.
             model = self.model
         step = super().training_step
-        losses = [step(model, {**part, TOTALS: totals}, num_items_in_batch) for part in self._slices(inputs)]
+        with self._word_gradients.added_by_row():
+            losses = [
+                step(model, {**own, TOTALS: totals}, num_items_in_batch) for own in self._slices(inputs)
+            ]
         loss = torch.stack(losses).sum()
         if is_shared:
             loss = self.accelerator.reduce(loss, "sum")
