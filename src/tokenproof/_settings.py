@@ -224,6 +224,7 @@ class _StudyOptions(Settings):
     override: list[str] = _option(
         [], "Set a key in every grid that takes it, as in seed=0 or train.epochs=1."
     )
+    only: list[str] = _option([], """Keep the cells with this value, as in seed=0 or 'data=["mr","yelp"]'.""")
     keep_models: bool = _option(False, "Keep the manipulated models, and not only the references.")
     dry_run: bool = _option(False, "List the cells and estimate their time. Nothing is written.")
 

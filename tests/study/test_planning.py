@@ -81,6 +81,22 @@ def test_an_adapter_is_planned_by_its_base(home):
     assert result.cells[0].estimated_seconds
 
 
+def test_only_keeps_cells_as_they_are_and_reads_no_other_data(home):
+    seeds = GRID.replace('["rank", "top-k"]', '"rank"') + "seed = [1, 2]"
+
+    def kept(*only, more=""):
+        cells = study(home, HEAD + GRID + seeds + more, dry_run=True, only=only).cells
+        return {cell.name: (cell.settings["loss"], cell.settings.get("seed", 0)) for cell in cells}
+
+    assert list(kept("loss=rank", "seed=[0, 2]").values()) == [("rank", 0), ("rank", 2)]
+    assert kept("seed=1").items() < kept().items()
+    assert kept("data=toy", more=GRID + "data = 'gone'") == kept()
+    with pytest.raises(tokenproof.InputError, match="No cell has loss=top-k and seed=1"):
+        kept("loss=top-k", "seed=1")
+    with pytest.raises(tokenproof.InputError, match=r"'sead'\. Take it out of --only"):
+        kept("sead=1")
+
+
 def test_sizes_and_overrides_are_layered(home):
     text = HEAD + "small = { limit = 8, train = { lr = 0.1 } }" + GRID + "small = { epochs = 2 }"
 

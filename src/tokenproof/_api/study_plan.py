@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 
 from tokenproof._api import manipulate, perturb
 from tokenproof._attribution.methods import require_support
@@ -17,12 +16,13 @@ from tokenproof._models.network import Network
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._settings import MethodSettings, StudySettings
 from tokenproof._study import models
-from tokenproof._study.cells import PATH_KEYS, Cell, CellMaker, keys_of, located_from, require_known_keys
+from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
 from tokenproof._study.cost import estimated_seconds
 from tokenproof._study.data import read_data_set
-from tokenproof._study.definition import Definition, Options, locate, merged, read_definition, read_overrides
+from tokenproof._study.definition import Definition, locate, read_definition
 from tokenproof._study.measures import FIGURES, SHOWN
 from tokenproof._study.published import Published, read_published
+from tokenproof._study.selection import chosen
 from tokenproof._training import recipes
 
 _VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".zip")
@@ -46,8 +46,8 @@ def plan(study: str, settings: StudySettings) -> Plan:
     definition, device = read_definition(file), resolve_device(settings.device)
     with _blaming(study):
         sizes = {size: definition.grids(size, keys_of) for size in ("small", "full")}
-        grids = _overridden(sizes[settings.size], settings)
-    for number, grid in (pair for own in (*sizes.values(), grids) for pair in enumerate(own, 1)):
+        grids = chosen(sizes[settings.size], settings)
+    for number, grid in (*(pair for own in sizes.values() for pair in enumerate(own, 1)), *grids.items()):
         with _blaming(f"Grid {number} of {study}"):
             require_known_keys(grid)
 
@@ -56,7 +56,7 @@ def plan(study: str, settings: StudySettings) -> Plan:
         partial(read_data_set, named=definition.data, home=file.parent, folder=settings.data_folder),
     )
     outline, cells = cache(models.outline), dict[str, Cell]()
-    for number, grid in enumerate(grids, 1):
+    for number, grid in grids.items():
         with _blaming(f"Grid {number} of {study}"):
             for cell in maker.cells(grid):
                 _require_possible(cell, outline(cell.model))
@@ -66,12 +66,13 @@ def plan(study: str, settings: StudySettings) -> Plan:
     }
 
     kinds = dict.fromkeys(cell.kind for cell in cells.values())
-    figures = dict.fromkeys(name for kind in kinds for name in FIGURES[kind])
+    every_kind = [grid.get("kind", "manipulate") for grid in sizes[settings.size]]
+    figures = dict.fromkeys(name for kind in (*kinds, *every_kind) for name in FIGURES[kind])
     if unknown := [name for name in definition.show if name not in figures]:
         raise InputError(
             f"In {study}, the key 'show' names {listing(unknown)}. Choose from: {', '.join(figures)}."
         )
-    keys = set().union(*map(keys_of, grids))
+    keys = set().union(*map(keys_of, sizes[settings.size]))
     return Plan(
         definition,
         list(cells.values()),
@@ -86,28 +87,6 @@ def plan(study: str, settings: StudySettings) -> Plan:
         if (table := definition.published)
         else [],
     )
-
-
-def _overridden(grids: list[Options], settings: StudySettings) -> list[Options]:
-    """An override reaches the grids that take its key."""
-    overrides = _from_here(read_overrides(settings.override))
-    if unknown := [key for key in overrides if not any(key in keys_of(grid) for grid in grids)]:
-        raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of --override.")
-    if settings.precision != "auto":
-        overrides["precision"] = settings.precision
-    return [merged([grid, {k: v for k, v in overrides.items() if k in keys_of(grid)}]) for grid in grids]
-
-
-def _from_here(options: Options) -> Options:
-    """A path on the command line starts from the working folder, and not from the study file's."""
-    return {
-        key: _from_here(own)
-        if isinstance(own, dict)
-        else located_from(Path(), own)
-        if key in PATH_KEYS
-        else own
-        for key, own in options.items()
-    }
 
 
 def _require_possible(cell: Cell, network: Network | None) -> None:

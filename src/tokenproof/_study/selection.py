@@ -1,0 +1,57 @@
+"""What the command line does to a study's grids: --only narrows them, and --override changes them."""
+
+from pathlib import Path
+from typing import Any
+
+from tokenproof._errors import InputError, listing
+from tokenproof._settings import StudySettings
+from tokenproof._study.cells import PATH_KEYS, SETTINGS, keys_of, located_from
+from tokenproof._study.definition import Options, merged, read_assignments
+
+
+def chosen(grids: list[Options], settings: StudySettings) -> dict[int, Options]:
+    """The grids that still have cells, by their numbers in the file."""
+    only, overrides = (_assigned(grids, settings, flag) for flag in ("only", "override"))
+    overrides = _from_here(overrides)
+    if settings.precision != "auto":
+        overrides["precision"] = settings.precision
+    kept = {n: own for n, grid in enumerate(grids, 1) if (own := _narrowed(grid, only)) is not None}
+    if not kept:
+        raise InputError(f"No cell has {' and '.join(settings.only)}. List the cells with --dry-run.")
+    return {
+        number: merged([grid, {key: value for key, value in overrides.items() if key in keys_of(grid)}])
+        for number, grid in kept.items()
+    }
+
+
+def _assigned(grids: list[Options], settings: StudySettings, option: str) -> Options:
+    assigned = read_assignments(getattr(settings, option), f"--{option}")
+    if unknown := [key for key in assigned if not any(key in keys_of(grid) for grid in grids)]:
+        raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of --{option}.")
+    return assigned
+
+
+def _narrowed(grid: Options, only: Options) -> Options | None:
+    """A key that the grid leaves out has its command's default. None if no cell is left."""
+    fields = SETTINGS[grid.get("kind", "manipulate")].model_fields
+    whole = {"kind": "manipulate", **{name: field.default for name, field in fields.items()}, **grid}
+    left = {key: [v for v in _listed(whole.get(key)) if v in _listed(wanted)] for key, wanted in only.items()}
+    if not all(left.values()):
+        return None
+    return {key: left.get(key, value) if isinstance(value, list) else value for key, value in grid.items()}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _from_here(options: Options) -> Options:
+    """A path on the command line starts from the working folder, and not from the study file's."""
+    return {
+        key: _from_here(own)
+        if isinstance(own, dict)
+        else located_from(Path(), own)
+        if key in PATH_KEYS
+        else own
+        for key, own in options.items()
+    }
