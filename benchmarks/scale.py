@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from measured_run import measured, print_header, print_row
-from perturbation import MODEL
 
+MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"  # small, so that any growth shows
 ROWS = (1, 1024, 10240)
 MOST_GROWTH_OF_MEMORY, MOST_GROWTH_OF_TIME, MOST_HELP_SECONDS = 1.1, 11, 0.5
 

@@ -29,9 +29,10 @@ from tokenproof._training.fit import run_trainer
 
 WARM_UP = "Imports and first reads of the weights are not timed."
 
-_IG_ERROR = 0.05
+_IG_ERROR, _IG_AGREEMENT = 0.05, 0.95
 _STEPS = (8, 16, 32, 64, 128, 256)
 _TOLERANCES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
+_CONVERGED = {"tolerance": 0.001, "steps": 256}
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,13 @@ class Rival:
     """The ratio to reach under each value of --precision."""
 
 
+def _scores(rows: tokenproof.Explanations) -> Scores:
+    return [np.array([feature.score for feature in row.features]) for row in rows]
+
+
 def _scores_agree(ours: tokenproof.Explanations, theirs: Scores) -> float:
     """In fp32, 1 less the worst row's relative error. Rounded or unconverged, the median correlation."""
-    a, b = [np.array([f.score for f in row.features]) for row in ours], [own[1:-1] for own in theirs]
+    a, b = _scores(ours), [own[1:-1] for own in theirs]
     if ours[0].precision != "fp32" or ours[0].method == "ig":
         return median_correlation(a, b)
     return 1 - float(np.max([np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in zip(a, b, strict=True)]))
@@ -170,10 +175,19 @@ def ig(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
                 {name: Rival(partial(run, **fixed), {"fp32": bar})},
                 2 * subject.operations(texts, points),
                 precisions=("fp32",),  # rounding would spoil the error
-                least_agreement=0.95,  # at that error, neither has converged
+                least_agreement=_IG_AGREEMENT,  # at that error, neither has converged
                 note=f"{np.mean(points):.0f} points against {fixed['steps']}; "
-                f"errors {_error(rows):.1%} and {_error(theirs):.1%}",
+                f"errors {_error(rows):.1%} and {_error(theirs):.1%}{_who_is_right(explain, rows, theirs)}",
             )
+
+
+def _who_is_right(explain: Callable[..., tokenproof.Explanations], *both: tokenproof.Explanations) -> str:
+    """A sum can be complete while its parts are wrong."""
+    if median_correlation(*map(_scores, both)) >= _IG_AGREEMENT:
+        return ""
+    truth = _scores(explain("fp32", **_CONVERGED))
+    ours, theirs = (median_correlation(_scores(own), truth) for own in both)
+    return f"; PCC with the converged scores {ours:.3f} and {theirs:.3f}"
 
 
 def _first_within(
