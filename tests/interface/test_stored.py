@@ -1,6 +1,7 @@
 """What users stored with a released format must always open. Never regenerate tests/stored."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,15 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "result.json").write_text('{"format": 2, "kind": "train"}')
     with pytest.raises(tokenproof.InputError, match="Upgrade"):
         tokenproof.load_result(tmp_path)
+
+
+def test_a_study_folder_opens_and_none_of_its_cells_is_run_again(tmp_path, monkeypatch):
+    shutil.copytree(FORMAT_1 / "study", tmp_path, dirs_exist_ok=True)
+    stored = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert contains(tokenproof.load_result(tmp_path / "out").model_dump(mode="json"), stored)
+
+    monkeypatch.delattr("tokenproof._models.network.Network.logits")
+    again = tokenproof.study(tmp_path / "study.toml", out=tmp_path / "out")
+    assert [(cell.name, cell.status, cell.figures) for cell in again.cells] == [
+        (cell["name"], "done", cell["figures"]) for cell in stored["cells"]
+    ]
