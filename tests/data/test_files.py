@@ -8,6 +8,7 @@ import json
 import datasets
 import openpyxl
 import pandas as pd
+import pyarrow
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
@@ -218,7 +219,18 @@ def test_a_faulty_file_is_refused_with_its_cause(tmp_path, name, content, messag
 )
 def test_hub_names(monkeypatch, name, for_training, asked):
     hub = {asked: datasets.Dataset.from_list(RECORDS)}
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets, "load_dataset", lambda hub_id, config, split: hub[hub_id, config, split])
     assert [row.text for row in read_examples(name, DataSettings(), for_training=for_training).rows] == TEXTS
     with pytest.raises(InputError, match="not a file, and the hub gave no such data set"):
         read_examples("nobody/nothing", DataSettings())
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    def exhausted(*_):
+        raise pyarrow.ArrowMemoryError("malloc failed")
+
+    (tmp_path / "a.parquet").touch()
+    monkeypatch.setattr("pyarrow.parquet.ParquetFile", exhausted)
+    with pytest.raises(InputError, match="does not fit in this machine's memory"):
+        read_examples(tmp_path / "a.parquet", DataSettings())

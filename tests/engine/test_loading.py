@@ -1,14 +1,18 @@
 """Models from folders, and what is refused."""
 
 import json
+import os
 import shutil
+import socket
 
+import huggingface_hub.constants
 import pytest
+import safetensors.torch
 import torch
 from support import tiny
 from support.engine import assert_close, scores_of
 
-from tokenproof import InputError, explain, load_model
+from tokenproof import InputError, TokenproofWarning, explain, load_model
 
 
 def saved(folder, model, tokenizer):
@@ -87,9 +91,75 @@ def test_code_that_comes_with_a_model_is_not_run(tmp_path):
     (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     config = {"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config"}}
     (folder / "config.json").write_text(json.dumps(config))
-    with pytest.raises(InputError, match="custom code"):
+    with pytest.raises(InputError, match=r"custom code.*trust_remote_code=True"):
         explain(folder, text="good")
     assert not (tmp_path / "ran").exists()
+
+
+def test_custom_code_over_a_stock_architecture_is_warned_of_and_not_run(tmp_path):
+    model, tokenizer = tiny.build("bert")
+    model.config.auto_map = {"AutoModelForSequenceClassification": "custom.Model"}
+    folder = saved(tmp_path / "model", model, tokenizer)
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.warns(TokenproofWarning, match="read as a stock bert"):
+        explain(folder, text="good")
+    assert not (tmp_path / "ran").exists()
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize("is_adapter", [False, True])
+def test_pickled_weights_load_as_tensors_or_not_at_all(tmp_path, is_adapter):
+    model, tokenizer = tiny.build("bert")
+    folder, name = saved(tmp_path / "model", model, tokenizer), "pytorch_model.bin"
+    if is_adapter:
+        model.name_or_path = str(folder)
+        folder, name = saved(tmp_path / "adapter", tiny.with_lora(model), tokenizer), "adapter_model.bin"
+    expected = explain(folder, text="good")[0]
+    (file,) = folder.glob("*.safetensors")
+    weights = safetensors.torch.load(file.read_bytes())
+    file.unlink()
+    torch.save(weights, folder / name)
+    assert_close(scores_of(explain(folder, text="good")[0]), scores_of(expected), 1e-5)
+
+    torch.save({**weights, "extra": MakesAFolder(tmp_path / "ran")}, folder / name)
+    with pytest.raises(InputError, match="could run code"):
+        explain(folder, text="good")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.fixture
+def no_network(tmp_path, monkeypatch):
+    """The hub is a port of ours that refuses every call. Gives the cache's folder."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        for name, value in {
+            "ENDPOINT": hub,
+            "HUGGINGFACE_CO_URL_TEMPLATE": hub + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "cache"),
+        }.items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setattr("time.sleep", lambda _: pytest.fail("It waited to try again."))
+        yield tmp_path / "cache"
+
+
+def test_with_no_network_a_cached_model_works_and_another_gets_one_line(no_network, run):
+    repository, commit = no_network / "models--shop--reviews", "0" * 40
+    saved(repository / "snapshots" / commit, *tiny.build("bert"))
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    cached, other = (run(f"explain shop/{name} --text good") for name in ("reviews", "tickets"))
+    assert (cached.exit_code, cached.stderr) == (0, "")
+    assert (other.exit_code, other.stderr.count("\n")) == (2, 1)
+    assert "not cached also needs the network" in other.stderr
+    assert not huggingface_hub.constants.HF_HUB_OFFLINE
 
 
 def test_live_objects_of_the_wrong_kind_are_refused():

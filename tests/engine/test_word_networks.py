@@ -4,7 +4,7 @@ import captum.attr
 import pytest
 import torch
 from support import sentiment, tiny
-from support.engine import assert_close, raw_scores
+from support.engine import assert_close, raw_scores, scores_of
 
 import tokenproof
 
@@ -36,6 +36,28 @@ def test_both_ways_is_a_bidirectional_lstm():
     stock.load_state_dict({**model.lstm.rightward.state_dict(), **leftward})
     e, real = torch.randn(1, 7, 8), torch.tensor([[0, 1, 1, 1, 1, 0, 0]]).bool()
     torch.testing.assert_close(model.lstm(e, real)[:, 1:5], stock(e[:, 1:5])[0])
+
+
+def test_cudnn_is_off_while_an_lstm_is_explained_and_only_then():
+    model, tokenizer = tiny.build("lstm")
+    seen = []
+    model.train().lstm.leftward.register_forward_hook(
+        lambda lstm, *_: seen.append((torch.backends.cudnn.enabled, lstm.training))
+    )
+    tokenproof.explain((model, tokenizer), text="good", method="saliency")
+    assert seen == [(False, False)]
+    assert torch.backends.cudnn.enabled
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@every_network
+def test_cuda_takes_the_backward_pass_and_agrees_with_the_cpu(name):
+    on_cpu, on_gpu = (
+        tokenproof.explain(tiny.build(name), tiny.TEXTS, method="saliency", device=own)
+        for own in ("cpu", "cuda")
+    )
+    for a, b in zip(on_cpu, on_gpu, strict=True):
+        assert_close(scores_of(b), scores_of(a), 2e-3)
 
 
 def test_the_attention_of_the_lstm_is_its_pooling_weights():

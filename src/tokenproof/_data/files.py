@@ -28,7 +28,10 @@ def read_file(path: Path, settings: DataSettings) -> Table:
             f"Cannot tell the format of {path} from its name. End it with one of "
             f"{', '.join(READERS)}, and then .gz if it is compressed."
         )
-    return READERS[suffix](str(path), read_bytes(path), settings)
+    try:
+        return READERS[suffix](str(path), read_bytes(path), settings)
+    except MemoryError:
+        raise InputError(f"{path} does not fit in this machine's memory. Split it or cut it down.") from None
 
 
 def read_bytes(path: Path) -> bytes:
@@ -119,6 +122,8 @@ def _parquet(source: str, content: bytes, settings: DataSettings) -> Table:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
         table = pyarrow.Table.from_batches(_parquet_batches(source, file), file.schema_arrow)
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{source} is not a Parquet file: {first_line(error)}. Export it again.") from error
     # A file saved by `datasets` names its classes, and their order may differ from the model's.

@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenproof._data.table import Table
 from tokenproof._errors import InputError, first_line
+from tokenproof._offline import cache_if_offline
 
 # Short name → hub id, the labelled held-out split, and class names where the hub's are cryptic.
 ALIASES: dict[str, tuple[str, str, list[str] | None]] = {
@@ -24,7 +25,8 @@ def read_hub(name: str, *, for_training: bool) -> Table:
     hub_id, held_out, class_names = ALIASES.get(short, (short, "test", None))
     split = rest[-1] if rest else "train" if for_training else held_out
     try:
-        dataset = datasets.load_dataset(hub_id, rest[0] if len(rest) > 1 else None, split=split)
+        with cache_if_offline():
+            dataset = datasets.load_dataset(hub_id, rest[0] if len(rest) > 1 else None, split=split)
     except Exception as error:  # the hub's clients share no base class of errors
         raise InputError(
             f"{name!r} is not a file, and the hub gave no such data set ({first_line(error)}). "

@@ -78,7 +78,8 @@ def merged(model: Any) -> Any:
 def with_new_head(model: Any, head: Head) -> Any:
     model = merged(model)
     config = _with_labels(type(model.config).from_dict(model.config.to_dict()), head)
-    fresh = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32)
+    # Its own class: for one with custom code, an auto class would ask on the terminal, or take the stock one.
+    fresh = type(model)._from_config(config, dtype=torch.float32)
     body = model.base_model.state_dict()
     # In a network that is its own base model, the head is among these weights.
     fresh.base_model.load_state_dict(

@@ -1,8 +1,9 @@
 """Reading any transformers model or tokenizer from a folder or the hub. No code that comes with it is run."""
 
 import os
+import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,13 @@ import torch
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from tokenproof._errors import InputError, first_line
+from tokenproof._errors import InputError, first_line, warn
+from tokenproof._offline import cache_if_offline
+
+_ASK_FOR_CODE = (
+    "If you trust that code, load the model with transformers and trust_remote_code=True, and pass "
+    "(model, tokenizer) to tokenproof's Python call."
+)
 
 
 def load_pretrained(auto_class: Any, name: str, **overrides: Any) -> tuple[Any, list[str]]:
@@ -25,6 +32,11 @@ def load_pretrained(auto_class: Any, name: str, **overrides: Any) -> tuple[Any, 
             weights_only=True,
             output_loading_info=True,
             ignore_mismatched_sizes=bool(overrides),
+        )
+    if auto_class.__name__ in (getattr(config, "auto_map", None) or {}):
+        warn(
+            f"{name} comes with custom code, which is not run, so it is read as a stock {config.model_type} "
+            f"and may answer differently. {_ASK_FOR_CODE}"
         )
     return model, sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
 
@@ -50,11 +62,18 @@ def loading(name: str) -> Iterator[None]:
     elif name.startswith((".", "/")) or name.count("/") > 1:
         raise InputError(f"The model folder {name} does not exist. Check the path.")
     try:
-        with quiet_transformers():
+        with quiet_transformers(), nullcontext() if os.path.isdir(name) else cache_if_offline():
             yield
     except InputError:
         raise
-    except Exception as error:  # the hub, safetensors, tokenizers and pickle share no base class of errors
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"The pickled weights of {name} are damaged, or hold more than tensors and could run code. "
+            "Save them again with save_pretrained(), from a source that you trust."
+        ) from error
+    except Exception as error:  # the hub, safetensors and tokenizers share no base class of errors
+        if "trust_remote_code" in str(error):
+            raise InputError(f"{name} needs custom code, which is not run. {_ASK_FOR_CODE}") from error
         raise InputError(
             f"Cannot load the model {name!r}: {first_line(error)}. Check the folder or the hub name; "
             "a model that is not cached also needs the network."

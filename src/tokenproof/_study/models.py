@@ -58,7 +58,7 @@ def outline(name: str) -> Network | None:
                 raise
             return None
     with loading(name), torch.device("meta"):
-        return Network.of(AutoModelForSequenceClassification.from_config(config))
+        return Network.of(AutoModelForSequenceClassification.from_config(config, trust_remote_code=False))
 
 
 def _tiny_config(words: int) -> Any:
