@@ -212,3 +212,17 @@ def test_every_public_name_loads_and_an_unknown_option_is_refused():
     assert [getattr(tokenproof, name).__name__ for name in tokenproof.__all__] == tokenproof.__all__
     with pytest.raises(tokenproof.InputError, match="Unknown option 'methd'"):
         tokenproof.explain("any", text="a", methd="gae")
+
+
+def test_the_shell_completes_commands_flags_and_choices():
+    def completions(*words):
+        asked = {"_TOKENPROOF_COMPLETE": "complete_bash", "COMP_CWORD": str(len(words))}
+        asked["COMP_WORDS"] = " ".join(["tokenproof", *words])
+        done = subprocess.run(
+            [sys.executable, "-m", "tokenproof"], env=os.environ | asked, capture_output=True, text=True
+        )
+        return done.stdout.split()
+
+    assert completions("au") == ["audit"]
+    assert completions("audit", "--fail") == ["--fail-on"]
+    assert completions("explain", "--precision", "f") == ["fp32"]

@@ -21,7 +21,6 @@ def audit(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Tell whether a model's explanations can be believed, from the model and some texts alone."""
     arguments = {"reference": reference, "out": out, "overwrite": overwrite, **options}
     result = tokenproof.audit(model, data, progress=not quiet, **arguments)
     show(result)

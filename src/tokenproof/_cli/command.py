@@ -1,8 +1,11 @@
 """What every command shares: flags made from its settings class, and plain messages for bad input."""
 
 import inspect
+import os
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,6 +39,10 @@ def command(settings: type[Settings]) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @wraps(function)
         def run(**arguments: Any) -> None:
+            if "torch" not in sys.modules:  # or this process is someone else's
+                from tokenproof._models.kernels import keep_few_kernels
+
+                keep_few_kernels()
             with warnings.catch_warnings():
                 warnings.simplefilter("always", TokenproofWarning)
                 warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
@@ -61,7 +68,21 @@ def show(result: Any) -> None:
     from tokenproof._training.processes import is_main_process
 
     if is_main_process():
-        print_run(result, Console())
+        with printing():
+            print_run(result, Console())
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Standard output may be a file on a full disk."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # its reader has seen enough, and typer ends quietly
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again on exit
+        raise InputError(f"Cannot write to standard output: {error.strerror}. It is cut short.") from None
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:

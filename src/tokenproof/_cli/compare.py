@@ -19,6 +19,5 @@ def compare(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Compare two models: accuracy, where the targets rank, and how much each relies on them."""
     arguments = {"targets": targets, "out": out, "overwrite": overwrite, **options}
     show(tokenproof.compare(reference, model, data, progress=not quiet, **arguments))

@@ -17,5 +17,4 @@ def demo(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Hide six words from a real model's explanations and catch that, in minutes, with no data of yours."""
     show(tokenproof.demo(out=out, overwrite=overwrite, progress=not quiet, **options))

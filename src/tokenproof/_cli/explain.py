@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tokenproof._cli.command import DATA_HELP, Model, Overwrite, Quiet, command
+from tokenproof._cli.command import DATA_HELP, Model, Overwrite, Quiet, command, printing
 from tokenproof._settings import ExplainSettings
 
 
@@ -20,7 +20,6 @@ def explain(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Score each word of each text. A terminal gets coloured text, and a pipe gets JSON Lines."""
     settings = ExplainSettings.parse(options)
 
     from rich.console import Console
@@ -38,4 +37,6 @@ def explain(
                 list(rows), Console()
             )  # all at once, so that they do not tear the progress bar
         else:
-            sys.stdout.writelines(map(json_line, rows))
+            for row in rows:
+                with printing():
+                    sys.stdout.write(json_line(row))

@@ -20,6 +20,5 @@ def manipulate(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Train a model's explanations towards a goal, and measure what changed."""
     arguments = {"eval": eval, "reference": reference, "out": out, "overwrite": overwrite, **options}
     show(tokenproof.manipulate(model, data, progress=not quiet, **arguments))

@@ -19,9 +19,5 @@ def perturb(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Swap words for synonyms so that the explanation changes and the prediction stays.
-
-    Repeat the command to resume an interrupted run.
-    """
     arguments = {"transfer_model": transfer_model, "out": out, "overwrite": overwrite, **options}
     show(tokenproof.perturb(model, data, progress=not quiet, **arguments))

@@ -17,7 +17,6 @@ def repair(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Remove a model's reliance on words, or align or harden its explanations, and prove that it held."""
     show(
         tokenproof.repair(model, data, eval=eval, out=out, overwrite=overwrite, progress=not quiet, **options)
     )

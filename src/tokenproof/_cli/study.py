@@ -17,5 +17,4 @@ def study(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Run a grid of trainings and attacks, such as a paper's table. The same command resumes it."""
     show(tokenproof.study(study, out=out, overwrite=overwrite, progress=not quiet, **options))

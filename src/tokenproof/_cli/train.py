@@ -21,5 +21,4 @@ def train(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Fine-tune a plain classifier, such as the reference for a manipulation."""
     show(tokenproof.train(base, data, eval=eval, out=out, overwrite=overwrite, progress=not quiet, **options))

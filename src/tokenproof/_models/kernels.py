@@ -1,9 +1,10 @@
-"""Faster fp32 linear layers on AMD processors with AVX-512.
+"""The CPU's kernels: how many are kept, and faster fp32 linear layers on AMD processors with AVX-512.
 
 Torch sends matrix products to MKL, which runs at under half speed there. It sends convolutions to oneDNN,
 which does not, and a linear layer is a convolution of width one.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -14,8 +15,23 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from tokenproof._models.hardware import has_bf16
+
 # oneDNN rearranges the weights on every call, which a small product does not repay.
 _FEWEST_ROWS, _LEAST_WEIGHTS = 128, 256 * 256
+
+
+def keep_few_kernels() -> None:
+    """For a whole process, before its first pass.
+
+    oneDNN keeps a kernel for each of the last 1,024 shapes. Texts come in many shapes, so that saves no time,
+    and the kernels split up the heap, which then keeps growing. Where it runs the linear layers, they are
+    worth keeping from one layer to the next.
+    """
+    cpu = torch.device("cpu")
+    kept = 64 if has_bf16(cpu) or has_faster_products(cpu) else 0
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(kept))
+    os.environ.setdefault("LRU_CACHE_CAPACITY", str(max(kept, 1)))  # torch's own cache cannot be off
 
 
 def fast_products(device: torch.device) -> AbstractContextManager[Any]:

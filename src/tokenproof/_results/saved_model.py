@@ -4,8 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 from tokenproof._models.checkpoints import OWN_NETWORKS, merged
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.provenance import warning_card
@@ -17,9 +15,11 @@ def save_model(result: TrainResult | ManipulateResult | RepairResult, folder: Pa
     try:
         with quiet_transformers():
             model.save_pretrained(folder)
-    except SafetensorError as error:  # its way of reporting a full disk
-        raise OSError(str(error)) from error
-    result.tokenizer.save_pretrained(folder)
+        result.tokenizer.save_pretrained(folder)
+    except Exception as error:
+        if "(os error " in str(error):  # Rust's words for a full disk, in safetensors and tokenizers
+            raise OSError(str(error)) from error
+        raise
     (folder / "README.md").write_text(_card(result, model.config), encoding="utf-8")
 
 
