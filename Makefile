@@ -5,7 +5,7 @@ DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 # Packages are installed uncompiled, so without a cache every process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench lint setup
+.PHONY: demo test bench lint packaging setup
 
 demo: setup
 	$(BIN)/tokenproof demo
@@ -20,6 +20,9 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+packaging:
+	PYTHON=$(PYTHON) sh scripts/check-packaging.sh
 
 setup: .venv/.ready
 
