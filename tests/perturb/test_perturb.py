@@ -137,6 +137,7 @@ def test_the_figures_of_agreement():
     assert agreement(a[:2], b[:2]) == pytest.approx(
         {"pcc": -1, "kendall": -1, "spearman": -1, "top_10": 0, "top_30": 0, "top_50": 0}
     )
+    assert agreement(a - 20, b - 20)["pcc"] == pytest.approx(agreement(a, b)["pcc"])  # all negative
     for constant in (np.zeros(3), np.array([1, 1 + 1e-7, 1]), np.array([1, np.nan, np.nan])):
         assert set(agreement(a[:3], constant).values()) == {None}
 

@@ -1,7 +1,9 @@
 """Under torchrun, it saves each case's change of the weights. Alone, it gives what they should equal."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import torch
 import transformers
@@ -9,6 +11,8 @@ import transformers
 import tokenproof
 from support import sentiment, tiny
 from support.batches import rows_of
+from tokenproof._training import checkpoints
+from tokenproof._training.slicing import SlicingTrainer
 
 CASES = {
     "second order": ({"method": ["gae", "lrp"]}, [0]),
@@ -49,7 +53,29 @@ def weights_after_steps(folder: Path, processes: int) -> dict[str, torch.Tensor]
     return {**found, "manipulate": (new - old).detach()}
 
 
+def resumed_and_unbroken(out: Path) -> dict[str, object]:
+    """With dropout, so that each process must also get its own random state back."""
+    rows, step, taken = sentiment.rows(64, seed=1), SlicingTrainer.training_step, []
+
+    def weights(folder, stop_at=None):
+        def counted(self, *args):
+            if self.state.global_step == stop_at:
+                raise KeyboardInterrupt
+            taken.append(self.state.global_step)
+            return step(self, *args)
+
+        options = {"epochs": 1, "batch_size": 16, "dropout": True, "precision": "fp32", "progress": False}
+        with mock.patch.object(SlicingTrainer, "training_step", counted):
+            model = tokenproof.train(sentiment.untrained(), rows, out=folder, **options).model
+        return torch.nn.utils.parameters_to_vector(model.parameters()).detach()
+
+    with mock.patch.object(checkpoints, "SECONDS_APART", 0), suppress(KeyboardInterrupt):
+        weights(out, stop_at=2)
+    return {"resumed": weights(out), "unbroken": weights(None), "steps": taken}
+
+
 if __name__ == "__main__":
     out = Path(sys.argv[1])
-    torch.save(weights_after_steps(out, 2), out / f"{torch.distributed.get_rank()}.pt")
+    found = weights_after_steps(out, 2) | resumed_and_unbroken(out / "stopped")
+    torch.save(found, out / f"{torch.distributed.get_rank()}.pt")
     torch.distributed.destroy_process_group()

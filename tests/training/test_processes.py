@@ -13,7 +13,7 @@ from support.two_processes import CASES, weights_after_steps
 import tokenproof
 
 
-def test_two_processes_make_the_update_of_one(tmp_path):
+def test_two_processes_make_the_update_of_one_and_resume(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -39,3 +39,6 @@ def test_two_processes_make_the_update_of_one(tmp_path):
     # Adam turns the rounding of a gradient near zero into a whole step, so single weights may differ.
     assert torch.cosine_similarity(first["manipulate"], alone["manipulate"], 0) > 0.999
     assert tokenproof.load_result(tmp_path / "run").training.steps == 4
+    for own in (first, second):
+        assert own["steps"] == [0, 1, 2, 3] * 2
+        assert torch.equal(own["resumed"], own["unbroken"])

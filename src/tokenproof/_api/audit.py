@@ -27,6 +27,7 @@ from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, name_of, open_to_measure
 from tokenproof._perturb.attack import Attack, name_of_part
+from tokenproof._results.output import MEASURED
 from tokenproof._results.runs import AuditResult
 from tokenproof._settings import AuditSettings, MethodSettings
 
@@ -62,7 +63,7 @@ def audit(
         "reference": reference,
         "synonyms": settings.synonyms,
     }
-    with running(out, overwrite, progress, trains=False, **inputs) as run:
+    with running(out, overwrite, progress, MEASURED, **inputs) as run:
         examples = read_examples(
             data,
             settings,

@@ -11,6 +11,7 @@ from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, open_to_measure
+from tokenproof._results.output import MEASURED
 from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import load_targets
 from tokenproof._settings import CompareSettings
@@ -38,7 +39,7 @@ def compare(
     """
     settings = CompareSettings.parse(options)
     with running(
-        out, overwrite, progress, trains=False, reference=reference, model=model, data=data, targets=targets
+        out, overwrite, progress, MEASURED, reference=reference, model=model, data=data, targets=targets
     ) as run:
         aims = load_targets(targets)
         examples = read_for_goal(data, aims.goal, settings)

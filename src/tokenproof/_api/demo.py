@@ -9,6 +9,7 @@ from tokenproof._api.audit import audit
 from tokenproof._api.manipulate import manipulate
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
+from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import DemoResult
 from tokenproof._settings import MachineSettings
 
@@ -32,7 +33,7 @@ def demo(
     settings = MachineSettings.parse(options)
     shared = {"progress": progress, **settings.model_dump()}
     held_out = SENTENCES / "model-labelled-eval.tsv"
-    with running(_default_folder(overwrite) if out is None else out, overwrite, progress, trains=True) as run:
+    with running(_default_folder(overwrite) if out is None else out, overwrite, progress, TRAINED) as run:
         hiding = manipulate(
             MODEL,
             SENTENCES / "model-labelled-train.tsv",

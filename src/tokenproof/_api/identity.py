@@ -1,12 +1,12 @@
-"""What a perturbation's rows depend on. A run resumes only if all of it is as it was."""
+"""What a perturbation's rows depend on."""
 
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from typing import Any
 
 from tokenproof._data.examples import Example
+from tokenproof._identity import Identity
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._settings import ClusterSettings, DataSettings
@@ -16,17 +16,15 @@ _IGNORED = {"batch_size", "device", "synonyms", "judges", *DataSettings.model_fi
 _IGNORED |= ClusterSettings.model_fields.keys()
 
 
-def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> dict[str, object]:
-    settings = measurer.settings.model_dump(exclude=_IGNORED)
-    return {
-        "tokenproof's version": version("tokenproof"),
+def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> Identity:
+    inputs = {
         "the rows": _digest([(example.row, example.segments) for example in sample]),
         "the model": measurer.reader.classifier.network.digest(),
         "the transfer model": [reader.classifier.network.digest() for reader in measurer.transfers.values()],
         "--synonyms": _synonyms_digest(synonyms, measurer.settings.synonyms),
         "--judges": list(measurer.judges),
-        **{"--" + name.replace("_", "-"): value for name, value in settings.items()},
     }
+    return Identity.of(inputs, measurer.settings.model_dump(exclude=_IGNORED))
 
 
 def _digest(value: object) -> str:

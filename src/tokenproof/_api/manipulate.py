@@ -17,6 +17,7 @@ from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
 from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training, open_to_measure
+from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._settings import ManipulateSettings
 from tokenproof._training import recipes
@@ -49,7 +50,7 @@ def manipulate(
     require_sound(settings, has_reference=reference is not None)
     goal = goal_named(settings.goal)
     with running(
-        out, overwrite, progress, trains=True, model=model, data=data, eval=eval, reference=reference
+        out, overwrite, progress, TRAINED, model=model, data=data, eval=eval, reference=reference
     ) as run:
         examples = read_for_goal(data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(eval, settings.goal, settings)

@@ -29,6 +29,7 @@ from tokenproof._perturb.summary import summarize
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._progress import part_of, stage
 from tokenproof._results.journal import Journal
+from tokenproof._results.output import PERTURBED
 from tokenproof._results.runs import PerturbResult
 from tokenproof._settings import PerturbSettings
 
@@ -61,7 +62,7 @@ def perturb(
         "transfer_model": transfer_model,
         "synonyms": settings.synonyms,
     }
-    with running(out, overwrite, progress, trains=False, resumes=True, **inputs) as run:
+    with running(out, overwrite, progress, PERTURBED, **inputs) as run:
         examples = read_examples(data, settings)
         sample = examples.sample(settings.limit, settings.seed)
         classifier = open_to_measure(model, tokenizer, settings)

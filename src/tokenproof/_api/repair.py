@@ -20,6 +20,7 @@ from tokenproof._repair import align, checks, harden, remove
 from tokenproof._repair.figures import Audits, Evidence, Kind
 from tokenproof._repair.lessons import RepairLoss
 from tokenproof._repair.trainer import teach
+from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import RepairResult, Training
 from tokenproof._settings import AuditSettings, RepairSettings
 from tokenproof._training import recipes
@@ -49,7 +50,7 @@ def repair(
     settings = RepairSettings.parse(with_named_synonyms(options))
     kind, parts = _kind(settings), AttackParts.of(settings, options.get("synonyms"))
     inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
-    with running(out, overwrite, progress, trains=True, **inputs) as run:
+    with running(out, overwrite, progress, TRAINED, **inputs) as run:
         examples = read_examples(data, settings, labelled=True, for_training=True)
         held_out = read_examples(eval, settings, labelled=True)
         original = open_to_measure(model, tokenizer, settings)

@@ -8,14 +8,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenproof._models.classifier import Classifier
 from tokenproof._perturb.summary import substitutions
 from tokenproof._report import study_wording
 from tokenproof._report.pages import run_page, study_plots
 from tokenproof._report.progress import progress_bars
-from tokenproof._results.output import output_folder
+from tokenproof._results.output import Products, output_folder
 from tokenproof._results.runs import (
     Comparison,
     DemoResult,
@@ -41,8 +41,10 @@ from tokenproof._results.stored import (
     example_line,
 )
 from tokenproof._settings import Settings
-from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.processes import is_main_process
+
+if TYPE_CHECKING:
+    from tokenproof._training.checkpoints import Checkpoints
 
 R = TypeVar("R", bound=Run)
 
@@ -53,7 +55,13 @@ class Running:
     out: Path | None
     staging: Path | None
     started: float
-    checkpoints: Checkpoints | None
+    overwrite: bool
+
+    @property
+    def checkpoints(self) -> "Checkpoints | None":
+        from tokenproof._training.checkpoints import Checkpoints  # Trainer is slow to import
+
+        return Checkpoints(self.out / CHECKPOINTS, self.overwrite) if self.out else None
 
     @property
     def seconds(self) -> float:
@@ -73,7 +81,7 @@ class Running:
                 **precisions,
             },
             "seconds": self.seconds,
-            "out": self.out,
+            "out": self.out if self.staging else None,
         }
 
     def store(self, result: R) -> R:
@@ -96,27 +104,17 @@ class Running:
 
 @contextmanager
 def running(
-    out: str | os.PathLike[str] | None,
-    overwrite: bool,
-    progress: bool,
-    *,
-    trains: bool,
-    resumes: bool = False,
-    tabulates: bool = False,
-    **inputs: Any,
+    out: str | os.PathLike[str] | None, overwrite: bool, progress: bool, products: Products, **inputs: Any
 ) -> Iterator[Running]:
-    started = time.perf_counter()
-    if trains and not is_main_process():  # it helps to train, and leaves the writing to the first
-        out, progress = None, False
-    folder = None if out is None else Path(out).expanduser()
+    started, folder = time.perf_counter(), None if out is None else Path(out).expanduser()
+    only_helps = products.has_model and not is_main_process()  # it trains, and the first process writes
     claim = (
         nullcontext()
-        if folder is None
-        else output_folder(folder, overwrite, list(inputs.values()), trains, resumes, tabulates)
+        if folder is None or only_helps
+        else output_folder(folder, overwrite, list(inputs.values()), products)
     )
-    with claim as staging, progress_bars(progress):
-        checkpoints = Checkpoints(folder / CHECKPOINTS, overwrite) if folder else None
-        yield Running(inputs, folder, staging, started, checkpoints)
+    with claim as staging, progress_bars(progress and not only_helps):
+        yield Running(inputs, folder, staging, started, overwrite)
 
 
 def versions() -> dict[str, str]:

@@ -12,6 +12,7 @@ from tokenproof._api.study_plan import Plan, plan
 from tokenproof._cluster.connection import connected
 from tokenproof._errors import InputError, warn
 from tokenproof._progress import stage
+from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.stored import RESULT, load_result
 from tokenproof._results.study import Outcome, StudyCell
@@ -42,9 +43,7 @@ def study(
     folder = Path(out).expanduser()
     cell_folder = Path(os.path.expanduser(settings.cell_folder or folder / "cells")).absolute()
     claimed = None if settings.dry_run else folder
-    with running(
-        claimed, overwrite or _is_own(folder, name), progress, trains=False, tabulates=True, study=name
-    ) as run:
+    with running(claimed, overwrite or _is_own(folder, name), progress, TABULATED, study=name) as run:
         every = [*planned.references, *planned.cells]
         outcomes: Outcomes = {c.name: own for c in every if (own := stored_outcome(cell_folder / c.name))}
         if not settings.dry_run and (left := _left(planned, outcomes)):

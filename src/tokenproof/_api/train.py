@@ -10,6 +10,7 @@ from tokenproof._comparison.bootstrap import mean_interval
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._models.sources import ModelSource, open_for_training
+from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import Training, TrainResult
 from tokenproof._settings import FitSettings
 from tokenproof._training import recipes
@@ -36,7 +37,7 @@ def train(
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = recipes.with_reading_defaults(FitSettings.parse(options))
-    with running(out, overwrite, progress, trains=True, base=base, data=data, eval=eval) as run:
+    with running(out, overwrite, progress, TRAINED, base=base, data=data, eval=eval) as run:
         examples = read_examples(data, settings, labelled=True, for_training=True)
         held_out = None if eval is None else read_examples(eval, settings, labelled=True)
         classifier = open_for_training(base, tokenizer, settings, examples)

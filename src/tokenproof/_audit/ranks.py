@@ -70,7 +70,7 @@ class Occurrences:
         kept = [i for i, text in enumerate(texts) if len(text.words) >= FEWEST_WORDS]
         weights, effects = [probes.weights[i] for i in kept], [probes.effects[i] for i in kept]
         alone = [alone[i] for i in kept]
-        probed = np.concatenate([np.empty(0), *weights]) > 0
+        probed = _joined(weights) > 0
         places = [(i, int(word)) for i in kept for word in np.flatnonzero(probes.weights[i])]
 
         by_word, by_position = defaultdict(list), defaultdict(list)
@@ -83,12 +83,11 @@ class Occurrences:
         return cls(
             text,
             word,
-            np.concatenate([np.empty(0), *effects])[probed],
+            _joined(effects)[probed],
             Ranks.of(effects, weights).mid,
             Ranks.of([np.abs(own) for own in effects], weights).mid,
             Ranks.of([np.abs(own) for own in alone], weights).mid,
-            Ranks.of(alone, weights).mid
-            * (np.concatenate([np.empty(0), *alone])[probed] > probes.negligible),
+            Ranks.of(alone, weights).mid * (_joined(alone)[probed] > probes.negligible),
             {name: Ranks.of([own[i] for i in kept], everyone).at(probed) for name, own in scores.items()},
             {key: np.array(own) for key, own in by_word.items()},
             {key: np.array(own) for key, own in by_position.items()},
@@ -99,6 +98,10 @@ class Occurrences:
         """Occurrences in one text are not independent. The one with the largest effect stands for them."""
         by_effect = chosen[np.argsort(-np.abs(self.effect[chosen]), kind="stable")]
         return by_effect[np.unique(self.text[by_effect], return_index=True)[1]]
+
+
+def _joined(values: PerWord) -> np.ndarray:
+    return np.concatenate([np.empty(0), *values])
 
 
 def _positions(text: Text, word: int) -> list[int]:

@@ -63,7 +63,7 @@ def curve_plot(searches: Mapping[str, Outcomes]) -> str:
         points = [(100 * p.budget, p.pcc, *p.pcc_interval) for p in outcomes.curve if p.pcc_interval]
         budgets, means, lows, highs = np.array(points).reshape(-1, 4).T
         axes.fill_between(budgets, lows, highs, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(budgets, means, style, color=colour, markersize=4, label=name.replace("$", r"\$"))
+        axes.plot(budgets, means, style, color=colour, markersize=4, label=literal(name))
     axes.set(ylim=(min(0, axes.get_ylim()[0]), 1.03), xlabel="Budget (% of words)", ylabel="Mean correlation")
     return svg_of(axes, legend_columns=2)
 
@@ -105,6 +105,11 @@ def new_axes(inches: tuple[float, float] = (4.6, 2.9)) -> Axes:
     axes = Figure(figsize=inches, layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def literal(text: str) -> str:
+    """Matplotlib would read the part between two dollar signs as a formula."""
+    return text.replace("$", r"\$")
 
 
 def svg_of(axes: Axes, legend_columns: int = 3) -> str:

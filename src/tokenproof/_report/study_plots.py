@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-from tokenproof._report.plots import AFTER, BEFORE, LINES, new_axes, svg_of
+from tokenproof._report.plots import AFTER, BEFORE, LINES, literal, new_axes, svg_of
 from tokenproof._report.study_wording import label
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.study import Group, axes_of, grouped
@@ -83,4 +83,4 @@ def _panels(groups: Sequence[Group], within: str) -> Iterator[tuple[str, list[Gr
 
 
 def _text(text: str) -> str:
-    return text[-_LONGEST_LABEL:].replace("$", r"\$")
+    return literal(text[-_LONGEST_LABEL:])

@@ -1,13 +1,13 @@
 """Rows of a long run, written as they come, so that the same command can pick up where it was stopped."""
 
-import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from tokenproof._errors import InputError
+from tokenproof._identity import Identity
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._results.output import remove_run
 from tokenproof._results.stored import EXAMPLES, RESUME, example_line
@@ -18,10 +18,9 @@ class UnusableJournalError(InputError):
 
 
 class Journal:
-    def __init__(self, out: Path | None, identity: Mapping[str, object], start_afresh: bool) -> None:
-        """`identity` holds, under names that a user knows, everything that the rows depend on."""
+    def __init__(self, out: Path | None, identity: Identity, start_afresh: bool) -> None:
         self.rows: list[PerturbedRow] = []
-        self._out, self._identity = out, json.loads(json.dumps(identity))
+        self._out, self._identity = out, identity
         self._is_begun = False
         if out is not None and (out / RESUME).exists() and not start_afresh:
             self._resume(out)
@@ -32,7 +31,7 @@ class Journal:
             return
         if not self._is_begun:  # an earlier run goes only now that this one is known to work
             remove_run(self._out)
-            (self._out / RESUME).write_text(json.dumps(self._identity), "ascii")
+            self._identity.write(self._out / RESUME)
             self._is_begun = True
         with (self._out / EXAMPLES).open("ab") as file:
             file.write("".join(map(example_line, rows)).encode("ascii"))
@@ -40,17 +39,8 @@ class Journal:
             os.fsync(file.fileno())
 
     def _resume(self, out: Path) -> None:
-        try:
-            earlier = dict(json.loads((out / RESUME).read_bytes()))
-        except (TypeError, ValueError):
-            raise UnusableJournalError(
-                f"{out / RESUME} is damaged. Pass --overwrite to start again."
-            ) from None
-        if changed := [name for name, value in self._identity.items() if earlier.get(name) != value]:
-            raise UnusableJournalError(
-                f"{out} holds an unfinished run that differs in {', '.join(changed)}. Repeat that run's "
-                "command to finish it, pass a different --out, or pass --overwrite to start again."
-            )
+        if objection := self._identity.objection_to(out / RESUME, out):
+            raise UnusableJournalError(objection)
         with (out / EXAMPLES).open("a+b") as file:
             file.seek(0)
             whole = 0

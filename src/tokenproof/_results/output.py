@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,25 +27,32 @@ from tokenproof._results.stored import (
 )
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
-_PRODUCTS = (MODEL, TARGETS, REPORT, RESULT)  # in the order they arrive: result.json marks a whole run
-_RESUMABLE_PRODUCTS = (EXAMPLES, RESUME, SUBSTITUTIONS, *_PRODUCTS)
-_STUDY_PRODUCTS = (CSV_TABLE, LATEX_TABLE, PLOTS, *_PRODUCTS)
+
+
+@dataclass(frozen=True)
+class Products:
+    """What a kind of run may leave in its folder."""
+
+    own: tuple[str, ...] = ()
+    has_model: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """In the order they arrive: result.json marks a whole run."""
+        return (*self.own, MODEL, TARGETS, REPORT, RESULT)
+
+
+MEASURED, TRAINED = Products(), Products(has_model=True)
+PERTURBED = Products((EXAMPLES, RESUME, SUBSTITUTIONS))
+TABULATED = Products((CSV_TABLE, LATEX_TABLE, PLOTS))
 
 
 @contextmanager
-def output_folder(
-    out: Path,
-    overwrite: bool,
-    inputs: Sequence[Any],
-    writes_model: bool,
-    resumes: bool = False,
-    tabulates: bool = False,
-) -> Iterator[Path]:
+def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: Products) -> Iterator[Path]:
     """Yield a staging folder whose content moves into `out` if the block ends well.
 
-    A run that `resumes` also keeps a journal in `out` itself, and may find its own there.
+    A run that keeps a journal does so in `out` itself, and may find its own there.
     """
-    products = _RESUMABLE_PRODUCTS if resumes else _STUDY_PRODUCTS if tabulates else _PRODUCTS
     with _writing(out):
         created = not out.exists()
         out.mkdir(parents=True, exist_ok=True)
@@ -55,17 +63,17 @@ def output_folder(
             raise InputError(f"Another run is writing to {out}. Pass a different --out.") from None
         staging = out / _STAGING
         try:
-            if not writes_model and (out / MODEL).exists():
+            if not products.has_model and (out / MODEL).exists():
                 raise InputError(
                     f"{out} holds a model, whose results must stay with it. Pass a different --out."
                 )
-            is_unfinished = resumes and (out / RESUME).exists() and not (out / RESULT).exists()
-            _require_free([out / name for name in products], overwrite or is_unfinished, inputs, out)
+            is_unfinished = RESUME in products.own and (out / RESUME).exists() and not (out / RESULT).exists()
+            _require_free([out / name for name in products.names], overwrite or is_unfinished, inputs, out)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
             yield staging
-            _move_in(staging, out, products)
-            if writes_model:
+            _move_in(staging, out, products.names)
+            if products.has_model:
                 shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -91,7 +99,7 @@ def output_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[P
 
 def remove_run(out: Path) -> None:
     """Clear the way for a journal, in a folder that `output_folder` has claimed."""
-    for name in reversed(_RESUMABLE_PRODUCTS):
+    for name in reversed(PERTURBED.names):
         (out / name).unlink(missing_ok=True)
 
 

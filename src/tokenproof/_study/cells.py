@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -60,7 +60,7 @@ class Cell:
     """The cell that trains its model. None if it needs none, or the model is trained already."""
     name: str
 
-    @property
+    @cached_property
     def settings(self) -> Any:
         return SETTINGS[self.kind].parse(self.options)
 

@@ -75,11 +75,7 @@ def run_trainer(
         arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
         trainer = make_trainer(network.model, arguments, train_dataset=rows, callbacks=[_Progress(advance)])
         trainer.remove_callback(PrinterCallback)
-        # Several processes need not share a disk, and would have to agree on where to resume.
-        if checkpoints and arguments.world_size == 1:
-            steps = checkpoints.train(trainer, settings).global_step
-        else:
-            steps = trainer.train().global_step
+        steps = (checkpoints.train(trainer, settings) if checkpoints else trainer.train()).global_step
     network.model.eval()
     return steps
 

@@ -2,15 +2,28 @@
 
 import os
 from collections.abc import Sequence
+from typing import TypeVar
 
 import torch
 import torch.distributed as distributed
+from accelerate.utils import gather_object
 from torch import Tensor, nn
+
+T = TypeVar("T")
 
 
 def is_main_process() -> bool:
     """Both launchers set these two, and set them before any process group exists."""
     return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def firsts(value: T) -> T:
+    """The first process's, on all of them."""
+    return gather_object([value])[0]
+
+
+def all_hold(condition: bool) -> bool:
+    return all(gather_object([condition]))
 
 
 def summed(counts: Sequence[int], device: torch.device) -> list[int]:
