@@ -25,7 +25,7 @@ class Run(NamedTuple):
 
 RUNS = {
     "table-1": Run("table-1"),
-    "table-2": Run("table-2"),
+    "table-2": Run("table-2", ("seed=0",)),
     "table-3": Run("table-3"),
     "table-3-wide": Run("table-3", ("seed=0",), (f"embeddings={BERT}", "dropout=true")),
     "table-4": Run("table-4", ("loss=rank", ONE_EACH_WAY)),
