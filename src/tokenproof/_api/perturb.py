@@ -20,6 +20,7 @@ from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, look_up, warn
+from tokenproof._identity import Identity
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, name_of, open_to_measure
 from tokenproof._perturb.attack import Attack, chosen_constraints, name_of_part, require_search
@@ -72,7 +73,7 @@ def perturb(
         toolkit = Toolkit(settings, classifier.network.device)
         attack = Attack.of(toolkit, **parts)
         measurer = Measurer(reader, transfers, _judges(toolkit), settings)
-        identity = {} if run.out is None else identity_of(measurer, sample, parts["synonyms"])
+        identity = identity_of(measurer, sample, parts["synonyms"]) if run.out else Identity({})
         journal = Journal(run.out, identity, start_afresh=overwrite)
 
         resumed = len(journal.rows)
