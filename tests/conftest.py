@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import shutil
@@ -13,6 +14,13 @@ from tokenproof._cli import app
 
 # There is a test process on every core, and threads that wait for a busy core are slower than none.
 torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    # The longest go first, or one core would end up waiting for the other.
+    items.sort(key=lambda item: item.get_closest_marker("real") is None)
+    # The libraries' millions of objects would be walked again in every full collection.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

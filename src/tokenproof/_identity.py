@@ -28,7 +28,10 @@ class Identity:
             earlier = dict(json.loads(file.read_bytes()))
         except (OSError, TypeError, ValueError):
             return f"{file} is damaged. Pass --overwrite to start again."
-        if changed := [name for name, value in self.facts.items() if earlier.get(name) != value]:
+        # An option that the earlier run did not know is no difference while it is unset.
+        if changed := [
+            name for name, now in self.facts.items() if (earlier[name] != now if name in earlier else now)
+        ]:
             return (
                 f"{out} holds an unfinished run that differs in {', '.join(changed)}. Repeat that run's "
                 "command to finish it, pass a different --out, or pass --overwrite to start again."

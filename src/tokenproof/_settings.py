@@ -88,6 +88,7 @@ class ModelSettings(MachineSettings):
     batch_size: int | None = _option(None, "Rows per training step; otherwise the most rows per pass.", ge=1)
     max_length: int | None = _option(None, "Read at most this many tokens of each row.", ge=1)
     problem_type: ProblemType | None = _option(None, "How to read the logits, if the model does not say.")
+    classes: Names = _option([], "Names for LABEL_0, LABEL_1... in that order, separated by commas.")
 
 
 class MethodSettings(Settings):
@@ -118,8 +119,10 @@ class _ExplainOptions(Settings):
 
 
 class _LoopOptions(Settings):
-    epochs: float | None = _option(None, "Passes over the training rows.", gt=0)
-    lr: float | None = _option(None, "Peak learning rate of AdamW.", gt=0)
+    epochs: float | None = _option(
+        None, "Passes over the training rows. Default: 3 for train; else 200 steps' worth, up to 20.", gt=0
+    )
+    lr: float | None = _option(None, "Peak learning rate of AdamW. Default: 5e-5 for train; else 1e-4.", gt=0)
     eval_limit: int | None = _option(None, "Evaluate on a seeded sample of this many rows.", ge=1)
     group_by_length: bool | None = _option(None, "Form each step's batch from rows of like length.")
 
@@ -208,7 +211,9 @@ class _RepairOptions(_AttackOptions):
     align: bool = _option(False, "Make the explanations agree with what the model relies on.")
     harden: bool = _option(False, "Make the explanations hold when words are swapped for synonyms.")
     method: Names = _option([], "The explanations to train. Default: gae; for --align, those of an audit.")
-    weight: float | None = _option(None, "The weight of the repair's own loss.", ge=0)
+    weight: float | None = _option(
+        None, "The weight of the repair's own loss. Default: 2 for --remove; else 4.", ge=0
+    )
     occlusion_budget: int = _option(300_000, _OCCLUSION_BUDGET_HELP, ge=1)
     attack_rows: int = _option(100, "Evaluation rows that the proof of --harden attacks.", ge=1)
 

@@ -106,7 +106,7 @@ def test_a_space_after_the_separator_is_part_of_it_only_if_the_header_has_one_to
 
 
 def test_missing_texts_are_kept_as_empty_and_counted(tmp_path):
-    with pytest.warns(TokenproofWarning, match="2 of 3 rows .* no text, the first being row 2"):
+    with pytest.warns(TokenproofWarning, match="Row 2 of .* no text, like 1 more"):
         assert texts_of([{"text": "a"}, {"txet": "b"}, {"text": None}]) == [
             ("a", None),
             ("", None),
@@ -189,6 +189,12 @@ def test_an_encoding_can_be_named(tmp_path):
         ("a.csv", "text,label\ngood,1\nslow, dull,0\n", "Line 3 .* has 3 cells"),
         ("a.csv", 'text,label\n"open,1\nnext,0\n', "line 2 .* quotation mark"),
         ("a.csv", "text,label\na,1\nb,\n", "Row 2 .* no label"),
+        (
+            "a.csv",
+            'Title\n\ntext,label\n"a\nb",1\nc,\nd, \n',
+            r"Row 2 .*\(line 6\) has no label, like 1 more",
+        ),
+        ("a.jsonl", '\n{"text": "a", "label": 1}\n\n{"text": "b"}', r"Row 2 .*\(line 4\) has no label"),
         ("a.csv", "text,label\na,1\nb,2\n", "Row 2 .* '2', but the model's labels are 'no', 'yes'"),
         ("a.jsonl", '{"text": "a"}\n{"text": ', "Line 2 .* not JSON"),
         ("a.jsonl", '{"text": ["a"], "label": 1}', "a list where a text"),

@@ -76,6 +76,13 @@ def test_a_damaged_folder_is_named_with_its_fault(tmp_path, damage, message):
         explain(folder, text="good")
 
 
+def test_a_trainers_folder_points_to_its_last_checkpoint(tmp_path):
+    for step in (90, 100):
+        saved(tmp_path / f"checkpoint-{step}", *tiny.build("bert"))
+    with pytest.raises(InputError, match=r"Use .*checkpoint-100\."):
+        load_model(tmp_path)
+
+
 def test_a_tagger_is_not_taken_for_a_classifier(tmp_path):
     folder = saved(tmp_path, *tiny.build("bert"))
     config = json.loads((folder / "config.json").read_text())

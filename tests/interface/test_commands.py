@@ -24,7 +24,7 @@ def test_a_pipe_gets_one_json_line_per_row(run, tmp_path):
     result = run("explain ref/model --text 'Not bad.' --text ''")
     first, empty = map(json.loads, result.stdout.splitlines())
     assert result.exit_code == 0
-    assert result.stderr == "Warning: 1 of 2 rows of the data have no text, the first being row 2.\n"
+    assert result.stderr == "Warning: Row 2 of the data has no text. It is read as an empty one.\n"
     expected = {"row": 0, "text": "Not bad.", "method": "gae", "prediction": "negative", "target": "negative"}
     assert first.items() >= {**expected, "truncated": False}.items()
     assert 0.5 < first["probability"] <= 1
@@ -98,6 +98,7 @@ def test_manipulate_and_compare_write_the_fixed_fields(run, tmp_path):
         ("explain ref/model eval.csv --text a", "not both"),
         ("explain ./nowhere --text a", "does not exist"),
         ("explain ref --text a", "Use ref/model"),
+        ("explain ref/model --text a --classes bad,good", "only if they have none"),
         ("explain base --text a", "tokenproof train base"),
         ("explain attention-only --text a", "tokenproof train attention-only"),
         ("explain ref/model --text a --method shap", "gae, lrp, attnlrp"),

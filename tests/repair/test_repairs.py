@@ -56,6 +56,19 @@ def test_a_planted_word_is_found_and_removed(tainted):
         assert test.shift.after < 0.05 < 0.3 < test.shift.before
 
 
+def test_a_model_that_reads_nothing_is_no_repair(run, trained):
+    model, tokenizer = trained
+    torch.nn.init.zeros_(model.classifier.weight)
+    for own in (model, tokenizer):
+        own.save_pretrained("blind")
+    line = "repair blind train.csv --eval eval.csv --remove film --limit 8 --epochs 1 --lr 1e-9 --out out"
+    assert run(f"{line} --strict").exit_code == 1
+    result = tokenproof.load_result("out")
+    (missed,) = (check.text for check in result.checks if not check.held)
+    assert "accuracy is 0.500, where guessing gives 0.500" in missed
+    assert str(result) == result.summary
+
+
 def test_a_removal_that_trained_too_little_is_not_proved(tainted):
     model, options = (tainted.model, tainted.tokenizer), {**FAST, "lr": 1e-7, "epochs": 1}
     result = tokenproof.repair(model, beside("positive", TRAIN), eval=HELD_OUT, remove="q", **options)

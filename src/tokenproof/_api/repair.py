@@ -14,6 +14,7 @@ from tokenproof._comparison.bootstrap import change
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, warn
+from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
 from tokenproof._models.provenance import record_repair
 from tokenproof._models.sources import ModelSource, copy_for_training, open_to_measure
 from tokenproof._repair import align, checks, harden, remove
@@ -62,6 +63,8 @@ def repair(
         corpus = _apart_from(before, corpus)
         for own in (corpus, before):
             own.warn_of_truncation()
+        head, old_logits = original.network.head, before.logits("Predicting")
+        warn_if_misordered(head, old_logits, before.labels)
         trainee = copy_for_training(original, settings)
 
         attack = parts.attack(original) if kind == "harden" else None
@@ -85,11 +88,14 @@ def repair(
         steps = teach(trainee.network, lessons, loss, settings, run.checkpoints)
 
         after = Corpus(trainee, before.source, before.rows, before.labels, reading)
-        correct = [own.correct(own.logits("Proof: accuracy")) for own in (before, after)]
+        new_logits = after.logits("Proof: accuracy")
+        balanced, chance = balanced_accuracy(head, new_logits, after.labels) or (None, None)
         evidence = Evidence(
             repair=kind,
             rows=len(before.rows),
-            accuracy=change(correct[0], correct[1], settings.seed),
+            accuracy=change(before.correct(old_logits), after.correct(new_logits), settings.seed),
+            balanced_accuracy=balanced,
+            chance=chance,
             removal=remove.proof(before, after, settings.remove, settings.seed) if kind == "remove" else None,
             audits=None if kind == "remove" else _audits(before, after, settings),
             attack=harden.proof(before, after, attack, settings) if attack else None,

@@ -22,6 +22,7 @@ from tokenproof._comparison.bootstrap import estimate
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError
 from tokenproof._models.classifier import Classifier
+from tokenproof._models.confusion import warn_if_misordered
 from tokenproof._perturb.attack import Attack
 from tokenproof._settings import AuditSettings
 
@@ -77,6 +78,7 @@ def examine(
     accuracy = None
     if extras.labels is not None:
         labels = extras.labels[[text.encoded.example.row for text in texts]]
+        warn_if_misordered(classifier.network.head, surveyed.logits, labels)
         accuracy = estimate(classifier.network.head.correct(surveyed.logits, labels).tolist(), seed)
     sampled = probes.sampled or len(answers.texts) < sum(any(map(str.strip, e.segments)) for e in examples)
     classifier.warn_of_truncation(sum(t.encoded.truncated for t in texts), len(texts), "those audited")

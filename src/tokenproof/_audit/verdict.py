@@ -122,9 +122,9 @@ def _unfaithful(figures: Faithfulness) -> Iterator[Reason]:
 def _doubts(evidence: Evidence) -> Iterator[Reason]:
     if _is_thin(evidence):
         text = (
-            f"{NOT_ENOUGH.capitalize()}: a pass takes {_ROWS_TO_PASS} texts of four words or more, and "
-            f"{_WORDS_TO_PASS} words that the model relies on repeatedly. This audit had "
-            f"{_rows(evidence):,} and {evidence.words_tested:,}. "
+            f"{NOT_ENOUGH.capitalize()}: there were {_rows(evidence):,} texts of four words or more, where "
+            f"a pass takes {_ROWS_TO_PASS}, and {evidence.words_tested:,} words could be tested, "
+            f"where it takes {_WORDS_TO_PASS}. "
             "Give it more texts or, if they are long, a larger --occlusion-budget."
         )
         yield Reason(verdict="warn", check="evidence", text=text)

@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 import tokenproof
 
 _SUMMARIES = {
-    "audit": "Tell whether a model's explanations can be believed, from the model and some texts alone.",
+    "audit": "Tell whether a model's explanations can be believed, from the model and 100 texts or more.",
     "repair": "Remove a model's reliance on words, or align or harden its explanations, and prove that "
     "it held.",
     "explain": "Score each word of each text. A terminal gets coloured text, and a pipe gets JSON Lines.",

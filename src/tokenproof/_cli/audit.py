@@ -3,10 +3,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
-from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._cli.command import BLOCKED, Data, Model, OutFolder, Overwrite, Quiet, command, show
 from tokenproof._settings import AuditSettings
-
-BLOCKED = 1
 
 _REFERENCE_HELP = "A trusted model for the same task, to show beside each finding."
 

@@ -17,7 +17,7 @@ from tokenproof._errors import InputError, TokenproofWarning
 from tokenproof._report.plain import visible
 from tokenproof._settings import ClusterSettings, DataSettings, ModelSettings, Settings
 
-BAD_INPUT = 2
+BLOCKED, BAD_INPUT = 1, 2
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A hub name or a folder.", show_default=False)]
 DATA_HELP = "A CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or a hub data set such as sst2:train."

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
-from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._cli.command import BLOCKED, Data, Model, OutFolder, Overwrite, Quiet, command, show
 from tokenproof._settings import RepairSettings
 
 
@@ -15,8 +15,13 @@ def repair(
     out: OutFolder,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if the repair is not proved.")
+    ] = False,
     **options: Any,
 ) -> None:
-    show(
-        tokenproof.repair(model, data, eval=eval, out=out, overwrite=overwrite, progress=not quiet, **options)
-    )
+    arguments = {"eval": eval, "out": out, "overwrite": overwrite, **options}
+    result = tokenproof.repair(model, data, progress=not quiet, **arguments)
+    show(result)
+    if strict and not result.held:
+        raise typer.Exit(BLOCKED)

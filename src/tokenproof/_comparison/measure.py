@@ -13,6 +13,7 @@ from tokenproof._comparison.masking import MaskedRows, masking_figures
 from tokenproof._comparison.occluded import OcclusionPlan
 from tokenproof._comparison.percentile import Ranking, percentile_figures
 from tokenproof._errors import InputError
+from tokenproof._models.confusion import warn_if_misordered
 from tokenproof._settings import CompareSettings
 from tokenproof._training.corpus import Corpus, PerToken
 from tokenproof._training.goals import goal_named
@@ -63,6 +64,8 @@ def measure(
     correct, readings, masked, occluded = [], [], [], []
     for when, corpus in (("Before", reference), ("After", model)):
         logits = corpus.logits(f"{when}: predicting")
+        if corpus is reference:
+            warn_if_misordered(corpus.classifier.network.head, logits, corpus.labels)
         correct.append(corpus.correct(logits))
         subset = corpus.sample(held)
         readings.append(Reading(subset, logits[held], subset.scores(methods, f"{when}: explaining")))

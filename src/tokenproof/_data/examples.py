@@ -9,7 +9,7 @@ import numpy as np
 import regex
 
 from tokenproof._data.sources import DataSource, read_table
-from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, RATIONALE_NAMES, TEXT_NAMES, Table
+from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, RATIONALE_NAMES, TEXT_NAMES, Table, place_of
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._settings import DataSettings
 
@@ -37,6 +37,7 @@ class Examples:
     rows: list[Example]
     class_names: list[str] | None = None
     """Set when the labels are indices into names that the data set supplies."""
+    lines: Sequence[int] = ()
 
     def sample(self, limit: int | None, seed: int) -> list[Example]:
         """A seeded sample, in file order."""
@@ -46,7 +47,7 @@ class Examples:
         return [self.rows[i] for i in np.sort(chosen)]
 
     def where(self, example: Example) -> str:
-        return f"Row {example.row + 1} of {self.source}"
+        return place_of(example.row, self.source, self.lines)
 
 
 def read_examples(
@@ -87,13 +88,10 @@ def read_examples(
         for row, cells in enumerate(table.rows)
     ]
     if empty := [example.row for example in examples if not example.text]:
-        warn(
-            f"{len(empty)} of {len(examples)} rows of {table.source} have no text, "
-            f"the first being row {empty[0] + 1}."
-        )
-    return Examples(
-        table.source, examples, None if label is None else table.class_names.get(table.names[label])
-    )
+        others = f", like {len(empty) - 1:,} more. Each" if empty[1:] else ". It"
+        warn(f"{table.where(empty[0])} has no text{others} is read as an empty one.")
+    class_names = None if label is None else table.class_names.get(table.names[label])
+    return Examples(table.source, examples, class_names, table.lines)
 
 
 def is_missing(cell: Any) -> bool:
@@ -136,13 +134,11 @@ def _text(table: Table, row: int, cell: Any) -> str:
         return ""
     if isinstance(cell, list | dict | tuple | bytes | np.ndarray):
         raise InputError(
-            f"Row {row + 1} of {table.source} has a {type(cell).__name__} where a text should be. "
+            f"{table.where(row)} has a {type(cell).__name__} where a text should be. "
             "Pass --text-column with a column of strings."
         )
     text = str(cell)
     if len(text) > MOST_CHARACTERS:
-        raise InputError(
-            f"Row {row + 1} of {table.source} has more than {MOST_CHARACTERS:,} characters. Split it."
-        )
+        raise InputError(f"{table.where(row)} has more than {MOST_CHARACTERS:,} characters. Split it.")
     # Half an emoji, left by a cut in UTF-16, can be neither tokenized nor written as UTF-8.
     return _LONE_SURROGATE.sub("\ufffd", text)

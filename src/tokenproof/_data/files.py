@@ -5,6 +5,7 @@ import io
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,10 +79,10 @@ def parse_json(source: str, text: str, line: int | None = None) -> Any:
         raise InputError(f"{source} has JSON nested too deeply or a number too long. Flatten it.") from None
 
 
-def _text_lines(source: str, content: bytes, settings: DataSettings) -> list[str]:
+def _filled_lines(source: str, content: bytes, settings: DataSettings) -> dict[int, str]:
     # str.splitlines would also break at U+2028 and form feeds, which occur inside texts.
     stream = io.StringIO(decode(source, content, settings.encoding), newline=None)
-    return [line.removesuffix("\n") for line in stream]
+    return {number: line.removesuffix("\n") for number, line in enumerate(stream, 1) if line.strip()}
 
 
 def _csv(source: str, content: bytes, settings: DataSettings) -> Table:
@@ -93,12 +94,14 @@ def _tsv(source: str, content: bytes, settings: DataSettings) -> Table:
 
 
 def _plain_text(source: str, content: bytes, settings: DataSettings) -> Table:
-    return Table.of_records(source, (line for line in _text_lines(source, content, settings) if line.strip()))
+    lines = _filled_lines(source, content, settings)
+    return replace(Table.of_records(source, lines.values()), lines=list(lines))
 
 
 def _json_lines(source: str, content: bytes, settings: DataSettings) -> Table:
-    lines = enumerate(_text_lines(source, content, settings), 1)
-    return Table.of_records(source, (parse_json(source, line, n) for n, line in lines if line.strip()))
+    lines = _filled_lines(source, content, settings)
+    records = (parse_json(source, line, number) for number, line in lines.items())
+    return replace(Table.of_records(source, records), lines=list(lines))
 
 
 def _json(source: str, content: bytes, settings: DataSettings) -> Table:

@@ -43,7 +43,8 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
                 f"Line {number} of {source} has {len(cells)} cells, but the table has {width} "
                 "column(s). Put double quotes around any text that holds the separator."
             )
-    return Table(source, names, [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines])
+    rows: list[Sequence[Any]] = [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines]
+    return Table(source, names, rows, lines=[number for number, _ in lines])
 
 
 def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: DataSettings) -> Table:

@@ -52,7 +52,7 @@ def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
         return [[i for i, flag in enumerate(row) if flag] for row in flags]
 
     values = [[label_text(value) for value in _values(examples, row)] for row in examples.rows]
-    if examples.class_names and _has_real_names(classes) and _has_real_names(examples.class_names):
+    if examples.class_names and has_real_names(classes) and has_real_names(examples.class_names):
         own = {_spelled_out(name): name for name in classes}
         names = {str(i): own.get(_spelled_out(name), name) for i, name in enumerate(examples.class_names)}
         values = [[names.get(value, value) for value in row] for row in values]
@@ -67,9 +67,10 @@ def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
 
     for example, row in zip(examples.rows, values, strict=True):
         if unknown := [value for value in row if value.casefold() not in known]:
+            naming = "" if has_real_names(classes) else " Or name them, in the model's order, with --classes."
             raise InputError(
                 f"{examples.where(example)} has the label {listing(unknown[:1])}, but the model's labels are "
-                f"{listing(classes)}. Use those names, or their indices from 0 to {len(classes) - 1}."
+                f"{listing(classes)}. Use those names, or their indices from 0 to {len(classes) - 1}.{naming}"
             )
     return [[known[value.casefold()] for value in row] for row in values]
 
@@ -97,7 +98,7 @@ def _by_name(classes: Sequence[str]) -> dict[str, int]:
 
 
 def _by_index(classes: Sequence[str]) -> dict[str, int]:
-    truths = {"false": 0, "true": 1} if len(classes) == 2 and not _has_real_names(classes) else {}
+    truths = {"false": 0, "true": 1} if len(classes) == 2 and not has_real_names(classes) else {}
     return {**truths, **{str(i): i for i in range(len(classes))}}
 
 
@@ -106,7 +107,7 @@ def _spelled_out(name: str) -> str:
     return {"neg": "negative", "pos": "positive"}.get(name.casefold(), name.casefold())
 
 
-def _has_real_names(classes: Sequence[str]) -> bool:
+def has_real_names(classes: Sequence[str]) -> bool:
     return any(name not in (str(i), f"LABEL_{i}") for i, name in enumerate(classes))
 
 
@@ -128,9 +129,15 @@ def as_list(cell: Any) -> list[Any] | None:
 def _values(examples: Examples, example: Example) -> list[Any]:
     if (several := as_list(example.label)) is not None:
         return several
-    if is_missing(example.label) or not str(example.label).strip():
-        raise InputError(f"{examples.where(example)} has no label. Label the row or remove it.")
+    if _is_unlabelled(example):
+        others = sum(map(_is_unlabelled, examples.rows)) - 1
+        rest = f", like {others:,} more. Label them or remove them" if others else ". Label it or remove it"
+        raise InputError(f"{examples.where(example)} has no label{rest}.")
     return [example.label]
+
+
+def _is_unlabelled(example: Example) -> bool:
+    return is_missing(example.label) or not str(example.label).strip()
 
 
 def _flags(examples: Examples) -> list[list[bool]] | None:

@@ -27,6 +27,11 @@ def column_key(name: object) -> str:
     return "_".join(str(name).casefold().split())
 
 
+def place_of(row: int, source: str, lines: Sequence[int]) -> str:
+    """Headers, titles and empty lines are no rows, so someone who goes to mend one needs its line."""
+    return f"Row {row + 1} of {source}" + (f" (line {lines[row]})" if lines and lines[row] != row + 1 else "")
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
@@ -34,6 +39,8 @@ class Table:
     rows: list[Sequence[Any]]
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """For a column of class indices, the names that its data set gives them."""
+    lines: Sequence[int] = ()
+    """Where each row starts, as an editor or a spreadsheet numbers the file."""
 
     @classmethod
     def of_records(cls, source: str, records: Iterable[Any]) -> "Table":
@@ -56,6 +63,9 @@ class Table:
             raise InputError(
                 f"The columns of {source} differ in length. Give each one cell per row."
             ) from None
+
+    def where(self, row: int) -> str:
+        return place_of(row, self.source, self.lines)
 
     def find(self, name: str, option: str) -> int:
         matches = [i for i, own in enumerate(self.names) if column_key(own) == column_key(name)]

@@ -54,7 +54,7 @@ def load_with_new_head(name: str, tokenizer: Any, head: Head, embeddings: str) -
         config = network.config_class(
             vocab_size=words, hidden_size=width, pad_token_id=tokenizer.pad_token_id or 0
         )
-        model = network(_with_labels(config, head))
+        model = network(head.write_to(config))
         model.embeddings.load_state_dict({"weight": table})
         return model, tokenizer
     if name == attention_only.NAME:
@@ -77,7 +77,7 @@ def merged(model: Any) -> Any:
 
 def with_new_head(model: Any, head: Head) -> Any:
     model = merged(model)
-    config = _with_labels(type(model.config).from_dict(model.config.to_dict()), head)
+    config = head.write_to(type(model.config).from_dict(model.config.to_dict()))
     # Its own class: for one with custom code, an auto class would ask on the terminal, or take the stock one.
     fresh = type(model)._from_config(config, dtype=torch.float32)
     body = model.base_model.state_dict()
@@ -86,13 +86,6 @@ def with_new_head(model: Any, head: Head) -> Any:
         {name: weight for name, weight in body.items() if not name.startswith("classifier.")}, strict=False
     )
     return fresh
-
-
-def _with_labels(config: Any, head: Head) -> Any:
-    config.id2label = dict(enumerate(head.labels))
-    config.label2id = {label: i for i, label in enumerate(head.labels)}
-    config.problem_type = head.kind
-    return config
 
 
 def _load_adapter(name: str, tokenizer: Any, needs_head: bool = True) -> tuple[Any, Any]:

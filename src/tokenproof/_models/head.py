@@ -1,6 +1,7 @@
 """What a model's logits mean: one class of many, independent labels, or raw outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tokenproof._data.examples import Examples
-from tokenproof._data.labels import class_sets, label_numbers
+from tokenproof._data.labels import class_sets, has_real_names, label_numbers
 from tokenproof._errors import InputError, listing
 from tokenproof._settings import ProblemType
 
@@ -35,6 +36,24 @@ class Head:
                 f"One logit cannot choose among classes. Pass --problem-type {MULTI} or {REGRESSION}."
             )
         return cls(declared or (REGRESSION if len(labels) == 1 else SINGLE), labels, declared is not None)
+
+    def named(self, classes: Sequence[str]) -> "Head":
+        """Names that a model has of its own stay, since another model of the same run may lack them."""
+        given = {name.casefold() for name in classes}
+        if not classes or given == {name.casefold() for name in self.labels}:
+            return self
+        if has_real_names(self.labels) or not len(given) == len(classes) == len(self.labels):
+            raise InputError(
+                f"The model's classes are {listing(self.labels)}. Give --classes one name for each, "
+                "and only if they have none but LABEL_0, LABEL_1 and so on."
+            )
+        return replace(self, labels=tuple(classes))
+
+    def write_to(self, config: Any) -> Any:
+        config.id2label = dict(enumerate(self.labels))
+        config.label2id = {label: i for i, label in enumerate(self.labels)}
+        config.problem_type = self.kind
+        return config
 
     @property
     def is_yes_no(self) -> bool:

@@ -14,6 +14,7 @@ from transformers.utils import logging as transformers_logging
 from tokenproof._errors import InputError, first_line, warn
 from tokenproof._offline import cache_if_offline
 
+_CONFIGS = ("config.json", "adapter_config.json")
 _ASK_FOR_CODE = (
     "If you trust that code, load the model with transformers and trust_remote_code=True, and pass "
     "(model, tokenizer) to tokenproof's Python call."
@@ -55,9 +56,10 @@ def loading(name: str) -> Iterator[None]:
     if os.path.isfile(name):  # Path.is_file raises on a name that no file could have
         raise InputError(f"{name} is a file. Name the folder that holds the model's config.json.")
     if os.path.isdir(name):
-        if not any((Path(name) / file).exists() for file in ("config.json", "adapter_config.json")):
-            inner = Path(name) / "model"
-            fix = f"Use {inner}" if inner.is_dir() else "Name a folder written by save_pretrained()"
+        if not any((Path(name) / file).exists() for file in _CONFIGS):
+            inner = [own.parent for file in _CONFIGS for own in Path(name).glob(f"*/{file}")]
+            last = max(inner, key=lambda own: (len(own.name), own.name), default=None)  # checkpoint-N
+            fix = f"Use {last}" if last else "Name a folder written by save_pretrained()"
             raise InputError(f"The folder {name} holds no model: it has no config.json. {fix}.")
     elif name.startswith((".", "/")) or name.count("/") > 1:
         raise InputError(f"The model folder {name} does not exist. Check the path.")
@@ -74,9 +76,13 @@ def loading(name: str) -> Iterator[None]:
     except Exception as error:  # the hub, safetensors and tokenizers share no base class of errors
         if "trust_remote_code" in str(error):
             raise InputError(f"{name} needs custom code, which is not run. {_ASK_FOR_CODE}") from error
+        if os.path.isdir(name):
+            raise InputError(
+                f"Cannot load the model {name!r}: {first_line(error)}. Check its files."
+            ) from error
         raise InputError(
-            f"Cannot load the model {name!r}: {first_line(error)}. Check the folder or the hub name; "
-            "a model that is not cached also needs the network."
+            f"There is no folder {name!r}, and the hub gave no such model ({first_line(error)}). "
+            "Check the name; a model that is not cached also needs the network."
         ) from error
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import torch
@@ -100,7 +100,7 @@ def _trainable(classifier: Classifier) -> Classifier:
         raise InputError(
             f"Every weight of {classifier.name} is frozen. Unfreeze those that should be trained."
         )
-    network.core.config.problem_type = network.head.kind
+    network.head.write_to(network.core.config)
     return classifier
 
 
@@ -134,6 +134,7 @@ def _classifier(name: str, model: nn.Module, tokenizer: Any, settings: ModelSett
             "Use one that is backed by the tokenizers library."
         )
     network = Network.of(model, settings.problem_type).in_bf16(settings.precision == "bf16")
+    network = replace(network, head=network.head.named(settings.classes))
     max_length = reading_length(network, tokenizer, settings.max_length)
     return Classifier(name, network, tokenizer, max_length, settings.batch_size)
 
@@ -141,7 +142,7 @@ def _classifier(name: str, model: nn.Module, tokenizer: Any, settings: ModelSett
 def _head_for(examples: Examples, settings: FitSettings) -> Head:
     if settings.problem_type == REGRESSION:
         return Head(REGRESSION, ("value",), declared=True)
-    classes = distinct_classes(examples)
+    classes = settings.classes or distinct_classes(examples)
     if not 2 <= len(classes) <= _MOST_CLASSES or any(_is_fraction(name) for name in classes):
         raise InputError(
             f"The labels of {examples.source} do not look like classes: {listing(classes, 5)}. Pass "

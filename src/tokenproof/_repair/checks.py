@@ -7,6 +7,7 @@ from tokenproof._repair.figures import Audits, Check, Evidence, FreshAttack, Pro
 
 _FEWEST_ROWS = 50
 _MOST_ACCURACY_LOST, _MOST_LOST_TO_INSERTION = 0.015, 0.02
+_LEAST_SKILL = 0.1  # of the way from chance to no mistakes
 _MOST_SHIFT = 0.1
 _LEAST_REDUCTION = 1 / 3
 _ROUNDING = 1e-9
@@ -16,13 +17,15 @@ _CLAIMS = {
     "align": "the explanations agree with what the model relies on",
     "harden": "the explanations hold up better under rewording",
 }
+_ADVICE = "Try more training rows, or another --lr, --epochs or --weight."
 
 
 def judged(evidence: Evidence) -> Proof:
     checks = list(_checks(evidence))
     missed = [check.text for check in checks if not check.held]
     summary = (
-        f"The repair is not proved. {' '.join(missed)}"
+        f"The repair is not proved. {' '.join(missed)} "
+        f"{len(checks) - len(missed)} of its {len(checks)} checks held. {_ADVICE}"
         if missed
         else f"The repair held on {evidence.rows:,} held-out rows: {_CLAIMS[evidence.repair]}."
     )
@@ -34,6 +37,8 @@ def _checks(evidence: Evidence) -> Iterator[Check]:
         yield Check(
             held=False, text=f"A proof takes {_FEWEST_ROWS} held-out rows, and there are {evidence.rows}."
         )
+    if evidence.balanced_accuracy is not None and evidence.chance is not None:
+        yield _skill(evidence.balanced_accuracy, evidence.chance)
     if evidence.removal:
         yield from _removal(evidence.removal)
     else:
@@ -44,10 +49,21 @@ def _checks(evidence: Evidence) -> Iterator[Check]:
         yield _attack(evidence.attack)
 
 
+def _skill(balanced: float, chance: float) -> Check:
+    """A model that has stopped reading relies on no word, and would pass every other check."""
+    bar = chance + _LEAST_SKILL * (1 - chance)
+    return Check(
+        held=balanced >= bar,
+        text=f"With every class counted equally, accuracy is {balanced:.3f}, "
+        f"where guessing gives {chance:.3f}; the bar is {bar:.3f}.",
+    )
+
+
 def _accuracy(name: str, figure: Change) -> Check:
     return Check(
         held=figure.before - figure.after <= _MOST_ACCURACY_LOST + _ROUNDING,
-        text=f"{name} was {figure.before:.3f} and is {figure.after:.3f}; it may lose {_MOST_ACCURACY_LOST}.",
+        text=f"{name} was {figure.before:.3f} and is {figure.after:.3f}; "
+        f"the most that it may lose is {_MOST_ACCURACY_LOST}.",
     )
 
 
@@ -68,7 +84,7 @@ def _removal(removal: Removal) -> Iterator[Check]:
     yield Check(
         held=clean - planted <= _MOST_LOST_TO_INSERTION + _ROUNDING,
         text=f"With a word put into every row, accuracy is {planted:.3f}; "
-        f"it may lie {_MOST_LOST_TO_INSERTION} below {clean:.3f}.",
+        f"the bar is {clean - _MOST_LOST_TO_INSERTION:.3f}.",
     )
 
 

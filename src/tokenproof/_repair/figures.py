@@ -51,6 +51,10 @@ class Evidence(Figures):
     repair: Kind
     rows: int
     accuracy: Change
+    balanced_accuracy: float | None = None
+    """Of the repaired model, with every class counted equally. None unless it picks one of several."""
+    chance: float | None = None
+    """What one fixed answer would score there."""
     removal: Removal | None = None
     audits: Audits | None = None
     attack: FreshAttack | None = None

@@ -9,6 +9,10 @@ from tokenproof._report.plain import visible
 from tokenproof._report.wording import Table, estimated
 
 SIGNS = {"pass": "✓", "warn": "!", "fail": "✗"}
+NEXT_STEPS = (
+    "The verdict is about explanations. Whether the model should rely on these words is for you to judge: "
+    "`tokenproof repair --remove WORD` takes one away, and `--align` mends an explanation that fails."
+)
 
 _TESTS = {
     "comprehensiveness": ("Comprehensiveness ↑", ".2f"),

@@ -64,7 +64,7 @@ def excerpt_heat(excerpt: Excerpt, method: str) -> dict[str, list[list[Piece]]]:
     shown = [(0, w.start, w.end, w.score, w.marked) for w in excerpt.words]
     measured = [(0, w.start, w.end, w.effect, w.marked) for w in excerpt.words if w.effect is not None]
     return {
-        visible(f"Row {excerpt.row}, predicted {excerpt.prediction}: as {method} shows it"): _heat(
+        visible(f"Row {excerpt.row + 1}, predicted {excerpt.prediction}: as {method} shows it"): _heat(
             excerpt.text, None, shown, False
         ),
         "As masking measures it": _heat(excerpt.text, None, measured, False),

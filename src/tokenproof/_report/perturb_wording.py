@@ -37,7 +37,7 @@ def worst(result: PerturbResult, count: int) -> list[PerturbedRow]:
 
 def caption(row: PerturbedRow) -> str:
     swaps = ", ".join(f"{edit.old} → {edit.new}" for edit in row.edits[:8]) + ", …" * (len(row.edits) > 8)
-    return f"Row {row.row} · {row.prediction} both times · correlation {row.pcc:.2f} · {swaps}"
+    return f"Row {row.row + 1} · {row.prediction} both times · correlation {row.pcc:.2f} · {swaps}"
 
 
 def _cell(value: float | None, interval: Interval | None, form: str) -> str:

@@ -17,6 +17,7 @@ def proof_table(proof: Proof) -> Table:
         rows.append(["Insertion: accuracy", *before_and_after(removal.insertion.accuracy, ".3f")])
         holders = removal.masking.rows if removal.masking else 0
         note += f" Masking and deletion count the {holders:,} that hold one of the words."
+        note += " A shift is a share of the log-odds' usual size."
     if proof.attack:
         rows.append(["Correlation under a fresh attack", *before_and_after(proof.attack.pcc, ".3f")])
     for name in proof.audits.after.methods if proof.audits else ():

@@ -72,13 +72,17 @@ def print_run(result: Result, console: Console) -> None:
 
 def _print_audit(audit: Audit, console: Console) -> None:
     tables = [audit_wording.reliance_table(audit, _RELIED_ON_SHOWN), audit_wording.faithfulness_table(audit)]
-    _print_tables(tables, console)
+    _print_tables(filter(None, [*tables, audit_wording.agreement_table(audit)]), console)
+    console.print(Text(audit_wording.NEXT_STEPS + "\n", "dim"))
     _print_verdict(audit, console)
 
 
 def _print_verdict(audit: Audit, console: Console) -> None:
+    thin = {r.text for own in audit.methods.values() for r in own.reasons if r.check == "evidence"}
+    for text in sorted(thin):  # the same for every method
+        console.print(Text(text))
     for name, own in audit.methods.items():
-        reasons = visible(" ".join(reason.text for reason in own.reasons))
+        reasons = visible(" ".join(reason.text for reason in own.reasons if reason.text not in thin))
         console.print(
             Text.assemble((f"{audit_wording.SIGNS[own.verdict]} {name}: {own.verdict}. ", "bold"), reasons)
         )

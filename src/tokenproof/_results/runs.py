@@ -26,6 +26,9 @@ class Run(Figures):
     out: Path | None = Field(None, exclude=True)
     """The folder that holds this result, if any."""
 
+    def __str__(self) -> str:
+        return getattr(self, "summary", None) or super().__str__()
+
     def _repr_html_(self) -> str:
         from tokenproof._report.pages import run_view
 

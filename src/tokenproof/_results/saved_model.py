@@ -32,7 +32,7 @@ def _card(result: TrainResult | ManipulateResult | RepairResult, config: Any) ->
     elif isinstance(result, RepairResult):
         accuracy = result.accuracy.after
         methods = " and ".join(result.settings["method"])
-        trained = f"Its {methods} explanations were trained, by `--{result.repair}`."
+        trained = f"`--{result.repair}` trained it, and its {methods} explanations with it."
         evidence = "\n".join(f"- {check.text}" for check in result.checks)
         parts += ["## Repaired", f"{trained} {result.summary}", evidence]
     else:

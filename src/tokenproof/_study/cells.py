@@ -43,7 +43,7 @@ _OWN_KEYS = ("kind", "model", "data", "train")
 # How a file is read belongs to its [data] table, and where work runs to the command.
 _ELSEWHERE = {*DataSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
 _ELSEWHERE -= {"limit", "seed"}
-_INHERITED = ("seed", "recipe", "max_length", "embeddings", "precision", "problem_type")
+_INHERITED = ("seed", "recipe", "max_length", "embeddings", "precision", "problem_type", "classes")
 PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_model", "language_model")
 
 

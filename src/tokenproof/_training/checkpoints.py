@@ -103,7 +103,6 @@ def _identity(network: Network, trainer: Trainer, settings: LoopSettings) -> Ide
     inputs = {
         "the model": network.digest(),
         "the rows or their targets": digest.hexdigest(),
-        # None for one, which is what a record that lacks this key stands for.
-        "the number of processes": trainer.args.world_size if trainer.args.world_size > 1 else None,
+        "the number of other processes": trainer.args.world_size - 1,
     }
     return Identity.of(inputs, settings.model_dump(mode="json", exclude={"device"}))
