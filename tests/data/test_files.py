@@ -112,7 +112,7 @@ def test_missing_texts_are_kept_as_empty_and_counted(tmp_path):
             ("", None),
             ("", None),
         ]
-    with pytest.warns(TokenproofWarning, match="1 of 2 rows"):
+    with pytest.warns(TokenproofWarning, match="Row 2 of the data frame has no text"):
         assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None), ("", None)]
 
 

@@ -63,17 +63,17 @@ def repair(
         corpus = _apart_from(before, corpus)
         for own in (corpus, before):
             own.warn_of_truncation()
+        attack = parts.attack(original) if kind == "harden" else None
+        remove.require_words(settings.remove, [corpus, before])
         head, old_logits = original.network.head, before.logits("Predicting")
         warn_if_misordered(head, old_logits, before.labels)
         trainee = copy_for_training(original, settings)
 
-        attack = parts.attack(original) if kind == "harden" else None
         if attack:
             lessons = harden.lessons(corpus, attack, settings)
         elif kind == "align":
             lessons = align.lessons(corpus, settings)
         else:
-            remove.require_words(settings.remove, [corpus, before])
             lessons = remove.lessons(corpus, settings.remove, settings.seed)
         settings = recipes.with_retraining_defaults(settings, len(lessons)).with_defaults(
             weight=_WEIGHTS[kind]

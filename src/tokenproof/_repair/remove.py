@@ -28,7 +28,7 @@ def penalty(seen: Seen) -> Tensor:
 
 
 def require_words(words: Sequence[str], corpora: Sequence[Corpus]) -> None:
-    texts = [Text.of(row) for corpus in corpora for row in corpus.rows]
+    texts = [Text.of(row) for corpus in corpora for row in corpus.rows] if words else []
     if absent := [word for word in words if not any(text.find([word]) for text in texts)]:
         raise InputError(
             f"{listing(absent)} never occurs as a word in the training or evaluation rows that were read. "
