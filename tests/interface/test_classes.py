@@ -29,6 +29,7 @@ def test_the_message_names_the_option_and_the_option_names_the_classes(run):
     assert run(f"{line} --classes negative,positive").exit_code == 0
     assert tokenproof.load_result("out").accuracy > 0.9
     assert tokenproof.load_model("out/model")[0].config.id2label == {0: "negative", 1: "positive"}
+    assert "does not reorder" in run("explain out/model --text good --classes positive,negative").stderr
 
 
 def test_a_live_model_keeps_its_own_config():

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import class_sets, has_real_names, label_numbers
-from tokenproof._errors import InputError, listing
+from tokenproof._errors import InputError, listing, warn
 from tokenproof._settings import ProblemType
 
 SINGLE: ProblemType = "single_label_classification"
@@ -39,10 +39,13 @@ class Head:
 
     def named(self, classes: Sequence[str]) -> "Head":
         """Names that a model has of its own stay, since another model of the same run may lack them."""
-        given = {name.casefold() for name in classes}
-        if not classes or given == {name.casefold() for name in self.labels}:
+        given, own = ([name.casefold() for name in names] for names in (classes, self.labels))
+        if not given or given == own:
             return self
-        if has_real_names(self.labels) or not len(given) == len(classes) == len(self.labels):
+        if sorted(given) == sorted(own) and has_real_names(self.labels):
+            warn(f"--classes does not reorder {listing(self.labels)}, which a model's config.json gives.")
+            return self
+        if has_real_names(self.labels) or not len(set(given)) == len(classes) == len(self.labels):
             raise InputError(
                 f"The model's classes are {listing(self.labels)}. Give --classes one name for each, "
                 "and only if they have none but LABEL_0, LABEL_1 and so on."

@@ -81,7 +81,7 @@ def loading(name: str) -> Iterator[None]:
                 f"Cannot load the model {name!r}: {first_line(error)}. Check its files."
             ) from error
         raise InputError(
-            f"There is no folder {name!r}, and the hub gave no such model ({first_line(error)}). "
+            f"There is no folder {name!r}, and loading it from the hub failed: {first_line(error)}. "
             "Check the name; a model that is not cached also needs the network."
         ) from error
 
