@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tokenproof
+from tokenproof._api.study_cell import store_outcome
 from tokenproof._cluster.connection import connected
+from tokenproof._results.study import Outcome
 from tokenproof._settings import ClusterSettings
 
 BERT = "google-bert/bert-base-uncased"
@@ -25,7 +27,7 @@ class Run(NamedTuple):
 
 RUNS = {
     "table-1": Run("table-1"),
-    "table-2": Run("table-2", ("seed=0",)),
+    "table-2": Run("table-2"),
     "table-3": Run("table-3"),
     "table-3-wide": Run("table-3", ("seed=0",), (f"embeddings={BERT}", "dropout=true")),
     "table-4": Run("table-4", ("loss=rank", ONE_EACH_WAY)),
@@ -36,7 +38,16 @@ RUNS = {
     "robustness-transformers": Run("robustness", (TRANSFORMERS, "data=mr")),
 }
 KEPT = ("result.json", "table.csv")
-WORKERS = ClusterSettings(ray=True, worker_cpus=1)
+
+
+def restore(kept: Path, cells: Path) -> None:
+    """A cell's name covers its options and data, so kept figures need not be computed on a new machine."""
+    for file in kept.glob("*/result.json"):
+        for cell in tokenproof.load_result(file).cells:
+            if cell.status == "done" and not (cells / cell.name).exists():
+                store_outcome(
+                    cells / cell.name, Outcome(**cell.model_dump(include=set(Outcome.model_fields)))
+                )
 
 
 def main() -> None:
@@ -45,10 +56,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(RUNS))
     parser.add_argument("--out", type=Path, default=Path("runs/findings"))
     parser.add_argument("--keep", type=Path, default=Path("findings"))
+    parser.add_argument(
+        "--workers", action="store_true", help="a cell on each core, which suits small models"
+    )
+    parser.add_argument("--anew", action="store_true", help="take no figures from the kept results")
     options = parser.parse_args()
     data, out = options.data.resolve(), options.out.resolve()
+    workers = ClusterSettings(ray=True, worker_cpus=1) if options.workers else ClusterSettings()
+    if not options.anew:
+        restore(options.keep, out / "cells")
 
-    with connected(WORKERS, "cpu"):  # once for all of them
+    with connected(workers, "cpu"):  # once for all of them
         for name in options.names:
             study, only, overrides = RUNS[name]
             if study == "robustness":
@@ -61,7 +79,7 @@ def main() -> None:
                 only=only,
                 override=overrides,
                 progress=False,
-                **WORKERS.model_dump(),
+                **workers.model_dump(),
             )
             print(
                 f"{name}: {len(result.cells)} cells, {result.failed} failed, {result.seconds:.0f} s",

@@ -5,6 +5,7 @@ from support import sentiment, tiny
 from support.studies import GRID, HEAD, study
 
 import tokenproof
+from tokenproof._study.models import outline
 from tokenproof._study.published import read_published
 
 
@@ -56,6 +57,19 @@ def test_a_dry_run_lists_cells_and_forecasts_more_time_for_more_work(home, run):
     assert result.cells[0].estimated_seconds < result.cells[1].estimated_seconds
     assert "5 runs are left" in run("study study.toml --out out --dry-run").stdout
     assert not (home / "out").exists()
+
+
+def test_attention_only_is_forecast_at_the_size_that_it_is_built(home):
+    lender = str(home / "base")
+    built = tokenproof.train(
+        "attention-only", home / "train.csv", out=home / "built", embeddings=lender, epochs=1
+    )
+    model, _ = tokenproof.load_model(built.out / "model")
+    assert outline("attention-only", lender).core.num_parameters() == model.num_parameters()
+
+    grid = "[[grid]]\nkind = 'train'\nmodel = 'attention-only'\n"
+    narrow, wide = (study(home, HEAD + grid + more, dry_run=True) for more in ("embeddings = 'base'", ""))
+    assert narrow.cells[0].estimated_seconds < wide.cells[0].estimated_seconds
 
 
 def test_a_grids_own_key_beats_the_shared_train_table(home):

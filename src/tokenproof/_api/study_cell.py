@@ -38,6 +38,11 @@ def stored_outcome(folder: Path) -> Outcome | None:
         return None
 
 
+def store_outcome(folder: Path, outcome: Outcome) -> None:
+    with output_file(folder / _OUTCOME, overwrite=True, inputs=[]) as staging:
+        staging.write_text(outcome.model_dump_json(indent=2), "utf-8")
+
+
 @dataclass(frozen=True)
 class CellRun:
     kind: Kind
@@ -64,8 +69,7 @@ class CellRun:
             said = dict.fromkeys(self._plain(w.message) for w in heard if w.category is TokenproofWarning)
             seconds = round(time.perf_counter() - started, 1)
             outcome = outcome.model_copy(update={"seconds": seconds, "warnings": list(said)})
-            with output_file(self.folder / _OUTCOME, overwrite=True, inputs=[]) as staging:
-                staging.write_text(outcome.model_dump_json(indent=2), "utf-8")
+            store_outcome(self.folder, outcome)
             if self.kind == "manipulate" and not self.keeps_model:
                 shutil.rmtree(self.folder / MODEL)
             return outcome

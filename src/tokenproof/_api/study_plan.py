@@ -55,11 +55,15 @@ def plan(study: str, settings: StudySettings) -> Plan:
         file.parent,
         partial(read_data_set, named=definition.data, home=file.parent, folder=settings.data_folder),
     )
-    outline, cells = cache(models.outline), dict[str, Cell]()
+    look_up, cells = cache(models.outline), dict[str, Cell]()
+
+    def outline(cell: Cell) -> Network | None:
+        return look_up(cell.model, (cell.reference or cell).options.get("embeddings"))
+
     for number, grid in grids.items():
         with _blaming(f"Grid {number} of {study}"):
             for cell in maker.cells(grid):
-                _require_possible(cell, outline(cell.model))
+                _require_possible(cell, outline(cell))
                 cells.setdefault(cell.name, cell)
     references = {
         own.name: own for cell in cells.values() if (own := cell.reference) and own.name not in cells
@@ -80,7 +84,7 @@ def plan(study: str, settings: StudySettings) -> Plan:
         seconds={
             cell.name: estimated_seconds(cell, network, device)
             for cell in (cells | references).values()
-            if (network := outline(cell.model))
+            if (network := outline(cell))
         },
         show=definition.show or list(dict.fromkeys(name for kind in kinds for name in SHOWN[kind])),
         published=read_published(file.parent / table, figures, keys)

@@ -21,6 +21,13 @@ class AttentionOnlyConfig(BertConfig):
     model_type = NAME
 
 
+def config_over(bert: Any) -> AttentionOnlyConfig:
+    """The sizes of the BERT whose configuration this is, at this network's depth."""
+    fields = {**bert.to_dict(), "num_hidden_layers": BLOCKS}
+    del fields["model_type"]
+    return AttentionOnlyConfig(**fields)
+
+
 class AttentionBlock(nn.Module):
     def __init__(self, config: AttentionOnlyConfig) -> None:
         super().__init__()
@@ -86,9 +93,7 @@ class AttentionOnlyForSequenceClassification(PreTrainedModel):
     @classmethod
     def over_embeddings_of(cls, bert: Any) -> "AttentionOnlyForSequenceClassification":
         """Random blocks on a BERT classifier's embeddings, with that classifier's labels."""
-        fields = {**bert.config.to_dict(), "num_hidden_layers": BLOCKS}
-        del fields["model_type"]
-        model = cls(AttentionOnlyConfig(**fields))
+        model = cls(config_over(bert.config))
         model.embeddings.load_state_dict(bert.base_model.embeddings.state_dict())
         return model
 

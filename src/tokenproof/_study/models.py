@@ -41,11 +41,14 @@ def tiny(texts: Iterable[str]) -> tuple[Any, Any]:
     return AutoModelForSequenceClassification.from_config(_tiny_config(len(words))), tokenizer
 
 
-def outline(name: str) -> Network | None:
+def outline(name: str, embeddings: str | None = None) -> Network | None:
     """The architecture with no weights. None for a name that the hub does not give now, which may pass."""
     if name == TINY:
         config = _tiny_config(_TINY_WORDS)
-    elif name == attention_only.NAME or name in word_networks.NETWORKS:
+    elif name == attention_only.NAME:
+        lender = outline(embeddings) if embeddings else None
+        config = attention_only.config_over(lender.core.config if lender else BertConfig())
+    elif name in word_networks.NETWORKS:
         config = AutoConfig.for_model(name, vocab_size=30_000)
     else:
         try:
