@@ -26,6 +26,7 @@ def main() -> None:
 
     print_header("Rows", "Seconds", "GB")
     costs = []
+    measured("explain", MODEL, "--text", "A download would count as start-up.")
     for rows in ROWS:
         data = options.out / f"{rows}.tsv"
         data.write_text("\n".join([header, *(lines[i % len(lines)] for i in range(rows))]))

@@ -53,6 +53,10 @@ def interpret(folder: str, device: str, texts: list[str], steps: int) -> list[li
         def _forward(self, *inputs: torch.Tensor) -> torch.Tensor:
             return self._get_preds(*inputs)[0][:, self.selected_index]
 
+        def _make_input_reference_token_type_pair(self, ids: torch.Tensor, *_: int) -> list[torch.Tensor]:
+            """It puts a single text's [SEP] in the second segment, and so explains another input."""
+            return [torch.zeros_like(ids)] * 2
+
     explainer, scores = OnLogits(*load(folder, device)), []
     for text in texts:
         explainer(text, n_steps=steps)
