@@ -16,6 +16,7 @@ from tokenproof._settings import ClusterSettings
 BERT = "google-bert/bert-base-uncased"
 TRANSFORMERS = f'model=["{BERT}", "FacebookAI/roberta-base", "xlnet/xlnet-base-cased"]'
 ONE_EACH_WAY = 'goal=["position", "corpus-top"]'
+SUPPRESSION = 'goal=["sample-top", "corpus-top"]'
 
 
 class Run(NamedTuple):
@@ -30,9 +31,10 @@ RUNS = {
     "table-2": Run("table-2"),
     "table-3": Run("table-3"),
     "table-3-wide": Run("table-3", ("seed=0",), (f"embeddings={BERT}", "dropout=true")),
+    "table-3-words": Run("table-3", override=("special_tokens=false",)),
     "table-4": Run("table-4", ("loss=rank", ONE_EACH_WAY)),
-    "table-5": Run("table-5", ("loss=rank", "method=lrp", 'goal=["sample-top", "corpus-top"]')),
-    "table-6": Run("table-6", ("loss=rank", "method=lrp", "goal=sample-top")),
+    "table-5": Run("table-5", ("loss=rank", SUPPRESSION)),
+    "table-6": Run("table-6", ("loss=rank", "method=lrp", SUPPRESSION)),
     "sweeps": Run("sweeps", ("loss=rank", ONE_EACH_WAY)),
     "robustness-networks": Run("robustness", ('model=["cnn", "lstm", "lstm-attention"]',)),
     "robustness-transformers": Run("robustness", (TRANSFORMERS, "data=mr")),
