@@ -1,5 +1,7 @@
 """The CNN and the two LSTMs, as ordinary models."""
 
+import copy
+
 import captum.attr
 import pytest
 import torch
@@ -95,7 +97,9 @@ def test_training_saving_and_explaining(workshop, vectors, tmp_path, name, sourc
 
     text = "The plot isn't long, zzz: GREAT music"
     (live,) = tokenproof.explain((result.model, result.tokenizer), text=text)
-    (stored,) = tokenproof.explain(tmp_path / "run" / "model", text=text)
+    model, tokenizer = tokenproof.load_model(tmp_path / "run" / "model")
+    # Loaded weights lie where the file has them, and some kernels round by alignment. A copy is aligned.
+    (stored,) = tokenproof.explain((copy.deepcopy(model), tokenizer), text=text)
     assert live == stored
     assert (stored.method, stored.prediction) == ("ig", "positive")
     assert [f.text for f in stored.features] == [
