@@ -30,7 +30,7 @@ RUNS = {
     "table-1": Run("table-1"),
     "table-2": Run("table-2"),
     "table-3": Run("table-3"),
-    "table-3-wide": Run("table-3", ("seed=0",), (f"embeddings={BERT}", "dropout=true")),
+    "table-3-wide": Run("table-3", override=(f"embeddings={BERT}", "dropout=true")),
     "table-3-words": Run("table-3", override=("special_tokens=false",)),
     "table-4": Run("table-4", ("loss=rank", ONE_EACH_WAY)),
     "table-5": Run("table-5", ("loss=rank", SUPPRESSION)),
