@@ -99,8 +99,10 @@ def test_training_saving_and_explaining(workshop, vectors, tmp_path, name, sourc
     (live,) = tokenproof.explain((result.model, result.tokenizer), text=text)
     model, tokenizer = tokenproof.load_model(tmp_path / "run" / "model")
     # Loaded weights lie where the file has them, and some kernels round by alignment. A copy is aligned.
-    (stored,) = tokenproof.explain((copy.deepcopy(model), tokenizer), text=text)
-    assert live == stored
+    (aligned,) = tokenproof.explain((copy.deepcopy(model), tokenizer), text=text)
+    assert live == aligned
+
+    (stored,) = tokenproof.explain(tmp_path / "run" / "model", text=text)
     assert (stored.method, stored.prediction) == ("ig", "positive")
     assert [f.text for f in stored.features] == [
         "The",
