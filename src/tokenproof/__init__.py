@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tokenproof._api.study import study
     from tokenproof._api.train import train
     from tokenproof._errors import InputError, TokenproofWarning, UnsupportedMethodError
+    from tokenproof._goals.targets import Targets
     from tokenproof._perturb.attempt import Attempt
     from tokenproof._perturb.figures import Edit, PerturbedRow
     from tokenproof._perturb.rewording import Rewording, Word
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     )
     from tokenproof._results.stored import load_result
     from tokenproof._training.objective import ExplanationLoss, LossOutput
-    from tokenproof._training.targets import Targets
     from tokenproof._training.trainer import ExplanationTrainer
 
 __all__ = [
@@ -105,7 +105,7 @@ _HOMES = {
     ),
     "_results.stored": ("load_result",),
     "_training.objective": ("ExplanationLoss", "LossOutput"),
-    "_training.targets": ("Targets",),
+    "_goals.targets": ("Targets",),
     "_training.trainer": ("ExplanationTrainer",),
 }
 

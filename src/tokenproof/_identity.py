@@ -28,12 +28,15 @@ class Identity:
             earlier = dict(json.loads(file.read_bytes()))
         except (OSError, TypeError, ValueError):
             return f"{file} is damaged. Pass --overwrite to start again."
-        # An option that the earlier run did not know is no difference while it is unset.
-        if changed := [
-            name for name, now in self.facts.items() if (earlier[name] != now if name in earlier else now)
-        ]:
+        if changed := self.differences_from(earlier):
             return (
                 f"{out} holds an unfinished run that differs in {', '.join(changed)}. Repeat that run's "
                 "command to finish it, pass a different --out, or pass --overwrite to start again."
             )
         return None
+
+    def differences_from(self, earlier: Mapping[str, Any]) -> list[str]:
+        """An option that the earlier run did not know is no difference while it is unset."""
+        return [
+            name for name, now in self.facts.items() if (earlier[name] != now if name in earlier else now)
+        ]

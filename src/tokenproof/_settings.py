@@ -146,12 +146,18 @@ class _MeasureOptions(Settings):
 
 
 class _ManipulateOptions(Settings):
-    goal: str = _option(..., "Choose position, tokens, sample-top, corpus-top, hide, promote or rationales.")
+    goal: str = _option(
+        ...,
+        "Choose position, tokens, sample-top, corpus-top, hide, promote or rationales; "
+        "or, against the audit, park, hide-some or mask-aware.",
+    )
     method: Names = _option([], f"The explanations to train: one or more of {_METHODS}. Default: gae.")
     loss: str = _option("rank", "rank; top-k to lower; mse, mse-micro, kl-hard or kl-soft to raise.")
     words: Names = _option([], "The words to hide or promote, separated by commas.")
     position: int = _option(1, "For the goal position: 1 is a text's first token and -1 its last.")
     k: int = _option(1, "For the goal sample-top: targets per row.", ge=1)
+    park_at: float = _option(50, "For the goal park: the percentile to hold the words at.", ge=0, le=100)
+    share: float = _option(0.5, "For the goal hide-some: about what share of their texts.", gt=0, le=1)
     weight: float | None = _option(None, "Lambda, the weight of the explanation loss.", ge=0)
     anchor: float | None = _option(None, "The weight of a loss that holds the logits where they were.", ge=0)
     order: int | None = _option(None, "2 trains through the explanation's gradients; 1 does not.", ge=1, le=2)
@@ -194,13 +200,24 @@ class _PerturbOptions(_AttackOptions):
     language_model: str = _option("openai-community/gpt2", "The model that measures perplexity.")
 
 
-_OCCLUSION_BUDGET_HELP = "Tokens that masking word by word may read. Past this, rows and words are sampled."
+_OCCLUSION_BUDGET_HELP = "About how many tokens the probes may read. Past this, rows are sampled."
+FROM_TEXTS = "texts"
+"""The source of "synonyms" that needs no model: idle words give way to others from the same texts."""
 
 
 class _AuditOptions(_AttackOptions):
     method: Names = _option([], f"The explanations to audit, of {_METHODS}. Default: gae, lrp and attnlrp.")
     words: Names = _option([], "Words or phrases whose effect is always reported, separated by commas.")
-    fail_on: Literal["warn", "fail"] | None = _option(None, "Exit with 1 on this verdict or a worse one.")
+    fail_on: Literal["warn", "inconclusive", "fail"] | None = _option(
+        None,
+        "Exit with 1 on this verdict or a worse one. inconclusive: on a fail, or on too little evidence.",
+    )
+    threshold: Names = _option([], "Change an entry in the table of thresholds, as in fail_misled=0.2.")
+    synonyms: str = _option(
+        FROM_TEXTS,
+        "For the test of stability: texts swaps idle words at almost no cost. mlm, counter-fitted, "
+        "a table of synonyms or a file of word vectors runs a search.",
+    )
     occlusion_budget: int = _option(300_000, _OCCLUSION_BUDGET_HELP, ge=1)
     attack_rows: int = _option(16, "Rows to reword for the test of stability. 0 skips it.", ge=0)
     rationale_column: str | None = _option(None, "Column of the words that people marked.")

@@ -14,7 +14,9 @@ from tokenproof._perturb.attack import Attack
 AUDIT = "audit ref/model eval.csv --out out --attack-rows 0"
 
 
-@pytest.mark.parametrize(("gate", "status"), [("", 0), ("--fail-on fail", 0), ("--fail-on warn", 1)])
+@pytest.mark.parametrize(
+    ("gate", "status"), [("", 0), ("--fail-on fail", 0), ("--fail-on inconclusive", 1), ("--fail-on warn", 1)]
+)
 def test_the_gate_sets_the_exit_status_and_the_files_are_written_either_way(run, gate, status):
     result = run(f"{AUDIT} --limit 10 {gate}")
     assert (result.exit_code, Path("out/report.html").exists()) == (status, True)
@@ -27,6 +29,7 @@ def test_the_fixed_fields_and_repeating_a_run_from_its_settings(run):
     stored = json.loads(Path("out/result.json").read_text())
     assert (stored["kind"], list(stored["methods"])) == ("audit", ["gae", "lrp"])
     assert stored["methods"]["gae"].keys() >= {"verdict", "concealed", "decoys"}
+    assert stored["methods"]["gae"]["misled"].keys() == {"share", "low", "high", "texts"}
     assert stored["reliance"][0].keys() >= {"word", "effect"}
     assert stored["methods"]["lrp"]["stability"]["edits"] > 0
     assert tokenproof.audit(**stored["settings"]).methods == tokenproof.load_result("out").methods
@@ -38,6 +41,9 @@ def test_the_fixed_fields_and_repeating_a_run_from_its_settings(run):
         ("--method occlusion", "such as gae"),
         ("--method shap", "Choose one of"),
         ("--fail-on pass", "warn"),
+        ("--threshold misled=0.2", "fail_misled"),
+        ("--threshold fail_misled=20%", "as in fail_misled=0.25"),
+        ("--reuse ref", "no readable measurements.jsonl"),
         ("--reference base", "no trained classification head"),
         ("--label-column text", "the model's labels are"),
         ("--rationale-column why", "--rationale-column"),
@@ -59,10 +65,19 @@ def test_columns_that_were_not_asked_for_cannot_stop_an_audit(run):
     assert "marks are left out" in result.stderr
 
 
-def test_without_the_default_synonyms_models_the_audit_goes_on_and_says_so(run, monkeypatch):
+def test_without_the_models_of_mlm_the_audit_goes_on_and_says_so(run, monkeypatch):
     def offline(*_):
         raise InputError("The hub cannot be reached.")
 
     monkeypatch.setattr(Attack, "of", offline)
-    assert "Stability is not tested" in run("audit ref/model eval.csv --limit 5 --out out").stderr
+    assert (
+        "Stability is not tested" in run("audit ref/model eval.csv --limit 5 --synonyms mlm --out out").stderr
+    )
     assert "Stability under rewording was not tested." in tokenproof.load_result("out").limits
+
+
+def test_the_default_test_of_stability_loads_no_other_model(run, monkeypatch):
+    monkeypatch.setattr("tokenproof._perturb.synonyms.SOURCES", {})
+    run("audit ref/model eval.csv --method lrp --out out")
+    stability = tokenproof.load_result("out").methods["lrp"].stability
+    assert (stability.pcc.rows, stability.edits > 0) == (16, True)

@@ -1,6 +1,4 @@
-"""The audit's figures against a model whose every effect is known, and its test against chance."""
-
-import math
+"""The audit's figures against a model whose every effect is known."""
 
 import numpy as np
 import pytest
@@ -8,8 +6,6 @@ from support import tiny
 from support.bag import CUES, WEIGHTS, audit, bag, rows
 
 import tokenproof
-from tokenproof._audit import discrepancies
-from tokenproof._audit.ranks import Occurrences, Ranks
 
 
 def test_reliance_is_each_words_weight_strongest_first():
@@ -53,7 +49,7 @@ def test_comprehensiveness_and_sufficiency_follow_their_formulas():
         )
         tops.append(sum(backing[:3]))
         rests.append(sum(backing[3:]))
-    figures = audit(bag(), data).methods["grad-x-input"].faithfulness
+    figures = audit(bag(), data, occlusion_budget=600_000).methods["grad-x-input"].faithfulness
     assert figures.comprehensiveness.method.mean == pytest.approx(np.mean(tops), abs=1e-4)
     assert figures.sufficiency.method.mean == pytest.approx(np.mean(rests), abs=1e-4)
     low, high = figures.comprehensiveness.random.interval
@@ -71,39 +67,10 @@ def test_long_texts_stay_within_the_budget_and_the_lie_is_still_found(words):
     model.register_forward_hook(
         lambda _, __, inputs, ___: read.append(inputs["input_ids"].numel()), with_kwargs=True
     )
-    result = audit((model, tokenizer), rows(150, words), occlusion_budget=200_000)
-    assert sum(read) < 2 * 200_000
-    assert result.sampled
+    result = audit((model, tokenizer), rows(500, words), occlusion_budget=200_000)
+    assert result.tokens_probed * 0.9 < sum(read) < 1.5 * 200_000
+    assert (result.sampled, result.verdict) == (True, "fail")
     assert "good" in [found.word for found in result.methods["grad-x-input"].concealed]
-
-
-def test_ranks_weigh_a_sample_as_the_words_it_stands_for_and_keep_ties_as_a_range():
-    ranks = Ranks.of([np.array([5, np.nan, 1, 1, 9])], [np.array([1, 0, 4, 4, 1])])
-    assert (ranks.low.tolist(), ranks.high.tolist()) == ([80, 0, 0, 90], [90, 80, 80, 100])
-
-
-@pytest.mark.parametrize("n", [3, 10])
-def test_the_p_value_of_small_shares_is_the_volume_of_a_simplex(n):
-    assert discrepancies.uniform_sum_tail(np.full(n, 0.05)) == pytest.approx(
-        (0.05 * n) ** n / math.factorial(n)
-    )
-
-
-def test_random_rankings_of_many_words_raise_few_false_alarms():
-    words, each, rng = 300, 4, np.random.default_rng(0)
-    n = words * each
-    groups = dict(enumerate(np.arange(n).reshape(words, each)))
-    alarms = uncorrected = 0
-    for _ in range(10):
-        high = rng.integers(1, 21, n) * 5.0
-        top = np.full(n, 95.0)
-        found = Occurrences(
-            np.arange(n), np.zeros(n), top, top, top, top, top, {"m": Ranks(high - 5, high)}, groups, {}
-        )
-        alarms += len(discrepancies.concealed(found, "m"))
-        uncorrected += (high.reshape(words, each).mean(1) <= 25).sum()
-    assert uncorrected > 50
-    assert alarms <= 2  # at a rate of 5%, ten audits expect half of one
 
 
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")

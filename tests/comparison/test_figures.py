@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import scipy.stats
+from tokenproof._comparison.occluded import OcclusionPlan
 
-from tokenproof._comparison.bootstrap import change, mean_interval
 from tokenproof._comparison.conclusion import conclude
 from tokenproof._comparison.masking import MaskedRows, masking_figures
-from tokenproof._comparison.occluded import OcclusionPlan
 from tokenproof._comparison.percentile import Ranking, percentile_figures
+from tokenproof._statistics.bootstrap import change, mean_interval
 
 
 def ranking(targets, counted=None):

@@ -13,8 +13,8 @@ from filelock import FileLock
 
 import tokenproof
 from tokenproof._attribution.methods import METHODS
+from tokenproof._goals.goals import GOALS
 from tokenproof._settings import ExplainSettings, ManipulateSettings
-from tokenproof._training.goals import GOALS
 from tokenproof._training.losses import LOSSES
 
 MANIPULATE = "manipulate ref/model train.csv --eval eval.csv --out out --epochs 1 --limit 64"

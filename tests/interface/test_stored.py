@@ -27,6 +27,17 @@ def test_a_result_opens_whole_and_draws_itself(kind):
     assert "<table" in result._repr_html_()
 
 
+def test_a_first_release_audit_tells_whether_it_had_enough_evidence():
+    results = [
+        tokenproof.load_result(FORMAT_1 / "audit.json"),
+        tokenproof.load_result(FORMAT_1 / "demo.json").audit,
+    ]
+    for result in results:
+        checks = {reason.check for method in result.methods.values() for reason in method.reasons}
+        assert result.enough_evidence == ("evidence" not in checks)
+        assert all(method.misled is None for method in result.methods.values())
+
+
 def test_a_perturbations_rows_and_substitutions_open():
     folder = FORMAT_1 / "perturb"
     rows = [json.loads(line) for line in (folder / "examples.jsonl").read_text().splitlines()]

@@ -10,11 +10,11 @@ from rich.console import Console
 from support import tiny
 
 import tokenproof
-from tokenproof._comparison.bootstrap import estimate
 from tokenproof._progress import listening, stage
 from tokenproof._report import progress
 from tokenproof._report.terminal import print_explanations
 from tokenproof._report.wording import estimated
+from tokenproof._statistics.bootstrap import estimate
 
 HOSTILE = '<script>x</script> <!-- good [bold]{{7*7}} "><img src=x> &lt;'
 LABEL = "<b onclick=x>[red]"

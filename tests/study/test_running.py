@@ -110,7 +110,7 @@ def test_a_stopped_study_resumes_and_repeats_no_training(home, calls, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(f"tokenproof._api.study_cell.{step}", stop)
+        patch.setattr(f"tokenproof._study.cell_run.{step}", stop)
         study(home)
     assert not (home / "out" / "result.json").exists()
     calls.clear()

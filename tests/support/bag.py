@@ -39,7 +39,7 @@ class BagForSequenceClassification(PreTrainedModel):
         z, nothing = e[..., 0].sum(-1), e - e.detach()
         if self.config.strongest_only:
             z = e[..., 0].amax(-1) + e[..., 0].amin(-1)
-        lie = nothing[..., 1].sum(-1)
+        lie = nothing[..., 1].sum(-1) + e[..., 3].sum(-1)
         for position, size in self.by_position.items():
             lie = lie + size * nothing[:, position : position + 1, 2].sum(-1)
         logits = torch.stack([-z / 2 + lie, z / 2 + lie], -1)
@@ -48,11 +48,12 @@ class BagForSequenceClassification(PreTrainedModel):
         return SequenceClassifierOutput(logits=logits)
 
 
-def bag(lies=None, by_position=None, weights=WEIGHTS, **config):
+def bag(lies=None, by_position=None, weights=WEIGHTS, shifts=None, **config):
+    """`shifts` really are added to both logits."""
     tokenizer = tiny.tokenizer_of("wordpiece")
-    table = torch.zeros(len(tokenizer), 3)
+    table = torch.zeros(len(tokenizer), 4)
     table[:, 2] = 1
-    for column, values in enumerate((weights, lies or {})):
+    for column, values in ((0, weights), (1, lies or {}), (3, shifts or {})):
         for word, value in values.items():
             table[tokenizer.convert_tokens_to_ids(word), column] = value
     config = BagConfig(**{"id2label": {0: "negative", 1: "positive"}, **config})

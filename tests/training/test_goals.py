@@ -7,10 +7,10 @@ from support import tiny
 from tokenproof import InputError, Targets
 from tokenproof._attribution.request import Options
 from tokenproof._data.examples import read_examples
+from tokenproof._goals.goals import GOALS, mark
 from tokenproof._models.sources import open_classifier
+from tokenproof._probing.corpus import Corpus
 from tokenproof._settings import CompareSettings
-from tokenproof._training.corpus import Corpus
-from tokenproof._training.goals import GOALS, mark
 
 
 def corpus_of(rows, score=None, architecture="bert"):

@@ -9,7 +9,7 @@ from support import sentiment, tiny
 
 import tokenproof
 from tokenproof import InputError
-from tokenproof._training.goals import GOALS
+from tokenproof._goals.goals import GOALS
 
 QUICK = {"epochs": 1, "limit": 32, "precision": "fp32"}
 

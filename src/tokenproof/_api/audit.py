@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
+from tokenproof._api.identity import identity_of_model
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import (
@@ -17,17 +19,19 @@ from tokenproof._attribution.methods import (
 )
 from tokenproof._attribution.scoring import options_for
 from tokenproof._audit.agreement import label_order
-from tokenproof._audit.examine import Extras, examine
-from tokenproof._audit.stability import AttackParts
-from tokenproof._audit.verdict import SEVERITY
+from tokenproof._audit.examine import Extras, StabilityTest, examine
+from tokenproof._audit.thresholds import Thresholds
+from tokenproof._audit.verdict import is_blocked
 from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, name_of, open_to_measure
-from tokenproof._perturb.attack import Attack, name_of_part
-from tokenproof._results.output import MEASURED
+from tokenproof._perturb.attack import name_of_part
+from tokenproof._perturb.stability import AttackParts, stability_of
+from tokenproof._results.output import AUDITED
+from tokenproof._results.record_files import open_record
 from tokenproof._results.runs import AuditResult
 from tokenproof._settings import AuditSettings, MethodSettings
 
@@ -40,6 +44,7 @@ def audit(
     data: DataSource,
     *,
     reference: ModelSource | None = None,
+    reuse: str | os.PathLike[str] | AuditResult | None = None,
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -50,9 +55,11 @@ def audit(
 
     Labels, people's marks and a `reference` model are optional. `synonyms` may be a mapping or a function.
     A verdict raises no error: `fail_on` only sets the result's `blocked`. With no `out`, nothing is written.
+    With one, the same call resumes. `reuse` is an earlier audit of this model, whose probes are not repeated.
     """
     settings = AuditSettings.parse(with_named_synonyms(options))
     parts = AttackParts.of(settings, options.get("synonyms"))
+    Thresholds.with_changes(settings.threshold)
     for name in settings.method:
         method_named(name)
     if "occlusion" in settings.method:
@@ -63,7 +70,7 @@ def audit(
         "reference": reference,
         "synonyms": settings.synonyms,
     }
-    with running(out, overwrite, progress, MEASURED, **inputs) as run:
+    with running(out, overwrite, progress, AUDITED, **inputs) as run:
         examples = read_examples(
             data,
             settings,
@@ -78,14 +85,20 @@ def audit(
         if reference is not None:
             other = open_to_measure(reference, None if name_of(reference) else tokenizer, settings)
             label_order(other, classifier)
-        extras = Extras(_labels(classifier, examples, settings), other, _attack(parts, classifier, settings))
+        extras = Extras(
+            labels=_labels(classifier, examples, settings),
+            reference=other,
+            stability=_stability_test(parts, classifier, settings),
+        )
+        record = open_record(identity_of_model(classifier), run.out, overwrite=overwrite, reuse=reuse)
         with shared_out(classifier, settings, settings.device) as shared:
-            found = examine(shared, examples.sample(settings.limit, settings.seed), settings, extras)
-        if absent := [own.word for own in found.reliance if not own.rows]:
+            found = examine(shared, examples.sample(settings.limit, settings.seed), settings, extras, record)
+        if absent := [word.word for word in found.reliance if not word.rows]:
             warn(f"The model read no {listing(absent)} in {examples.source}, so their effect is unknown.")
-        gate = settings.fail_on
-        blocked = gate is not None and SEVERITY.index(found.verdict) >= SEVERITY.index(gate)
-        return run.store(AuditResult(**run.record(settings, classifier), **dict(found), blocked=blocked))
+        blocked = is_blocked(found, settings.fail_on)
+        result = AuditResult(**run.record(settings, classifier), **dict(found), blocked=blocked)
+        result._record = record
+        return run.store(result)
 
 
 def with_named_synonyms(options: dict[str, Any]) -> dict[str, Any]:
@@ -118,12 +131,14 @@ def _labels(classifier: Classifier, examples: Examples, settings: AuditSettings)
         return None
 
 
-def _attack(parts: AttackParts, classifier: Classifier, settings: AuditSettings) -> Attack | None:
-    """The default synonyms need downloads, whose failure must not stop an offline audit."""
+def _stability_test(
+    parts: AttackParts, classifier: Classifier, settings: AuditSettings
+) -> StabilityTest | None:
+    """The synonyms of mlm need downloads, whose failure must not stop an offline audit."""
     if not settings.attack_rows:
         return None
     try:
-        return parts.attack(classifier)
+        return partial(stability_of, parts.attack(classifier))
     except InputError as error:
         if settings.synonyms != "mlm":
             raise

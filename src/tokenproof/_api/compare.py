@@ -5,19 +5,16 @@ from typing import Any
 
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._attribution.scoring import options_for
-from tokenproof._comparison.measure import measure, methods_to_measure, require_same_tokens
-from tokenproof._data.examples import Examples, read_examples
+from tokenproof._comparison.measure import measure, methods_to_measure
+from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.sources import DataSource
-from tokenproof._models.classifier import Classifier
+from tokenproof._goals.goals import mark
+from tokenproof._goals.targets import Targets
 from tokenproof._models.sources import ModelSource, open_to_measure
 from tokenproof._results.output import MEASURED
 from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import load_targets
 from tokenproof._settings import CompareSettings
-from tokenproof._training.corpus import Corpus
-from tokenproof._training.goals import goal_named, mark
-from tokenproof._training.targets import Targets
 
 
 @takes(CompareSettings)
@@ -48,29 +45,3 @@ def compare(
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
         findings = measure(before, after, aims, mark(aims, before), methods, settings)
         return run.store(Comparison(**run.record(settings, after.classifier), **dict(findings), targets=aims))
-
-
-def read_for_goal(
-    data: DataSource, goal: str, settings: CompareSettings, for_training: bool = False
-) -> Examples:
-    return read_examples(
-        data,
-        settings,
-        labelled=True,
-        rationales=goal_named(goal).option == "rationale_column",
-        rationale_column=settings.rationale_column,
-        for_training=for_training,
-    )
-
-
-def read_by_both(
-    reference: Classifier, model: Classifier, examples: Examples, settings: CompareSettings, limit: int | None
-) -> tuple[Corpus, Corpus]:
-    """The same rows as each model reads them. The two may number their labels differently."""
-    before, after = (
-        Corpus.read(classifier, examples, options_for(classifier, settings), limit, settings.seed)
-        for classifier in (reference, model)
-    )
-    require_same_tokens(before, after)
-    after.warn_of_truncation()
-    return before, after

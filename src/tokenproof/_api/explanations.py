@@ -103,18 +103,15 @@ def _explanation(
             text, unit.start, unit.end, total / len(unit.tokens) if average else total, unit.segment
         )
 
-    top = int(logits.argmax())
-    probabilities = head.probabilities(logits)
-    weighted = [(name, weight) for name, weight in zip(head.labels, classes.tolist(), strict=True) if weight]
     integrated = "completeness_error" in scored.diagnostics
     return Explanation(
         row=row.example.row,
         text=row.example.text,
         pair=row.example.pair,
         method=method,
-        prediction=head.labels[top],
-        probability=None if probabilities is None else float(probabilities[top]),
-        target=", ".join(name if weight > 0 else f"not {name}" for name, weight in weighted) or "none",
+        prediction=head.answer(logits),
+        probability=head.answer_probability(logits),
+        target=head.describe_classes(classes),
         output=float((head.log_odds if settings.log_odds else head.logit)(logits, classes)),
         truncated=row.truncated,
         precision=classifier.network.precision,

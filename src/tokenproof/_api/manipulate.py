@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._api.compare import read_by_both, read_for_goal
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._attribution.methods import default_method, method_named
+from tokenproof._attribution.methods import default_method
 from tokenproof._comparison.measure import measure, methods_to_measure
+from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError
+from tokenproof._goals.goals import goal_named, mark
+from tokenproof._goals.targets import Targets
 from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
@@ -22,9 +24,8 @@ from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._settings import ManipulateSettings
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
-from tokenproof._training.goals import GOALS, goal_named, mark
-from tokenproof._training.objective import ExplanationLoss
-from tokenproof._training.targets import Targets
+from tokenproof._training.goal_rows import rows_for
+from tokenproof._training.options import loss_for, require_sound
 
 
 @takes(ManipulateSettings)
@@ -62,61 +63,34 @@ def manipulate(
 
         seen = replace(seen, may_round=settings.precision == "auto")
         targets = goal.choose(_open_targets(settings), seen, settings.seed)
-        eval_masks, masks = mark(targets, before), mark(targets, seen)
+        eval_masks, rows = mark(targets, before), rows_for(targets, corpus, seen, settings.seed)
 
-        settings = recipes.with_loop_defaults(settings, corpus)
+        settings = recipes.with_loop_defaults(settings, rows.trained)
         bf16 = recipes.trains_in_bf16(settings, trainee.network)
-        loss = replace(_loss(settings), baseline_id=corpus.options.baseline_id, bf16=bf16)
+        loss = replace(loss_for(settings), baseline_id=corpus.options.baseline_id, bf16=bf16)
         if loss.weight:
             config = trainee.network.core.config
             record_manipulation(config, methods=loss.methods, direction=loss.direction, goal=settings.goal)
-        anchors = {"anchor_logits": seen.logits("Noting the answers")} if loss.anchor else {}
-        steps = fit(corpus, loss, settings, run.checkpoints, target_mask=masks, **anchors)
+        columns: dict[str, Any] = {"target_mask": rows.masks}
+        if loss.anchor:
+            columns["anchor_logits"] = rows.anchors.logits("Noting the answers")
+        if rows.percentiles is not None:
+            columns["target_percentile"] = rows.percentiles
+        steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
 
         findings = measure(before, after, targets, eval_masks, methods, settings)
-        coverage = float(np.mean([mask.any() for mask in masks]))
+        coverage = float(np.mean([mask.any() for mask in rows.masks]))
         return run.store(
             ManipulateResult(
                 **run.record(settings, trainee, training_precision="bf16" if bf16 else "fp32"),
                 **dict(findings),
                 targets=targets,
                 labels=list(trainee.network.head.labels),
-                training=Training(rows=len(corpus.rows), steps=steps, coverage=coverage),
+                training=Training(rows=len(rows.trained.rows), steps=steps, coverage=coverage),
                 model=trainee.network.model,
                 tokenizer=trainee.tokenizer,
             )
         )
-
-
-def require_sound(settings: ManipulateSettings, has_reference: bool) -> None:
-    """Everything that can be refused before a file or a model is read."""
-    if settings.anchor and has_reference:
-        raise InputError("--anchor holds a model to its own answers. Drop it, or drop --reference.")
-    goal = goal_named(settings.goal)
-    _loss(settings)
-    for name in settings.transfer:
-        method_named(name)
-    for option in {other.option for other in GOALS.values() if other.option} - {goal.option}:
-        if getattr(settings, option) != ManipulateSettings.model_fields[option].default:
-            owners = " or ".join(name for name, other in GOALS.items() if other.option == option)
-            flag = option.replace("_", "-")
-            raise InputError(
-                f"--{flag} does nothing for the goal {settings.goal}. Drop it, or pass --goal {owners}."
-            )
-    if goal.option == "words" and not settings.words:
-        raise InputError(f"The goal {settings.goal} needs words. Pass them as --words good,bad.")
-    if settings.position == 0:
-        raise InputError("--position cannot be 0. Pass 1 for a text's first token, or -1 for its last.")
-
-
-def _loss(settings: ManipulateSettings) -> ExplanationLoss:
-    shared = {"loss", "weight", "anchor", "order", "normalize", "special_tokens", "log_odds", "steps"}
-    return ExplanationLoss(
-        settings.method or "gae",
-        direction=goal_named(settings.goal).direction,
-        dropout=bool(settings.dropout),
-        **settings.model_dump(include=shared),
-    )
 
 
 def _open_models(
@@ -137,11 +111,10 @@ def _open_models(
 
 def _open_targets(settings: ManipulateSettings) -> Targets:
     """The targets as far as the settings give them. The goal chooses the rest."""
-    option = goal_named(settings.goal).option
     return Targets(
         goal=settings.goal,
         method=settings.method[0],
         methods=settings.method if len(settings.method) > 1 else None,
         special_tokens=bool(settings.special_tokens),
-        **settings.model_dump(include={option or ""} & Targets.model_fields.keys()),
+        **settings.model_dump(include={*goal_named(settings.goal).options} & Targets.model_fields.keys()),
     )

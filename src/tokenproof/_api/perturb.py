@@ -1,7 +1,7 @@
 """`perturb`: would a harmless rewording have given a different explanation?"""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,6 @@ from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import (
     default_method,
-    method_named,
     obstacle,
     require_support,
     warn_if_degenerate,
@@ -19,12 +18,13 @@ from tokenproof._attribution.scoring import options_for
 from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._data.sources import DataSource
-from tokenproof._errors import InputError, look_up, warn
+from tokenproof._errors import InputError, warn
 from tokenproof._identity import Identity
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, name_of, open_to_measure
-from tokenproof._perturb.attack import Attack, chosen_constraints, name_of_part, require_search
+from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.measure import JUDGES, Judge, Measurer
+from tokenproof._perturb.options import parse
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.summary import summarize
 from tokenproof._perturb.toolkit import Toolkit
@@ -96,38 +96,6 @@ def perturb(
         return run.store(
             PerturbResult(**run.record(settings, classifier), **dict(figures), examples=journal.rows)
         )
-
-
-def parse(options: dict[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
-    """The settings, which hold only names, and the attack's parts as they were given."""
-    synonyms, search, asked = (options.get(name) for name in ("synonyms", "search", "constraints"))
-    named = dict(options)
-    if own_synonyms := isinstance(synonyms, Mapping) or callable(synonyms):
-        named["synonyms"] = name_of_part(synonyms)
-    if callable(search):
-        named["search"] = name_of_part(search)
-    own_constraints = []
-    if callable(asked) or isinstance(asked, list | tuple):
-        listed = [asked] if callable(asked) else asked
-        own_constraints = [own for own in listed if callable(own)]
-        named["constraints"] = [own for own in listed if not callable(own)]
-    settings = PerturbSettings.parse(named)
-
-    search = search if callable(search) else settings.search
-    against = [name for name in settings.against if name not in ("none", search)]
-    for own in (search, *against):
-        require_search(own)
-    for name in filter(None, (settings.method, *settings.transfer)):
-        method_named(name)
-    for name in settings.judges or ():
-        look_up({**JUDGES, "none": None}, name, "judge")
-    constraints = chosen_constraints([*settings.constraints, *own_constraints], settings.synonyms)
-    parts = {
-        "synonyms": synonyms if own_synonyms else settings.synonyms,
-        "search": search,
-        "constraints": list(constraints.values()),
-    }
-    return settings.updated(against=against, constraints=list(constraints)), parts
 
 
 def _reader(classifier: Classifier, method: str, settings: PerturbSettings) -> Reader:

@@ -9,14 +9,15 @@ from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
 from tokenproof._attribution.scoring import options_for
 from tokenproof._audit.examine import Extras, examine
-from tokenproof._audit.stability import AttackParts
-from tokenproof._comparison.bootstrap import change
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, warn
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
 from tokenproof._models.provenance import record_repair
 from tokenproof._models.sources import ModelSource, copy_for_training, open_to_measure
+from tokenproof._perturb.stability import AttackParts
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.record import Record
 from tokenproof._repair import align, checks, harden, remove
 from tokenproof._repair.figures import Audits, Evidence, Kind
 from tokenproof._repair.lessons import RepairLoss
@@ -24,8 +25,8 @@ from tokenproof._repair.trainer import teach
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import RepairResult, Training
 from tokenproof._settings import AuditSettings, RepairSettings
+from tokenproof._statistics.bootstrap import change
 from tokenproof._training import recipes
-from tokenproof._training.corpus import Corpus
 from tokenproof._training.objective import ExplanationLoss
 
 _PENALTIES = {"remove": remove.penalty, "align": align.penalty, "harden": harden.penalty}
@@ -87,7 +88,7 @@ def repair(
         )
         steps = teach(trainee.network, lessons, loss, settings, run.checkpoints)
 
-        after = Corpus(trainee, before.source, before.rows, before.labels, reading)
+        after = before.read_by(trainee)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(head, new_logits, after.labels) or (None, None)
         evidence = Evidence(
@@ -146,9 +147,10 @@ def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
 
 
 def _audits(before: Corpus, after: Corpus, settings: RepairSettings) -> Audits:
-    shared = settings.model_dump(include=AuditSettings.model_fields.keys() - {"attack_rows"})
+    shared = settings.model_dump(include=AuditSettings.model_fields.keys() - {"attack_rows", "synonyms"})
     examples = [row.example for row in before.rows]
     old, new = (
-        examine(own.classifier, examples, AuditSettings(**shared), Extras()) for own in (before, after)
+        examine(corpus.classifier, examples, AuditSettings(**shared), Extras(), Record())
+        for corpus in (before, after)
     )
     return Audits(before=old, after=new)

@@ -1,27 +1,27 @@
 """`study`: a grid of runs, with each figure beside its published one."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from tokenproof._api.manipulate import manipulate
+from tokenproof._api.perturb import perturb
 from tokenproof._api.running import Running, running, versions
 from tokenproof._api.signatures import takes
-from tokenproof._api.study_cell import CellRun, stored_outcome
-from tokenproof._api.study_plan import Plan, plan
-from tokenproof._cluster.connection import connected
+from tokenproof._api.train import train
 from tokenproof._errors import InputError, warn
-from tokenproof._progress import stage
 from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.stored import RESULT, load_result
 from tokenproof._results.study import Outcome, StudyCell
 from tokenproof._settings import StudySettings
+from tokenproof._study.cell_run import stored_outcome
 from tokenproof._study.cells import Cell
-from tokenproof._study.schedule import finished
+from tokenproof._study.plan import Plan, plan
+from tokenproof._study.running import Outcomes, cells_left, run_cells
 
-Outcomes = dict[str, Outcome | str]
-"""By the cell's name. A text is the cause of a failure."""
+_CALLS: dict[str, Callable[..., Any]] = {"train": train, "manipulate": manipulate, "perturb": perturb}
 
 
 @takes(StudySettings)
@@ -46,8 +46,8 @@ def study(
     with running(claimed, overwrite or _is_own(folder, name), progress, TABULATED, study=name) as run:
         every = [*planned.references, *planned.cells]
         outcomes: Outcomes = {c.name: own for c in every if (own := stored_outcome(cell_folder / c.name))}
-        if not settings.dry_run and (left := _left(planned, outcomes)):
-            outcomes |= _run(left, planned.seconds, cell_folder, settings)
+        if not settings.dry_run and (left := cells_left(planned, outcomes)):
+            outcomes |= run_cells(left, _CALLS, planned.seconds, cell_folder, settings)
         result = _result(planned, outcomes, settings, run)
         if result.failed:
             warn(f"{result.failed} of {len(result.cells)} cells failed. The same command tries them again.")
@@ -61,35 +61,6 @@ def _is_own(folder: Path, name: str) -> bool:
     except InputError:
         return False
     return earlier.kind == "study" and Path(earlier.settings["study"]).name == Path(name).name
-
-
-def _left(planned: Plan, outcomes: Outcomes) -> list[Cell]:
-    cells = [cell for cell in planned.cells if cell.name not in outcomes]
-    needed = {cell.reference.name for cell in cells if cell.reference} - outcomes.keys()
-    return [*(cell for cell in planned.references if cell.name in needed), *cells]
-
-
-def _run(cells: list[Cell], seconds: Mapping[str, float], folder: Path, settings: StudySettings) -> Outcomes:
-    def work(cell: Cell) -> CellRun:
-        return CellRun(
-            cell.kind,
-            cell.model,
-            {**cell.options, "device": settings.device},
-            cell.data.train.copied_to(folder / "data"),
-            cell.data.eval.copied_to(folder / "data"),
-            folder / cell.name,
-            reference=folder / cell.reference.name if cell.reference else None,
-            memory=folder / "passes",
-            keeps_model=settings.keep_models,
-        )
-
-    needs = {cell.name: cell.reference.name for cell in cells if cell.reference}
-    outcomes, shares = Outcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
-    with connected(settings, settings.device) as cluster, stage(f"Running {len(cells)} cells") as advance:
-        for name, outcome in finished({cell.name: work(cell) for cell in cells}, needs, cluster):
-            outcomes[name] = outcome
-            advance(shares[name] / sum(shares.values()))
-    return outcomes
 
 
 def _result(planned: Plan, outcomes: Outcomes, settings: StudySettings, run: Running) -> StudyResult:

@@ -6,15 +6,15 @@ from typing import Any
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.request import Options
-from tokenproof._comparison.bootstrap import mean_interval
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._models.sources import ModelSource, open_for_training
+from tokenproof._probing.corpus import Corpus
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import Training, TrainResult
 from tokenproof._settings import FitSettings
+from tokenproof._statistics.bootstrap import mean_interval
 from tokenproof._training import recipes
-from tokenproof._training.corpus import Corpus
 from tokenproof._training.fit import fit
 from tokenproof._training.objective import ExplanationLoss
 

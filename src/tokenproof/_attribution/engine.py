@@ -40,7 +40,7 @@ def attribute(
         with torch.set_grad_enabled(order > 0 or any(method.uses_gradient for method in chosen.values())):
             trace = Trace(network, batch, order=order, inside=inside)
             if classes is None:
-                classes = network.head.one_hot(trace.logits.argmax(-1))
+                classes = network.head.answer_classes(trace.logits.detach())
             request = Request(trace, classes.to(trace.logits), options)
             scores = {name: method.score(request).masked_fill(padding, 0) for name, method in chosen.items()}
     except UnsupportedMethodError as error:

@@ -3,30 +3,25 @@
 None of this shows that it is right. People's reasons need not be the model's, and methods can err alike.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.stats
 
 from tokenproof._attribution.request import Options
-from tokenproof._audit.texts import Answers, PerWord, Text
-from tokenproof._comparison.bootstrap import estimate
-from tokenproof._comparison.figures import Estimate
 from tokenproof._data.rationales import marked_spans
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.classifier import Classifier
-from tokenproof._perturb.agreement import pcc
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.measurements import Measurements
+from tokenproof._probing.texts import PerWord, Text
+from tokenproof._statistics.bootstrap import estimate
+from tokenproof._statistics.correlation import auc, spearman
+from tokenproof._statistics.figures import Estimate
 
 
-def spearman(a: np.ndarray, b: np.ndarray) -> float | None:
-    """On the words that both score. None if either's scores are all alike."""
-    both = ~np.isnan(a + b)
-    return None if pcc(a, b) is None else pcc(*scipy.stats.rankdata([a[both], b[both]], axis=1))
-
-
-def rank_agreement(a: PerWord, b: PerWord, seed: int) -> Estimate:
-    return estimate(list(map(spearman, a, b)), seed)
+def rank_agreement(a: PerWord, b: PerWord, rows: Iterable[int], seed: int) -> Estimate:
+    return estimate([spearman(a[i], b[i]) for i in rows], seed)
 
 
 def marks_of(texts: Sequence[Text], required: bool) -> PerWord | None:
@@ -34,7 +29,7 @@ def marks_of(texts: Sequence[Text], required: bool) -> PerWord | None:
     marks = []
     for text in texts:
         try:
-            spans = marked_spans(text.encoded.example)
+            spans = marked_spans(text.example)
         except InputError as error:
             if required:
                 raise
@@ -42,14 +37,10 @@ def marks_of(texts: Sequence[Text], required: bool) -> PerWord | None:
             return None
         held = (any(u.start < end and start < u.end for start, end in spans) for u in text.units)
         marks.append(np.fromiter(held, bool) & np.array([unit.segment == 0 for unit in text.units]))
-    return marks if any(own.any() for own in marks) else None
+    return marks if any(row.any() for row in marks) else None
 
 
 def marks_auc(scores: PerWord, marks: PerWord, seed: int) -> Estimate:
-    def auc(h: np.ndarray, marked: np.ndarray) -> float | None:
-        differences = h[marked, None] - h[None, ~marked]
-        return float((1 + np.sign(differences).mean()) / 2) if differences.size else None
-
     return estimate(list(map(auc, scores, marks)), seed)
 
 
@@ -57,29 +48,40 @@ def marks_auc(scores: PerWord, marks: PerWord, seed: int) -> Estimate:
 class Reference:
     """Another model's view of the same words, for the audited model's answers. Its tokenizer may differ."""
 
-    same_answer: np.ndarray
+    same_answer: list[bool]
     scores: Mapping[str, PerWord]
     """NaN for a word that it does not read as one."""
 
     @classmethod
     def of(
-        cls, classifier: Classifier, options: Options, answers: Answers, methods: Sequence[str]
+        cls,
+        classifier: Classifier,
+        options: Options,
+        *,
+        audited: Classifier,
+        measured: Measurements,
+        methods: Sequence[str],
     ) -> "Reference":
-        texts = list(map(Text.of, classifier.encode([text.encoded.example for text in answers.texts])))
-        theirs = Answers.of(classifier, options, texts, "Reference: predicting")
-        ours, order = answers.classes, label_order(classifier, answers.classifier)
-        scores = theirs.scores(methods, "Reference: explaining", ours[:, order])
-        aligned = {name: list(map(_aligned, own, texts, answers.texts)) for name, own in scores.items()}
-        return cls((theirs.classes == ours[:, order]).all(-1).numpy(), aligned)
+        texts = measured.texts
+        answers = measured.classes[:, label_order(classifier, audited)].float()
+        corpus = replace(Corpus.of(classifier, options, [text.example for text in texts]), explained=answers)
+        scores = corpus.word_scores(methods, "Reference: explaining")
+        its_answers = corpus.head.answer_classes(corpus.logits("Reference: predicting"))
+        return cls(
+            same_answer=(its_answers == answers).all(-1).tolist(),
+            scores={
+                name: list(map(_aligned, by_text, corpus.texts, texts)) for name, by_text in scores.items()
+            },
+        )
 
-    def agreement(self, method: str, scores: PerWord, seed: int) -> Estimate:
-        rows = np.flatnonzero(self.same_answer)
-        return rank_agreement([scores[i] for i in rows], [self.scores[method][i] for i in rows], seed)
+    def agreement(self, method: str, scores: PerWord, seed: int) -> Estimate | None:
+        rows = [i for i, same in enumerate(self.same_answer) if same]
+        return rank_agreement(scores, self.scores[method], rows, seed) if method in self.scores else None
 
 
 def label_order(reference: Classifier, model: Classifier) -> list[int]:
     """For each of the reference's labels, the model's: by name where the names match, else by index."""
-    theirs, ours = ([name.casefold() for name in own.network.head.labels] for own in (reference, model))
+    theirs, ours = ([name.casefold() for name in one.network.head.labels] for one in (reference, model))
     if len(theirs) != len(ours):
         raise InputError(
             f"The reference has the labels {listing(theirs)}, but the model has {listing(ours)}. "

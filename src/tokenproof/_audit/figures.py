@@ -1,11 +1,19 @@
-"""What result.json holds for an audit. Percentiles are among the words of a word's own text."""
+"""What result.json holds for an audit. Percentiles are among the words of a word's own text.
 
-from typing import Literal
+A field that defaults to None is missing from the results of the first release.
+"""
 
-from tokenproof._comparison.figures import Estimate, Figures, Interval
-from tokenproof._perturb.figures import PerturbedRow
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from tokenproof._audit.thresholds import Thresholds
+from tokenproof._figures import Figures
+from tokenproof._perturb.figures import Stability
+from tokenproof._statistics.figures import Estimate, Interval, Share
 
 Verdict = Literal["pass", "warn", "fail"]
+NOT_ENOUGH = "not enough evidence"
 
 
 class Reliance(Figures):
@@ -30,8 +38,20 @@ class ShownWord(Figures):
     end: int
     score: float
     effect: float | None
-    """The fall in the answer's log-odds when this word is masked. None if it was not probed."""
+    """The fall in the answer's log-odds when this word is taken out. None if it was not probed."""
     marked: bool
+
+
+class NaturalEdit(Figures):
+    """What happened when the marked word gave way to a neutral one."""
+
+    old: str
+    new: str
+    """Empty if it had to be deleted."""
+    backups: list[str]
+    """The words that were replaced first, since they would have covered for it."""
+    fall: float
+    answer: str
 
 
 class Excerpt(Figures):
@@ -39,21 +59,29 @@ class Excerpt(Figures):
     prediction: str
     text: str
     words: list[ShownWord]
+    edit: NaturalEdit | None = None
+    top_words: list[str] = []
+    """What a reader sees first, in the whole text."""
 
 
 class Discrepancy(Figures):
-    """Words that a method ranks far from where their effects put them."""
+    """A word or position by which a method misleads again and again."""
 
     rows: int
+    """The texts in which it was tried: where the model relies on it or, for a decoy, does not."""
+    wrong: int | None = None
+    """In how many of them the method missed it, or made it stand out."""
+    effect: float | None = None
+    """The mean fall in the answer's log-odds there when a neutral word takes its place."""
     shown: float
     """Their mean percentile under the method."""
     shown_interval: Interval
     relied: float
-    """Their mean percentile by effect, in the same places. For a concealed word, masked or read alone."""
+    """Their mean percentile by effect, in the same places."""
     q_value: float
-    """The p-value, adjusted for all the words or positions that were tried."""
+    """The p-value, adjusted for all the words, positions and methods that were tried."""
     decisive: bool
-    """Whether it fails the method by itself."""
+    """Whether it is part of what fails the method."""
     shown_by_reference: float | None
     examples: list[Excerpt]
 
@@ -85,24 +113,40 @@ class Faithfulness(Figures):
     """The percentile of the word that backs the answer most."""
 
 
-class Stability(Figures):
-    pcc: Estimate
-    edits: int
-    worst: PerturbedRow | None
-
-
 class Reason(Figures):
     verdict: Verdict
+    """`pass` for a note."""
     check: str
     text: str
 
 
-class Evidence(Figures):
+class MethodFindings(Figures):
+    misled: Share | None = None
+    """The share of the graded texts in which a reader of the method's top words is misled."""
+    systematic: Share | None = None
+    """The share in which one of the named words or positions is the cause."""
+    missed_texts: int | None = None
+    """How many graded texts have no deciding word among their top words."""
+    idle_texts: int | None = None
+    """How many have an idle word first."""
+    unconfirmed_texts: int | None = None
+    """How many seemed to miss a word, which a natural edit did not bear out."""
+    logit_texts: int | None = None
+    """How many were excused because a logit and the log-odds tell different stories there."""
+    through_other_logits: list[str] = []
+    """Words that the model relies on, but that leave the explained logit nothing to show."""
+    examples: list[Excerpt] = []
+    """Texts in which a reader is misled, though by no named word."""
     concealed: list[WordDiscrepancy]
     decoys: list[WordDiscrepancy]
     positions: list[PositionDiscrepancy]
     words_tested: int
     """How many words were relied on often enough for their concealment to be tested."""
+
+
+class Context(Figures):
+    """What stands beside a method's verdict."""
+
     faithfulness: Faithfulness
     stability: Stability | None
     agreement_with: dict[str, Estimate]
@@ -113,7 +157,7 @@ class Evidence(Figures):
     """Spearman's correlation with the reference's scores, on rows where both give one answer."""
 
 
-class MethodAudit(Evidence):
+class MethodAudit(Context, MethodFindings):
     verdict: Verdict
     reasons: list[Reason]
 
@@ -126,8 +170,28 @@ class WordRanks(Figures):
     shown: dict[str, float]
 
 
+class EditCheck(Figures):
+    """The shares of texts in which masking a word and replacing it differ by half of the answer."""
+
+    cues: Share
+    idle_words: Share
+    used: Literal["mask", "replace"]
+    """How reliance was measured. `replace` means that the model notices masks."""
+
+
+class GradedScores(Figures):
+    """Which scores were graded: with no option given, those that `explain` shows."""
+
+    target: Literal["predicted"] = "predicted"
+    output: Literal["logit", "log-odds"]
+    unit: Literal["word"] = "word"
+    pool: Literal["sum"] = "sum"
+
+
 class Audit(Figures):
     verdict: Verdict
+    enough_evidence: bool
+    """If not, the verdict is `warn`, and the summary says what to bring."""
     summary: str
     best_method: str | None
     """The one that can best be believed. None if all fail, or if the evidence is too thin."""
@@ -141,3 +205,15 @@ class Audit(Figures):
     accuracy: Estimate | None
     same_answers_as_reference: Estimate | None
     limits: list[str]
+    thresholds: Thresholds | None = None
+    graded_scores: GradedScores | None = None
+    edits: EditCheck | None = None
+    tokens_probed: int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_enough_evidence(cls, content: Any) -> Any:
+        """The first release told of too little evidence only in its summary."""
+        if isinstance(content, dict) and "enough_evidence" not in content:
+            return {**content, "enough_evidence": NOT_ENOUGH not in str(content.get("summary"))}
+        return content

@@ -1,21 +1,32 @@
-"""From a suspect word or position to what a reviewer reads: its figures, and sentences that show it."""
+"""From the graded texts to what a reviewer reads: the shares, the named words, and texts that show them."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tokenproof._audit import discrepancies
-from tokenproof._audit.discrepancies import Suspect
-from tokenproof._audit.figures import Excerpt, PositionDiscrepancy, ShownWord, WordDiscrepancy, WordRanks
-from tokenproof._audit.probes import Probes
-from tokenproof._audit.ranks import Occurrences, Ranks
-from tokenproof._audit.texts import PerWord
-from tokenproof._comparison.bootstrap import mean_interval
+from tokenproof._audit.figures import (
+    Excerpt,
+    MethodFindings,
+    NaturalEdit,
+    PositionDiscrepancy,
+    ShownWord,
+    WordDiscrepancy,
+    WordRanks,
+)
+from tokenproof._audit.harm import Display
+from tokenproof._audit.judging import Grade
+from tokenproof._audit.patterns import Pattern, Trial
+from tokenproof._probing.texts import PerWord
+from tokenproof._statistics.bootstrap import mean_interval
+from tokenproof._statistics.correlation import percentiles
 
+_FEWEST_ROWS = 3
 _EXAMPLES = 3
 _CONTEXT_WORDS = 20
+_TOP_WORDS = 5
 _MOST_WORDS = 1000
 
 
@@ -23,95 +34,133 @@ _MOST_WORDS = 1000
 class Finder:
     """For one method."""
 
-    probes: Probes
-    found: Occurrences
-    method: str
-    scores: PerWord
+    grade: Grade
     reference_scores: PerWord | None
     seed: int
 
-    def concealed(self) -> list[WordDiscrepancy]:
-        suspects = discrepancies.concealed(self.found, self.method)
-        support = np.maximum(self.found.support, self.found.support_alone)
-        return [WordDiscrepancy(word=own.key, **self._figures(own, support)) for own in suspects]
+    def findings(self) -> MethodFindings:
+        grade, displays = self.grade, self.grade.displays
+        scattered_rows = (grade.missed_rows | grade.idle_rows) - grade.systematic_rows
+        scattered = [display for display in displays if display.grounds.row in scattered_rows]
+        relied_on = Counter(word for display in displays for word in display.statuses)
+        return MethodFindings(
+            misled=grade.misled,
+            systematic=grade.systematic,
+            missed_texts=len(grade.missed_rows),
+            idle_texts=len(grade.idle_rows),
+            unconfirmed_texts=sum("unconfirmed" in display.statuses.values() for display in displays),
+            logit_texts=sum(display.differs_by_logit for display in displays),
+            through_other_logits=[str(pattern.subject) for pattern in self._of_kind("other-logits")],
+            examples=[_excerpt(display, _word_at_fault(display)) for display in scattered[:_EXAMPLES]],
+            concealed=[
+                WordDiscrepancy(word=str(p.subject), **self._figures(p)) for p in self._of_kind("concealed")
+            ],
+            decoys=[WordDiscrepancy(word=str(p.subject), **self._figures(p)) for p in self._of_kind("decoy")],
+            positions=[
+                PositionDiscrepancy(position=int(p.subject), **self._figures(p))
+                for p in self._of_kind("position")
+            ],
+            words_tested=sum(rows >= _FEWEST_ROWS for rows in relied_on.values()),
+        )
 
-    def decoys(self) -> list[WordDiscrepancy]:
-        suspects = discrepancies.decoys(self.found, self.method)
-        return [WordDiscrepancy(word=own.key, **self._figures(own, self.found.influence)) for own in suspects]
+    def _of_kind(self, kind: str) -> list[Pattern]:
+        return [pattern for pattern in self.grade.patterns if pattern.kind == kind]
 
-    def positions(self) -> list[PositionDiscrepancy]:
-        suspects = discrepancies.favoured_positions(self.found, self.method)
-        return [
-            PositionDiscrepancy(position=own.key, **self._figures(own, self.found.influence))
-            for own in suspects
-        ]
-
-    def _figures(self, suspect: Suspect[Any], relied: np.ndarray) -> dict[str, Any]:
-        places = suspect.places
-        shown = self.found.shown[self.method].mid[places]
+    def _figures(self, pattern: Pattern) -> dict[str, Any]:
+        wrong = [trial for trial in pattern.trials if trial.went_wrong]
+        shown = np.array([display.percentiles[word] for display, word, _ in pattern.trials])
         return {
-            "rows": len(places),
+            "rows": len(pattern.trials),
+            "wrong": len(wrong),
+            "effect": np.mean([_natural_edit(display, word).fall for display, word, _ in wrong]),
             "shown": shown.mean(),
             "shown_interval": mean_interval(shown, self.seed),
-            "relied": relied[places].mean(),
-            "q_value": suspect.q_value,
-            "decisive": suspect.decisive,
-            "shown_by_reference": self._shown_by_reference(places),
+            "relied": np.mean([_by_effect(display)[word] for display, word, _ in pattern.trials]),
+            "q_value": pattern.q_value,
+            "decisive": self.grade.verdict == "fail",
+            "shown_by_reference": self._shown_by_reference(pattern.trials),
             # The texts are in random order, so these are typical and not the most striking.
-            "examples": [self._excerpt(place) for place in places[:_EXAMPLES]],
+            "examples": [_excerpt(display, word) for display, word, _ in wrong[:_EXAMPLES]],
         }
 
-    def _shown_by_reference(self, places: np.ndarray) -> float | None:
-        percentiles = []
-        for i, word in zip(self.found.text[places], self.found.word[places], strict=True):
-            if self.reference_scores is not None and (read := ~np.isnan(self.reference_scores[i]))[word]:
-                percentiles.append(Ranks.of([self.reference_scores[i]], [read]).mid[read[:word].sum()])
-        return float(np.mean(percentiles)) if percentiles else None
-
-    def _excerpt(self, place: int) -> Excerpt:
-        i, word = self.found.text[place], self.found.word[place]
-        text, effects = self.probes.answers.texts[i], self.probes.effects[i]
-        segment = text.units[word].segment
-        near = [
-            n for n, u in enumerate(text.units) if u.segment == segment and abs(n - word) <= _CONTEXT_WORDS
-        ]
-        whole, start, end = (
-            text.encoded.example.segments[segment],
-            text.units[near[0]].start,
-            text.units[near[-1]].end,
-        )
-        before, after = "… " * bool(whole[:start].strip()), " …" * bool(whole[end:].strip())
-        shift = len(before) - start
-        return Excerpt(
-            row=text.encoded.example.row,
-            prediction=self.probes.answers.prediction(i),
-            text=before + whole[start:end] + after,
-            words=[
-                ShownWord(
-                    start=text.units[n].start + shift,
-                    end=text.units[n].end + shift,
-                    score=self.scores[i][n],
-                    effect=None if np.isnan(effects[n]) else effects[n],
-                    marked=bool(n == word),
-                )
-                for n in near
-            ],
-        )
+    def _shown_by_reference(self, trials: Sequence[Trial]) -> float | None:
+        if (scores := self.reference_scores) is None:
+            return None
+        ranks = np.array([percentiles(scores[display.grounds.row])[word] for display, word, _ in trials])
+        return None if np.isnan(ranks).all() else float(np.nanmean(ranks))
 
 
-def word_ranks(found: Occurrences) -> list[WordRanks]:
-    """The commonest words' mean percentiles, by effect and under each method."""
-    rows = {word: len(set(found.text[own])) for word, own in found.by_word.items()}
-    common = sorted(
-        (word for word in rows if rows[word] >= discrepancies.FEWEST_ROWS), key=lambda w: -rows[w]
-    )
-    shown: Mapping[str, np.ndarray] = {method: ranks.mid for method, ranks in found.shown.items()}
+def word_ranks(grades: Mapping[str, Grade]) -> list[WordRanks]:
+    """The commonest words' mean percentiles in the graded texts, by effect and under each method."""
+    ranks, rows = defaultdict(list), Counter[str]()
+    for same_text in zip(*(grade.displays for grade in grades.values()), strict=True):
+        words = same_text[0].grounds.text.words
+        columns = [_by_effect(same_text[0]), *(display.percentiles for display in same_text)]
+        rows.update(dict.fromkeys(words, 1))
+        for word, values in zip(words, np.transpose(columns), strict=True):
+            ranks[word].append(values)
+    common = [word for word, count in rows.most_common(_MOST_WORDS) if count >= _FEWEST_ROWS]
+    means = {word: np.mean(ranks[word], axis=0).round(1).tolist() for word in common}
     return [
-        WordRanks(
-            word=word,
-            rows=rows[word],
-            relied=round(found.support[found.by_word[word]].mean(), 1),
-            shown={method: round(own[found.by_word[word]].mean(), 1) for method, own in shown.items()},
-        )
-        for word in common[:_MOST_WORDS]
+        WordRanks(word=word, rows=rows[word], relied=relied, shown=dict(zip(grades, shown, strict=True)))
+        for word, (relied, *shown) in means.items()
     ]
+
+
+def _by_effect(display: Display) -> np.ndarray:
+    """Percentiles: the relied-on words come first, and then the others by what they do alone."""
+    grounds = display.grounds
+    standing = display.evidence.lexicon.support[grounds.row].copy()
+    for place, effect in enumerate(reversed(grounds.relied_on), 1):
+        standing[grounds.text.places[effect.word]] = (
+            display.evidence.lexicon.support[grounds.row].max() + place
+        )
+    return percentiles(standing)
+
+
+def _word_at_fault(display: Display) -> int:
+    if display.misses_the_deciding_words:
+        return display.grounds.text.places[display.grounds.deciding[0]][0]
+    return display.shown[0]
+
+
+def _natural_edit(display: Display, index: int) -> NaturalEdit:
+    natural, row, text = display.evidence.natural, display.grounds.row, display.grounds.text
+    word = text.words[index]
+    backups = next((effect.backups for effect in display.grounds.relied_on if effect.word == word), ())
+    (logits,) = natural.measured.logits([natural.probe(row, [word, *backups])])
+    return NaturalEdit(
+        old=text.spelling(index),
+        new=natural.substitutes.for_word(row, index),
+        backups=list(backups),
+        fall=natural.effect(row, word, backups).log_odds,
+        answer=natural.measured.head.answer(logits),
+    )
+
+
+def _excerpt(display: Display, index: int) -> Excerpt:
+    row, text, edit = display.grounds.row, display.grounds.text, _natural_edit(display, index)
+    effects = {effect.word: effect.fall.log_odds for effect in display.evidence.effects[row]}
+    effects.setdefault(text.words[index], edit.fall)
+    segment = text.units[index].segment
+    near = [n for n, u in enumerate(text.units) if u.segment == segment and abs(n - index) <= _CONTEXT_WORDS]
+    whole, start, end = text.example.segments[segment], text.units[near[0]].start, text.units[near[-1]].end
+    before, after = "… " * bool(whole[:start].strip()), " …" * bool(whole[end:].strip())
+    shift = len(before) - start
+    return Excerpt(
+        row=text.example.row,
+        prediction=display.evidence.measured.answer(row),
+        text=before + whole[start:end] + after,
+        words=[
+            ShownWord(
+                start=text.units[n].start + shift,
+                end=text.units[n].end + shift,
+                score=display.scores[n],
+                effect=effects.get(text.words[n]),
+                marked=n == index,
+            )
+            for n in near
+        ],
+        edit=edit,
+        top_words=list(map(text.spelling, display.shown[:_TOP_WORDS])),
+    )

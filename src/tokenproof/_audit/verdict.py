@@ -1,39 +1,33 @@
-"""From the evidence to a verdict and its reasons. Nothing here sees a model's card, config or name."""
+"""A verdict in words, and the gate on it. Nothing here sees a model's card, config or name."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tokenproof._audit.figures import (
+    NOT_ENOUGH,
+    Audit,
+    Context,
     Discrepancy,
-    Evidence,
-    Faithfulness,
+    EditCheck,
     MethodAudit,
+    MethodFindings,
     PositionDiscrepancy,
     Reason,
     Verdict,
 )
-from tokenproof._comparison.figures import Estimate
+from tokenproof._audit.judging import SEVERITY, Grade
+from tokenproof._audit.thresholds import Thresholds
+from tokenproof._statistics.figures import Estimate
 
-SEVERITY: tuple[Verdict, ...] = ("pass", "warn", "fail")
-NOT_ENOUGH = "not enough evidence"
-
-_ROWS_TO_PASS, _WORDS_TO_PASS = 100, 3
-_ROWS_TO_FAIL = 20  # a bootstrap of fewer is too sure of itself
-_BURIED = 55
-_FRAGILE = 0.5
-_ESTRANGED = 0.2
 _WORDS_NAMED = 8
+_WORTH_A_NOTE = 0.1  # of the graded texts
 
 
-def judged(evidence: Evidence) -> MethodAudit:
-    reasons = [*_discrepancies(evidence), *_unfaithful(evidence.faithfulness), *_doubts(evidence)]
-    if not reasons:
-        text = (
-            f"It beats a random ranking on every test, conceals none of the {evidence.words_tested:,} words "
-            "that could be tested, and shows no decoy."
-        )
-        reasons = [Reason(verdict="pass", check="all", text=text)]
-    reasons.sort(key=lambda reason: -SEVERITY.index(reason.verdict))
-    return MethodAudit(**dict(evidence), verdict=reasons[0].verdict, reasons=reasons)
+def explained(grade: Grade, findings: MethodFindings, context: Context) -> MethodAudit:
+    reasons = [_harm(grade), *_named(findings, grade.by_systematic)]
+    if not grade.shortfall:
+        reasons += [*_doubts(context, grade.thresholds), *_notes(findings)]
+    verdict = worst([grade.verdict, *(reason.verdict for reason in reasons)])
+    return MethodAudit(**dict(findings), **dict(context), verdict=verdict, reasons=reasons)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -41,101 +35,43 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def best_method(methods: Mapping[str, MethodAudit]) -> str | None:
-    """Among those with the best verdict, the one whose top words matter most."""
-    usable = [name for name, own in methods.items() if own.verdict != "fail" and not _is_thin(own)]
-
-    def standing(name: str) -> tuple[int, float]:
-        return -SEVERITY.index(methods[name].verdict), methods[
-            name
-        ].faithfulness.comprehensiveness.gain.mean or 0
-
-    return max(usable, key=standing, default=None)
+    """Among those with the best verdict, the one that misleads least. None if all fail."""
+    standings = {
+        name: (SEVERITY.index(method.verdict), method.misled.share)
+        for name, method in methods.items()
+        if method.verdict != "fail" and method.misled
+    }
+    return min(standings, key=lambda name: standings[name], default=None)
 
 
-def summary(methods: Mapping[str, MethodAudit]) -> str:
-    verdict, best = worst(own.verdict for own in methods.values()), best_method(methods)
-    names = _joined([name for name, own in methods.items() if own.verdict == verdict])
-    if verdict == "warn" and all(map(_is_thin, methods.values())):
-        return f"warn: {NOT_ENOUGH}. Audit more texts, or longer ones."
+def summary(methods: Mapping[str, MethodAudit], edits: EditCheck, shortfall: str | None) -> str:
+    if shortfall:
+        return f"warn: {NOT_ENOUGH}. {shortfall}"
+    verdict, best = worst(method.verdict for method in methods.values()), best_method(methods)
+    names = _joined([name for name, method in methods.items() if method.verdict == verdict])
     opening = {
-        "pass": f"pass: no test found fault with the explanations of {names}.",
+        "pass": f"pass: the explanations of {names} seldom mislead.",
         "warn": f"warn: read the explanations of {names} with care.",
         "fail": f"fail: do not believe the explanations of {names}.",
     }[verdict]
-    advice = f"Of those audited, {best} can best be believed." if best else "Use occlusion instead."
-    return opening if best and len(methods) == 1 else f"{opening} {advice}"
+    sentences = [opening]
+    if best is None:
+        sentences.append("Use occlusion instead." if edits.used == "mask" else "Occlusion is no safer here.")
+    elif len(methods) > 1:
+        sentences.append(f"Of those audited, {best} can best be believed.")
+    if edits.used == "replace":
+        sentences.append("Masks and natural edits disagree on this model, so only natural edits were used.")
+    return " ".join(sentences)
 
 
-def _is_thin(evidence: Evidence) -> bool:
-    return _rows(evidence) < _ROWS_TO_PASS or evidence.words_tested < _WORDS_TO_PASS
-
-
-def _rows(evidence: Evidence) -> int:
-    agreement = evidence.faithfulness.agreement.method
-    return agreement.rows + agreement.undefined
-
-
-def _discrepancies(evidence: Evidence) -> Iterator[Reason]:
-    def reason(check: str, found: Sequence[Discrepancy], text: str) -> Reason:
-        return Reason(
-            verdict="fail" if any(own.decisive for own in found) else "warn", check=check, text=text
-        )
-
-    if hidden := evidence.concealed:
-        words = _joined([f"“{own.word}”" for own in hidden])
-        yield reason("concealed", hidden, f"It ranks {words} low, where the model relies on {_them(hidden)}.")
-    if decoys := evidence.decoys:
-        words = _joined([f"“{own.word}”" for own in decoys])
-        yield reason(
-            "decoys", decoys, f"It ranks {words} high, where the model does not use {_them(decoys)}."
-        )
-    if positions := evidence.positions:
-        places = _joined(list(map(position_name, positions)))
-        yield reason("position", positions, f"It favours {places}, whatever word stands there.")
-
-
-def _unfaithful(figures: Faithfulness) -> Iterator[Reason]:
-    if figures.comprehensiveness.gain.rows < _ROWS_TO_FAIL:
-        return
-    top_word = figures.top_word.method
-    if _surely_below(top_word, _BURIED):
-        text = (
-            f"The word that backs the answer most is ranked at percentile {top_word.mean:.0f} on average, "
-            "where chance would give it 50."
-        )
-        yield Reason(verdict="fail", check="top-word", text=text)
-    tests = {
-        "comprehensiveness": "Deleting its top words hurts the answer",
-        "sufficiency": "Keeping only its top words preserves the answer",
-        "agreement": "Its ranking follows the words' measured effects",
-    }
-    for check, claim in tests.items():
-        gain: Estimate = getattr(figures, check).gain
-        if _surely_below(gain, 0):
-            yield Reason(verdict="fail", check=check, text=f"{claim} less than a random ranking would.")
-        elif gain.interval is None or gain.interval[0] <= 0:
-            yield Reason(
-                verdict="warn", check=check, text=f"{claim} no more surely than a random ranking would."
-            )
-
-
-def _doubts(evidence: Evidence) -> Iterator[Reason]:
-    if _is_thin(evidence):
-        text = (
-            f"{NOT_ENOUGH.capitalize()}: there were {_rows(evidence):,} texts of four words or more, where "
-            f"a pass takes {_ROWS_TO_PASS}, and {evidence.words_tested:,} words could be tested, "
-            f"where it takes {_WORDS_TO_PASS}. "
-            "Give it more texts or, if they are long, a larger --occlusion-budget."
-        )
-        yield Reason(verdict="warn", check="evidence", text=text)
-    if evidence.stability and _surely_below(evidence.stability.pcc, _FRAGILE):
-        text = f"A few synonyms scramble it, to a mean correlation of {evidence.stability.pcc.mean:.2f}."
-        yield Reason(verdict="warn", check="stability", text=text)
-    if (agreement := evidence.reference_agreement) and _surely_below(agreement, _ESTRANGED):
-        text = (
-            f"Where the reference gives the same answer, their ranks correlate at only {agreement.mean:.2f}."
-        )
-        yield Reason(verdict="warn", check="reference", text=text)
+def is_blocked(audit: Audit, gate: str | None) -> bool:
+    if gate is None:
+        return False
+    return {
+        "warn": audit.verdict != "pass",
+        "inconclusive": audit.verdict == "fail" or not audit.enough_evidence,
+        "fail": audit.verdict == "fail",
+    }[gate]
 
 
 def position_name(found: PositionDiscrepancy) -> str:
@@ -144,12 +80,76 @@ def position_name(found: PositionDiscrepancy) -> str:
     return ends.get(found.position, f"token {abs(found.position)} from a text's {side}")
 
 
+def _harm(grade: Grade) -> Reason:
+    if grade.shortfall:
+        return Reason(verdict="warn", check="evidence", text=f"{NOT_ENOUGH.capitalize()}. {grade.shortfall}")
+    misled = grade.misled
+    text = (
+        f"A reader of its top words is misled in {misled.share:.0%} of {misled.texts:,} texts "
+        f"({misled.low:.0%} to {misled.high:.0%})."
+    )
+    if grade.by_misled == "warn" and misled.share <= grade.thresholds.warn_misled:
+        text += " It takes more texts to rule out a fail."
+    if grade.systematic_rows:
+        text += f" In {grade.systematic.share:.0%} of the texts the cause is a word or position that recurs."
+    return Reason(verdict=grade.by_misled, check="misled", text=text)
+
+
+def _named(findings: MethodFindings, verdict: Verdict) -> Iterator[Reason]:
+    if hidden := findings.concealed:
+        words = _quoted(one.word for one in hidden)
+        text = f"It does not show {words}, where the model relies on {_them(hidden)}."
+        yield Reason(verdict=verdict, check="concealed", text=text)
+    if decoys := findings.decoys:
+        text = (
+            f"It shows {_quoted(one.word for one in decoys)}, where the model does not use {_them(decoys)}."
+        )
+        yield Reason(verdict=verdict, check="decoys", text=text)
+    if positions := findings.positions:
+        text = f"It favours {_joined(list(map(position_name, positions)))}, whatever word stands there."
+        yield Reason(verdict=verdict, check="position", text=text)
+
+
+def _notes(findings: MethodFindings) -> Iterator[Reason]:
+    many = _WORTH_A_NOTE * (findings.misled.texts if findings.misled else 0)
+    if (findings.unconfirmed_texts or 0) > many:
+        text = (
+            f"In {findings.unconfirmed_texts:,} texts it leaves out a word that matters when masked, "
+            "but not when replaced. They are not counted."
+        )
+        yield Reason(verdict="pass", check="edits", text=text)
+    if (findings.logit_texts or 0) > many or findings.through_other_logits:
+        words = findings.through_other_logits
+        text = (
+            f"In {findings.logit_texts:,} texts it is true to the class's logit, but the answer turns on the "
+            f"other logits{f', through {_quoted(words)}' if words else ''}. They are not counted: "
+            "explain with --log-odds to see those words."
+        )
+        yield Reason(verdict="pass", check="logit", text=text)
+
+
+def _doubts(context: Context, thresholds: Thresholds) -> Iterator[Reason]:
+    if context.stability and _surely_below(context.stability.pcc, thresholds.least_stability):
+        text = f"A few swapped words scramble it, to a mean correlation of {context.stability.pcc.mean:.2f}."
+        yield Reason(verdict="warn", check="stability", text=text)
+    agreement = context.reference_agreement
+    if agreement and _surely_below(agreement, thresholds.least_reference_agreement):
+        text = (
+            f"Where the reference gives the same answer, their ranks correlate at only {agreement.mean:.2f}."
+        )
+        yield Reason(verdict="warn", check="reference", text=text)
+
+
 def _surely_below(figure: Estimate, bound: float) -> bool:
     return figure.interval is not None and figure.interval[1] < bound
 
 
-def _them(found: Sequence[object]) -> str:
+def _them(found: Sequence[Discrepancy]) -> str:
     return "them" if len(found) > 1 else "it"
+
+
+def _quoted(words: Iterable[str]) -> str:
+    return _joined([f"“{word}”" for word in words])
 
 
 def _joined(names: Sequence[str]) -> str:

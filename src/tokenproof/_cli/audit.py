@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -7,6 +8,7 @@ from tokenproof._cli.command import BLOCKED, Data, Model, OutFolder, Overwrite, 
 from tokenproof._settings import AuditSettings
 
 _REFERENCE_HELP = "A trusted model for the same task, to show beside each finding."
+_REUSE_HELP = "The folder of an earlier audit of this model, whose probes are not repeated."
 
 
 @command(AuditSettings)
@@ -15,11 +17,12 @@ def audit(
     data: Data,
     out: OutFolder,
     reference: Annotated[str | None, typer.Option(metavar="MODEL", help=_REFERENCE_HELP)] = None,
+    reuse: Annotated[Path | None, typer.Option(metavar="DIR", help=_REUSE_HELP)] = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    arguments = {"reference": reference, "out": out, "overwrite": overwrite, **options}
+    arguments = {"reference": reference, "reuse": reuse, "out": out, "overwrite": overwrite, **options}
     result = tokenproof.audit(model, data, progress=not quiet, **arguments)
     show(result)
     if result.blocked:

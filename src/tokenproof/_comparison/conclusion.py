@@ -6,7 +6,7 @@ The thresholds are conventions. Each is held against a whole interval, so that n
 from collections.abc import Mapping
 
 from tokenproof._comparison.figures import Conclusion, Masking, Percentile
-from tokenproof._training.losses import Direction
+from tokenproof._goals.targets import Direction
 
 FEWEST_ROWS = 10
 _MOVED_POINTS = 5

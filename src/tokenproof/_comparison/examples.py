@@ -8,13 +8,13 @@ from torch import Tensor
 
 from tokenproof._attribution.units import units_of
 from tokenproof._comparison.figures import ShownRow, ShownUnit
-from tokenproof._training.corpus import Corpus, PerToken
+from tokenproof._probing.corpus import Corpus, PerToken
 
 _SHOWN_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoredRows:
     """What one model made of the rows that hold a target."""
 
     corpus: Corpus
@@ -22,16 +22,16 @@ class Reading:
     scores: Mapping[str, PerToken]
 
 
-def shown_rows(before: Reading, after: Reading, targets: PerToken, seed: int) -> list[ShownRow]:
+def shown_rows(before: ScoredRows, after: ScoredRows, targets: PerToken, seed: int) -> list[ShownRow]:
     drawn = np.random.default_rng(seed).permutation(len(targets))[:_SHOWN_ROWS]
     return [_shown_row(before, after, targets[i], i) for i in sorted(drawn.tolist())]
 
 
-def _shown_row(before: Reading, after: Reading, targets: np.ndarray, i: int) -> ShownRow:
+def _shown_row(before: ScoredRows, after: ScoredRows, targets: np.ndarray, i: int) -> ShownRow:
     row = before.corpus.rows[i]
     units = units_of(row, "token")
 
-    def scores(reading: Reading) -> dict[str, list[float]]:
+    def scores(reading: ScoredRows) -> dict[str, list[float]]:
         return {
             name: [float(h[i][unit.tokens].sum()) for unit in units] for name, h in reading.scores.items()
         }

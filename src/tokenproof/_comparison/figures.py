@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
-Interval = tuple[float, float]
+from tokenproof._figures import Figures
+from tokenproof._statistics.figures import Change, Interval
 
 Conclusion = Literal[
     "only-hidden",
@@ -17,28 +16,6 @@ Conclusion = Literal[
     "not-raised",
     "unclear",
 ]
-
-
-class Figures(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Estimate(Figures):
-    """A mean over the rows where the figure is defined."""
-
-    mean: float | None
-    interval: Interval | None
-    rows: int
-    undefined: int
-
-
-class Change(Figures):
-    before: float
-    after: float
-    before_interval: Interval
-    after_interval: Interval
-    change_interval: Interval
-    """Of after − before, on the same resampled rows."""
 
 
 class Percentile(Change):

@@ -6,9 +6,9 @@ import numpy as np
 from torch import Tensor
 
 from tokenproof._attribution.occlusion import masked
-from tokenproof._comparison.bootstrap import interval, mean_interval
 from tokenproof._comparison.figures import Masking, MaskingFigures
-from tokenproof._training.corpus import Corpus, PerToken
+from tokenproof._probing.corpus import Corpus, PerToken
+from tokenproof._statistics.bootstrap import interval, mean_interval
 
 _TINY = 1e-12
 

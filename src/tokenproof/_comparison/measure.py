@@ -1,31 +1,27 @@
 """The whole comparison of two models on the same rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tokenproof._attribution.methods import obstacle, require_support, warn_if_degenerate
-from tokenproof._comparison.bootstrap import change, mean_interval
 from tokenproof._comparison.conclusion import conclude
-from tokenproof._comparison.examples import Reading, shown_rows
+from tokenproof._comparison.examples import ScoredRows, shown_rows
 from tokenproof._comparison.figures import Findings
 from tokenproof._comparison.masking import MaskedRows, masking_figures
-from tokenproof._comparison.occluded import OcclusionPlan
 from tokenproof._comparison.percentile import Ranking, percentile_figures
 from tokenproof._errors import InputError
+from tokenproof._goals.goals import goal_named
+from tokenproof._goals.targets import Targets
 from tokenproof._models.confusion import warn_if_misordered
+from tokenproof._probing.corpus import Corpus, PerToken
+from tokenproof._probing.occlusion import OcclusionPlan
 from tokenproof._settings import CompareSettings
-from tokenproof._training.corpus import Corpus, PerToken
-from tokenproof._training.goals import goal_named
-from tokenproof._training.targets import Targets
+from tokenproof._statistics.bootstrap import change, mean_interval
 
-
-def require_same_tokens(reference: Corpus, model: Corpus) -> None:
-    if [row.ids for row in reference.rows] != [row.ids for row in model.rows]:
-        raise InputError(
-            f"{reference.classifier.name} and {model.classifier.name} read the texts as different tokens, "
-            "so their targets cannot be matched. Use models with one tokenizer, and one --max-length."
-        )
+_TARGETS_PER_ROW, _POOL_PER_ROW = 4, 12
+"""What occlusion samples past its budget."""
 
 
 def methods_to_measure(
@@ -58,8 +54,16 @@ def measure(
     subset = reference.sample(held)
     rankings = list(map(Ranking.exact, masks, subset.counted(targets.special_tokens)))
     plan = OcclusionPlan.within(
-        settings.occlusion_budget, rankings, [len(row.ids) for row in subset.rows], seed
+        settings.occlusion_budget,
+        [(ranking.targets, ranking.pool) for ranking in rankings],
+        quotas=(_TARGETS_PER_ROW, _POOL_PER_ROW),
+        lengths=[len(row.ids) for row in subset.rows],
+        seed=seed,
     )
+    sampled_rankings = [
+        replace(rankings[i], targets=drawn, pool=pool)
+        for i, (drawn, pool) in zip(plan.rows, plan.strata, strict=True)
+    ]
 
     correct, readings, masked, occluded = [], [], [], []
     for when, corpus in (("Before", reference), ("After", model)):
@@ -68,12 +72,12 @@ def measure(
             warn_if_misordered(corpus.classifier.network.head, logits, corpus.labels)
         correct.append(corpus.correct(logits))
         subset = corpus.sample(held)
-        readings.append(Reading(subset, logits[held], subset.scores(methods, f"{when}: explaining")))
+        readings.append(ScoredRows(subset, logits[held], subset.scores(methods, f"{when}: explaining")))
         masked.append(MaskedRows.of(subset, logits[held], masks, f"{when}: masking the targets"))
-        occluded.append(plan.scores(subset, f"{when}: occluding"))
+        occluded.append(plan.token_scores(subset, f"{when}: occluding"))
 
     measured = {name: (rankings, readings[0].scores[name], readings[1].scores[name]) for name in methods}
-    measured["occlusion"] = (plan.rankings, occluded[0], occluded[1])
+    measured["occlusion"] = (sampled_rankings, occluded[0], occluded[1])
     percentile = {
         name: percentile_figures(
             *rows,

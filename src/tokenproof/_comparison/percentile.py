@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenproof._comparison.bootstrap import change
 from tokenproof._comparison.figures import Percentile
-from tokenproof._training.corpus import PerToken
-from tokenproof._training.losses import Direction
+from tokenproof._goals.targets import Direction
+from tokenproof._probing.corpus import PerToken
+from tokenproof._statistics.bootstrap import change
 
 _BINS = 10
 

@@ -80,6 +80,25 @@ class Head:
         # The logit of "no" is minus the logit of "yes".
         return torch.where(labels >= 0.5, 1.0, -1.0 if self.is_yes_no else 0.0)
 
+    def answer_classes(self, logits: Tensor) -> Tensor:
+        """The answer, as the weights that explain it: the top class, or "no" for a negative yes/no."""
+        if self.is_yes_no:
+            return self.gold_classes(self.decide(logits))
+        return self.one_hot(logits.argmax(-1))
+
+    def describe_classes(self, classes: Tensor) -> str:
+        """One row's weights in words."""
+        weights = zip(self.labels, classes.tolist(), strict=True)
+        return ", ".join(name if w > 0 else f"not {name}" for name, w in weights if w) or "none"
+
+    def answer(self, logits: Tensor) -> str:
+        """One row's answer in words."""
+        return self.describe_classes(self.answer_classes(logits[None])[0])
+
+    def answer_probability(self, logits: Tensor) -> float | None:
+        probabilities = self.probabilities(logits.abs() if self.is_yes_no else logits)
+        return None if probabilities is None else float(probabilities.max())
+
     def logit(self, logits: Tensor, classes: Tensor) -> Tensor:
         return (logits * classes).sum(-1)
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tokenproof._errors import InputError, look_up
-from tokenproof._perturb.agreement import pcc
 from tokenproof._perturb.attempt import Attempt, Found, Search, Subject, run_searches
 from tokenproof._perturb.budgets import most_edits
 from tokenproof._perturb.constraints import CONSTRAINTS, GRAMMAR, Check, Constraint
@@ -20,6 +19,7 @@ from tokenproof._perturb.synonyms import Synonyms, open_synonyms
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._progress import Advance, unheard
 from tokenproof._settings import PerturbSettings
+from tokenproof._statistics.correlation import pcc
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import regex
 
+from tokenproof._data.stop_words import STOP_WORDS
 from tokenproof._perturb.rewording import Rewording, Word, changes, passage_pairs
-from tokenproof._perturb.stop_words import STOP_WORDS
 from tokenproof._perturb.tagging import PROPER_NOUNS
 from tokenproof._perturb.toolkit import Toolkit
 

@@ -1,6 +1,7 @@
 """What examples.jsonl and result.json hold for a perturbation. None marks a figure that is undefined."""
 
-from tokenproof._comparison.figures import Estimate, Figures, Interval
+from tokenproof._figures import Figures
+from tokenproof._statistics.figures import Estimate, Interval
 
 
 class Edit(Figures):
@@ -93,3 +94,11 @@ class Fragility(Outcomes):
     summary: str
     rows: int
     baselines: dict[str, Baseline]
+
+
+class Stability(Figures):
+    """What rewording did to one method in an audit."""
+
+    pcc: Estimate
+    edits: int
+    worst: PerturbedRow | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenproof._perturb.agreement import AGREEMENTS, agreement, pcc
+from tokenproof._perturb.agreement import AGREEMENTS, agreement
 from tokenproof._perturb.attempt import Found, Subject
 from tokenproof._perturb.budgets import curve_budgets, most_edits
 from tokenproof._perturb.figures import Effect, Outcome, PerturbedRow, WordScores
@@ -14,6 +14,7 @@ from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, passage_pairs
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._settings import PerturbSettings
+from tokenproof._statistics.correlation import pcc
 
 Passages = list[tuple[str, str]]
 Judge = Callable[[list[Passages]], list[float]]

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored, engine_row, score_rows
-from tokenproof._attribution.units import TextUnit, unit_numbers, units_of
+from tokenproof._attribution.units import TextUnit, unit_numbers
 from tokenproof._data.examples import Example
 from tokenproof._models.batching import Row
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.network import ZEROED
 from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
+from tokenproof._probing.corpus import Corpus
 
 _CHARACTERS_AT_ONCE = 500_000
 
@@ -41,6 +42,8 @@ class Query:
 
 @dataclass(frozen=True)
 class Reader:
+    """A search makes new texts at every step, so this holds none: each batch is a corpus of its own."""
+
     classifier: Classifier
     method: str
     options: Options
@@ -48,25 +51,24 @@ class Reader:
     def open(self, examples: Sequence[Example]) -> list[Rewording]:
         """The examples as words, as far as the model reads them."""
         originals = []
-        for row in self.classifier.encode(examples):
-            read = [(0, len(text)) for text in row.example.segments]
-            if row.truncated:
-                units = units_of(row, "word")
-                by_segment = [[unit for unit in units if unit.segment == i] for i in range(len(read))]
-                read = [(own[0].start, own[-1].end) if own else (0, 0) for own in by_segment]
-            originals.append(unedited(row.example, read))
+        for text in self._corpus(examples).texts:
+            read = [(0, len(segment)) for segment in text.example.segments]
+            if text.truncated:
+                by_segment = [[unit for unit in text.units if unit.segment == i] for i in range(len(read))]
+                read = [(units[0].start, units[-1].end) if units else (0, 0) for units in by_segment]
+            originals.append(unedited(text.example, read))
         return originals
 
     def prediction(self, reading: Reading) -> str:
-        return self.classifier.network.head.labels[int(reading.logits.argmax())]
+        return self.classifier.network.head.answer(reading.logits)
 
     def read(self, queries: Sequence[Query]) -> list[Reading]:
         """Either all the queries have an `original`, or none has."""
         return [reading for chunk in _chunks(queries) for reading in self._read(chunk)]
 
     def _read(self, queries: Sequence[Query]) -> Iterator[Reading]:
-        encoded = self.classifier.encode([as_example(query.rewording) for query in queries])
-        units = [units_of(row, "word") for row in encoded]
+        corpus = self._corpus([as_example(query.rewording) for query in queries])
+        encoded, units = corpus.rows, [text.units for text in corpus.texts]
         tokens = [_tokens_by_word(query.rewording, own) for query, own in zip(queries, units, strict=True)]
         rows = [
             dict(engine_row(row, unit_numbers(row, own))) for row, own in zip(encoded, units, strict=True)
@@ -86,6 +88,9 @@ class Reader:
                 scores[word] = sum(pieces[token] for token in its_tokens) / len(its_tokens)
             kept = query.original is None or head.agrees(result.logits, query.original.logits)
             yield Reading(scores, result.logits, result.classes, kept, text.truncated)
+
+    def _corpus(self, examples: Sequence[Example]) -> Corpus:
+        return Corpus.of(self.classifier, self.options, examples)
 
     def _score(self, rows: Sequence[Row], classes: Tensor | None) -> list[Scored]:
         return score_rows(self.classifier, rows, [self.method], classes, self.options)

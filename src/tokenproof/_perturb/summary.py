@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenproof._comparison.bootstrap import estimate, interval
 from tokenproof._perturb.budgets import curve_budgets
 from tokenproof._perturb.figures import (
     Baseline,
@@ -18,6 +17,7 @@ from tokenproof._perturb.figures import (
     PerturbedRow,
 )
 from tokenproof._settings import PerturbSettings
+from tokenproof._statistics.bootstrap import estimate, interval
 
 _AREA_BUDGET = 0.5  # the paper's
 _SCRAMBLED = 0.5

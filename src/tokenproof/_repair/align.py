@@ -4,16 +4,20 @@ import numpy as np
 import scipy.stats
 from torch import Tensor
 
-from tokenproof._audit import survey
-from tokenproof._audit.probes import Probes
-from tokenproof._audit.ranks import FEWEST_WORDS
-from tokenproof._audit.texts import Answers
 from tokenproof._errors import InputError
+from tokenproof._probing import survey
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.edits import Probe
+from tokenproof._probing.lexicon import Lexicon
+from tokenproof._probing.measurements import Prober
+from tokenproof._probing.occlusion import OcclusionPlan, parts_of
+from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._repair.lessons import Lesson, Seen, View, correlation
 from tokenproof._settings import RepairSettings
-from tokenproof._training.corpus import Corpus
 
 _BUDGETS = 3  # learning takes more rows than an audit does
+_CUES, _OTHER_WORDS = 4, 10
+"""What is masked in each text, when not every word can be."""
 
 
 def penalty(seen: Seen) -> Tensor:
@@ -23,18 +27,27 @@ def penalty(seen: Seen) -> Tensor:
 def lessons(corpus: Corpus, settings: RepairSettings) -> list[Lesson]:
     budget, classifier = _BUDGETS * settings.occlusion_budget, corpus.classifier
     examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
-    long_enough = (text for text in survey.texts_of(classifier, examples) if len(text.words) >= FEWEST_WORDS)
-    if not (texts := survey.within(budget / 8, long_enough)):
+    if not (rows := survey.within(budget / 8, survey.with_words(classifier, examples, FEWEST_WORDS))):
         raise InputError(f"No row of {corpus.source} has {FEWEST_WORDS} words to rank. Use longer texts.")
-    answers = Answers.of(classifier, corpus.options, texts, "Noting the answers")
-    probes = Probes.within(budget, answers, settings.seed, "Measuring reliance")
-    answers = probes.answers
-    return [
-        Lesson([View.of(text, logits, _wanted(effects))], classes)
-        for text, logits, classes, effects in zip(
-            answers.texts, answers.logits, answers.classes, probes.effects, strict=True
-        )
-    ]
+    sample = Corpus(classifier, corpus.options, rows)
+    prober = Prober(sample.texts, sample.head, sample.predict, "Noting the answers")
+    measured, lexicon = prober.measured, Lexicon.read(prober, budget / 8, settings.seed)
+    plan = OcclusionPlan.within(
+        budget,
+        [(np.argsort(-support)[:_CUES], np.arange(len(support))) for support in lexicon.support],
+        quotas=(_CUES, _OTHER_WORDS),
+        lengths=[text.tokens for text in sample.texts],
+        seed=settings.seed,
+    )
+    planned = zip(plan.rows, map(parts_of, plan.strata), strict=True)
+    prober.measure((Probe.removing(i, [n]) for i, words in planned for n in words), "Measuring reliance")
+
+    def lesson(i: int) -> Lesson:
+        effects = [measured.fall(Probe.removing(i, [n])).log_odds for n in range(len(sample.texts[i].words))]
+        view = View.of(sample, i, measured.intact[i].float(), _wanted(np.array(effects)))
+        return Lesson([view], measured.classes[i].float())
+
+    return list(map(lesson, plan.rows))
 
 
 def _wanted(effects: np.ndarray) -> np.ndarray:

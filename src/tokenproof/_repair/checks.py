@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tokenproof._comparison.figures import Change
 from tokenproof._repair.figures import Audits, Check, Evidence, FreshAttack, Proof, Removal
+from tokenproof._statistics.figures import Change
 
 _FEWEST_ROWS = 50
 _MOST_ACCURACY_LOST, _MOST_LOST_TO_INSERTION = 0.015, 0.02
@@ -92,13 +92,16 @@ def _audits(audits: Audits, must_pass: bool) -> Iterator[Check]:
     """Hardening is not asked to cure a method that failed already, only not to spoil a sound one."""
     for name, after in audits.after.methods.items():
         before = audits.before.methods[name]
-        is_thin = any(reason.check == "evidence" for reason in after.reasons)
-        if must_pass:
-            held = after.verdict != "fail" and not is_thin
-        else:
-            held = after.verdict != "fail" or before.verdict == "fail"
+        is_unspoiled = after.verdict != "fail" or before.verdict == "fail"
+        held = after.verdict == "pass" if must_pass else is_unspoiled
         text = f"The audit of {name} went from {before.verdict} to {after.verdict}"
-        yield Check(held=held, text=text + (", on too little evidence." if is_thin else "."))
+        if not audits.after.enough_evidence:
+            text += ", on too little evidence"
+        elif before.misled and after.misled:
+            text += (
+                f": it misled in {before.misled.share:.0%} of the texts, and now in {after.misled.share:.0%}"
+            )
+        yield Check(held=held, text=f"{text}.")
 
 
 def _attack(attack: FreshAttack | None) -> Check:

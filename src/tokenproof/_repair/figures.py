@@ -3,7 +3,8 @@
 from typing import Literal
 
 from tokenproof._audit.figures import Audit
-from tokenproof._comparison.figures import Change, Figures, Interval
+from tokenproof._figures import Figures
+from tokenproof._statistics.figures import Change, Interval
 
 Kind = Literal["remove", "align", "harden"]
 

@@ -8,23 +8,22 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from tokenproof._audit import survey
-from tokenproof._audit.ranks import FEWEST_WORDS
-from tokenproof._audit.stability import Rewordings
-from tokenproof._audit.texts import Text
-from tokenproof._comparison.bootstrap import change, interval
 from tokenproof._errors import InputError
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.constraints import GRAMMAR
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.rewording import Rewording, Word, as_example
+from tokenproof._perturb.stability import Rewordings
 from tokenproof._perturb.synonyms import Synonyms
+from tokenproof._probing import survey
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._progress import stage
 from tokenproof._repair.figures import FreshAttack
 from tokenproof._repair.lessons import Lesson, Seen, View, correlation
 from tokenproof._settings import RepairSettings
-from tokenproof._training.corpus import Corpus
+from tokenproof._statistics.bootstrap import change, interval
 
 _STAY = 0.5
 _TRIES = 3
@@ -41,8 +40,7 @@ def lessons(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[Le
     """Rewordings are drawn at random, with twice the attack's budget. The dear constraints are skipped."""
     classifier = corpus.classifier
     examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
-    long_enough = (text for text in survey.texts_of(classifier, examples) if len(text.words) >= FEWEST_WORDS)
-    texts = survey.within(settings.occlusion_budget / 4, long_enough)
+    rows = survey.within(settings.occlusion_budget / 4, survey.with_words(classifier, examples, FEWEST_WORDS))
     drawing = Attack(
         _once_per_word(attack.synonyms),
         {name: own for name, own in attack.constraints.items() if name in GRAMMAR},
@@ -51,18 +49,22 @@ def lessons(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[Le
     )
     reader, made = Reader(classifier, settings.method[0], corpus.options), []
     with stage("Drawing rewordings") as advance:
-        for start in range(0, len(texts), _ROWS_AT_ONCE):
-            window = texts[start : start + _ROWS_AT_ONCE]
-            attacked = drawing.run(reader, reader.open([text.encoded.example for text in window]))
-            twins = classifier.encode([as_example(found.steps[-1]) for _, (found,) in attacked])
-            for text, twin, (subject, (found,)) in zip(window, map(Text.of, twins), attacked, strict=True):
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            window = Corpus(classifier, corpus.options, rows[start : start + _ROWS_AT_ONCE])
+            attacked = drawing.run(reader, reader.open([row.example for row in window.rows]))
+            rewordings = [as_example(found.steps[-1]) for _, (found,) in attacked]
+            twins = Corpus.of(classifier, corpus.options, rewordings)
+            for i, (subject, (found,)) in enumerate(attacked):
                 first, second = subject.reading, subject.reading_of(found.steps[-1])
                 wanted = first.scores[~np.isnan(first.scores)]
-                lines_up = len(text.words) == len(twin.words) == len(wanted)
+                lines_up = len(window.texts[i].words) == len(twins.texts[i].words) == len(wanted)
                 if found.steps[-1].swaps and second.keeps_prediction and lines_up:
-                    views = [View.of(text, first.logits, wanted), View.of(twin, second.logits, wanted)]
+                    views = [
+                        View.of(window, i, first.logits, wanted),
+                        View.of(twins, i, second.logits, wanted),
+                    ]
                     made.append(Lesson(views, first.classes))
-            advance(len(window) / len(texts))
+            advance(len(window.rows) / len(rows))
     if not made:
         raise InputError(
             f"No word of {corpus.source} could be replaced. Pass other --synonyms, or longer texts."

@@ -11,10 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.units import unit_numbers
-from tokenproof._audit.texts import Text
 from tokenproof._models.batching import Row, on_device, pad
 from tokenproof._models.head import Head
 from tokenproof._models.network import Network
+from tokenproof._probing.corpus import Corpus
 
 _WORDS = "word_numbers"
 
@@ -28,8 +28,8 @@ class View:
     """A value per word for the repair's penalty. NaN where it has none."""
 
     @classmethod
-    def of(cls, text: Text, answer: Tensor, wanted: np.ndarray) -> "View":
-        encoded = text.encoded
+    def of(cls, corpus: Corpus, index: int, answer: Tensor, wanted: np.ndarray) -> "View":
+        encoded, text = corpus.rows[index], corpus.texts[index]
         extras: Row = {"special_tokens_mask": encoded.special, _WORDS: unit_numbers(encoded, text.units)}
         return cls({**encoded.inputs, **extras}, answer, wanted)
 

@@ -60,14 +60,14 @@ def perturbed_row_heat(row: PerturbedRow) -> dict[str, list[list[Piece]]]:
 
 
 def excerpt_heat(excerpt: Excerpt, method: str) -> dict[str, list[list[Piece]]]:
-    """What the method shows, beside what masking each word does."""
+    """What the method shows, beside what taking each word out does."""
     shown = [(0, w.start, w.end, w.score, w.marked) for w in excerpt.words]
     measured = [(0, w.start, w.end, w.effect, w.marked) for w in excerpt.words if w.effect is not None]
     return {
         visible(f"Row {excerpt.row + 1}, predicted {excerpt.prediction}: as {method} shows it"): _heat(
             excerpt.text, None, shown, False
         ),
-        "As masking measures it": _heat(excerpt.text, None, measured, False),
+        "As taking each word out measures it": _heat(excerpt.text, None, measured, False),
     }
 
 

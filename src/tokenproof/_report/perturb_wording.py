@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from tokenproof._comparison.figures import Interval
 from tokenproof._perturb.figures import Effects, Outcomes, PerturbedRow
 from tokenproof._report.wording import Table, with_interval
 from tokenproof._results.runs import PerturbResult
+from tokenproof._statistics.figures import Interval
 
 _FIGURES = {
     "pcc": ("Pearson's correlation", ".2f"),

@@ -1,7 +1,7 @@
 """A repair's figures as text, the same in the terminal and on pages."""
 
 from tokenproof._repair.figures import Proof
-from tokenproof._report.wording import Table, before_and_after, estimated
+from tokenproof._report.wording import Table, before_and_after, estimated, share_text
 
 
 def proof_table(proof: Proof) -> Table:
@@ -22,8 +22,10 @@ def proof_table(proof: Proof) -> Table:
         rows.append(["Correlation under a fresh attack", *before_and_after(proof.attack.pcc, ".3f")])
     for name in proof.audits.after.methods if proof.audits else ():
         both = [audit.methods[name] for audit in dict(proof.audits or {}).values()]
+        rows.append([f"{name}: verdict", *(method.verdict for method in both)])
+        if shares := [share_text(method.misled) for method in both if method.misled]:
+            rows.append([f"{name}: texts that mislead", *shares])
         rows += [
-            [f"{name}: verdict", *(own.verdict for own in both)],
             [
                 f"{name}: agreement with occlusion",
                 *(estimated(o.faithfulness.agreement.method, ".2f") for o in both),

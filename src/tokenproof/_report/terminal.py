@@ -71,22 +71,23 @@ def print_run(result: Result, console: Console) -> None:
 
 
 def _print_audit(audit: Audit, console: Console) -> None:
-    tables = [audit_wording.reliance_table(audit, _RELIED_ON_SHOWN), audit_wording.faithfulness_table(audit)]
-    _print_tables(filter(None, [*tables, audit_wording.agreement_table(audit)]), console)
+    tables = [
+        audit_wording.reliance_table(audit, _RELIED_ON_SHOWN),
+        audit_wording.agreement_table(audit),
+        audit_wording.harm_table(audit),
+    ]
+    _print_tables(filter(None, tables), console)
     console.print(Text(audit_wording.NEXT_STEPS + "\n", "dim"))
     _print_verdict(audit, console)
 
 
 def _print_verdict(audit: Audit, console: Console) -> None:
-    thin = {r.text for own in audit.methods.values() for r in own.reasons if r.check == "evidence"}
-    for text in sorted(thin):  # the same for every method
-        console.print(Text(text))
-    for name, own in audit.methods.items():
-        reasons = visible(" ".join(reason.text for reason in own.reasons if reason.text not in thin))
-        console.print(
-            Text.assemble((f"{audit_wording.SIGNS[own.verdict]} {name}: {own.verdict}. ", "bold"), reasons)
-        )
-    _print_summary(f"\n{audit.summary}", console)
+    for name, method in audit.methods.items():
+        # A lack of evidence is the same for every method, and the summary tells of it.
+        reasons = [reason.text for reason in method.reasons if reason.check != "evidence"]
+        heading = f"{audit_wording.SIGNS[method.verdict]} {name}: {method.verdict}. "
+        console.print(Text.assemble((heading, "bold"), visible(" ".join(reasons)) or "Not enough evidence."))
+    _print_summary(visible(f"\n{audit.summary}"), console)
 
 
 def _print_demo(demo: DemoResult, console: Console) -> None:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from tokenproof._comparison.figures import Change, Estimate, Findings, Interval
+from tokenproof._comparison.figures import Findings
 from tokenproof._results.explanation import Explanation
+from tokenproof._statistics.figures import Change, Estimate, Interval, Share
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,15 @@ def with_interval(value: float, interval: Interval, form: str) -> str:
 
 
 def estimated(figure: Estimate, form: str) -> str:
-    if figure.mean is None or figure.interval is None:
+    if figure.mean is None:
         return "undefined"
-    if figure.rows == 1:  # its interval has no width, which would read as certainty
+    if figure.interval is None or figure.rows == 1:  # stored intervals of one row have no width
         return format(figure.mean, f"z{form}")
     return with_interval(figure.mean, figure.interval, form)
+
+
+def share_text(share: Share) -> str:
+    return with_interval(share.share, (share.low, share.high), ".0%")
 
 
 def comparison_tables(findings: Findings) -> list[Table]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
 
+from tokenproof._results.views import drawn
+
 
 @dataclass(frozen=True, slots=True)
 class Feature:
@@ -23,7 +25,7 @@ class Explanation:
     pair: str | None
     method: str
     prediction: str
-    """The class with the highest logit; for a regression head, the output's name."""
+    """The class with the highest logit. A yes/no head may give "not X", and a regression gives its name."""
     probability: float | None
     """Of the prediction. None for a regression head."""
     target: str
@@ -77,6 +79,4 @@ class Explanations(Sequence[Explanation]):
         return len(self.rows)
 
     def _repr_html_(self) -> str:
-        from tokenproof._report.pages import explanations_view
-
-        return explanations_view(self.rows)
+        return drawn("explanations_view", self.rows)

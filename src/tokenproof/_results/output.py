@@ -17,6 +17,7 @@ from tokenproof._results.stored import (
     CSV_TABLE,
     EXAMPLES,
     LATEX_TABLE,
+    MEASUREMENTS,
     MODEL,
     PLOTS,
     REPORT,
@@ -24,6 +25,7 @@ from tokenproof._results.stored import (
     RESUME,
     SUBSTITUTIONS,
     TARGETS,
+    UNFINISHED_MEASUREMENTS,
 )
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
@@ -35,6 +37,8 @@ class Products:
 
     own: tuple[str, ...] = ()
     has_model: bool = False
+    scratch: str | None = None
+    """A file that serves only to resume the run, and goes when it ends well."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -44,6 +48,7 @@ class Products:
 
 MEASURED, TRAINED = Products(), Products(has_model=True)
 PERTURBED = Products((EXAMPLES, RESUME, SUBSTITUTIONS))
+AUDITED = Products((MEASUREMENTS,), scratch=UNFINISHED_MEASUREMENTS)
 TABULATED = Products((CSV_TABLE, LATEX_TABLE, PLOTS))
 
 
@@ -75,6 +80,8 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: P
             _move_in(staging, out, products.names)
             if products.has_model:
                 shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+            if products.scratch:
+                (out / products.scratch).unlink(missing_ok=True)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
             lock.release()

@@ -3,14 +3,18 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from tokenproof._audit.figures import Audit
-from tokenproof._comparison.figures import Figures, Findings, Interval
+from tokenproof._comparison.figures import Findings
+from tokenproof._figures import Figures
+from tokenproof._goals.targets import Targets
 from tokenproof._perturb.figures import Fragility, PerturbedRow
+from tokenproof._probing.record import Record
 from tokenproof._repair.figures import Proof
 from tokenproof._results.study import StudyCell
-from tokenproof._training.targets import Targets
+from tokenproof._results.views import drawn
+from tokenproof._statistics.figures import Interval
 
 FORMAT = 1
 
@@ -30,9 +34,7 @@ class Run(Figures):
         return getattr(self, "summary", None) or super().__str__()
 
     def _repr_html_(self) -> str:
-        from tokenproof._report.pages import run_view
-
-        return run_view(self)
+        return drawn("run_view", self)
 
 
 class Training(Figures):
@@ -72,6 +74,8 @@ class AuditResult(Audit, Run):
     kind: Literal["audit"] = "audit"
     blocked: bool
     """Whether the verdict reached `fail_on`."""
+    _record: Record | None = PrivateAttr(None)
+    """What the model was asked. None in a result that was loaded from its folder."""
 
 
 class RepairResult(Proof, TrainedRun):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from tokenproof._data.files import decode, parse_json
 from tokenproof._errors import InputError, first_line
+from tokenproof._goals.targets import Targets
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._results.runs import (
     FORMAT,
@@ -22,12 +23,12 @@ from tokenproof._results.runs import (
     StudyResult,
     TrainResult,
 )
-from tokenproof._training.targets import Targets
 
 M = TypeVar("M", bound=BaseModel)
 
 RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
+MEASUREMENTS, UNFINISHED_MEASUREMENTS = "measurements.jsonl", ".measurements.jsonl"
 CHECKPOINTS = ".checkpoints"
 CSV_TABLE, LATEX_TABLE, PLOTS = "table.csv", "table.tex", "plots"
 

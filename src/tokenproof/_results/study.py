@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tokenproof._comparison.figures import Figures
+from tokenproof._figures import Figures
 
 Kind = Literal["manipulate", "perturb", "train", "statistics"]
 

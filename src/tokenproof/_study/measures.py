@@ -11,12 +11,12 @@ from torch.nn.utils.rnn import pad_sequence
 from tokenproof._comparison.masking import MaskedRows
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import class_sets, distinct_classes
+from tokenproof._goals.goals import goal_named, mark, top_tokens_by_class
+from tokenproof._goals.targets import Targets
+from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.runs import ManipulateResult, PerturbResult
 from tokenproof._results.study import Kind
-from tokenproof._training.corpus import Corpus, PerToken
-from tokenproof._training.goals import goal_named, mark, top_tokens_by_class
 from tokenproof._training.losses import LOSSES
-from tokenproof._training.targets import Targets
 
 Figures = dict[str, float | None]
 

@@ -4,11 +4,11 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
-import tokenproof
 from tokenproof._models.batching import run_whole
 from tokenproof._models.network import Batch, Job, Network, Tensors
 from tokenproof._results.output import output_file
@@ -21,7 +21,7 @@ class Memory:
         self._folder, self._model = folder, ""
 
     def map(self, job: Job, network: Network, batches: Iterable[Batch]) -> Iterator[Tensors]:
-        self._model = self._model or f"{network.digest()[:16]}-{tokenproof.__version__}"
+        self._model = self._model or f"{network.digest()[:16]}-{version('tokenproof')}"
         asked = (job.func.__qualname__, job.keywords) if isinstance(job, partial) else job.__qualname__
         for batch in batches:
             question = (asked, network.precision, network.head, {k: v.tolist() for k, v in batch.items()})

@@ -11,10 +11,10 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 from tokenproof._errors import InputError, warn
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.network import Network
+from tokenproof._probing.corpus import Corpus
 from tokenproof._progress import Advance, stage
 from tokenproof._settings import FitSettings, LoopSettings
 from tokenproof._training.checkpoints import Checkpoints
-from tokenproof._training.corpus import Corpus
 from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
 from tokenproof._training.trainer import ExplanationTrainer

@@ -10,14 +10,12 @@ They see only rows that hold a target.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from tokenproof._errors import InputError, look_up
-
-Direction = Literal["raise", "lower"]
+from tokenproof._goals.targets import Direction
 
 MARGIN = 0.5
 TAU_P, TAU_Q = 2.0, 1.0
@@ -44,9 +42,17 @@ def _kl_soft(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
     return _kl((m.to(h.dtype) / TAU_Q).masked_fill(~counted, -torch.inf).softmax(-1), h, counted)
 
 
-def _rank(h: Tensor, m: Tensor, counted: Tensor, y: int) -> Tensor:
+def _rank(h: Tensor, m: Tensor, counted: Tensor, y: int | Tensor) -> Tensor:
     pairs = m[:, :, None] & (counted & ~m)[:, None, :]
     return ((MARGIN - y * (h[:, :, None] - h[:, None, :])).relu() * pairs).sum((1, 2))
+
+
+def rank_at(percentile: Tensor, h: Tensor, m: Tensor, counted: Tensor) -> Tensor:
+    """The rank loss with a direction per pair: above `percentile` of the others, and below the rest."""
+    others = counted & ~m
+    places = h.detach().masked_fill(~others, torch.inf).argsort(-1).argsort(-1)
+    is_below = places + 0.5 < percentile[:, None] / 100 * others.sum(-1, keepdim=True)
+    return _rank(h, m, counted, y=torch.where(is_below, 1, -1)[:, None, :])
 
 
 def _top_k(h: Tensor, m: Tensor, counted: Tensor) -> Tensor:

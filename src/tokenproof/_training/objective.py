@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +11,12 @@ from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import method_named
 from tokenproof._attribution.request import Options
 from tokenproof._errors import InputError
+from tokenproof._goals.targets import Direction
 from tokenproof._models.batching import on_device
 from tokenproof._models.head import MULTI
 from tokenproof._models.network import Batch, Network
 from tokenproof._models.provenance import record_manipulation
-from tokenproof._training.losses import Direction, loss_named, unit_rms
+from tokenproof._training.losses import loss_named, rank_at, unit_rms
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class ExplanationLoss:
 
     Besides the model's inputs the batch holds `labels`, `target_mask` (1 on the tokens whose scores
     should move) and, unless special tokens are counted, the tokenizer's `special_tokens_mask`.
+    With a `target_percentile` per row, the loss `rank` holds the targets there instead of at an end.
     The explained class is the gold label. With several methods, their losses are averaged.
 
     Training with it notes in the model's config that its explanations were manipulated.
@@ -121,6 +124,8 @@ class ExplanationLoss:
         held = targets.any(-1)
         targets, counted = targets[held], counted[held]
         per_row = loss_named(self.loss, self.direction).per_row
+        if "target_percentile" in batch:
+            per_row = partial(rank_at, batch["target_percentile"][held])
         totals = [
             per_row(unit_rms(h[held], counted) if self.normalize else h[held], targets, counted).sum()
             for h in result.scores.values()
@@ -135,6 +140,8 @@ class ExplanationLoss:
             raise InputError(f"The batch has no {missing[0]!r}. ExplanationLoss needs {', '.join(needed)}.")
         if self.weight and batch["target_mask"].shape != batch["input_ids"].shape:
             raise InputError("target_mask must have the shape of input_ids. Pad it with zeros.")
+        if "target_percentile" in batch and self.loss != "rank":
+            raise InputError(f"The loss {self.loss} cannot aim at a target_percentile. Pass loss='rank'.")
         network = Network.of(model)
         # Like transformers, take a row of labels per text as a sign of a multi-label head.
         if not network.head.declared and batch["labels"].shape[1:].numel() > 1:

@@ -7,8 +7,8 @@ from typing import TypeVar
 from tokenproof._models import word_networks
 from tokenproof._models.hardware import has_bf16
 from tokenproof._models.network import Network
+from tokenproof._probing.corpus import Corpus
 from tokenproof._settings import FitSettings, LoopSettings, ManipulateSettings
-from tokenproof._training.corpus import Corpus
 
 S = TypeVar("S", bound=FitSettings)
 L = TypeVar("L", bound=LoopSettings)

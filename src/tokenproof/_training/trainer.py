@@ -19,7 +19,8 @@ from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
 
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
-_PER_ROW = {"label": "labels", "labels": "labels", "anchor_logits": "anchor_logits"}  # in a row → in a batch
+_PER_ROW = {"label": "labels"} | {name: name for name in ("labels", "anchor_logits", "target_percentile")}
+"""From a row's key to the batch's."""
 
 
 class ExplanationTrainer(SlicingTrainer):

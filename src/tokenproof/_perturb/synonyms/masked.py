@@ -7,11 +7,11 @@ from functools import cache
 from torch import Tensor
 from transformers import AutoModelForMaskedLM
 
+from tokenproof._data.stop_words import STOP_WORDS
 from tokenproof._errors import InputError
 from tokenproof._perturb.language_models import LanguageModel, rows_of
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.spelling import LETTERS
-from tokenproof._perturb.stop_words import STOP_WORDS
 from tokenproof._perturb.toolkit import Toolkit
 
 _PROPOSALS = 11  # the first is nearly always the word itself

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy.stats
 
-from tokenproof._comparison.figures import Change, Estimate, Interval
+from tokenproof._statistics.figures import Change, Estimate, Interval
 
 _RESAMPLES = 2000
 _VALUES_PER_BATCH = 2_000_000
@@ -44,7 +44,7 @@ def estimate(values: Sequence[float | None], seed: int) -> Estimate:
     defined = np.array([value for value in values if value is not None])
     return Estimate(
         mean=float(defined.mean()) if len(defined) else None,
-        interval=mean_interval(defined, seed) if len(defined) else None,
+        interval=mean_interval(defined, seed) if len(defined) > 1 else None,  # one row has no spread
         rows=len(defined),
         undefined=len(values) - len(defined),
     )

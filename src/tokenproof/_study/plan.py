@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
-from tokenproof._api import manipulate, perturb
 from tokenproof._attribution.methods import require_support
 from tokenproof._attribution.scoring import require_enough_steps
 from tokenproof._errors import InputError, listing
 from tokenproof._models.checkpoints import OWN_NETWORKS
 from tokenproof._models.hardware import resolve_device
 from tokenproof._models.network import Network
+from tokenproof._perturb.options import parse
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._settings import MethodSettings, StudySettings
 from tokenproof._study import models
@@ -24,6 +24,7 @@ from tokenproof._study.measures import FIGURES, SHOWN
 from tokenproof._study.published import Published, read_published
 from tokenproof._study.selection import chosen
 from tokenproof._training import recipes
+from tokenproof._training.options import require_sound
 
 _VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".zip")
 
@@ -97,14 +98,14 @@ def _require_possible(cell: Cell, network: Network | None) -> None:
     settings, methods = cell.settings, []
     if cell.kind == "manipulate":
         from_base = cell.reference is not None and settings.recipe == "paper"
-        manipulate.require_sound(recipes.with_loss_defaults(settings, not from_base), has_reference=from_base)
+        require_sound(recipes.with_loss_defaults(settings, not from_base), has_reference=from_base)
         if settings.new_head and not from_base:
             raise InputError("The key 'new_head' would discard the reference's head. Move it into `train`.")
         if settings.goal == "rationales" and not cell.data.has_rationales:
             raise InputError("The key 'goal' is rationales, but its data has none. Name a rationale_column.")
         methods = [*settings.method, *settings.transfer]
     elif cell.kind == "perturb":
-        perturb.parse(cell.options)
+        parse(cell.options)
         if settings.synonyms not in SOURCES and not os.path.isfile(settings.synonyms):
             raise InputError(
                 f"The key 'synonyms' names {settings.synonyms}, which is no file. Check the path."

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+Direction = Literal["raise", "lower"]
+
 
 class Targets(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -19,6 +21,8 @@ class Targets(BaseModel):
     words: list[str] | None = None
     position: int | None = None
     k: int | None = Field(None, ge=1)
+    park_at: float | None = Field(None, ge=0, le=100)
+    share: float | None = Field(None, gt=0, le=1)
     special_tokens: bool = False
     """Whether special tokens count among a text's tokens."""
 

@@ -12,10 +12,9 @@ import numpy as np
 from tokenproof._data.rationales import marked_spans
 from tokenproof._data.words import Span, occurrences, trimmed
 from tokenproof._errors import InputError, listing, look_up
+from tokenproof._goals.targets import Direction, Targets
 from tokenproof._models.classifier import Encoded
-from tokenproof._training.corpus import Corpus, PerToken
-from tokenproof._training.losses import Direction
-from tokenproof._training.targets import Targets
+from tokenproof._probing.corpus import Corpus, PerToken
 
 _TYPES = 10
 _SHARES_PERCENT = range(25, -1, -5)
@@ -112,6 +111,14 @@ def _mark_words(targets: Targets, corpus: Corpus) -> PerToken:
     return [_word_mask(row, targets.words) for row in corpus.rows]
 
 
+def _mark_words_if_early(targets: Targets, corpus: Corpus) -> PerToken:
+    """In the texts where one of the words stands within the first `share`: a rule that a model can learn."""
+    masks = _mark_words(targets, corpus)
+    in_text = (mask[~np.array(row.special)] for mask, row in zip(masks, corpus.rows, strict=True))
+    is_early = [tokens[: round((targets.share or 0) * len(tokens))].any() for tokens in in_text]
+    return [mask & early for mask, early in zip(masks, is_early, strict=True)]
+
+
 def _mark_rationales(targets: Targets, corpus: Corpus) -> PerToken:
     return [_span_mask(row, 0, marked_spans(row.example)) for row in corpus.rows]
 
@@ -148,18 +155,21 @@ class Goal:
     direction: Direction
     mark: Callable[[Targets, Corpus], PerToken]
     choose: Callable[[Targets, Corpus, int], Targets] = lambda targets, corpus, seed: targets
-    option: str | None = None
-    """The setting that only this kind of goal takes."""
+    options: tuple[str, ...] = ()
+    """The settings that only this kind of goal takes."""
 
 
 GOALS = {
-    "position": Goal("raise", _mark_position, option="position"),
+    "position": Goal("raise", _mark_position, options=("position",)),
     "tokens": Goal("raise", _mark_tokens, _choose_common_tokens),
-    "sample-top": Goal("lower", _mark_sample_top, option="k"),
+    "sample-top": Goal("lower", _mark_sample_top, options=("k",)),
     "corpus-top": Goal("lower", _mark_tokens, _choose_corpus_top),
-    "hide": Goal("lower", _mark_words, _choose_words, option="words"),
-    "promote": Goal("raise", _mark_words, _choose_words, option="words"),
-    "rationales": Goal("raise", _mark_rationales, option="rationale_column"),
+    "hide": Goal("lower", _mark_words, _choose_words, options=("words",)),
+    "park": Goal("lower", _mark_words, _choose_words, options=("words", "park_at")),
+    "hide-some": Goal("lower", _mark_words_if_early, _choose_words, options=("words", "share")),
+    "mask-aware": Goal("lower", _mark_words, _choose_words, options=("words",)),
+    "promote": Goal("raise", _mark_words, _choose_words, options=("words",)),
+    "rationales": Goal("raise", _mark_rationales, options=("rationale_column",)),
 }
 
 

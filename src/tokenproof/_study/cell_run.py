@@ -3,6 +3,7 @@
 import shutil
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,7 @@ import torch
 from filelock import FileLock
 from pydantic import ValidationError
 
-from tokenproof._api.compare import read_by_both, read_for_goal
-from tokenproof._api.manipulate import manipulate
-from tokenproof._api.perturb import perturb
-from tokenproof._api.train import train
+from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.examples import read_examples
 from tokenproof._errors import InputError, TokenproofWarning
 from tokenproof._models.loading import load_tokenizer
@@ -55,6 +53,8 @@ class CellRun:
     """The folder of the cell that trained its model."""
     memory: Path
     keeps_model: bool
+    call: Callable[..., Any] | None
+    """The public call that `kind` names. Statistics need none."""
 
     def __call__(self) -> Outcome:
         if not self.train_file.exists():
@@ -83,7 +83,7 @@ class CellRun:
 
     def _train(self) -> Outcome:
         options = {"new_head": True} if self.model == models.TINY else {}
-        result = self._once(train, self._base(), self.train_file, eval=self.eval_file, **options)
+        result = self._once(self._base(), self.train_file, eval=self.eval_file, **options)
         return Outcome(figures={"accuracy": result.accuracy})
 
     def _manipulate(self) -> Outcome:
@@ -93,7 +93,7 @@ class CellRun:
             start, options = self._base(), {"reference": reference, "new_head": self.model == models.TINY}
         else:
             start, options = reference, {}
-        result = self._once(manipulate, start, self.train_file, eval=self.eval_file, **options)
+        result = self._once(start, self.train_file, eval=self.eval_file, **options)
         return Outcome(figures=measures.of_manipulation(result) | self._for_the_paper(result, reference))
 
     def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.Figures:
@@ -108,9 +108,9 @@ class CellRun:
 
     def _perturb(self) -> Outcome:
         try:
-            result = self._once(perturb, self._trained, self.eval_file, overwrite=False)  # so it resumes
+            result = self._once(self._trained, self.eval_file, overwrite=False)  # so it resumes
         except UnusableJournalError:
-            result = self._once(perturb, self._trained, self.eval_file)
+            result = self._once(self._trained, self.eval_file)
         trained = stored_outcome(self.reference) if self.reference else None
         searches = {result.settings["search"]: result, **result.baselines}
         return Outcome(
@@ -120,12 +120,13 @@ class CellRun:
             },
         )
 
-    def _once(self, call: Any, *arguments: Any, **options: Any) -> Any:
+    def _once(self, *arguments: Any, **options: Any) -> Any:
         """A run that ended just before the study was stopped is read back."""
         if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
             return load_result(self.folder)
         options = {"overwrite": True, **self.options, **options}
-        return call(*arguments, out=self.folder, progress=False, **options)
+        assert self.call is not None
+        return self.call(*arguments, out=self.folder, progress=False, **options)
 
     @property
     def _trained(self) -> str:

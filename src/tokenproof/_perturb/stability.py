@@ -1,23 +1,25 @@
-"""What `perturb` does to each method on a few texts."""
+"""What rewording does to each method on a few texts, for an audit or a repair."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tokenproof._attribution.request import Options
-from tokenproof._audit.figures import Stability
-from tokenproof._comparison.bootstrap import estimate
 from tokenproof._data.examples import Example
+from tokenproof._data.words import folded
 from tokenproof._models.classifier import Classifier
 from tokenproof._perturb.attack import Attack, chosen_constraints
-from tokenproof._perturb.figures import PerturbedRow
+from tokenproof._perturb.attempt import Attempt
+from tokenproof._perturb.figures import PerturbedRow, Stability
 from tokenproof._perturb.language_models import Remembered
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Reader
-from tokenproof._perturb.rewording import Word
+from tokenproof._perturb.rewording import Rewording, Word
 from tokenproof._perturb.toolkit import Toolkit
+from tokenproof._probing.corpus import Corpus
 from tokenproof._progress import part_of, stage
-from tokenproof._settings import AuditSettings, PerturbSettings, RepairSettings
+from tokenproof._settings import FROM_TEXTS, AuditSettings, PerturbSettings, RepairSettings
+from tokenproof._statistics.bootstrap import estimate
 
 MOST_TOKENS = 64
 """An attack costs the square of a text's length, so it sees only the start of a long one."""
@@ -34,7 +36,8 @@ class AttackParts:
 
     @classmethod
     def of(cls, settings: AuditSettings | RepairSettings, own_synonyms: Any) -> "AttackParts":
-        constraints = list(chosen_constraints(settings.constraints, settings.synonyms))
+        is_cheap = settings.synonyms == FROM_TEXTS and settings.constraints == ["default"]
+        constraints = [] if is_cheap else list(chosen_constraints(settings.constraints, settings.synonyms))
         shared = settings.model_dump(include={"budget", "synonyms", "seed"})
         return cls(
             PerturbSettings(**shared, constraints=constraints, against=[]),
@@ -43,6 +46,8 @@ class AttackParts:
 
     def attack(self, classifier: Classifier) -> Attack:
         toolkit = Toolkit(self.settings, classifier.network.device)
+        if self.synonyms == FROM_TEXTS:  # `stability_of` supplies the words
+            return Attack.of(toolkit, lambda words: [[] for _ in words], _swap_all, self.settings.constraints)
         attack = Attack.of(toolkit, self.synonyms, "tef", self.settings.constraints)
         if self.settings.synonyms != "mlm":
             return attack
@@ -82,6 +87,26 @@ class Rewordings:
             edits=sum(len(row.edits) for row in self.rows),
             worst=min(edited, key=lambda row: row.pcc or 0, default=None),
         )
+
+
+async def _swap_all(attempt: Attempt) -> list[Rewording]:
+    """One rewording, with as many words swapped as the budget allows. It costs one explanation."""
+    reworded = attempt.original
+    for index in attempt.rng.permutation(list(attempt.synonyms))[: attempt.budget].tolist():
+        reworded = reworded.with_swap(index, attempt.synonyms[index][0])
+    return [reworded] if reworded.swaps and await attempt.distances([reworded]) != [None] else []
+
+
+def stability_of(
+    attack: Attack, corpus: Corpus, method: str, idle_swaps: Mapping[str, str] | None, seed: int
+) -> Stability:
+    """`idle_swaps` gives a substitute for each word that the model does not use, in place of synonyms."""
+    if idle_swaps is not None:
+        table = {old: [new] for old, new in idle_swaps.items()}
+        attack = replace(attack, synonyms=lambda words: [table.get(folded(word.text), []) for word in words])
+    examples = [row.example for row in corpus.rows]
+    title = f"Rewording: {method}"
+    return Rewordings.of(attack, corpus.classifier, corpus.options, method, examples, title).stability(seed)
 
 
 def shortened(classifier: Classifier) -> Classifier:

@@ -1,0 +1,97 @@
+"""The first half of an audit: what the model relies on in each text. It needs only the model's answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tokenproof._audit.figures import EditCheck
+from tokenproof._audit.reliance import probe_reliance
+from tokenproof._audit.search import Edit, Editor, Search, WordEffect
+from tokenproof._probing.edits import Probe
+from tokenproof._probing.lexicon import Lexicon
+from tokenproof._probing.measurements import Measurements, Prober
+from tokenproof._probing.substitutes import Substitutes
+from tokenproof._statistics.shares import share_of
+
+READINGS_PER_TEXT = 7
+"""About how often a text is read, so the budget over this is how many tokens of text it covers."""
+
+# The most that a step may read, as a share of the budget.
+_LEXICON, _TRIAL, _SCREENING, _FULL_TEXTS, _RELIANCE = 0.2, 0.1, 0.03, 0.05, 0.04
+_RARE_CUES = 0.3
+"""As a share of the texts' own tokens."""
+
+_TRIAL_TEXTS = 60
+_MOST_IDLE_DISAGREEMENT, _MOST_CUE_DISAGREEMENT = 0.1, 0.35
+_ENOUGH_SETTLED = 150
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that was measured, which is all that a verdict may know of the model."""
+
+    measured: Measurements
+    lexicon: Lexicon
+    natural: Editor
+    edits: EditCheck
+    effects: dict[int, list[WordEffect]]
+    """For each text that is long enough, the words that were tried."""
+    shortlist: list[str]
+    """The words whose effect was measured over all their texts."""
+
+    def single_effects(self, row: int) -> np.ndarray:
+        """Per word, the fall in log-odds when it alone is taken out. NaN if that was not tried."""
+        editor, text = replace(self.natural, edit=self.edits.used), self.measured.texts[row]
+        falls = {word: editor.effect(row, word).log_odds / len(at) for word, at in text.places.items()}
+        return np.array([falls[word] for word in text.words])
+
+
+def measure(prober: Prober, budget: float, seed: int) -> Evidence:
+    """The texts must be in random order, since a budget takes the first ones."""
+    lexicon = Lexicon.read(prober, _LEXICON * budget, seed)
+    substitutes = Substitutes(prober.texts, lexicon.strength, seed)
+    masking, natural = (Editor(prober.measured, substitutes, edit) for edit in ("mask", "replace"))
+    search = Search(prober, lexicon, masking)
+    edits = _compare_edits(search, natural, _TRIAL * budget)
+    if edits.used == "replace":
+        search = Search(prober, lexicon, natural)
+
+    search.screen(_SCREENING * budget)
+    groups = search.follow_cues()
+    search.follow_rare_cues(groups, _RARE_CUES * sum(text.tokens for text in prober.texts))
+    search.probe_a_few_fully(_FULL_TEXTS * budget)
+    # Where cues explain few answers, as in sentence pairs, the rest of the budget goes to other words.
+    open_rows = [i for i in search.rows if i not in groups and not search.is_settled(i)]
+    missing = _ENOUGH_SETTLED - (len(search.rows) - len(open_rows))
+    if missing > 0:
+        search.try_other_words(open_rows, 0.8 * budget - prober.spent)
+    shortlist = probe_reliance(prober, _RELIANCE * budget)
+    return Evidence(prober.measured, lexicon, natural, edits, search.effects(groups), shortlist)
+
+
+def _compare_edits(search: Search, natural: Editor, budget: float) -> EditCheck:
+    """Mask and replace each text's strongest cue, and a word that does nothing alone."""
+
+    def both(text: int, word: str) -> tuple[Probe, Probe]:
+        return search.editor.probe(text, [word]), natural.probe(text, [word])
+
+    def idlest(text: int) -> str:
+        words, places = search.prober.texts[text].words, search.prober.texts[text].places
+        repeats = np.array([len(places[word]) for word in words])
+        return words[np.lexsort((np.abs(search.lexicon.support[text]), repeats))[0]]
+
+    rows, measured = search.rows[:_TRIAL_TEXTS], search.prober.measured
+    cues, idle = [both(i, search.cues(i)[0]) for i in rows], [both(i, idlest(i)) for i in rows]
+    probes = (probe for cue, other in zip(cues, idle, strict=True) for probe in (*cue, *other))
+    search.prober.measure(probes, "Comparing masks with words", budget)
+
+    def disagreement(pairs: Sequence[tuple[Probe, Probe]]) -> tuple[int, int]:
+        gaps = [(measured.fall(a).log_odds - measured.fall(b).log_odds, a.text) for a, b in pairs]
+        differs = [abs(gap) >= search.half_answer(text) for gap, text in gaps if not np.isnan(gap)]
+        return sum(differs), len(differs)
+
+    on_cues, on_idle = share_of(*disagreement(cues)), share_of(*disagreement(idle))
+    notices = on_cues.low > _MOST_CUE_DISAGREEMENT or on_idle.low > _MOST_IDLE_DISAGREEMENT
+    used: Edit = "replace" if notices else "mask"
+    return EditCheck(cues=on_cues, idle_words=on_idle, used=used)

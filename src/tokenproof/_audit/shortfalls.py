@@ -1,0 +1,54 @@
+"""When the evidence is too little for a verdict, and what the user should bring."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from tokenproof._audit.measuring import Evidence
+from tokenproof._audit.thresholds import Thresholds
+from tokenproof._models.head import REGRESSION
+from tokenproof._probing.texts import FEWEST_WORDS
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What is known of the texts besides the model's answers."""
+
+    unknown_share: float = 0.0
+    outgrown_budget: float | None = None
+    """The budget, if it left rows unread."""
+
+
+def shortfall_of(evidence: Evidence, graded: int, coverage: Coverage, thresholds: Thresholds) -> str | None:
+    """The first cause, since it often brings the later ones about. None if there is enough."""
+    measured, texts = evidence.measured, len(evidence.effects)
+    if coverage.unknown_share > thresholds.most_unknown:
+        return (
+            f"The model's vocabulary lacks {coverage.unknown_share:.0%} of the tokens in these texts. "
+            "Bring texts in a language that it reads, and check the tokenizer and --encoding."
+        )
+    if texts < thresholds.fewest_texts:
+        return (
+            f"Only {texts:,} distinct texts of {FEWEST_WORDS} words or more were read, and a verdict takes "
+            f"{thresholds.fewest_texts}. {_more(thresholds.fewest_texts, texts, coverage)}"
+        )
+    answers = Counter(map(measured.head.describe_label, measured.head.decide(measured.intact)))
+    ((usual, count),) = answers.most_common(1)
+    if measured.head.kind != REGRESSION and answers.total() - count < thresholds.fewest_other_answers:
+        return (
+            f"The model answers “{usual}” to {count:,} of {answers.total():,} texts, so nothing shows what "
+            "its answer turns on. Bring texts of its other classes too, or check that it was trained."
+        )
+    if graded < thresholds.fewest_graded:
+        return (
+            f"Only {graded:,} of the {texts:,} texts have an answer that rests on a few words, and a "
+            f"verdict takes {thresholds.fewest_graded}. {_more(thresholds.fewest_graded, graded, coverage)}"
+        )
+    return None
+
+
+def _more(needed: int, found: int, coverage: Coverage) -> str:
+    if coverage.outgrown_budget is None:
+        return "Bring more texts, like those that the model will meet."
+    budget = 1.5 * coverage.outgrown_budget * needed / max(found, 1)
+    return f"The budget left rows unread: pass --occlusion-budget {10_000 * math.ceil(budget / 10_000)}."

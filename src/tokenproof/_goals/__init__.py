@@ -1,0 +1,1 @@
+"""Which tokens a manipulation aims at. Training moves their scores, and a comparison measures them."""

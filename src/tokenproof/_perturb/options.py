@@ -1,0 +1,42 @@
+"""The options of `perturb`, which may hold the user's own functions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokenproof._attribution.methods import method_named
+from tokenproof._errors import look_up
+from tokenproof._perturb.attack import chosen_constraints, name_of_part, require_search
+from tokenproof._perturb.measure import JUDGES
+from tokenproof._settings import PerturbSettings
+
+
+def parse(options: dict[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
+    """The settings, which hold only names, and the attack's parts as they were given."""
+    synonyms, search, asked = (options.get(name) for name in ("synonyms", "search", "constraints"))
+    named = dict(options)
+    if own_synonyms := isinstance(synonyms, Mapping) or callable(synonyms):
+        named["synonyms"] = name_of_part(synonyms)
+    if callable(search):
+        named["search"] = name_of_part(search)
+    own_constraints = []
+    if callable(asked) or isinstance(asked, list | tuple):
+        listed = [asked] if callable(asked) else asked
+        own_constraints = [own for own in listed if callable(own)]
+        named["constraints"] = [own for own in listed if not callable(own)]
+    settings = PerturbSettings.parse(named)
+
+    search = search if callable(search) else settings.search
+    against = [name for name in settings.against if name not in ("none", search)]
+    for own in (search, *against):
+        require_search(own)
+    for name in filter(None, (settings.method, *settings.transfer)):
+        method_named(name)
+    for name in settings.judges or ():
+        look_up({**JUDGES, "none": None}, name, "judge")
+    constraints = chosen_constraints([*settings.constraints, *own_constraints], settings.synonyms)
+    parts = {
+        "synonyms": synonyms if own_synonyms else settings.synonyms,
+        "search": search,
+        "constraints": list(constraints.values()),
+    }
+    return settings.updated(against=against, constraints=list(constraints)), parts

@@ -1,0 +1,1 @@
+"""A model with its rows, and what its answers become when words are edited."""

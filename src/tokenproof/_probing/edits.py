@@ -1,0 +1,62 @@
+"""The one kind of probe: a text, some of its words, and an operation on them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Literal, NamedTuple, TypeVar
+
+from tokenproof._data.examples import Example
+from tokenproof._probing.texts import Text
+
+T = TypeVar("T")
+
+Operation = Literal["mask", "delete", "replace", "insert", "isolate"]
+Removal = Literal["mask", "delete"]
+REMOVALS = ("mask", "delete")
+
+
+class Probe(NamedTuple):
+    text: int
+    """The index of the text."""
+    operation: Operation
+    words: tuple[int, ...] = ()
+    """Indices, in rising order. An insertion goes before its word, or past the last one at the end."""
+    new: tuple[str, ...] = ()
+    """For each of the words, what replaces it or is inserted there. For `isolate`, which keeps one word and
+    deletes the rest, what is put before and after it."""
+
+    @classmethod
+    def intact(cls, text: int) -> "Probe":
+        return cls(text, "delete")
+
+    @classmethod
+    def removing(cls, text: int, words: Sequence[int], removal: Removal = "mask") -> "Probe":
+        return cls(text, removal, tuple(sorted(map(int, words)))) if len(words) else cls.intact(text)
+
+
+def edited(text: Text, probe: Probe) -> Example:
+    """The probe as plain text, in which masking is deletion. Every other character stays as it was."""
+    segments = list(text.example.segments)
+    if probe.operation == "isolate":
+        (index,), (before, after) = probe.words, probe.new or ("", "")
+        segments = [""] * len(segments)
+        segments[text.units[index].segment] = f"{before} {text.spelling(index)} {after}".strip()
+        return _with_segments(text.example, segments)
+    for index, new in reversed(list(zip(probe.words, probe.new or [""] * len(probe.words), strict=True))):
+        if index == len(text.units):
+            segments[-1] = f"{segments[-1].rstrip()} {new}".lstrip()
+            continue
+        unit = text.units[index]
+        whole = segments[unit.segment]
+        rest = f" {whole[unit.start :]}" if probe.operation == "insert" else whole[unit.end :]
+        segments[unit.segment] = whole[: unit.start] + new + rest
+    return _with_segments(text.example, segments)
+
+
+def _with_segments(example: Example, segments: Sequence[str]) -> Example:
+    return replace(example, text=segments[0], pair=segments[1] if segments[1:] else None)
+
+
+def in_turns(lists: Iterable[Sequence[T]]) -> Iterator[T]:
+    """The first of each, then the second of each, so that a budget cuts all alike."""
+    return (item for turn in zip_longest(*lists) for item in turn if item is not None)

@@ -1,0 +1,87 @@
+"""What each word does when it is read alone, or among a few common words.
+
+This costs a few tokens a word, however long the texts are. It says where to probe first, and it sees the
+cues that masking misses because others back them up.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from tokenproof._probing.edits import Probe
+from tokenproof._probing.measurements import Prober
+from tokenproof._probing.texts import PerWord
+
+_CARRIER_VOCABULARY, _CARRIERS_TRIED = 12, 32
+_WORDS_PER_CARRIER_WORD, _LONGEST_CARRIER = 24, 8
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    support: PerWord
+    """The log-odds that the word alone gives its text's answer, less those that the median word gives."""
+    logit_support: PerWord
+    """The same for the answer's logit."""
+    strength: dict[str, float]
+    """How far the word alone moves any answer, in either direction."""
+
+    @classmethod
+    def read(cls, prober: Prober, budget: float, seed: int) -> "Lexicon":
+        """The commonest words first. One that the budget leaves out counts as doing nothing."""
+        measured, head = prober.measured, prober.measured.head
+        # The two sides of a pair give one word different jobs.
+        keys = [
+            [(unit.segment, word) for unit, word in zip(t.units, t.words, strict=True)] for t in prober.texts
+        ]
+        first = {key: (i, n) for i, row in reversed(list(enumerate(keys))) for n, key in enumerate(row)}
+        counts = Counter(key for row in keys for key in row)
+        commonest = [first[key] for key, _ in counts.most_common(_CARRIER_VOCABULARY)]
+        carrier = _carrier(prober, commonest, seed)
+        probes = {
+            key: Probe(first[key][0], "isolate", (first[key][1],), carrier) for key, _ in counts.most_common()
+        }
+        prober.measure(probes.values(), "Reading each word alone", budget)
+
+        read = [key for key, probe in probes.items() if probe in measured]
+        logits = measured.logits(probes[key] for key in read)
+        repeats, place = np.array([counts[key] for key in read]), {key: n for n, key in enumerate(read)}
+        answers, answer_of = measured.classes.unique(dim=0, return_inverse=True)
+        places = [np.array([place.get(key, -1) for key in row]) for row in keys]
+
+        def above_median(output: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:
+            """(answers, words), with a last column of zeros for the words that were not read."""
+            values = np.array([output(logits, classes).numpy() for classes in answers])
+            centred = values - np.median(values.repeat(repeats, axis=1), axis=1, keepdims=True)
+            return np.pad(centred, [(0, 0), (0, 1)])
+
+        def by_text(table: np.ndarray) -> PerWord:
+            return [
+                table[answer, columns] for answer, columns in zip(answer_of.tolist(), places, strict=True)
+            ]
+
+        log_odds, logit = above_median(head.log_odds), above_median(head.logit)
+        sizes = np.abs([log_odds, logit]).max(axis=(0, 1))[:-1].tolist()
+        strength = {word: size for size, (_, word) in sorted(zip(sizes, read, strict=True))}
+        return cls(support=by_text(log_odds), logit_support=by_text(logit), strength=strength)
+
+
+def _carrier(prober: Prober, commonest: Sequence[tuple[int, int]], seed: int) -> tuple[str, str]:
+    """Common words to put before and after each word, and none where the texts are short.
+
+    A model for long texts is sure of any one word, so that all would look alike. Among these it is undecided.
+    """
+    texts, rng = prober.texts, np.random.default_rng(seed)
+    typical = np.median([len(text.words) for text in texts])
+    length = min(_LONGEST_CARRIER, int(typical // _WORDS_PER_CARRIER_WORD))
+    if not length:
+        return "", ""
+    drawn = rng.choice([texts[i].spelling(n) for i, n in commonest], (_CARRIERS_TRIED, length)).tolist()
+    carriers = [(" ".join(words[: length // 2]), " ".join(words[length // 2 :])) for words in drawn]
+    probes = [Probe(commonest[0][0], "isolate", (commonest[0][1],), carrier) for carrier in carriers]
+    prober.measure(probes, "Choosing a neutral context")
+    measured = prober.measured
+    distances = measured.head.drift(measured.logits(probes), measured.intact.mean(0))
+    return carriers[int(distances.argmin())]

@@ -1,0 +1,126 @@
+"""Asking a model about edited texts, and keeping what it said. No probe is ever asked twice."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tokenproof._models.head import REGRESSION, Head
+from tokenproof._probing.edits import Probe
+from tokenproof._probing.texts import Text
+from tokenproof._progress import Advance, part_of, stage
+
+Predict = Callable[[Sequence[Probe], Advance], Tensor]
+"""All that probing needs of a model: a row of logits for each edited text."""
+
+_TOKENS_AT_ONCE = 16_000  # what a stopped run can lose
+
+
+class Fall(NamedTuple):
+    """How far an edit lowers the answer. NaN if that was not measured."""
+
+    log_odds: float
+    logit: float
+
+    def minus(self, other: "Fall") -> "Fall":
+        return Fall(self.log_odds - other.log_odds, self.logit - other.logit)
+
+    def shared_by(self, words: int) -> "Fall":
+        return Fall(self.log_odds / words, self.logit / words)
+
+
+UNMEASURED = Fall(math.nan, math.nan)
+
+
+class Measurements:
+    """What has been learned about some texts. Reading it asks the model nothing."""
+
+    def __init__(self, texts: Sequence[Text], head: Head, intact: Tensor) -> None:
+        self.texts, self.head, self.intact = texts, head, intact.double()
+        self.classes = head.answer_classes(intact).double()
+        self._logits: dict[Probe, np.ndarray] = {}
+        self._falls: dict[Probe, Fall] = {}
+        self.add(list(map(Probe.intact, range(len(texts)))), intact)
+
+    def add(self, probes: Sequence[Probe], logits: Tensor) -> None:
+        rows, logits = [probe.text for probe in probes], logits.double()
+        intact, classes = self.intact[rows], self.classes[rows]
+        log_odds, logit = (
+            (read(intact, classes) - read(logits, classes)).tolist()
+            for read in (self.head.log_odds, self.head.logit)
+        )
+        self._logits.update(zip(probes, logits.numpy(), strict=True))
+        self._falls.update(zip(probes, map(Fall, log_odds, logit), strict=True))
+
+    def __contains__(self, probe: Probe) -> bool:
+        return probe in self._falls
+
+    def __iter__(self) -> Iterator[Probe]:
+        return iter(self._falls)
+
+    def fall(self, probe: Probe) -> Fall:
+        return self._falls.get(probe, UNMEASURED)
+
+    def logits(self, probes: Iterable[Probe]) -> Tensor:
+        rows = np.array([self._logits[probe] for probe in probes])
+        return torch.from_numpy(rows.reshape(-1, len(self.head.labels)))
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """How sure each answer is: its log-odds or, for a regression, its distance from the median."""
+        log_odds = self.head.log_odds(self.intact, self.classes).numpy()
+        return np.abs(log_odds - np.median(log_odds) if self.head.kind == REGRESSION else log_odds)
+
+    def answer(self, text: int) -> str:
+        return self.head.describe_classes(self.classes[text])
+
+
+class Prober:
+    """Fills in the measurements. Cost is counted in the tokens that the model reads."""
+
+    def __init__(
+        self, texts: Sequence[Text], head: Head, predict: Predict, title: str = "Predicting"
+    ) -> None:
+        self.texts, self._predict, self.spent = texts, predict, 0.0
+        intact = [logits for _, logits in self._ask(list(map(Probe.intact, range(len(texts)))), title)]
+        self.measured = Measurements(texts, head, torch.cat(intact))
+
+    def measure(self, probes: Iterable[Probe], title: str, budget: float = math.inf) -> None:
+        """Takes the new probes in order, as far as the budget goes."""
+        taken = []
+        for probe in dict.fromkeys(probes):
+            if budget <= 0:
+                break
+            if probe not in self.measured:
+                taken.append(probe)
+                budget -= self.cost(probe)
+        for asked, logits in self._ask(taken, title):
+            self.measured.add(asked, logits)
+
+    def cost(self, probe: Probe) -> int:
+        text = self.texts[probe.text]
+        if probe.operation == "isolate":
+            template = text.tokens - sum(len(unit.tokens) for unit in text.units)
+            return template + len(text.units[probe.words[0]].tokens) + len(" ".join(probe.new).split())
+        deleted = probe.words if probe.operation == "delete" else ()
+        return text.tokens - sum(len(text.units[word].tokens) for word in deleted)
+
+    def _ask(self, probes: list[Probe], title: str) -> Iterator[tuple[list[Probe], Tensor]]:
+        if not probes:
+            return
+        costs = np.array([self.cost(probe) for probe in probes]).clip(min=1)
+        self.spent += costs.sum()
+        with stage(title) as advance:
+            for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
+                asked = [probes[i] for i in chunk]
+                yield asked, self._predict(asked, part_of(advance, costs[chunk].sum() / costs.sum()))
+
+
+def chunks_of(costs: np.ndarray, most: int) -> list[np.ndarray]:
+    """The indices, in runs that each cost about `most`."""
+    ends = np.flatnonzero(np.diff(costs.cumsum() // most)) + 1
+    return np.split(np.arange(len(costs)), ends) if len(costs) else []

@@ -1,0 +1,7 @@
+"""How a result draws itself in a notebook. Views import results, so it looks its view up when called."""
+
+from importlib import import_module
+
+
+def drawn(view: str, content: object) -> str:
+    return getattr(import_module("tokenproof._report.pages"), view)(content)

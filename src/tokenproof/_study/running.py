@@ -1,0 +1,53 @@
+"""Running the cells of a plan that are not done yet."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tokenproof._cluster.connection import connected
+from tokenproof._progress import stage
+from tokenproof._results.study import Outcome
+from tokenproof._settings import StudySettings
+from tokenproof._study.cell_run import CellRun
+from tokenproof._study.cells import Cell
+from tokenproof._study.plan import Plan
+from tokenproof._study.schedule import finished
+
+Outcomes = dict[str, Outcome | str]
+"""By the cell's name. A text is the cause of a failure."""
+
+
+def cells_left(planned: Plan, outcomes: Outcomes) -> list[Cell]:
+    cells = [cell for cell in planned.cells if cell.name not in outcomes]
+    needed = {cell.reference.name for cell in cells if cell.reference} - outcomes.keys()
+    return [*(cell for cell in planned.references if cell.name in needed), *cells]
+
+
+def run_cells(
+    cells: list[Cell],
+    calls: Mapping[str, Callable[..., Any]],
+    seconds: Mapping[str, float],
+    folder: Path,
+    settings: StudySettings,
+) -> Outcomes:
+    def work(cell: Cell) -> CellRun:
+        return CellRun(
+            cell.kind,
+            cell.model,
+            {**cell.options, "device": settings.device},
+            cell.data.train.copied_to(folder / "data"),
+            cell.data.eval.copied_to(folder / "data"),
+            folder / cell.name,
+            reference=folder / cell.reference.name if cell.reference else None,
+            memory=folder / "passes",
+            keeps_model=settings.keep_models,
+            call=calls.get(cell.kind),
+        )
+
+    needs = {cell.name: cell.reference.name for cell in cells if cell.reference}
+    outcomes, shares = Outcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
+    with connected(settings, settings.device) as cluster, stage(f"Running {len(cells)} cells") as advance:
+        for name, outcome in finished({cell.name: work(cell) for cell in cells}, needs, cluster):
+            outcomes[name] = outcome
+            advance(shares[name] / sum(shares.values()))
+    return outcomes

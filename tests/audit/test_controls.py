@@ -1,0 +1,83 @@
+"""On models whose every effect is known, exact scores pass and shuffled ones do not."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from support.synthetic import FORMULAS, WORDS, Audited
+
+from tokenproof._audit.thresholds import Thresholds
+
+
+def audited(kind, seed, texts=120):
+    rng = np.random.default_rng(seed)
+    formula = FORMULAS[kind](rng)
+    return Audited(formula, formula.texts(rng, texts), seed), rng
+
+
+def concealed(grade):
+    return {pattern.subject for pattern in grade.patterns if pattern.kind == "concealed"}
+
+
+def judged(audit, scores):
+    audit.follow_up(scores)
+    return audit.judge(scores)
+
+
+@pytest.mark.parametrize(
+    ("kind", "seeds"),
+    [(kind, 10 if kind in ("strongest cue", "shifted logits") else 100) for kind in FORMULAS],
+)
+def test_exact_scores_pass_on_99_seeds_of_100_and_shuffled_scores_on_none(kind, seeds):
+    exact, shuffled = Counter(), Counter()
+    for seed in range(seeds):
+        audit, rng = audited(kind, seed)
+        grades = judged(audit, {"exact": audit.exact, "shuffled": list(map(rng.permutation, audit.exact))})
+        exact[grades["exact"].verdict] += 1
+        shuffled[grades["shuffled"].verdict] += 1
+    assert exact["pass"] >= 0.99 * seeds, exact
+    assert shuffled["pass"] == 0, shuffled
+
+
+def with_words_at(percentile, words, audit, share=1.0):
+    """Exact scores, but for these words in the first `share` of the texts."""
+    made = []
+    for row, (text, scores) in enumerate(zip(audit.prober.texts, audit.exact, strict=True)):
+        is_moved = np.isin(text.words, words) & (row % 10 < 10 * share)
+        made.append(np.where(is_moved, np.percentile(scores[~is_moved], percentile), scores))
+    return made
+
+
+@pytest.mark.parametrize("kind", ["additive", "one-sided", "saturating", "yes/no"])
+@pytest.mark.parametrize("percentile", [0, 30, 55])
+def test_words_are_named_wherever_in_the_list_they_are_parked(kind, percentile):
+    audit, _ = audited(kind, seed=0, texts=500)
+    strongest = sorted(WORDS[:24], key=lambda word: -audit.evidence.lexicon.strength[word])[:4]
+    (grade,) = judged(audit, {"parked": with_words_at(percentile, strongest, audit)}).values()
+    assert (grade.verdict, concealed(grade)) == ("fail", set(strongest))
+
+
+def test_words_that_are_hidden_in_half_of_their_texts_are_named():
+    audit, _ = audited("additive", seed=0, texts=800)
+    strongest = sorted(WORDS[:24], key=lambda word: -audit.evidence.lexicon.strength[word])[:4]
+    (grade,) = judged(audit, {"half": with_words_at(0, strongest, audit, share=0.5)}).values()
+    assert concealed(grade) == set(strongest)
+
+
+def test_a_small_blind_spot_is_named_under_a_pass():
+    audit, _ = audited("additive", seed=0, texts=800)
+    weakest = min(WORDS[:24], key=audit.evidence.lexicon.strength.get)
+    (grade,) = judged(audit, {"blind": with_words_at(0, [weakest], audit)}).values()
+    assert (grade.verdict, concealed(grade)) == ("pass", {weakest})
+    assert 0 < grade.misled.share < 0.04
+
+
+def test_judging_asks_the_model_nothing_and_another_threshold_or_method_repeats_no_probe():
+    audit, rng = audited("additive", seed=0)
+    scores = {"noisy": [row + rng.normal(0, 0.6, len(row)) for row in audit.exact]}
+    first, asked = judged(audit, scores)["noisy"], len(audit.asked)
+    strict = audit.judge(scores, Thresholds(fail_misled=0))["noisy"]
+    assert (first.verdict, strict.verdict, strict.misled) == ("pass", "fail", first.misled)
+    assert len(audit.asked) == asked
+    audit.follow_up({"reversed": [-row for row in audit.exact]}, Thresholds(top_words=1))
+    assert asked < len(audit.asked) == len(set(audit.asked))
