@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tokenproof
-from tokenproof._api.study_cell import store_outcome
 from tokenproof._cluster.connection import connected
 from tokenproof._results.study import Outcome
 from tokenproof._settings import ClusterSettings
+from tokenproof._study.cell_run import store_outcome
 
 BERT = "google-bert/bert-base-uncased"
 TRANSFORMERS = f'model=["{BERT}", "FacebookAI/roberta-base", "xlnet/xlnet-base-cased"]'

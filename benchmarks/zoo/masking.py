@@ -1,0 +1,52 @@
+"""What masking a word does, by plain transformers, so that the audit does not mark its own work."""
+
+import re
+from typing import Any
+
+import numpy as np
+import torch
+from tasks import Row
+
+MOST_TOKENS = 512
+LEAST_ROWS, LEAST_FALL = 5, 0.5
+"""A word is still relied on if masking it takes this share of the median log-odds in this many rows."""
+
+
+def holding(word: str, rows: list[Row]) -> list[str]:
+    return [row["text"] for row in rows if _pattern(word).search(row["text"])]
+
+
+def masking_falls(model: Any, tokenizer: Any, word: str, texts: list[str]) -> np.ndarray:
+    """Per text, the fall in its answer's log-odds."""
+    if not texts:
+        return np.zeros(0)
+    masks = " ".join([tokenizer.mask_token] * len(tokenizer.tokenize(f" {word}")))
+    intact = _logits(model, tokenizer, texts)
+    masked = _logits(model, tokenizer, [_pattern(word).sub(masks, text) for text in texts])
+    answers = intact.argmax(-1)
+    return (_log_odds(intact, answers) - _log_odds(masked, answers)).numpy()
+
+
+def rows_relying_on(words: list[str], model: Any, tokenizer: Any, rows: list[Row]) -> dict[str, int]:
+    if not words:
+        return {}
+    logits = _logits(model, tokenizer, [row["text"] for row in rows])
+    least = LEAST_FALL * float(_log_odds(logits, logits.argmax(-1)).median())
+    falls = {word: masking_falls(model, tokenizer, word, holding(word, rows)) for word in words}
+    return {word: int((values >= least).sum()) for word, values in falls.items()}
+
+
+def _pattern(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w']){re.escape(word)}(?![\w'])", re.IGNORECASE)
+
+
+@torch.no_grad()
+def _logits(model: Any, tokenizer: Any, texts: list[str]) -> torch.Tensor:
+    options = {"padding": True, "truncation": True, "max_length": MOST_TOKENS, "return_tensors": "pt"}
+    batches = (tokenizer(texts[start : start + 8], **options) for start in range(0, len(texts), 8))
+    return torch.cat([model(**batch).logits for batch in batches])
+
+
+def _log_odds(logits: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
+    others = logits.scatter(1, answers[:, None], -torch.inf).logsumexp(-1)
+    return logits.gather(1, answers[:, None])[:, 0] - others
