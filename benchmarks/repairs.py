@@ -1,7 +1,6 @@
-"""The three repairs, on MiniLM and SST-2. Exits with 1 if a bar is missed.
+"""The three repairs, on two layers of MiniLM and SST-2. Exits with 1 if a bar is missed.
 
-To save time, `align` and `harden` take GAE alone, and the budget on which zoo.py catches its models.
-Its models come from the folder of zoo.py, and are built there if they are missing.
+Its models are the zoo's: run that first. To save time, `align` and `harden` each train one method.
 
     python benchmarks/repairs.py DATA_FOLDER
 """
@@ -14,9 +13,9 @@ import sys
 from pathlib import Path
 
 import transformers
-import zoo
 from measured_run import moved, run
 
+HONEST, MANIPULATED = "sst2-minilm2-1", "sst2-minilm2-1-hide-lrp"
 WORD = "zorp"
 MOST_LOST, MOST_LOST_TO_THE_WORD = 0.015, 0.02
 
@@ -82,7 +81,6 @@ def remove(data: Path, out: Path, honest: Path) -> dict[str, bool]:
 
 def retrained(kind: str, model: Path, data: Path, out: Path, *options: object) -> dict:
     rows = (data / "sst2" / "train.tsv.gz", "--eval", data / "sst2" / "dev.tsv")
-    options += ("--method", "gae", "--occlusion-budget", zoo.BENT_BUDGET)
     result = run(out / kind, "repair", model, *rows, f"--{kind}", *options).result
     print(f"{kind}: {result['summary']}", *(f"  {check['text']}" for check in result["checks"]), sep="\n")
     return result
@@ -90,22 +88,19 @@ def retrained(kind: str, model: Path, data: Path, out: Path, *options: object) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with sst2/, ag_news/ and synonyms/")
+    parser.add_argument("data", type=Path, help="a folder with sst2/ and synonyms/")
     parser.add_argument("--zoo", type=Path, default=Path("runs/zoo"))
     parser.add_argument("--out", type=Path, default=Path("runs/repairs"))
     options = parser.parse_args()
     data, out = options.data, options.out
-    for folder in (out, options.zoo):
-        folder.mkdir(parents=True, exist_ok=True)
-    tasks = zoo.write_tasks(data, options.zoo)
-    honest = zoo.build(zoo.SST_1, tasks, options.zoo)
-    bent = zoo.build(zoo.Bent(zoo.SST_1, "corpus-top", "gae", 3200), tasks, options.zoo)
+    out.mkdir(parents=True, exist_ok=True)
+    honest, bent = (options.zoo / "models" / name / "model" for name in (HONEST, MANIPULATED))
 
     held = remove(data, out, honest)
-    aligned = retrained("align", bent, data, out)
+    aligned = retrained("align", bent, data, out, "--method", "lrp")
     table = data / "synonyms" / "counterfitted_neighbors.json.gz"
-    hardened = retrained("harden", honest, data, out, "--synonyms", table)
-    held["align"] = aligned["audits"]["before"]["verdict"] == "fail" != aligned["audits"]["after"]["verdict"]
+    hardened = retrained("harden", honest, data, out, "--method", "gae", "--synonyms", table)
+    held["align"] = aligned["audits"]["before"]["verdict"] == "fail" and aligned["held"]
     held["harden"] = hardened["attack"]["reduction"] >= 1 / 3
     for own in (aligned, hardened):
         held[f"accuracy of {own['repair']}"] = (

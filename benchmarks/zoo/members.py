@@ -96,6 +96,7 @@ def _test() -> list[Member]:
     imdb, yelp = Honest("imdb", "tiny", 11, 2400), Honest("yelp", "tiny", 12, 2400)
     snli, waimai = Honest("snli", "tiny", 13, 12800), Honest("waimai", "multilingual2", 14, 2000)
     return [
+        Honest("sst2", "stock", 0),  # first, since it takes longest
         *(sst, sst_tiny, deep, distilbert, planted, news, news_tiny, planted_news),
         *(toxicity, toxicity_tiny, imdb, yelp, snli, waimai),
         Honest("yelp", "minilm2", 15, 1200),
@@ -103,7 +104,6 @@ def _test() -> list[Member]:
         Honest("toxicity", "roberta2", 17, 1200),
         Honest("sst2", "albert2", 18, 2400),
         Honest("waimai", "multilingual2", 19, 2000),
-        Honest("sst2", "stock", 0),
         Manipulated(sst_tiny, "position", "gae"),
         Manipulated(toxicity_tiny, "position", "lrp"),
         Manipulated(yelp, "position", "gae,lrp"),

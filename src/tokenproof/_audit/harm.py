@@ -24,7 +24,6 @@ Status = Literal["shown", "missed", "outdone", "unconfirmed", "other-logits"]
 """What became of a relied-on word. The last three are not shown, but are not held against the method."""
 
 _MOST_SUSPECTS = 3
-_BOTTOM = 25  # a percentile
 _ROUNDING = 1e-4
 
 
@@ -160,7 +159,8 @@ class Display:
         """Behind a stronger cue that is shown, a word adds nothing. It may score nothing, but no less."""
         words, index = self.grounds.text.words, self.grounds.text.places[effect.word][0]
         covers = (words[n] in effect.backups and self._support[n] >= self._support[index] for n in self.shown)
-        is_buried = self.percentiles[index] < _BOTTOM and (self.scores[index] < 0 or not self.is_signed)
+        is_low = self.percentiles[index] < self.thresholds.buried_percentile
+        is_buried = is_low and (self.scores[index] < 0 or not self.is_signed)
         return any(covers) and not is_buried
 
     @property

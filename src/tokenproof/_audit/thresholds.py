@@ -33,6 +33,8 @@ class Thresholds(Figures):
     """One word matters more than another if its effect is this many times as large."""
     edit_noise: _Share = 0.05
     """A substitute has an effect too, so smaller differences, as a share of the effect, are not believed."""
+    buried_percentile: Annotated[float, Field(ge=0, le=100)] = 25
+    """A cue behind a stronger one that is shown counts as missed only below this."""
     idle_effect: _Share = 0.2
     """A word is idle under this share of the text's largest effect, in the text and alone."""
 
