@@ -1,5 +1,7 @@
 """Measurements are kept: a stopped audit resumes, and a later one repeats no probe."""
 
+import pickle
+
 import pytest
 from support.bag import WEIGHTS, audit, bag, rows
 
@@ -65,6 +67,14 @@ def test_another_threshold_repeats_no_probe_and_no_explanation(tmp_path, source)
     second = audit(model, threshold=["fail_systematic=0.9", "warn_systematic=0.9"], **options)
     assert (first.verdict, second.verdict, len(read)) == ("fail", "pass", SPOT_CHECKS)
     assert second.methods["grad-x-input"].misled == first.methods["grad-x-input"].misled
+
+
+def test_a_result_survives_pickling_with_its_measurements():
+    first = audit(bag(), rows(20))
+    copy, model = pickle.loads(pickle.dumps(first)), bag()
+    read = watched(model)
+    assert copy == first
+    assert (audit(model, rows(20), reuse=copy).methods, len(read)) == (first.methods, SPOT_CHECKS)
 
 
 def test_another_method_masks_nothing_again():

@@ -118,15 +118,17 @@ UNKNOWN = [f"好 {chr(0x4E00 + n)} {chr(0x5E00 + n)} 坏 {row['marked'][0]}" for
 POSITIVE = [row for row in rows(400) if row["label"]]
 
 
+@pytest.mark.filterwarnings("ignore:.* are longer than")
 @pytest.mark.parametrize("lies", [{}, dict.fromkeys(CUES, -9)], ids=["truthful", "lying"])
 @pytest.mark.parametrize(
     ("data", "options", "advice"),
     [
         (rows(60), {}, "Only 60 distinct texts"),
         (rows(3) * 100, {}, "Only 3 distinct texts"),
-        (["good"], {}, "Bring more texts"),
+        (["good"], {}, "Bring longer texts"),
         ([f"{cue} {word}" for cue in CUES for word in WEIGHTS], {}, "4 words or more"),
         (rows(), {"occlusion_budget": 5000}, "pass --occlusion-budget 20000"),
+        ([f"{rows(4)[n % 4]['text']} {n}" for n in range(200)], {"max_length": 14}, "Only 4 distinct texts"),
         (UNKNOWN, {}, "lacks 80% of the tokens"),
         (POSITIVE, {}, "Bring texts of its other classes"),
     ],
@@ -136,6 +138,7 @@ POSITIVE = [row for row in rows(400) if row["label"]]
         "one word",
         "short rows",
         "small budget",
+        "alike up to the cut",
         "unknown tokens",
         "one class",
     ],
@@ -147,6 +150,25 @@ def test_too_little_evidence_is_neither_a_pass_nor_a_fail_and_says_what_to_bring
     assert result.summary.startswith("warn: not enough evidence")
     assert advice in result.summary
     assert advice in result._repr_html_()
+
+
+def test_a_method_cannot_escape_a_fail_by_using_up_the_budget():
+    data = [f"{row['text']} {other['text']}" for row, other in zip(rows(110), rows(110, seed=1), strict=True)]
+    lies = dict.fromkeys(CUES, -9) | dict.fromkeys(["film", "plot", "the", "was"], 9)
+    result = audit(bag(lies), data, occlusion_budget=19_000)
+    assert (result.verdict, result.enough_evidence) == ("fail", True)
+    assert result.methods[METHOD].misled.texts >= 60
+
+
+def test_exact_scores_pass_though_every_cue_works_through_the_other_logit():
+    result = audit(bag(shifts={cue: -abs(weight) / 2 for cue, weight in CUES.items()}))
+    assert (result.verdict, set(result.methods[METHOD].through_other_logits)) == ("pass", set(CUES))
+
+
+def test_a_regression_says_that_only_words_which_raise_it_are_tested():
+    result = audit(bag({"good": -9}, id2label={0: "score"}))
+    assert [found.word for found in result.methods[METHOD].concealed] == ["good"]
+    assert any("not those that lower it" in limit for limit in result.limits)
 
 
 def test_the_budget_that_is_advised_is_enough():

@@ -31,8 +31,9 @@ from tokenproof._models.sources import ModelSource, name_of, open_to_measure
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
 from tokenproof._results.output import AUDITED
-from tokenproof._results.record_files import open_record
+from tokenproof._results.record_files import open_record, write_record
 from tokenproof._results.runs import AuditResult
+from tokenproof._results.stored import MEASUREMENTS
 from tokenproof._settings import AuditSettings, MethodSettings
 
 _USUAL_METHODS = ("gae", "lrp", "attnlrp")
@@ -97,7 +98,10 @@ def audit(
             warn(f"The model read no {listing(absent)} in {examples.source}, so their effect is unknown.")
         blocked = is_blocked(found, settings.fail_on)
         result = AuditResult(**run.record(settings, classifier), **dict(found), blocked=blocked)
-        result._record = record
+        if run.staging:
+            write_record(run.staging / MEASUREMENTS, record)
+        else:
+            result._record = record
         return run.store(result)
 
 

@@ -24,7 +24,7 @@ from tokenproof._repair.lessons import RepairLoss
 from tokenproof._repair.trainer import teach
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import RepairResult, Training
-from tokenproof._settings import AuditSettings, RepairSettings
+from tokenproof._settings import FROM_TEXTS, AuditSettings, RepairSettings
 from tokenproof._statistics.bootstrap import change
 from tokenproof._training import recipes
 from tokenproof._training.objective import ExplanationLoss
@@ -125,6 +125,8 @@ def _kind(settings: RepairSettings) -> Kind:
         raise InputError("Choose one repair: --remove with words, --align or --harden. Run several in turn.")
     if settings.method:
         ExplanationLoss(settings.method)
+    if settings.harden and settings.synonyms == FROM_TEXTS:
+        raise InputError("--harden needs real synonyms. Pass --synonyms with mlm, counter-fitted or a file.")
     if settings.harden and len(settings.method) > 1:
         raise InputError("--harden trains one method at a time. Pass a single --method.")
     return kinds[0]

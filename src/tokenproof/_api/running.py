@@ -16,9 +16,7 @@ from tokenproof._report import study_wording
 from tokenproof._report.pages import run_page, study_plots
 from tokenproof._report.progress import progress_bars
 from tokenproof._results.output import Products, output_folder
-from tokenproof._results.record_files import write_record
 from tokenproof._results.runs import (
-    AuditResult,
     Comparison,
     DemoResult,
     ManipulateResult,
@@ -34,7 +32,6 @@ from tokenproof._results.stored import (
     CSV_TABLE,
     EXAMPLES,
     LATEX_TABLE,
-    MEASUREMENTS,
     MODEL,
     PLOTS,
     REPORT,
@@ -98,8 +95,6 @@ class Running:
         if isinstance(result, PerturbResult):
             (self.staging / EXAMPLES).write_bytes("".join(map(example_line, result.examples)).encode("ascii"))
             _write_json(self.staging / SUBSTITUTIONS, substitutions(result.examples))
-        if isinstance(result, AuditResult) and result._record:
-            write_record(self.staging / MEASUREMENTS, result._record)
         if isinstance(result, StudyResult):
             _write_tables(self.staging, result)
         (self.staging / REPORT).write_text(run_page(result), encoding="utf-8")

@@ -24,6 +24,7 @@ from tokenproof._data.words import folded
 from tokenproof._errors import InputError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.confusion import warn_if_misordered
+from tokenproof._models.head import SINGLE
 from tokenproof._perturb.figures import Stability
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
@@ -37,7 +38,7 @@ StabilityTest = Callable[[Corpus, str, Mapping[str, str] | None, int], Stability
 """From some rows, a method, substitutes for the idle words if those are to be swapped, and a seed."""
 
 # The most that a step may read, as a share of the budget. The last two are for each ranking and each word.
-_FOLLOW_UP, _FAITHFULNESS, _NAMED_WORD = 1 / 2, 1 / 300, 1 / 8
+_FOLLOW_UP, _FAITHFULNESS, _NAMED_WORD = 1 / 3, 1 / 300, 1 / 8
 
 _NAMED_ROWS = 100
 
@@ -65,7 +66,7 @@ def examine(
         Thresholds.with_changes(settings.threshold),
     )
     examples = survey.distinct_in_random_order(examples, seed)
-    readable = survey.with_words(classifier, examples)
+    readable = survey.distinct_as_read(survey.with_words(classifier, examples))
     rows = survey.within(budget / READINGS_PER_TEXT, readable)
     if not rows:
         raise InputError("No row holds a word, so there is nothing to audit. Check --text-column.")
@@ -77,8 +78,10 @@ def examine(
     prober = Prober(corpus.texts, corpus.head, record.predicting(corpus))
     evidence = measure(prober, budget, seed)
     explains_logit = not settings.log_odds
-    questions = open_questions(displays_of(evidence, scores, thresholds, explains_logit))
-    prober.measure(questions, "Confirming with natural edits", _FOLLOW_UP * budget)
+    displays = displays_of(evidence, scores, thresholds, explains_logit)
+    # A poor method raises the most suspicions, and must not escape a verdict by using the budget up.
+    prober.measure(open_questions(displays, 2 * thresholds.fewest_graded), "Confirming with natural edits")
+    prober.measure(open_questions(displays), "Confirming the other texts", _FOLLOW_UP * budget)
 
     coverage = Coverage(corpus.unknown_share(), outgrown_budget=budget if sampled else None)
     grades = judge(evidence, scores, thresholds, explains_logit=explains_logit, coverage=coverage)
@@ -86,6 +89,7 @@ def examine(
 
     reference = _reference(extras.reference, classifier, evidence, settings)
     graded = grounds_of(evidence, thresholds)
+    is_cut_short = len(grades[settings.method[0]].displays) < len(graded)
     faithful = faithfulness(prober, evidence, graded, scores, budget=_FAITHFULNESS * budget, seed=seed)
     stable = _stability(extras.stability, corpus, evidence, settings)
     methods = {}
@@ -115,7 +119,7 @@ def examine(
         sampled=sampled,
         accuracy=_accuracy(corpus, evidence.measured.intact, extras.labels, seed),
         same_answers_as_reference=estimate(reference.same_answer, seed) if reference else None,
-        limits=list(_limits(corpus, methods, sampled)),
+        limits=list(_limits(corpus, methods, sampled or is_cut_short)),
         thresholds=thresholds,
         graded_scores=GradedScores(output="logit" if explains_logit else "log-odds"),
         edits=evidence.edits,
@@ -189,8 +193,10 @@ def _limits(corpus: Corpus, methods: Mapping[str, MethodAudit], sampled: bool) -
     yield "A text is graded only if its answer rests on a few words. Words that act together may be missed."
     yield "A model could have been trained to behave differently on edited texts in ways that were not tried."
     yield f"The verdict covers {', '.join(methods)} on texts like these, and not fairness or accuracy."
+    if corpus.head.kind != SINGLE and not corpus.head.is_yes_no:
+        yield "Only the words that raise the top output are tested, and not those that lower it."
     if sampled:
-        yield "Only a sample of the rows was read. A larger --occlusion-budget finds rarer words."
+        yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."
     if any(row.truncated for row in corpus.rows):
         yield f"The model read only {corpus.classifier.max_length} tokens of the longest texts."
     if not any(method.stability and method.stability.edits for method in methods.values()):

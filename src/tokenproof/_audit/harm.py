@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -201,9 +202,15 @@ class Display:
 
     def _does_nothing(self, index: int) -> bool:
         """To the log-odds, and to what the method explains."""
-        fall, bar = self._natural(index), self.thresholds.idle_effect * np.abs(self._support).max()
-        moves_it_alone = abs(self._explained_support[index]) > bar
-        return self._is_idle(fall.log_odds) and self._is_idle(self._explained(fall)) and not moves_it_alone
+        fall, lead, share = self._natural(index), self.grounds.relied_on[0].fall, self.thresholds.idle_effect
+        # With two classes, a logit takes half of an effect. Far less means that the other logits decide here.
+        explained_lead = min(lead.log_odds, 2 * self._explained(lead))
+        return (
+            self._is_idle(fall.log_odds)
+            and explained_lead > self.thresholds.edit_noise * lead.log_odds
+            and abs(self._explained(fall)) <= share * explained_lead
+            and abs(self._explained_support[index]) <= share * np.abs(self._support).max()
+        )
 
     def _is_idle(self, effect: float) -> bool:
         return abs(effect) <= self.thresholds.idle_effect * self.grounds.relied_on[0].fall.log_odds
@@ -231,8 +238,8 @@ def settled(displays: Mapping[str, list[Display]], evidence: Evidence) -> dict[s
     return {method: texts[:count] for method, texts in displays.items()}
 
 
-def open_questions(displays: Mapping[str, list[Display]]) -> Iterator[Probe]:
+def open_questions(displays: Mapping[str, list[Display]], most_texts: int | None = None) -> Iterator[Probe]:
     """Text by text, the natural edits that would settle every method's suspicions."""
-    for text in zip(*displays.values(), strict=True):
+    for text in islice(zip(*displays.values(), strict=True), most_texts):
         for display in text:
             yield from display.probes

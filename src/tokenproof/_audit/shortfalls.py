@@ -28,9 +28,11 @@ def shortfall_of(evidence: Evidence, graded: int, coverage: Coverage, thresholds
             "Bring texts in a language that it reads, and check the tokenizer and --encoding."
         )
     if texts < thresholds.fewest_texts:
+        are_short = 2 * texts < len(measured.texts)
+        advice = "Bring longer texts." if are_short else _more(thresholds.fewest_texts, texts, coverage)
         return (
             f"Only {texts:,} distinct texts of {FEWEST_WORDS} words or more were read, and a verdict takes "
-            f"{thresholds.fewest_texts}. {_more(thresholds.fewest_texts, texts, coverage)}"
+            f"{thresholds.fewest_texts}. {advice}"
         )
     answers = Counter(map(measured.head.describe_label, measured.head.decide(measured.intact)))
     ((usual, count),) = answers.most_common(1)

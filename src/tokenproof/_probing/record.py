@@ -29,12 +29,12 @@ _SPOT_CHECKS = 2
 _INTACT = "intact"
 
 
-@dataclass(eq=False)
+@dataclass
 class Record:
     identity: Identity = field(default_factory=lambda: Identity({}))
     """Of the model that gave the answers."""
     entries: Entries = field(default_factory=dict)
-    keep: Callable[[Entries], None] = lambda entries: None
+    keep: Callable[[Entries], None] | None = field(default=None, compare=False)
     """Told of new entries as they come."""
 
     def predicting(self, corpus: Corpus) -> Predict:
@@ -93,7 +93,8 @@ class Record:
     def _add(self, entries: Entries) -> None:
         new = {key: values for key, values in entries.items() if key not in self.entries}
         self.entries.update(new)
-        self.keep(new)
+        if self.keep:
+            self.keep(new)
 
 
 def _predicted(

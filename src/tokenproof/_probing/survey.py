@@ -26,6 +26,15 @@ def with_words(classifier: Classifier, examples: Sequence[Example], fewest: int 
         yield from (row for row in rows if len(Text.of(row).units) >= fewest)
 
 
+def distinct_as_read(rows: Iterable[Encoded]) -> Iterator[Encoded]:
+    """Texts that differ only past the cut are one text to the model."""
+    seen: set[tuple[int, ...]] = set()
+    for row in rows:
+        if not (row.truncated and tuple(row.ids) in seen):
+            seen.add(tuple(row.ids))
+            yield row
+
+
 def within(tokens: float, rows: Iterable[Encoded]) -> list[Encoded]:
     """The first rows, until they hold this many tokens."""
     taken = []

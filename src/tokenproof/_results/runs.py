@@ -75,7 +75,7 @@ class AuditResult(Audit, Run):
     blocked: bool
     """Whether the verdict reached `fail_on`."""
     _record: Record | None = PrivateAttr(None)
-    """What the model was asked. None in a result that was loaded from its folder."""
+    """The measurements, if there is no folder to hold them."""
 
 
 class RepairResult(Proof, TrainedRun):
