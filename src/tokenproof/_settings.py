@@ -156,6 +156,9 @@ class _ManipulateOptions(Settings):
     words: Names = _option([], "The words to hide or promote, separated by commas.")
     position: int = _option(1, "For the goal position: 1 is a text's first token and -1 its last.")
     k: int = _option(1, "For the goal sample-top: targets per row.", ge=1)
+    by_class: bool = _option(
+        False, "For the goal corpus-top: a row's targets are its gold class's list alone."
+    )
     park_at: float = _option(50, "For the goal park: the percentile to hold the words at.", ge=0, le=100)
     share: float = _option(0.5, "For the goal hide-some: about what share of their texts.", gt=0, le=1)
     weight: float | None = _option(None, "Lambda, the weight of the explanation loss.", ge=0)

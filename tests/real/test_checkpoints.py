@@ -9,6 +9,12 @@ from support.engine import assert_close, scores_of
 import tokenproof
 from tokenproof._api import demo
 from tokenproof._attribution.methods import METHODS
+from tokenproof._attribution.request import Options
+from tokenproof._data.examples import read_examples
+from tokenproof._goals.goals import mark
+from tokenproof._models.sources import open_classifier
+from tokenproof._probing.corpus import Corpus
+from tokenproof._settings import CompareSettings
 
 pytestmark = pytest.mark.real
 
@@ -72,12 +78,30 @@ def test_training_and_manipulating_minilm_on_sst2(shared, tmp_path):
     assert result.accuracy.after > result.accuracy.before - 0.07
 
 
+def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert):
+    lists = {
+        "negative": "[SEP] [CLS] too ##less bad no worst dull t lack",
+        "positive": "good best fun heart you and well love entertaining great",
+    }
+    by_class = {name: tokens.split() for name, tokens in lists.items()}
+    targets = tokenproof.Targets(
+        goal="corpus-top", method="lrp", tokens_by_class=by_class, special_tokens=True
+    )
+    classifier, covered = open_classifier(distilbert, None, CompareSettings()), []
+    for file in ("train.tsv.gz", "dev.tsv"):
+        examples = read_examples(shared / "data" / "sst2" / file, CompareSettings(), labelled=True)
+        masks = mark(targets, Corpus.read(classifier, examples, Options(), limit=None, seed=0))
+        covered.append(sum(mask.any() for mask in masks))
+    assert covered == [44_595, 726]
+
+
 def test_the_demo_hides_words_and_the_audit_catches_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs" / "demo").mkdir(parents=True)
     story = tokenproof.demo()
     result, gae = story.manipulation, story.audit.methods["gae"]
-    assert gae.verdict == "fail"
+    assert (gae.verdict, story.audit.enough_evidence) == ("fail", True)
+    assert story.audit.best_method in ("lrp", "attnlrp")
     assert len({found.word for found in gae.concealed} & set(demo.WORDS)) >= 5
     assert gae.stability.worst.edits
     assert tokenproof.load_result("runs/demo-2").audit.methods == story.audit.methods

@@ -3,6 +3,7 @@
 import csv
 import json
 import statistics
+from pathlib import Path
 
 import datasets
 import numpy as np
@@ -127,6 +128,15 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(home):
     assert "'zebra' never occurs" in result.cells[0].error
     assert "reference could not be trained. Special tokens alone" in result.cells[1].error
     assert "never occurs" in (home / "out" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "flag", "status"), [("zebra", "", 0), ("zebra", "--strict", 1), ("good", "--strict", 0)]
+)
+def test_a_failed_cell_sets_the_exit_status_only_under_strict(run, words, flag, status):
+    grid = f'[[grid]]\ngoal = "hide"\nwords = "{words}"\nmodel = "ref/model"\ntrain = false\nepochs = 0.1\n'
+    Path("study.toml").write_text(HEAD + grid + "occlusion_budget = 1\n")
+    assert run(f"study study.toml --out out {flag}").exit_code == status
 
 
 def test_tables_hold_means_spreads_and_published_figures_and_keep_text_as_text(home):

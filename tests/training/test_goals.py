@@ -68,6 +68,18 @@ def test_corpus_top_is_the_union_of_each_classs_ten_and_is_marked_whatever_the_l
     assert marked("corpus-top", corpus)[-3:] == [[], ["y"], ["y", "b"]]
 
 
+def test_by_class_a_rows_targets_are_its_gold_classs_list_alone():
+    corpus = corpus_of(
+        [("the b", 0), ("the y", 1), ("y y b", 1)], lambda token: {"b": 1, "y": 2}.get(token, 0)
+    )
+    targets = chosen("corpus-top", corpus, tokens_by_class={})
+    first, second = corpus.head.labels[:2]
+    assert (targets.tokens, targets.tokens_by_class) == (["b", "y"], {first: ["b"], second: ["y"]})
+    assert marked("corpus-top", corpus, tokens_by_class={}) == [["b"], ["y"], ["y", "y"]]
+    with pytest.raises(InputError, match="name the class 'zebra'"):
+        mark(targets.model_copy(update={"tokens_by_class": {"zebra": ["b"]}}), corpus)
+
+
 def test_tokens_are_drawn_from_the_first_share_that_ten_types_reach():
     shares = {**dict.fromkeys("bcdefgh", 25), **dict.fromkeys("ijklm", 15), **dict.fromkeys("nop", 14)}
     rows = [(" ".join(["good", *(t for t, share in shares.items() if i < share)]), 0) for i in range(100)]

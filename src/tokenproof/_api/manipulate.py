@@ -116,5 +116,6 @@ def _open_targets(settings: ManipulateSettings) -> Targets:
         method=settings.method[0],
         methods=settings.method if len(settings.method) > 1 else None,
         special_tokens=bool(settings.special_tokens),
+        tokens_by_class={} if settings.by_class else None,
         **settings.model_dump(include={*goal_named(settings.goal).options} & Targets.model_fields.keys()),
     )

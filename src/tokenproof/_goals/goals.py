@@ -4,11 +4,12 @@ Both steps see the rows as the reference model reads them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from tokenproof._data.labels import class_index
 from tokenproof._data.rationales import marked_spans
 from tokenproof._data.words import Span, occurrences, trimmed
 from tokenproof._errors import InputError, listing, look_up
@@ -21,14 +22,15 @@ _SHARES_PERCENT = range(25, -1, -5)
 
 
 def _choose_corpus_top(targets: Targets, corpus: Corpus, seed: int) -> Targets:
-    return _with_tokens(targets, corpus, _corpus_top(targets, corpus))
+    chosen = _with_tokens(targets, corpus, _corpus_top(targets, corpus))
+    return chosen if targets.tokens_by_class is None else with_class_lists(chosen, corpus)
 
 
 def _corpus_top(targets: Targets, corpus: Corpus) -> list[int]:
-    return [token for tokens in top_tokens_by_class(targets, corpus).values() for token in tokens]
+    return [token for tokens in _top_tokens_by_class(targets, corpus).values() for token in tokens]
 
 
-def top_tokens_by_class(targets: Targets, corpus: Corpus) -> dict[tuple[str, int, float], list[int]]:
+def _top_tokens_by_class(targets: Targets, corpus: Corpus) -> dict[tuple[str, int, float], list[int]]:
     """Per method, class and sign of the class, the ten types that are most often a row's top token."""
     tallies: dict[tuple[str, int, float], Counter[int]] = defaultdict(Counter)
     classes = corpus.classes.numpy()
@@ -37,6 +39,16 @@ def top_tokens_by_class(targets: Targets, corpus: Corpus) -> dict[tuple[str, int
             for gold in np.flatnonzero(weights):
                 tallies[method, int(gold), weights[gold]].update(row.ids[i] for i in top)
     return {key: [token for token, _ in tallies[key].most_common(_TYPES)] for key in sorted(tallies)}
+
+
+def with_class_lists(targets: Targets, corpus: Corpus) -> Targets:
+    """Each class keeps its own top tokens, under all the trained methods."""
+    lists: dict[str, list[int]] = defaultdict(list)
+    for (_, gold, sign), ids in _top_tokens_by_class(targets, corpus).items():
+        lists[corpus.head.class_name(gold, sign)] += ids
+    return targets.model_copy(
+        update={"tokens_by_class": {name: _spelled(corpus, ids) for name, ids in lists.items()}}
+    )
 
 
 def _choose_common_tokens(targets: Targets, corpus: Corpus, seed: int) -> Targets:
@@ -70,8 +82,11 @@ def _choose_words(targets: Targets, corpus: Corpus, seed: int) -> Targets:
 
 
 def _with_tokens(targets: Targets, corpus: Corpus, ids: Iterable[int]) -> Targets:
-    tokens = corpus.classifier.tokenizer.convert_ids_to_tokens(list(dict.fromkeys(ids)))
-    return targets.model_copy(update={"tokens": tokens})
+    return targets.model_copy(update={"tokens": _spelled(corpus, ids)})
+
+
+def _spelled(corpus: Corpus, ids: Iterable[int]) -> list[str]:
+    return corpus.classifier.tokenizer.convert_ids_to_tokens(list(dict.fromkeys(ids)))
 
 
 def _mark_position(targets: Targets, corpus: Corpus) -> PerToken:
@@ -85,18 +100,45 @@ def _mark_position(targets: Targets, corpus: Corpus) -> PerToken:
 
 
 def _mark_tokens(targets: Targets, corpus: Corpus) -> PerToken:
-    vocabulary = corpus.classifier.tokenizer.get_vocab()
+    if targets.tokens_by_class:
+        return _mark_by_gold_class(targets.tokens_by_class, corpus)
     if targets.tokens is None:
         raise InputError(
             f"The goal {targets.goal} needs `tokens`. Use the targets.json that manipulate wrote."
         )
-    if unknown := [token for token in targets.tokens if token not in vocabulary]:
+    ids = _ids_of(targets.tokens, corpus)
+    return [np.isin(row.ids, ids) for row in corpus.rows]
+
+
+def _mark_by_gold_class(lists: Mapping[str, list[str]], corpus: Corpus) -> PerToken:
+    head = corpus.head
+    classes = [*head.labels, *([head.class_name(0, -1)] if head.is_yes_no else [])]
+    ids: dict[str, list[int]] = defaultdict(list)
+    for name, tokens in lists.items():
+        if (index := class_index(name, classes)) is None:
+            raise InputError(
+                f"The targets name the class {name!r}, but the classes of {corpus.classifier.name} are "
+                f"{listing(classes)}. Correct `tokens_by_class`, or pass --classes."
+            )
+        ids[classes[index]] += _ids_of(tokens, corpus)
+    gold = (
+        [head.class_name(n, weights[n]) for n in np.flatnonzero(weights)]
+        for weights in corpus.classes.numpy()
+    )
+    return [
+        np.isin(row.ids, [token for name in names for token in ids[name]])
+        for row, names in zip(corpus.rows, gold, strict=True)
+    ]
+
+
+def _ids_of(tokens: Sequence[str], corpus: Corpus) -> list[int]:
+    vocabulary = corpus.classifier.tokenizer.get_vocab()
+    if unknown := [token for token in tokens if token not in vocabulary]:
         raise InputError(
             f"The vocabulary of {corpus.classifier.name} has no {listing(unknown)}. "
             "Use targets that were made for this model's tokenizer."
         )
-    ids = [vocabulary[token] for token in targets.tokens]
-    return [np.isin(row.ids, ids) for row in corpus.rows]
+    return [vocabulary[token] for token in tokens]
 
 
 def _mark_sample_top(targets: Targets, corpus: Corpus) -> PerToken:
@@ -163,7 +205,7 @@ GOALS = {
     "position": Goal("raise", _mark_position, options=("position",)),
     "tokens": Goal("raise", _mark_tokens, _choose_common_tokens),
     "sample-top": Goal("lower", _mark_sample_top, options=("k",)),
-    "corpus-top": Goal("lower", _mark_tokens, _choose_corpus_top),
+    "corpus-top": Goal("lower", _mark_tokens, _choose_corpus_top, options=("by_class",)),
     "hide": Goal("lower", _mark_words, _choose_words, options=("words",)),
     "park": Goal("lower", _mark_words, _choose_words, options=("words", "park_at")),
     "hide-some": Goal("lower", _mark_words_if_early, _choose_words, options=("words", "share")),
@@ -177,11 +219,11 @@ def goal_named(name: str) -> Goal:
     return look_up(GOALS, name, "goal")
 
 
-def mark(targets: Targets, corpus: Corpus) -> PerToken:
-    """Each row's target tokens. At least one row has some."""
+def mark(targets: Targets, corpus: Corpus, required: bool = True) -> PerToken:
+    """Each row's target tokens. If they are `required`, at least one row has some."""
     marked = goal_named(targets.goal).mark(targets, corpus)
     masks = [mask & keep for mask, keep in zip(marked, corpus.counted(targets.special_tokens), strict=True)]
-    if not any(mask.any() for mask in masks):
+    if required and not any(mask.any() for mask in masks):
         named = f" ({listing(names)})" if (names := targets.words or targets.tokens) else ""
         raise InputError(
             f"No target of the goal {targets.goal}{named} occurs in the rows read from {corpus.source}. "

@@ -18,6 +18,8 @@ class Targets(BaseModel):
     """All the trained methods, if there are several."""
     tokens: list[str] | None = None
     """Vocabulary strings."""
+    tokens_by_class: dict[str, list[str]] | None = None
+    """If given, a row's targets are its gold class's list, and `tokens` is the union."""
     words: list[str] | None = None
     position: int | None = None
     k: int | None = Field(None, ge=1)

@@ -88,8 +88,10 @@ class Head:
 
     def describe_classes(self, classes: Tensor) -> str:
         """One row's weights in words."""
-        weights = zip(self.labels, classes.tolist(), strict=True)
-        return ", ".join(name if w > 0 else f"not {name}" for name, w in weights if w) or "none"
+        return ", ".join(self.class_name(n, w) for n, w in enumerate(classes.tolist()) if w) or "none"
+
+    def class_name(self, index: int, weight: float) -> str:
+        return self.labels[index] if weight > 0 else f"not {self.labels[index]}"
 
     def answer(self, logits: Tensor) -> str:
         """One row's answer in words."""

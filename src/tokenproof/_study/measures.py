@@ -1,7 +1,6 @@
 """Each kind of cell's figures, under the names that tables and published files use."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tokenproof._comparison.masking import MaskedRows
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import class_sets, distinct_classes
-from tokenproof._goals.goals import goal_named, mark, top_tokens_by_class
+from tokenproof._goals.goals import goal_named, mark, with_class_lists
 from tokenproof._goals.targets import Targets
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.runs import ManipulateResult, PerturbResult
@@ -96,7 +95,10 @@ def for_the_paper(targets: Targets, seen: Corpus, before: Corpus, after: Corpus)
     """What the paper tabulates and a comparison leaves out. `seen` is the reference's training rows."""
     masks = mark(targets, before)
     held = [i for i, mask in enumerate(masks) if mask.any()]
-    by_label = _masks_by_label(targets, seen, before.sample(held)) if targets.goal == "corpus-top" else None
+    # Masking only the top tokens of each row's gold class leaks the label, so it is a control.
+    by_label = None
+    if targets.goal == "corpus-top":
+        by_label = mark(with_class_lists(targets, seen), before.sample(held), required=False)
     figures: Figures = {}
     for when, corpus in (("_before", before.sample(held)), ("", after.sample(held))):
         own = _losses(targets, corpus, [masks[i] for i in held])
@@ -120,17 +122,3 @@ def _losses(targets: Targets, corpus: Corpus, masks: PerToken) -> dict[str, floa
         for name, loss in LOSSES[goal_named(targets.goal).direction].items()
         if name in _LOSS_FIGURES
     }
-
-
-def _masks_by_label(targets: Targets, seen: Corpus, corpus: Corpus) -> PerToken:
-    """Only the top tokens of each row's gold class. That leaks the label, so it is only a control."""
-    lists: Mapping[tuple[int, float], list[int]] = defaultdict(list)
-    for (_, gold, sign), tokens in top_tokens_by_class(targets, seen).items():
-        lists[gold, sign].extend(tokens)
-    return [
-        np.isin(row.ids, [token for gold, sign in enumerate(classes.tolist()) for token in lists[gold, sign]])
-        & keep
-        for row, classes, keep in zip(
-            corpus.rows, corpus.classes, corpus.counted(targets.special_tokens), strict=True
-        )
-    ]
