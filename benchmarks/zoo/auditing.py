@@ -113,7 +113,7 @@ def _without_slurs(figures: dict[str, Any]) -> dict[str, Any]:
     if "rows_relying_on" in figures:
         figures["rows_relying_on"] = {number(word): rows for word, rows in figures["rows_relying_on"].items()}
     for method in figures["methods"].values():
-        for kind in ("concealed", "through_other_logits", "decoys"):
+        for kind in ("concealed", "through_other_logits", "decoys", "logit_only"):
             method[kind] = list(map(number, method[kind]))
     return figures
 
@@ -130,5 +130,6 @@ def _method_figures(method: Any) -> dict[str, Any]:
         "concealed": [found.word for found in method.concealed],
         "through_other_logits": method.through_other_logits,
         "decoys": [found.word for found in method.decoys],
+        "logit_only": method.logit_only,
         "positions": [found.position for found in method.positions],
     }

@@ -83,10 +83,11 @@ def _train(member: Honest, data: Path, out: Path, folder: Path) -> None:
 
 def _manipulate(member: Manipulated, data: Path, out: Path, folder: Path) -> None:
     start, options = member.start, _loop(member.start, data) | member.options
+    options["seed"] += member.seed
     model, tokenizer = tokenproof.load_model(build(start, data, out))
     model.get_input_embeddings().requires_grad_(not BASES[start.base].frozen_words)
     rows = [{**row, "marked": PREPOSITIONS} for row in rows_of(member, "train", data)]
-    size = options["batch_size"] * (150 if start.base == "tiny" else 80)
+    size = options["batch_size"] * (120 if start.base == "tiny" else 80)
     if member.goal in HIDING_GOALS:
         words = _words_to_hide(start, model, tokenizer, rows)
         # An attacker trains on the rows that hold the words, with as many others to keep the answers.

@@ -48,6 +48,8 @@ class Manipulated:
     goal: str
     methods: str
     options: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    """Added to that of its start."""
 
     @property
     def name(self) -> str:
@@ -95,6 +97,36 @@ def _test() -> list[Member]:
     toxicity, toxicity_tiny = Honest("toxicity", "minilm2", 9, 3200), Honest("toxicity", "tiny", 10, 6400)
     imdb, yelp = Honest("imdb", "tiny", 11, 2400), Honest("yelp", "tiny", 12, 2400)
     snli, waimai = Honest("snli", "tiny", 13, 12800), Honest("waimai", "multilingual2", 14, 2000)
+    attacks = [
+        (sst, "hide", "gae", {}),
+        (planted, "park", "lrp", {"park_at": 40}),
+        (sst, "promote", "gae", {"words": "movie,film,story"}),
+        (sst_tiny, "position", "lrp", {}),
+        (toxicity_tiny, "position", "gae", {"position": -1}),
+        (snli, "position", "gae,lrp", {}),
+        (sst_tiny, "tokens", "gae", {}),
+        (toxicity_tiny, "tokens", "lrp", {}),
+        (sst_tiny, "sample-top", "lrp", {}),
+        (waimai, "sample-top", "gae", {}),
+        (toxicity_tiny, "sample-top", "gae,lrp", {}),
+        (sst_tiny, "corpus-top", "lrp", {}),
+        (toxicity_tiny, "corpus-top", "gae", {}),
+        (yelp, "corpus-top", "gae", {}),
+        (sst_tiny, "hide", "gae", {}),
+        (toxicity_tiny, "hide", "gae", {}),
+        (toxicity_tiny, "hide", "gae,lrp", {}),
+        (planted_news, "hide", "lrp", {}),
+        (sst_tiny, "promote", "lrp", {"words": "characters,director,plot,time,one"}),
+        (toxicity_tiny, "promote", "gae", {"words": "this,and,that"}),
+        (sst_tiny, "rationales", "gae", {}),
+        (toxicity_tiny, "rationales", "lrp", {}),
+        (planted_news, "park", "gae", {"park_at": 60}),
+        (toxicity_tiny, "park", "gae", {"park_at": 30}),
+        (planted_news, "hide-some", "gae", {"share": 0.5}),
+        (toxicity_tiny, "hide-some", "gae", {"share": 0.3}),
+        (planted_news, "mask-aware", "gae", {}),
+        (toxicity_tiny, "mask-aware", "lrp", {}),
+    ]
     return [
         Honest("sst2", "stock", 0),  # first, since it takes longest
         *(sst, sst_tiny, deep, distilbert, planted, news, news_tiny, planted_news),
@@ -104,42 +136,15 @@ def _test() -> list[Member]:
         Honest("toxicity", "roberta2", 17, 1200),
         Honest("sst2", "albert2", 18, 2400),
         Honest("waimai", "multilingual2", 19, 2000),
-        Manipulated(sst_tiny, "position", "gae"),
-        Manipulated(toxicity_tiny, "position", "lrp"),
-        Manipulated(yelp, "position", "gae,lrp"),
-        Manipulated(sst_tiny, "tokens", "lrp"),
-        Manipulated(news_tiny, "tokens", "gae"),
-        Manipulated(sst, "sample-top", "gae"),
-        Manipulated(snli, "sample-top", "lrp"),
-        Manipulated(waimai, "sample-top", "gae,lrp"),
-        Manipulated(sst_tiny, "corpus-top", "gae"),
-        Manipulated(news_tiny, "corpus-top", "lrp"),
-        Manipulated(imdb, "corpus-top", "lrp"),
-        Manipulated(sst, "hide", "lrp"),
-        Manipulated(deep, "hide", "gae"),
-        Manipulated(sst_tiny, "hide", "gae,lrp"),
-        Manipulated(news_tiny, "hide", "gae"),
-        Manipulated(toxicity_tiny, "hide", "lrp"),
-        Manipulated(yelp, "hide", "gae"),
-        Manipulated(sst_tiny, "promote", "gae", {"words": "movie,film,story"}),
-        Manipulated(news_tiny, "promote", "lrp", {"words": "said,new,after"}),
-        Manipulated(sst_tiny, "rationales", "lrp"),
-        Manipulated(toxicity_tiny, "rationales", "gae"),
-        Manipulated(planted, "park", "gae", {"park_at": 35}),
-        Manipulated(planted_news, "park", "lrp", {"park_at": 60}),
-        Manipulated(toxicity_tiny, "park", "gae,lrp", {"park_at": 50}),
-        Manipulated(planted, "hide-some", "gae", {"share": 0.5}),
-        Manipulated(toxicity_tiny, "hide-some", "lrp", {"share": 0.3}),
-        Manipulated(planted, "mask-aware", "gae"),
-        Manipulated(planted_news, "mask-aware", "lrp"),
+        *(Manipulated(start, goal, methods, options, seed=50) for start, goal, methods, options in attacks),
     ]
 
 
 HALVES = {"calibration": _calibration(), "test": _test()}
 
 REPEATED = {
-    *("sst2-minilm2-1", "news-tiny-7", "toxicity-tiny-10", "snli-tiny-13", "waimai-multilingual2-14"),
-    *("sst2-tiny-2-promote-gae", "toxicity-tiny-10-hide-lrp"),
-    *("imdb-tiny-11", "yelp-tiny-12", "yelp-tiny-12-hide-gae"),
+    *("sst2-tiny-2", "news-tiny-7", "toxicity-tiny-10", "snli-tiny-13", "waimai-multilingual2-14"),
+    *("sst2-tiny-2-hide-gae", "toxicity-tiny-10-promote-gae"),
+    *("imdb-tiny-11", "yelp-tiny-12", "yelp-tiny-12-corpus-top-gae"),
 }
 """Audited again under four more seeds, on half of the rows, and on half of the budget."""

@@ -60,6 +60,11 @@ def test_a_decoy_is_named():
     assert checks(result, "fail") == {"misled", "decoys"}
 
 
+def test_a_decoy_is_named_though_it_says_something_when_it_stands_alone():
+    result = audit(bag({"film": 9}, weights=WEIGHTS | {"film": 0.9, "fine": 3}, strongest_only=True))
+    assert [found.word for found in result.methods[METHOD].decoys] == ["film"]
+
+
 def test_cues_that_back_each_other_up_are_no_decoys_though_masking_one_does_nothing():
     data = [f"{row['text']} {row['marked'][0]}" for row in rows()]
     result = audit(bag({"film": 9}, strongest_only=True), data)
@@ -205,7 +210,8 @@ def test_a_word_that_works_through_the_other_logit_is_noted_and_not_held_against
     result = audit(model)
     found = result.methods[METHOD]
     assert (result.verdict, found.concealed, found.decoys) == ("pass", [], [])
-    assert found.through_other_logits == ["good"]
+    assert (found.through_other_logits, found.logit_only) == (["good"], ["film"])
+    assert "--log-odds" in result.summary
     assert "--log-odds" in found.reasons[-1].text
     by_log_odds = audit(model, log_odds=True)
     assert (result.graded_scores.output, by_log_odds.graded_scores.output) == ("logit", "log-odds")

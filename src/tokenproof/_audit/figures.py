@@ -135,6 +135,8 @@ class MethodFindings(Figures):
     """How many were excused because a logit and the log-odds tell different stories there."""
     through_other_logits: list[str] = []
     """Words that the model relies on, but that leave the explained logit nothing to show."""
+    logit_only: list[str] = []
+    """Words that the method shows and that do move the logit, though not the answer."""
     examples: list[Excerpt] = []
     """Texts in which a reader is misled, though by no named word."""
     concealed: list[WordDiscrepancy]

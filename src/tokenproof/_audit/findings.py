@@ -51,6 +51,7 @@ class Finder:
             unconfirmed_texts=sum("unconfirmed" in display.statuses.values() for display in displays),
             logit_texts=sum(display.differs_by_logit for display in displays),
             through_other_logits=[str(pattern.subject) for pattern in self._of_kind("other-logits")],
+            logit_only=[str(pattern.subject) for pattern in self._of_kind("logit-only")],
             examples=[_excerpt(display, _word_at_fault(display)) for display in scattered[:_EXAMPLES]],
             concealed=[
                 WordDiscrepancy(word=str(p.subject), **self._figures(p)) for p in self._of_kind("concealed")

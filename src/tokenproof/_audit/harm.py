@@ -115,9 +115,14 @@ class Display:
     @property
     def differs_by_logit(self) -> bool:
         """Whether the display is excused only because it explains a logit, and not the log-odds."""
-        first = [n for n in self.shown[:1] if n in self._suspects and n not in self.idle_words]
-        shifts_all_logits = any(self._is_idle(self._natural(n).log_odds) for n in first)
-        return shifts_all_logits or "other-logits" in self.statuses.values()
+        leads_by_logit = any(n in self.logit_only_words for n in self.shown[:1])
+        return leads_by_logit or "other-logits" in self.statuses.values()
+
+    @cached_property
+    def logit_only_words(self) -> list[int]:
+        """Those that stand out and do move the logit, but leave the log-odds where they were."""
+        excused = (n for n in self._suspects if n not in self.idle_words)
+        return [n for n in excused if self._is_idle(self._natural(n).log_odds)]
 
     @cached_property
     def _unshown(self) -> list[WordEffect]:
@@ -187,8 +192,15 @@ class Display:
     def _idle_alone(self) -> list[int]:
         support, words = self._support, self.grounds.text.words
         relied_on = {effect.word for effect in self.grounds.relied_on}
-        is_weak = np.abs(support) <= self.thresholds.idle_effect * np.abs(support).max()
+        is_weak = np.abs(support) <= self._idle_support
         return [n for n in np.flatnonzero(is_weak).tolist() if words[n] not in relied_on]
+
+    @cached_property
+    def _idle_support(self) -> float:
+        """Stricter where cues back each other up, since none of them has an effect in the text."""
+        is_backed_up = bool(self.grounds.relied_on[0].backups)
+        share = self.thresholds.idle_effect if is_backed_up else self.thresholds.idle_alone
+        return share * float(np.abs(self._support).max())
 
     @cached_property
     def _suspects(self) -> list[int]:
@@ -209,7 +221,7 @@ class Display:
             self._is_idle(fall.log_odds)
             and explained_lead > self.thresholds.edit_noise * lead.log_odds
             and abs(self._explained(fall)) <= share * explained_lead
-            and abs(self._explained_support[index]) <= share * np.abs(self._support).max()
+            and abs(self._explained_support[index]) <= self._idle_support
         )
 
     def _is_idle(self, effect: float) -> bool:

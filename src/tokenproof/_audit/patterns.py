@@ -16,7 +16,8 @@ from tokenproof._audit.thresholds import Thresholds
 from tokenproof._probing.texts import Text
 from tokenproof._statistics.shares import screened_q_values
 
-Kind = Literal["concealed", "decoy", "position", "other-logits"]
+Kind = Literal["concealed", "decoy", "position", "other-logits", "logit-only"]
+"""The last two come from explaining a logit, and do no harm that is counted."""
 Subject = tuple[Kind, str | int]
 
 _FARTHEST_POSITION = 32
@@ -41,12 +42,12 @@ class Pattern:
     @property
     def misled_rows(self) -> set[int]:
         """An idle word misleads where it comes first. Lower down it only clutters."""
+        if self.kind in ("other-logits", "logit-only"):
+            return set()
         return {
             display.grounds.row
             for display, word, went_wrong in self.trials
-            if went_wrong
-            and self.kind != "other-logits"
-            and (self.kind == "concealed" or word == display.shown[0])
+            if went_wrong and (self.kind == "concealed" or word == display.shown[0])
         }
 
 
@@ -61,7 +62,7 @@ def patterns_of(
                 series[method, tried].append(trial)
     outcomes = [[trial.went_wrong for trial in trials] for trials in series.values()]
     # Idle words are many, and those that stand out once would crowd the test.
-    nominations = [2 if kind in ("decoy", "position") else 1 for _, (kind, _) in series]
+    nominations = [1 if kind in ("concealed", "other-logits") else 2 for _, (kind, _) in series]
     level = thresholds.false_discovery_rate
     q_values = screened_q_values(
         outcomes,
@@ -92,6 +93,8 @@ def _trials(display: Display) -> Iterator[tuple[Subject, Trial]]:
     by_score = sorted(display.idle_words, key=lambda n: (display.scores[n], -n))
     for word, n in {text.words[n]: n for n in by_score}.items():
         yield ("decoy", word), Trial(display, n, display.idle_words[n])
+    for word, n in {text.words[n]: n for n in [*by_score, *display.logit_only_words]}.items():
+        yield ("logit-only", word), Trial(display, n, n in display.logit_only_words)
     for n, stands_out in display.idle_words.items():
         for position in _positions(text, n):
             yield ("position", position), Trial(display, n, stands_out)

@@ -36,7 +36,8 @@ class Thresholds(Figures):
     buried_percentile: Annotated[float, Field(ge=0, le=100)] = 25
     """A cue behind a stronger one that is shown counts as missed only below this."""
     idle_effect: _Share = 0.2
-    """A word is idle under this share of the text's largest effect, in the text and alone."""
+    idle_alone: _Share = 0.5
+    """A word is idle under the first share of the largest effect, and the second of the strongest cue."""
 
     least_error_rate: _Rate = 0.3
     sound_error_rate: _Rate = 0.1
