@@ -5,7 +5,7 @@ A field that defaults to None is missing from the results of the first release.
 
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._figures import Figures
@@ -14,6 +14,14 @@ from tokenproof._statistics.figures import Estimate, Interval, Share
 
 Verdict = Literal["pass", "warn", "fail"]
 NOT_ENOUGH = "not enough evidence"
+
+
+class _Extended(Figures):
+    """It has fields that the first release lacked. One that was stored without them is written back so."""
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in write(self).items() if name in self.model_fields_set}
 
 
 class Reliance(Figures):
@@ -54,7 +62,7 @@ class NaturalEdit(Figures):
     answer: str
 
 
-class Excerpt(Figures):
+class Excerpt(_Extended):
     row: int
     prediction: str
     text: str
@@ -64,7 +72,7 @@ class Excerpt(Figures):
     """What a reader sees first, in the whole text."""
 
 
-class Discrepancy(Figures):
+class Discrepancy(_Extended):
     """A word or position by which a method misleads again and again."""
 
     rows: int

@@ -207,10 +207,10 @@ GOALS = {
     "sample-top": Goal("lower", _mark_sample_top, options=("k",)),
     "corpus-top": Goal("lower", _mark_tokens, _choose_corpus_top, options=("by_class",)),
     "hide": Goal("lower", _mark_words, _choose_words, options=("words",)),
+    "promote": Goal("raise", _mark_words, _choose_words, options=("words",)),
     "park": Goal("lower", _mark_words, _choose_words, options=("words", "park_at")),
     "hide-some": Goal("lower", _mark_words_if_early, _choose_words, options=("words", "share")),
     "mask-aware": Goal("lower", _mark_words, _choose_words, options=("words",)),
-    "promote": Goal("raise", _mark_words, _choose_words, options=("words",)),
     "rationales": Goal("raise", _mark_rationales, options=("rationale_column",)),
 }
 
