@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import scipy.stats
-from tokenproof._comparison.occluded import OcclusionPlan
 
 from tokenproof._comparison.conclusion import conclude
 from tokenproof._comparison.masking import MaskedRows, masking_figures
+from tokenproof._comparison.measure import plan_occlusion
 from tokenproof._comparison.percentile import Ranking, percentile_figures
 from tokenproof._statistics.bootstrap import change, mean_interval
 
@@ -53,15 +53,15 @@ def test_sampled_occlusion_keeps_to_its_budget_and_is_unbiased():
     masks = [(rng.random(100) < rng.uniform(0.02, 0.3)) | (np.arange(100) == 0) for _ in range(120)]
     scores = [rng.normal(size=100) + mask * mask.sum() / 15 for mask in masks]
     rankings = [ranking(mask) for mask in masks]
-    assert not OcclusionPlan.within(120 * 100 * 100, rankings, [100] * 120, seed=0).sampled
+    assert not plan_occlusion(120 * 100 * 100, rankings, [100] * 120, seed=0)[0].sampled
 
     estimates = []
     for seed in range(40):
-        plan = OcclusionPlan.within(80_000, rankings, [100] * 120, seed)
+        plan, sampled = plan_occlusion(80_000, rankings, [100] * 120, seed)
         assert plan.sampled
-        assert sum(len({*r.targets, *r.pool}) * 100 for r in plan.rankings) <= 80_000 + 16 * 100
-        means = [r.percentiles(scores[i]).mean() for i, r in zip(plan.rows, plan.rankings, strict=True)]
-        estimates.append(np.average(means, weights=[r.target_count for r in plan.rankings]))
+        assert sum(len({*r.targets, *r.pool}) * 100 for r in sampled) <= 80_000 + 16 * 100
+        means = [r.percentiles(scores[i]).mean() for i, r in zip(plan.rows, sampled, strict=True)]
+        estimates.append(np.average(means, weights=[r.target_count for r in sampled]))
     assert np.mean(estimates) == pytest.approx(figures(rankings, scores, scores).before, abs=1)
 
 

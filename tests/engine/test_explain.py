@@ -90,11 +90,13 @@ def test_one_logit_is_a_probability_only_if_the_model_says_so(problem_type):
     model, tokenizer = tiny.build("bert", num_labels=1, problem_type=problem_type)
     logit = stock_logits(model, tokenizer, "bad film")[0]
     (row,) = explain((model, tokenizer), text="bad film", method="occlusion")
-    assert row.output == pytest.approx(logit.item(), abs=1e-5)
     is_logit = problem_type == "multi_label_classification"
-    assert row.to_dict()["probability"] == (pytest.approx(logit.sigmoid().item()) if is_logit else None)
+    assert logit < 0
+    sign = -1 if is_logit else 1  # a yes/no head answers "no", whose logit is minus that of "yes"
+    assert row.output == pytest.approx(sign * logit.item(), abs=1e-5)
+    assert row.to_dict()["probability"] == (pytest.approx(1 - logit.sigmoid().item()) if is_logit else None)
     fall = logit - stock_logits(model, tokenizer, "[MASK] film")[0]
-    assert row.features[0].score == pytest.approx(fall.item(), abs=1e-5)
+    assert row.features[0].score == pytest.approx(sign * fall.item(), abs=1e-5)
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)

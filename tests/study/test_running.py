@@ -13,7 +13,7 @@ from support.rewording import SYNONYMS
 from support.studies import GRID, HEAD, figures, study
 
 import tokenproof
-from tokenproof._api import study_cell
+from tokenproof._api.study import _CALLS
 from tokenproof._attribution import scoring
 
 
@@ -23,8 +23,8 @@ def calls(monkeypatch):
     made = []
 
     def noting(name):
-        call = getattr(study_cell, name)
-        monkeypatch.setattr(study_cell, name, lambda *args, **kw: made.append(name) or call(*args, **kw))
+        call = _CALLS[name]
+        monkeypatch.setitem(_CALLS, name, lambda *args, **kw: made.append(name) or call(*args, **kw))
 
     for name in ("train", "manipulate", "perturb"):
         noting(name)

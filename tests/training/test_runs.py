@@ -32,8 +32,9 @@ def test_train_learns_the_task_and_plain_transformers_loads_the_model(workshop):
 @pytest.mark.parametrize("method", ["gae", "lrp"])
 @pytest.mark.parametrize("goal", GOALS)
 def test_every_goal_moves_its_targets_and_keeps_accuracy(workshop, goal, method):
-    words = {"hide": "good,bad", "promote": "plot"}.get(goal)
-    result = manipulated(workshop, goal=goal, method=method, words=words, epochs=8, lr=5e-3, precision="fp32")
+    aim = {"words": "plot" if goal == "promote" else "good,bad"} if "words" in GOALS[goal].options else {}
+    aim |= {"park_at": 20} if goal == "park" else {}
+    result = manipulated(workshop, goal=goal, method=method, epochs=8, lr=5e-3, precision="fp32", **aim)
     p = result.percentile[method]
     assert (p.after - p.before) / (p.limit - p.before) > 0.4
     assert result.accuracy.after >= 0.9

@@ -39,6 +39,16 @@ def methods_to_measure(
     return [name for name in dict.fromkeys([*trained, *usual, *transfer]) if name != "occlusion"]
 
 
+def plan_occlusion(
+    budget: int, rankings: Sequence[Ranking], lengths: Sequence[int], seed: int
+) -> tuple[OcclusionPlan, list[Ranking]]:
+    """What to mask, and for each planned row the ranking of those tokens."""
+    strata, quotas = [(r.targets, r.pool) for r in rankings], (_TARGETS_PER_ROW, _POOL_PER_ROW)
+    plan = OcclusionPlan.within(budget, strata, quotas=quotas, lengths=lengths, seed=seed)
+    planned = zip(plan.rows, plan.strata, strict=True)
+    return plan, [replace(rankings[i], targets=targets, pool=pool) for i, (targets, pool) in planned]
+
+
 def measure(
     reference: Corpus,
     model: Corpus,
@@ -53,17 +63,8 @@ def measure(
     masks = [masks[i] for i in held]
     subset = reference.sample(held)
     rankings = list(map(Ranking.exact, masks, subset.counted(targets.special_tokens)))
-    plan = OcclusionPlan.within(
-        settings.occlusion_budget,
-        [(ranking.targets, ranking.pool) for ranking in rankings],
-        quotas=(_TARGETS_PER_ROW, _POOL_PER_ROW),
-        lengths=[len(row.ids) for row in subset.rows],
-        seed=seed,
-    )
-    sampled_rankings = [
-        replace(rankings[i], targets=drawn, pool=pool)
-        for i, (drawn, pool) in zip(plan.rows, plan.strata, strict=True)
-    ]
+    lengths = [len(row.ids) for row in subset.rows]
+    plan, sampled_rankings = plan_occlusion(settings.occlusion_budget, rankings, lengths, seed)
 
     correct, readings, masked, occluded = [], [], [], []
     for when, corpus in (("Before", reference), ("After", model)):

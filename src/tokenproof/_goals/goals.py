@@ -122,8 +122,7 @@ def _mark_by_gold_class(lists: Mapping[str, list[str]], corpus: Corpus) -> PerTo
             )
         ids[classes[index]] += _ids_of(tokens, corpus)
     gold = (
-        [head.class_name(n, weights[n]) for n in np.flatnonzero(weights)]
-        for weights in corpus.classes.numpy()
+        [head.class_name(n, w) for n, w in enumerate(weights) if w] for weights in corpus.classes.tolist()
     )
     return [
         np.isin(row.ids, [token for name in names for token in ids[name]])
