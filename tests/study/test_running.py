@@ -111,7 +111,10 @@ def test_a_stopped_study_resumes_and_repeats_no_training(home, calls, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(f"tokenproof._study.cell_run.{step}", stop)
+        if step in _CALLS:
+            patch.setitem(_CALLS, step, stop)
+        else:
+            patch.setattr(f"tokenproof._study.{step}", stop)
         study(home)
     assert not (home / "out" / "result.json").exists()
     calls.clear()
