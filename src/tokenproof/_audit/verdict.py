@@ -95,7 +95,8 @@ def _harm(grade: Grade) -> Reason:
     if grade.by_misled == "warn" and misled.share <= grade.thresholds.warn_misled:
         text += " It takes more texts to rule out a fail."
     if grade.systematic_rows:
-        text += f" In {grade.systematic.share:.0%} of the texts the cause is a word or position that recurs."
+        share = f"{grade.systematic.share:.0%}" if grade.systematic.share >= 0.01 else "under 1%"
+        text += f" In {share} of the texts the cause is a word or position that recurs."
     return Reason(verdict=grade.by_misled, check="misled", text=text)
 
 
