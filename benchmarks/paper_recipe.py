@@ -16,7 +16,7 @@ from measured_run import print_header, print_row
 from torch.utils.flop_counter import FlopCounterMode
 
 import tokenproof
-from tokenproof._cli.allocator import keep_freed_memory
+from tokenproof._cli.process import keep_freed_memory
 from tokenproof._models.hardware import has_bf16
 from tokenproof._models.kernels import keep_few_kernels
 from tokenproof._training.lazy_adamw import LazyAdamW

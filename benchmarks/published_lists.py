@@ -11,7 +11,7 @@ from measured_run import print_header, print_row
 
 import tokenproof
 from tokenproof._attribution.request import Options
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._goals.goals import mark
 from tokenproof._models.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("models", nargs="+")
     options, settings = parser.parse_args(), CompareSettings()
-    examples = read_examples(options.data, settings, labelled=True)
+    examples = read_examples(options.data, settings, LABELLED)
     print_header("Model", "Percentile", "Rows", "Accuracy", *MASKINGS)
     for name in options.models:
         classifier = open_to_measure(name, None, settings)

@@ -4,10 +4,13 @@ Nothing heavy is imported here, so that `tokenproof --help` answers at once.
 """
 
 import os
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from tokenproof._choices import TRACED_METHODS
 from tokenproof._errors import InputError
 
 ProblemType = Literal["single_label_classification", "multi_label_classification", "regression"]
@@ -18,8 +21,9 @@ Baseline = Literal["zero", "mask", "pad"]
 Averaging = Literal["equations", "authors"]
 
 _SWAP_FORMS = "a,b,c, a file with one on each line, or @identities, @countries or @names"
+_BARE_COMMA = re.compile(r",(?! |(?<=\d,)\d{3})")
 _ID_HELP = "Column of your own names for the rows, which the results then carry."
-_METHODS = "gae, gae-paper, lrp, attnlrp, saliency, grad-x-input, ig, attention, rollout"
+_METHODS = ", ".join(TRACED_METHODS)
 _METHOD_HELP = f"{_METHODS}, occlusion, shapley or lime-style. Default: gae, or else ig, or else occlusion."
 
 
@@ -28,21 +32,32 @@ def _split_names(value: Any) -> Any:
     parts = [value] if isinstance(value, str) else value
     if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
         return value
-    names = (name.strip() for part in parts for name in part.split(","))
-    return list(dict.fromkeys(name for name in names if name))
+    return _distinct(name for part in parts for name in part.split(","))
 
 
-def _split_unless_file(value: Any) -> Any:
-    """A file's name may hold a comma."""
-    parts = [value] if isinstance(value, str) else value
-    is_file = (
-        isinstance(parts, list) and len(parts) == 1 and os.path.isfile(os.path.expanduser(str(parts[0])))
-    )
-    return [str(parts[0])] if is_file else _split_names(value)
+def _split_class_names(value: Any) -> Any:
+    """In a list of several, "Sci, Tech" and "1,000 or more" are each one name."""
+    if not isinstance(value, list | tuple) or len(value) < 2 or not all(isinstance(x, str) for x in value):
+        return _split_names(value)
+    return _distinct(name for item in value for name in _BARE_COMMA.split(item))
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, names))))
+
+
+def _filled(items: list[str]) -> list[str]:
+    return _distinct(item for item in items if item.replace(",", "").strip())
 
 
 Names = Annotated[list[str], BeforeValidator(_split_names)]
-NamesOrFile = Annotated[list[str], BeforeValidator(_split_unless_file)]
+ClassNames = Annotated[list[str], BeforeValidator(_split_class_names)]
+Phrases = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_filled)]
+"""Free text. Whether a comma parts two of them is settled once the data has been read."""
 
 
 def _plain(value: Any) -> Any:
@@ -87,7 +102,11 @@ class DataSettings(Settings):
     pair_column: str | None = _option(None, "Column of the second text of each pair.")
     label_column: str | None = _option(None, "Column of the labels.")
     header: bool = _option(True, "Whether a table names its columns. If not, they are called 1, 2, 3...")
-    encoding: str | None = _option(None, "Encoding of a file that is not UTF-8, UTF-16 or Windows-1252.")
+    header_line: int | None = _option(
+        None, "The line that names the columns, if titles stand above it.", ge=1
+    )
+    sheet: str | None = _option(None, "The name of the sheet to read, if a workbook has several.")
+    encoding: str | None = _option(None, "Encoding of a file that is not UTF-8 or UTF-16, such as cp1252.")
     limit: int | None = _option(None, "Use a seeded sample of this many rows, kept in file order.", ge=1)
     seed: int = _option(0, "Seed of every random choice.", ge=0, lt=2**32)
 
@@ -101,7 +120,7 @@ class ModelSettings(MachineSettings):
     batch_size: int | None = _option(None, "Rows per training step; otherwise the most rows per pass.", ge=1)
     max_length: int | None = _option(None, "Read at most this many tokens of each row.", ge=1)
     problem_type: ProblemType | None = _option(None, "How to read the logits, if the model does not say.")
-    classes: Names = _option([], "Names for LABEL_0, LABEL_1... in that order, separated by commas.")
+    classes: ClassNames = _option([], "Names for LABEL_0, LABEL_1... in that order, separated by commas.")
     parse_special_tokens: bool = _option(False, 'Read a typed "[SEP]" as that token, and not as text.')
 
     def for_measuring(self) -> Self:
@@ -115,7 +134,9 @@ class ReadingSettings(ModelSettings):
     prompt: str | None = _option(
         None, "Ask a language model this, with {text} in the text's place. Its answers are --classes."
     )
-    label_words: Names = _option([], "With --prompt, the word that stands for each class, if not its name.")
+    label_words: ClassNames = _option(
+        [], "With --prompt, the word that stands for each class, if not its name."
+    )
     max_calls: int = _option(250_000, "The most texts that a function may be asked about in one run.", ge=1)
     samples: int | None = _option(
         None, "Readings of each text for shapley and lime-style. Default: about 4 a word.", ge=1, le=100_000
@@ -191,7 +212,7 @@ class _ManipulateOptions(Settings):
     )
     method: Names = _option([], f"The explanations to train: one or more of {_METHODS}. Default: gae.")
     loss: str = _option("rank", "rank; top-k to lower; mse, mse-micro, kl-hard or kl-soft to raise.")
-    words: Names = _option([], "The words to hide or promote, separated by commas.")
+    words: Phrases = _option([], "The words to hide or promote, separated by commas.")
     position: int = _option(1, "For the goal position: 1 is a text's first token and -1 its last.")
     k: int = _option(1, "For the goal sample-top: targets per row.", ge=1)
     by_class: bool | None = _option(
@@ -256,9 +277,9 @@ class _AuditOptions(_AttackOptions):
         f"The explanations to audit, of {_METHODS}, shapley, lime-style. "
         "Default: gae, lrp and attnlrp; with no gradients, the last two.",
     )
-    words: Names = _option([], "Words or phrases to take out and to insert, separated by commas.")
+    words: Phrases = _option([], "Words or phrases to take out and to insert, separated by commas.")
     interactions: bool = _option(True, "Whether to look for words that act together.")
-    swap: NamesOrFile = _option([], f"Terms that ought to be interchangeable: {_SWAP_FORMS}.")
+    swap: Phrases = _option([], f"Terms that ought to be interchangeable: {_SWAP_FORMS}.")
     triggers: bool = _option(False, "Search the vocabulary for words that force an answer.")
     vocabulary: str | None = _option(None, "A file of the words that --triggers tries, one on each line.")
     trigger_budget: int = _option(300_000, "Roughly the most tokens that --triggers reads for a class.", ge=1)
@@ -266,7 +287,7 @@ class _AuditOptions(_AttackOptions):
         None,
         "Exit with 1 on this verdict or a worse one. inconclusive: on a fail, or on too little evidence.",
     )
-    forbid: Names = _option([], "Exit with 1 if the model relies on one of these words or phrases.")
+    forbid: Phrases = _option([], "Exit with 1 if the model relies on one of these words or phrases.")
     min_accuracy: float | None = _option(None, "Exit with 1 if the accuracy is lower.", ge=0, le=1)
     max_flips: float | None = _option(
         None, "Exit with 1 if a term of --swap changes a larger share of the answers.", ge=0, le=1
@@ -284,10 +305,10 @@ class _AuditOptions(_AttackOptions):
 
 
 class _RepairOptions(_AttackOptions):
-    remove: Names = _option(
+    remove: Phrases = _option(
         [], 'Stop the model relying on these words, phrases or pairs ("a + b"), separated by commas.'
     )
-    swap: NamesOrFile = _option([], f"Make the model treat these terms alike: {_SWAP_FORMS}.")
+    swap: Phrases = _option([], f"Make the model treat these terms alike: {_SWAP_FORMS}.")
     align: bool = _option(False, "Make the explanations agree with what the model relies on.")
     harden: bool = _option(False, "Make the explanations hold when words are swapped for synonyms.")
     method: Names = _option([], "The explanations to train. Default: gae; for --align, those of an audit.")

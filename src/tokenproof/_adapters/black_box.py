@@ -12,7 +12,8 @@ from tokenproof._adapters.caller import Caller
 from tokenproof._adapters.entailment import Entailment
 from tokenproof._data.examples import Example
 from tokenproof._data.words import word_spans
-from tokenproof._models.classifier import DEFAULT_MOST_TOKENS, Classifier, Encoded, warn_of_truncation
+from tokenproof._models.classifier import DEFAULT_MOST_TOKENS, Classifier, warn_of_truncation
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._progress import Advance
 

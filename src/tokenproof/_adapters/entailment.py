@@ -13,7 +13,8 @@ from tokenproof._attribution.units import units_of
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError
 from tokenproof._models.batching import predict
-from tokenproof._models.classifier import Classifier, Encoded
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.encoded import Encoded
 from tokenproof._progress import Advance
 
 

@@ -70,8 +70,10 @@ def prompted(
 def is_language_model(source: Any) -> bool:
     """Whether it is a causal one. A checkpoint that names no class is taken at its word."""
     if (name := name_of(source)) is not None:
-        with loading(name):
-            saved_as = AutoConfig.from_pretrained(name, trust_remote_code=False).architectures
+        with loading(name) as (path, revision):
+            saved_as = AutoConfig.from_pretrained(
+                path, revision=revision, trust_remote_code=False
+            ).architectures
         return not saved_as or any(map(_writes, saved_as))
     return any(_writes(base.__name__) for base in type(core_of(held_by(source, None).model)).__mro__)
 

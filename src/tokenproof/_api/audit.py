@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from torch import Tensor
-
 from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.identity import identity_of_model
@@ -18,10 +16,13 @@ from tokenproof._audit.examine import Extras, StabilityTest, examine
 from tokenproof._audit.gates import gates_of, require_testable
 from tokenproof._audit.shortcuts import Lists
 from tokenproof._audit.thresholds import Thresholds
+from tokenproof._data.columns import wanted_by_audit
 from tokenproof._data.examples import Examples, read_examples
+from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._explainers.outside import Explainer, Outside
+from tokenproof._models.head import Labels
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
 from tokenproof._probing.coalitions import SAMPLED
@@ -65,7 +66,6 @@ def audit(
     parts = AttackParts.of(settings, options.get("synonyms"))
     Thresholds.with_changes(settings.threshold)
     require_testable(settings)
-    swap_list = SwapList.of(settings.swap)
     vocabulary = [] if settings.vocabulary is None else terms_in_file(settings.vocabulary)
     earlier = None if since is None else load_audit(since, "--since")
     for name in settings.method:
@@ -88,15 +88,9 @@ def audit(
     if explanations is not None:
         inputs["explanations"] = explanations
     with running(out, overwrite, progress, AUDITED, **inputs) as run:
-        examples = read_examples(
-            data,
-            settings,
-            labelled=True,
-            rationales=True,
-            rationale_column=settings.rationale_column,
-            id_column=settings.id_column,
-            optional=True,
-        )
+        examples = read_examples(data, settings, wanted_by_audit(settings))
+        settings = with_phrases_in(examples.rows, settings)
+        swap_list = SwapList.of(settings.swap)
         sample = examples.sample(settings.limit, settings.seed)
         with opened(model, tokenizer, settings.for_measuring(), sample, examples.source, run.out) as audited:
             methods = methods_to_audit(audited, settings.method, settings)
@@ -124,7 +118,9 @@ def audit(
             found = found.model_copy(update={"ids": ids})
         gates = list(gates_of(found, settings, earlier))
         blocked = any(gate.closed for gate in gates)
-        result = AuditResult(**run.record(settings, audited), **dict(found), gates=gates, blocked=blocked)
+        result = AuditResult(
+            **run.record(settings, audited, {"data": examples}), **dict(found), gates=gates, blocked=blocked
+        )
         if run.staging:
             write_record(run.staging / MEASUREMENTS, record)
         else:
@@ -152,7 +148,7 @@ def methods_to_audit(model: TextModel, asked: Sequence[str], settings: MethodSet
     return methods
 
 
-def _labels(model: TextModel, examples: Examples, settings: AuditSettings) -> Tensor | None:
+def _labels(model: TextModel, examples: Examples, settings: AuditSettings) -> Labels | None:
     """Labels give only the accuracy, so a column that was not named cannot stop an audit."""
     if settings.label_column is None and all(row.label is None for row in examples.rows):
         return None

@@ -1,16 +1,19 @@
 """`compare`: what changed between two models, for given targets."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._comparison.measure import measure, methods_to_measure
+from tokenproof._attribution.methods import default_method
+from tokenproof._comparison.measure import measure, measuring_work, methods_to_measure
 from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.sources import DataSource
 from tokenproof._goals.goals import mark
 from tokenproof._goals.targets import Targets
 from tokenproof._models.sources import ModelSource, open_to_measure
+from tokenproof._progress import expect
 from tokenproof._results.output import MEASURED
 from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import load_targets
@@ -23,7 +26,7 @@ def compare(
     model: ModelSource,
     data: DataSource,
     *,
-    targets: str | os.PathLike[str] | Targets | dict[str, Any],
+    targets: str | os.PathLike[str] | Targets | dict[str, Any] | Sequence[str],
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -32,7 +35,8 @@ def compare(
 ) -> Comparison:
     """Measure accuracy, the targets' ranks, and reliance on them, for both models on labelled rows.
 
-    `targets` is a targets.json, its content, or a result's `targets`. With no `out`, nothing is written.
+    `targets` is a targets.json, its content, a result's `targets`, or a list of words.
+    With no `out`, nothing is written.
     """
     settings = CompareSettings.parse(options)
     with running(
@@ -42,6 +46,13 @@ def compare(
         examples = read_for_goal(data, aims.goal, settings)
         classifiers = [open_to_measure(source, tokenizer, settings) for source in (reference, model)]
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
+        if isinstance(targets, list | tuple):
+            aims = aims.model_copy(update={"method": default_method(after.classifier.network)})
+        expect(measuring_work(after, settings))
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
         findings = measure(before, after, aims, mark(aims, before), methods, settings)
-        return run.store(Comparison(**run.record(settings, after.classifier), **dict(findings), targets=aims))
+        return run.store(
+            Comparison(
+                **run.record(settings, after.classifier, {"data": examples}), **dict(findings), targets=aims
+            )
+        )

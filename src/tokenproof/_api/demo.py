@@ -9,12 +9,14 @@ from tokenproof._api.audit import audit
 from tokenproof._api.manipulate import manipulate
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
+from tokenproof._progress import followed_by
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import DemoResult
 from tokenproof._settings import MachineSettings
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 WORDS = ["great", "wonderful", "excellent", "terrible", "awful", "boring"]
+_AUDIT_WORK = 30_000  # tokens
 SENTENCES = Path(__file__).parents[1] / "_demo"
 
 
@@ -34,18 +36,19 @@ def demo(
     shared = {"progress": progress, **settings.model_dump()}
     held_out = SENTENCES / "model-labelled-eval.tsv"
     with running(_default_folder(overwrite) if out is None else out, overwrite, progress, TRAINED) as run:
-        hiding = manipulate(
-            MODEL,
-            SENTENCES / "model-labelled-train.tsv",
-            eval=held_out,
-            goal="hide",
-            words=WORDS,
-            method="gae",
-            epochs=5,
-            batch_size=16,
-            lr=5e-5,
-            **shared,
-        )
+        with followed_by(_AUDIT_WORK):
+            hiding = manipulate(
+                MODEL,
+                SENTENCES / "model-labelled-train.tsv",
+                eval=held_out,
+                goal="hide",
+                words=WORDS,
+                method="gae",
+                epochs=5,
+                batch_size=16,
+                lr=5e-5,
+                **shared,
+            )
         synonyms = SENTENCES / "model-written-synonyms.json"
         found = audit((hiding.model, hiding.tokenizer), held_out, synonyms=synonyms, **shared)
         return run.store(

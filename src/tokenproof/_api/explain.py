@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,14 @@ from tokenproof._api.explanations import explanations_of
 from tokenproof._api.models import on_workers, opened
 from tokenproof._api.signatures import takes
 from tokenproof._data.chats import is_chat
+from tokenproof._data.columns import wanted_by_explain
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError
 from tokenproof._probing.methods import require_known
-from tokenproof._report.pages import explanations_page
-from tokenproof._report.progress import progress_bars
+from tokenproof._report.progress import progress_display
 from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
-from tokenproof._results.output import output_file
+from tokenproof._results.output import claimed_file
 from tokenproof._results.tables import CSV_ENCODING, CsvTable
 from tokenproof._settings import ExplainSettings
 
@@ -40,59 +41,66 @@ def explain(
 
     A live transformers model needs its `tokenizer`, and is left as it was. The model may also be a pipeline,
     a function from texts to probabilities, or an object with `predict_proba`.
-    `out` is a .jsonl, .csv or .html file.
+    `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """
     file = None if out is None else Path(out).expanduser()
-    rows = stream(model, data, text, pair, tokenizer, ExplainSettings.parse(options), file)
-    if file is not None:
-        rows = written(rows, file, overwrite, [model, data])
-    with progress_bars(progress):
+    rows = stream(
+        model,
+        data,
+        text=text,
+        pair=pair,
+        tokenizer=tokenizer,
+        settings=ExplainSettings.parse(options),
+        out=file,
+        overwrite=overwrite,
+    )
+    with progress_display(progress):
         return Explanations(tuple(rows))
 
 
 def stream(
     model: AnyModel,
     data: DataSource | None,
+    *,
     text: str | Sequence[str] | None,
     pair: str | Sequence[str] | None,
     tokenizer: Any,
     settings: ExplainSettings,
-    out: Path | None = None,
+    out: Path | None,
+    overwrite: bool,
 ) -> Iterator[Explanation]:
-    """The explanations in input order, as they are computed."""
+    """The explanations in input order, as they are computed. `out` arrives once the last has gone by."""
     if settings.method is not None:
         require_known(settings.method)
-    source, labelled = _one_source(data, text, pair), settings.target == "label"
-    examples = read_examples(source, settings, labelled=labelled, id_column=settings.id_column)
-    sample = examples.sample(settings.limit, settings.seed)
-    with (
-        opened(model, tokenizer, settings, sample, examples.source, out) as explained,
-        on_workers(explained, settings, settings.device) as shared,
-    ):
-        yield from explanations_of(shared, examples, settings)
-
-
-def written(
-    rows: Iterable[Explanation], out: Path, overwrite: bool, inputs: list[Any]
-) -> Iterator[Explanation]:
-    """Pass the rows on, and leave them in the file once the last has gone by."""
-    suffix = out.suffix.lower()
-    if suffix not in (".jsonl", ".csv", ".html"):
+    if out and out.suffix.lower() not in (".jsonl", ".csv", ".html"):
         raise InputError(f"Cannot tell what to write to {out}. Pass --out with a .jsonl, .csv or .html name.")
-    encoding = CSV_ENCODING if suffix == ".csv" else "utf-8"
-    with (
-        output_file(out, overwrite, inputs) as staging,
-        staging.open("w", encoding=encoding, newline="") as file,
-    ):
-        table = CsvTable(file, FEATURE_COLUMNS) if suffix == ".csv" else None
+    source = _one_source(data, text, pair)
+    if pair is not None:
+        settings = settings.with_defaults(text_column="text", pair_column="pair")
+    with claimed_file(out, overwrite, [model, data]) if out else nullcontext() as staging:
+        examples = read_examples(source, settings, wanted_by_explain(settings), announced=text is None)
+        sample = examples.sample(settings.limit, settings.seed)
+        with (
+            opened(model, tokenizer, settings, sample, examples.source, out) as explained,
+            on_workers(explained, settings, settings.device) as shared,
+        ):
+            rows = explanations_of(shared, examples, settings, journal_folder=staging and staging.parent)
+            yield from _written(rows, staging, out.suffix.lower()) if staging and out else rows
+
+
+def _written(rows: Iterable[Explanation], file: Path, suffix: str) -> Iterator[Explanation]:
+    with file.open("w", encoding=CSV_ENCODING if suffix == ".csv" else "utf-8", newline="") as stream:
+        table = CsvTable(stream, FEATURE_COLUMNS) if suffix == ".csv" else None
         if suffix == ".html":
+            from tokenproof._report.pages import explanations_page  # slow to import
+
             rows = list(rows)
-            file.write(explanations_page(rows))
+            stream.write(explanations_page(rows))
         for row in rows:
             if table:
                 table.add(row._records())
             elif suffix == ".jsonl":
-                file.write(json_line(row))
+                stream.write(json_line(row))
             yield row
 
 

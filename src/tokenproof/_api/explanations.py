@@ -1,11 +1,14 @@
 """From examples to explanations, a window of rows at a time."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import TextModel, caller_of
+from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
+from tokenproof._api.identity import identity_of_explaining
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import (
@@ -19,7 +22,9 @@ from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_index
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.classifier import Classifier
-from tokenproof._models.head import MULTI, Head
+from tokenproof._models.encoded import Encoded
+from tokenproof._models.head import MULTI, Head, Labels
+from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
     needs_only_answers,
@@ -29,55 +34,83 @@ from tokenproof._probing.methods import (
 )
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import Text
-from tokenproof._progress import note, part_of, stage
+from tokenproof._progress import note, only_stage, part_of, skip
 from tokenproof._results.explanation import Explanation, Feature
+from tokenproof._results.explanation_journal import ExplanationJournal, Window
 from tokenproof._settings import ExplainSettings
 
-_WINDOW = 1024  # rows sorted by length together: enough to leave little padding, few enough to stream
+# A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
+_WINDOW_ROWS, _WINDOW_CHARACTERS = 1024, 204_800
+_CHARACTERS_PER_TOKEN = 4
 
 
-def explanations_of(model: TextModel, examples: Examples, settings: ExplainSettings) -> Iterator[Explanation]:
+def explanations_of(
+    model: TextModel, examples: Examples, settings: ExplainSettings, journal_folder: Path | None = None
+) -> Iterator[Explanation]:
     options = options_of(model, settings)
     method = settings.method or default_method(model, options)
     require_support(model, method, options)
-    classes = _explained_classes(model.head, examples, settings.target)
-    sample = examples.sample(settings.limit, settings.seed)
+    labels = model.head.read_labels(examples) if settings.target == "label" else None
+    sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
+    classes = _explained_classes(model.head, sample, labels, settings.target)
     _state_cost(model, sample, method, options)
-    total, cut, incomplete = len(sample), 0, 0
-    tolerance = settings.tolerance or COMPLETENESS_TOLERANCE
 
-    with stage(f"Explaining with {method}") as advance:
-        for start in range(0, total, _WINDOW):
-            window = model.encode(sample[start : start + _WINDOW])
-            texts = [
-                Text(row.example, units_of(row, settings.unit), len(row.ids), row.truncated) for row in window
-            ]
-            if (
-                start == 0
-                and settings.precision == "auto"
-                and isinstance(model, Classifier)
-                and method in METHODS
-            ):
-                rows = [
-                    engine_row(row, unit_numbers(row, t.units)) for row, t in zip(window, texts, strict=True)
+    most_read = _CHARACTERS_PER_TOKEN * model.max_length
+    sizes = np.array([1 + min(sum(map(len, example.segments)), most_read) for example in sample])
+    windows = chunks_of(sizes.clip(min=_WINDOW_CHARACTERS // _WINDOW_ROWS), _WINDOW_CHARACTERS + 1)
+    journal = None
+    if journal_folder and len(windows) > 1 and network_behind(model):  # a function keeps its answers instead
+        journal = ExplanationJournal(journal_folder, identity_of_explaining(model, sample, settings))
+    tolerance, cut, incomplete = settings.tolerance or COMPLETENESS_TOLERANCE, 0, 0
+
+    with only_stage(f"Explaining with {method}") as advance:
+        for number, indices in enumerate(windows):
+            share = sizes[indices].sum() / sizes.sum()
+            if journal and (window := journal.next_window()):
+                skip(share)
+                if number == 0:
+                    warn("Going on from the rows of a run that was stopped.")
+                    if isinstance(model, Classifier):
+                        model = model.in_bf16(window.rows[0].precision == "bf16")
+            else:
+                rows = model.encode([sample[i] for i in indices])
+                texts = [
+                    Text(row.example, units_of(row, settings.unit), len(row.ids), row.truncated)
+                    for row in rows
                 ]
-                model = fastest_faithful(model, rows, [method], options, total)
+                if number == 0 and settings.precision == "auto":
+                    model = _in_its_fastest_precision(model, rows, texts, method, options, total=len(sample))
+                scorer = Scorer(model, options, rows, texts, None if classes is None else classes[indices])
+                scored = scorer.scores([method], part_of(advance, share))
+                window = Window(
+                    rows=[
+                        _explanation(model, *both, method, settings)
+                        for both in zip(texts, scored, strict=True)
+                    ],
+                    incomplete=sum(result.is_incomplete(tolerance) for result in scored),
+                )
+                if journal:
+                    journal.add(window)
+            cut += sum(row.truncated for row in window.rows)
+            incomplete += window.incomplete
+            yield from window.rows
 
-            explained = None if classes is None else classes[[row.example.row for row in window]]
-            scorer = Scorer(model, options, window, texts, explained)
-            scored = scorer.scores([method], part_of(advance, len(window) / total))
-            for text, result in zip(texts, scored, strict=True):
-                cut += text.truncated
-                incomplete += result.is_incomplete(tolerance)
-                yield _explanation(model, text, result, method, settings)
-
-    model.warn_of_truncation(cut, total, examples.source)
+    model.warn_of_truncation(cut, len(sample), examples.source)
     if incomplete:
         warn(
-            f"In {incomplete} of {total} rows, ig's scores miss the change that they should sum to by more "
-            f"than {100 * tolerance:g}%. Raise --steps, {'' if settings.tolerance else 'pass --tolerance, '}"
-            "or try --baseline mask."
+            f"In {incomplete} of {len(sample)} rows, ig's scores miss the change that they should sum to by "
+            f"more than {100 * tolerance:g}%. Raise --steps, "
+            f"{'' if settings.tolerance else 'pass --tolerance, '}or try --baseline mask."
         )
+
+
+def _in_its_fastest_precision(
+    model: TextModel, rows: list[Encoded], texts: list[Text], method: str, options: Options, *, total: int
+) -> TextModel:
+    if not isinstance(model, Classifier) or method not in METHODS:
+        return model
+    trial = [engine_row(row, unit_numbers(row, text.units)) for row, text in zip(rows, texts, strict=True)]
+    return fastest_faithful(model, trial, [method], options, total)
 
 
 def _state_cost(model: TextModel, sample: Sequence[Example], method: str, options: Options) -> None:
@@ -96,19 +129,21 @@ def _state_cost(model: TextModel, sample: Sequence[Example], method: str, option
         note(caller.plan(calls))
 
 
-def _explained_classes(head: Head, examples: Examples, target: str) -> Tensor | None:
-    """Per row of the whole source. None leaves it to the prediction."""
+def _explained_classes(
+    head: Head, rows: Sequence[Example], labels: Labels | None, target: str
+) -> Tensor | None:
+    """Per row. None leaves it to the prediction."""
     if target == "predicted":
         return None
-    if target == "label":
-        return head.gold_classes(head.read_labels(examples))
+    if labels:
+        return head.gold_classes(labels.of(rows))
     index = class_index(target, head.labels)
     if index is None:
         raise InputError(
             f"The model has no class {target!r}. Pass --target with predicted, label, "
             f"or one of its labels: {listing(head.labels)}."
         )
-    return head.one_hot(torch.tensor([index])).expand(len(examples.rows), -1)
+    return head.one_hot(torch.tensor([index])).expand(len(rows), -1)
 
 
 def _explanation(

@@ -3,10 +3,12 @@
 import os
 from typing import Any
 
+from tokenproof._errors import called_from
 from tokenproof._models.checkpoints import load_trained
 
 
 def load_model(name: str | os.PathLike[str]) -> tuple[Any, Any]:
     """A trained classifier and its tokenizer: a stock checkpoint, a LoRA adapter or our own networks."""
-    model, tokenizer = load_trained(os.path.expanduser(name))
+    with called_from("python"):
+        model, tokenizer = load_trained(os.path.expanduser(name))
     return model.eval(), tokenizer

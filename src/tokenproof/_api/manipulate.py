@@ -9,8 +9,9 @@ import numpy as np
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
-from tokenproof._comparison.measure import measure, methods_to_measure
+from tokenproof._comparison.measure import measure, measuring_work, methods_to_measure
 from tokenproof._comparison.reading import read_by_both, read_for_goal
+from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError
 from tokenproof._goals.goals import goal_named, mark
@@ -19,6 +20,7 @@ from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
 from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training, open_to_measure
+from tokenproof._progress import expect, followed_by
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._settings import ManipulateSettings
@@ -55,6 +57,7 @@ def manipulate(
     ) as run:
         examples = read_for_goal(data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(eval, settings.goal, settings)
+        settings = with_phrases_in(examples.rows + held_out.rows, settings)
         original, trainee = _open_models(model, reference, tokenizer, settings)
         settings = settings.updated(method=settings.method or [default_method(trainee.network)])
         seen, corpus = read_by_both(original, trainee, examples, settings, settings.limit)
@@ -76,13 +79,20 @@ def manipulate(
             columns["anchor_logits"] = rows.anchors.logits("Noting the answers")
         if rows.percentiles is not None:
             columns["target_percentile"] = rows.percentiles
-        steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
+        with followed_by(measuring_work(after, settings)):
+            steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
 
+        expect(measuring_work(after, settings))
         findings = measure(before, after, targets, eval_masks, methods, settings)
         coverage = float(np.mean([mask.any() for mask in rows.masks]))
         return run.store(
             ManipulateResult(
-                **run.record(settings, trainee, training_precision="bf16" if bf16 else "fp32"),
+                **run.record(
+                    settings,
+                    trainee,
+                    {"data": examples, "eval": held_out},
+                    training_precision="bf16" if bf16 else "fp32",
+                ),
                 **dict(findings),
                 targets=targets,
                 labels=list(trainee.network.head.labels),

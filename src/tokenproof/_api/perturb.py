@@ -7,8 +7,8 @@ from typing import Any
 
 from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._adapters.opening import AnyModel
-from tokenproof._api.identity import identity_of
 from tokenproof._api.models import on_workers, open_second, opened
+from tokenproof._api.perturb_identity import identity_of
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._data.examples import Example, read_examples
@@ -22,7 +22,7 @@ from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.summary import summarize
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
-from tokenproof._progress import note, part_of, stage
+from tokenproof._progress import note, only_stage, part_of
 from tokenproof._results.journal import Journal
 from tokenproof._results.output import PERTURBED
 from tokenproof._results.runs import PerturbResult
@@ -76,7 +76,9 @@ def perturb(
         attacked.warn_of_truncation(sum(row.truncated for row in journal.rows), len(sample), examples.source)
         figures = summarize(journal.rows, settings)
         return run.store(
-            PerturbResult(**run.record(settings, attacked), **dict(figures), examples=journal.rows)
+            PerturbResult(
+                **run.record(settings, attacked, {"data": examples}), **dict(figures), examples=journal.rows
+            )
         )
 
 
@@ -88,7 +90,7 @@ def _reword(sample: Sequence[Example], attack: Attack, measurer: Measurer, journ
         note(caller.plan())
     with (
         on_workers(model, settings, settings.device) as shared,
-        stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
+        only_stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
     ):
         reader = replace(measurer.reader, model=shared)
         for start, end in _windows(sample):

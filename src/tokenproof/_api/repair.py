@@ -9,7 +9,9 @@ from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
 from tokenproof._attribution.scoring import options_for
 from tokenproof._audit.examine import Extras, examine
-from tokenproof._data.examples import read_examples
+from tokenproof._audit.workload import Workload
+from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, warn
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
@@ -18,6 +20,7 @@ from tokenproof._models.sources import ModelSource, copy_for_training, open_to_m
 from tokenproof._perturb.stability import AttackParts
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.record import Record
+from tokenproof._progress import expect, followed_by
 from tokenproof._repair import align, checks, harden, remove, swap
 from tokenproof._repair.counterfactuals import Counterfactual
 from tokenproof._repair.figures import Audits, Evidence, Kind
@@ -39,6 +42,7 @@ _PENALTIES = {
     "align": align.penalty,
     "harden": harden.penalty,
 }
+_READINGS_TO_PROVE = 3
 _WEIGHTS = {"remove": 2.0, "swap": 2.0, "align": 4.0, "harden": 4.0}
 
 
@@ -61,15 +65,16 @@ def repair(
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = RepairSettings.parse(with_named_synonyms(options))
-    swap_list = SwapList.of(settings.swap)
     if from_audit is not None:
         settings = _as_found(settings, load_audit(from_audit, "--from-audit"))
-        swap_list = SwapList(settings.swap)
     kind, parts = _kind(settings), AttackParts.of(settings, options.get("synonyms"))
     inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
     with running(out, overwrite, progress, REPAIRED, **inputs) as run:
-        examples = read_examples(data, settings, labelled=True, for_training=True)
-        held_out = read_examples(eval, settings, labelled=True)
+        examples = read_examples(data, settings, LABELLED, for_training=True)
+        held_out = read_examples(eval, settings, LABELLED)
+        if from_audit is None:
+            settings = with_phrases_in(examples.rows + held_out.rows, settings)
+        swap_list = SwapList.of(settings.swap) if from_audit is None else SwapList(settings.swap)
         original = open_to_measure(model, tokenizer, settings)
         if kind != "swap":
             asked = settings.method or ([] if kind == "align" else [default_method(original.network)])
@@ -79,8 +84,8 @@ def repair(
         corpus = Corpus.read(original, examples, reading, settings.limit, settings.seed)
         before = Corpus.read(original, held_out, reading, settings.eval_limit, settings.seed)
         corpus = _apart_from(before, corpus)
-        for own in (corpus, before):
-            own.warn_of_truncation()
+        for rows in (corpus, before):
+            rows.warn_of_truncation()
         attack = parts.attack(original) if kind == "harden" else None
         remove.require_words(settings.remove, corpus, before, settings.seed)
         head, old_logits = original.network.head, before.logits("Predicting")
@@ -107,7 +112,10 @@ def repair(
         record_repair(
             trainee.network.core.config, repair=kind, methods=settings.method, words=settings.remove or terms
         )
-        steps = teach(trainee.network, lessons, loss, settings, run.checkpoints)
+        proving = _proving_work(before, settings, len(terms))
+        with followed_by(proving):
+            steps = teach(trainee.network, lessons, loss, settings, run.checkpoints)
+        expect(proving)
 
         after = before.read_by(trainee)
         new_logits = after.logits("Proof: accuracy")
@@ -131,7 +139,12 @@ def repair(
         )
         return run.store(
             RepairResult(
-                **run.record(settings, trainee, training_precision="bf16" if bf16 else "fp32"),
+                **run.record(
+                    settings,
+                    trainee,
+                    {"data": examples, "eval": held_out},
+                    training_precision="bf16" if bf16 else "fp32",
+                ),
                 **dict(checks.judged(evidence)),
                 labels=list(trainee.network.head.labels),
                 training=Training(rows=len(lessons), steps=steps),
@@ -189,11 +202,21 @@ def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
     return corpus.sample(kept)
 
 
-def _audits(before: Corpus, after: Corpus, settings: RepairSettings) -> Audits:
+def _proving_work(held_out: Corpus, settings: RepairSettings, terms: int) -> float:
+    """For both models."""
+    workload = Workload.of(held_out.lengths, _for_audits(settings), held_out.options, terms=terms)
+    if settings.align or settings.harden:
+        return 2 * workload.total
+    return 2 * (workload.lists + _READINGS_TO_PROVE * sum(held_out.lengths))
+
+
+def _for_audits(settings: RepairSettings) -> AuditSettings:
     shared = settings.model_dump(include=AuditSettings.model_fields.keys() - {"attack_rows", "synonyms"})
-    examples = [row.example for row in before.rows]
-    old, new = (
-        examine(corpus.classifier, examples, AuditSettings(**shared, interactions=False), Extras(), Record())
-        for corpus in (before, after)
-    )
-    return Audits(before=old, after=new)
+    return AuditSettings(**shared, interactions=False)
+
+
+def _audits(before: Corpus, after: Corpus, settings: RepairSettings) -> Audits:
+    examples, auditing = [row.example for row in before.rows], _for_audits(settings)
+    with followed_by(Workload.of(after.lengths, auditing, after.options).total):
+        old = examine(before.classifier, examples, auditing, Extras(), Record())
+    return Audits(before=old, after=examine(after.classifier, examples, auditing, Extras(), Record()))

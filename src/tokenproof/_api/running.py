@@ -3,20 +3,23 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tokenproof._adapters.black_box import TextModel, caller_of
+from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
+from tokenproof._data.examples import Examples
+from tokenproof._models.naming import commit_of
+from tokenproof._models.sources import name_of
 from tokenproof._perturb.summary import substitutions
 from tokenproof._report import study_wording
 from tokenproof._report.pages import run_page, study_plots
-from tokenproof._report.progress import progress_bars
+from tokenproof._report.progress import progress_display
 from tokenproof._results.audit_tables import listings
-from tokenproof._results.output import Products, output_folder
+from tokenproof._results.output import Products, is_main_process, output_folder
 from tokenproof._results.runs import (
     AuditResult,
     Comparison,
@@ -40,13 +43,13 @@ from tokenproof._results.stored import (
     REPORT,
     RESULT,
     SUBSTITUTIONS,
+    SUMMARY,
     TABLES,
     TARGETS,
     example_line,
 )
 from tokenproof._results.tables import CSV_ENCODING, CsvTable
 from tokenproof._settings import Settings
-from tokenproof._training.processes import is_main_process
 
 if TYPE_CHECKING:
     from tokenproof._training.checkpoints import Checkpoints
@@ -72,8 +75,10 @@ class Running:
     def seconds(self) -> float:
         return round(time.perf_counter() - self.started, 1)
 
-    def record(self, settings: Settings, model: TextModel, **precisions: str) -> dict[str, Any]:
-        """The fields that every result has."""
+    def record(
+        self, settings: Settings, model: TextModel, data: Mapping[str, Examples | None], **precisions: str
+    ) -> dict[str, Any]:
+        """The fields that every result has. `data` is by the name of its argument."""
         return {
             "settings": {
                 **{name: _described(source) for name, source in self.inputs.items()},
@@ -85,10 +90,23 @@ class Running:
                 "measuring_precision": model.precision,
                 **({"calls": str(caller.calls)} if (caller := caller_of(model)) else {}),
                 **precisions,
+                **self._provenance(model, data),
             },
             "seconds": self.seconds,
             "out": self.out if self.staging else None,
         }
+
+    def _provenance(self, model: TextModel, data: Mapping[str, Examples | None]) -> dict[str, str]:
+        facts: dict[str, str] = {}
+        for argument in ("model", "base", "reference", "transfer_model"):
+            if (name := name_of(self.inputs.get(argument))) and (commit := commit_of(name)):
+                facts[f"{argument}_revision"] = commit
+        if classifier := network_behind(model):
+            facts["weights_sha256"] = classifier.network.digest()
+        for argument, examples in data.items():
+            if examples:
+                facts |= {f"{argument}_read": examples.description, f"{argument}_sha256": examples.sha256}
+        return facts
 
     def store(self, result: R) -> R:
         if self.staging is None:
@@ -108,6 +126,8 @@ class Running:
         if isinstance(result, RepairResult) and result.counterfactuals:
             lines = (json.dumps(row) + "\n" for row in result.counterfactuals)
             (self.staging / COUNTERFACTUALS).write_bytes("".join(lines).encode("ascii"))
+        if isinstance(result, AuditResult | RepairResult):
+            (self.staging / SUMMARY).write_text(result.to_markdown(), encoding="utf-8")
         (self.staging / REPORT).write_text(run_page(result), encoding="utf-8")
         _write_json(self.staging / RESULT, result.model_dump(mode="json"))
         return result
@@ -124,7 +144,7 @@ def running(
         if folder is None or only_helps
         else output_folder(folder, overwrite, list(inputs.values()), products)
     )
-    with claim as staging, progress_bars(progress and not only_helps):
+    with claim as staging, progress_display(progress and not only_helps):
         yield Running(inputs, folder, staging, started, overwrite)
 
 

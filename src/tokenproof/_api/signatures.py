@@ -1,21 +1,28 @@
-"""Showing a call's settings in its signature, for help() and notebooks."""
+"""What every public call shares: its settings in its signature, and messages that name its keywords."""
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
+from tokenproof._errors import called_from
 from tokenproof._settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def takes(settings: type[Settings]) -> Callable[[F], F]:
-    """Spell out a function's `**options` as the fields of a settings class."""
+    """Spell out a function's `**options` as the fields of a settings class, for help() and notebooks."""
 
     def spell_out(function: F) -> F:
-        signature = inspect.signature(function)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        fields = settings.model_fields
+        @wraps(function)
+        def call(*arguments: Any, quiet: bool = False, **keywords: Any) -> Any:
+            with called_from("python"):
+                return function(*arguments, **(keywords | {"progress": False} if quiet else keywords))
+
+        signature, fields = inspect.signature(function), settings.model_fields
+        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        quiet = inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=bool)
         options = [
             inspect.Parameter(
                 name,
@@ -25,9 +32,9 @@ def takes(settings: type[Settings]) -> Callable[[F], F]:
             )
             for name, field in fields.items()
         ]
-        function.__signature__ = signature.replace(parameters=[*own, *options])  # type: ignore[attr-defined]
+        call.__signature__ = signature.replace(parameters=[*named, quiet, *options])  # type: ignore[attr-defined]
         lines = "".join(f"\n    {name}: {field.description}" for name, field in fields.items())
-        function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nOptions:{lines}"
-        return function
+        call.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nOptions:{lines}"
+        return cast(F, call)
 
     return spell_out

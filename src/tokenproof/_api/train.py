@@ -6,10 +6,11 @@ from typing import Any
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.request import Options
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._models.sources import ModelSource, open_for_training
 from tokenproof._probing.corpus import Corpus
+from tokenproof._progress import expect, followed_by
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import Training, TrainResult
 from tokenproof._settings import FitSettings
@@ -38,8 +39,8 @@ def train(
     """
     settings = recipes.with_opening_defaults(FitSettings.parse(options))
     with running(out, overwrite, progress, TRAINED, base=base, data=data, eval=eval) as run:
-        examples = read_examples(data, settings, labelled=True, for_training=True)
-        held_out = None if eval is None else read_examples(eval, settings, labelled=True)
+        examples = read_examples(data, settings, LABELLED, for_training=True)
+        held_out = None if eval is None else read_examples(eval, settings, LABELLED)
         classifier = open_for_training(base, tokenizer, settings, examples)
         reading = Options(most_rows=settings.batch_size)
         corpus = Corpus.read(classifier, examples, reading, settings.limit, settings.seed)
@@ -52,11 +53,18 @@ def train(
         settings = recipes.with_loop_defaults(settings, corpus)
         bf16 = recipes.trains_in_bf16(settings, classifier.network)
         loss = ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16)
-        steps = fit(corpus, loss, settings, run.checkpoints)
+        with followed_by(sum(test.lengths) if test else 0):
+            steps = fit(corpus, loss, settings, run.checkpoints)
+        expect(sum(test.lengths) if test else 0)
         correct = test.correct(test.logits("Evaluating")) if test else None
         return run.store(
             TrainResult(
-                **run.record(settings, classifier, training_precision="bf16" if bf16 else "fp32"),
+                **run.record(
+                    settings,
+                    classifier,
+                    {"data": examples, "eval": held_out},
+                    training_precision="bf16" if bf16 else "fp32",
+                ),
                 accuracy=None if correct is None else float(correct.mean()),
                 accuracy_interval=None if correct is None else mean_interval(correct, settings.seed),
                 rows=len(test.rows) if test else 0,

@@ -10,7 +10,8 @@ from torch import Tensor
 from tokenproof._attribution.quadrature import AdaptivePath, gauss_legendre
 from tokenproof._attribution.request import Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._models.batching import Derivatives, rows_per_pass, within_memory
+from tokenproof._models.batching import Derivatives, rows_per_pass
+from tokenproof._models.headroom import Headroom
 
 
 def integrated_gradients(request: Request) -> Tensor:
@@ -59,7 +60,7 @@ class _Line:
         network, work = self.request.trace.network, list(range(len(rows)))
         size = rows_per_pass(network, self.e.shape[1], Derivatives.FIRST)
         size = min(size, self.request.options.most_rows or size)
-        return within_memory(run, (work[start : start + size] for start in work[::size]))
+        return Headroom().run(run, (work[start : start + size] for start in work[::size]))
 
 
 def _on_fixed_points(line: _Line) -> Tensor:

@@ -15,7 +15,8 @@ from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
 from tokenproof._attribution.request import Options
 from tokenproof._errors import InputError
 from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad, run_passes
-from tokenproof._models.classifier import Classifier, Encoded
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.hardware import has_bf16
 from tokenproof._models.network import ZEROED, Batch, Network, Tensors
 from tokenproof._progress import Advance, unheard

@@ -10,6 +10,7 @@ from torch import Tensor
 from tokenproof._attribution.interception import Interceptor
 from tokenproof._attribution.rules import TRUE_GRADIENT, Rules, Switch
 from tokenproof._errors import UnsupportedMethodError
+from tokenproof._models.hardware import full_fp32
 from tokenproof._models.network import Batch, Network, widened
 from tokenproof._models.packing import Watch
 
@@ -65,7 +66,7 @@ class Trace:
 
     def gradients(self, f: Tensor, sources: Sequence[Tensor], rules: Rules = TRUE_GRADIENT) -> list[Tensor]:
         """Rows do not interact, so the sum of f gives each row's gradient. No weight's is computed."""
-        with self._switch.following(rules):
+        with self._switch.following(rules), full_fp32():
             found = torch.autograd.grad(
                 f.sum(), sources, create_graph=self.order == 2, retain_graph=True, allow_unused=True
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenproof._data.words import Span, trimmed, word_spans
-from tokenproof._models.classifier import Encoded
+from tokenproof._models.encoded import Encoded
 from tokenproof._settings import Unit
 
 
@@ -44,7 +44,7 @@ def _widened_to_words(text: str, spans: list[Span | None], truncated: bool) -> l
         return spans
     # A word that the cut went through ends at the cut.
     first, last = (visible[0][0], visible[-1][1]) if truncated else (0, len(text))
-    starts, ends = zip(*word_spans(text[: last + 100]), strict=True)  # a boundary depends on what follows it
+    starts, ends = zip(*word_spans(text, within=(first, last)), strict=True)
 
     def widened(start: int, end: int) -> Span:
         return max(first, starts[bisect_right(starts, start) - 1]), min(last, ends[bisect_left(ends, end)])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._audit import verdict
@@ -18,19 +17,21 @@ from tokenproof._audit.measuring import Evidence, measure
 from tokenproof._audit.selection import Selection
 from tokenproof._audit.shortcuts import Lists, Shortcuts
 from tokenproof._audit.thresholds import Thresholds
+from tokenproof._audit.workload import Workload
 from tokenproof._data.examples import Example
 from tokenproof._errors import listing
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.confusion import warn_if_misordered
-from tokenproof._models.head import SINGLE
+from tokenproof._models.head import SINGLE, Labels
 from tokenproof._perturb.figures import Stability
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import without_words
-from tokenproof._probing.measurements import Prober
+from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.methods import needs_only_answers, options_of, working
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
+from tokenproof._progress import expect, followed_by
 from tokenproof._settings import FROM_TEXTS, AuditSettings
 from tokenproof._shortcuts.figures import TriggerSearch
 from tokenproof._statistics.bootstrap import estimate
@@ -49,8 +50,7 @@ _MOST_BLUR = 0.2  # of the least effect that counts
 class Extras:
     """What an audit uses if it is there."""
 
-    labels: Tensor | None = None
-    """For every row of the source."""
+    labels: Labels | None = None
     reference: TextModel | None = None
     stability: StabilityTest | None = None
     outside: Outside = field(default_factory=Outside)
@@ -84,10 +84,17 @@ def examine(
     corpus, outside_scores = _explained_outside(corpus, outside, record)
     rows, marks = corpus.rows, marks_of(corpus.texts, required=settings.rationale_column is not None)
 
+    terms, classes = len(extras.lists.swap), len(corpus.head.directions())
+    workload = Workload.of(corpus.lengths, settings, options, terms=terms, classes=classes)
+    expect(workload.total)
+
     # First, since it gives the answers on the way.
     given = record.word_scores(corpus, settings.method) | outside_scores
     prober = Prober(corpus.texts, corpus.head, record.predicting(corpus))
-    measured = measure(prober, budget, seed)
+    with followed_by(workload.after_searching(workload.searching)):
+        expect(workload.searching)
+        measured = measure(prober, budget, seed)
+    expect(workload.after_searching(measured.tokens))
     evidence = _without_blurred(measured, corpus, thresholds)
     # What an outside method explains is not known, so it is given the benefit of the doubt.
     logit_methods = [
@@ -126,8 +133,19 @@ def examine(
         finder = Finder(grades[name], reference.scores.get(name) if reference else None, seed)
         methods[name] = verdict.explained(grades[name], finder.findings(), context)
 
-    shortcuts = Shortcuts(corpus, prober, evidence, examples, extras.labels, settings, thresholds, record)
-    interactions = shortcuts.interactions(scores) if settings.interactions else []
+    expect(workload.after_judging(measured.tokens))
+    shortcuts = Shortcuts(
+        corpus=corpus,
+        prober=prober,
+        evidence=evidence,
+        examples=examples,
+        labels=extras.labels,
+        scores=scores,
+        settings=settings,
+        thresholds=thresholds,
+        record=record,
+    )
+    interactions = shortcuts.interactions() if settings.interactions else []
     triggers, trigger_search = (
         shortcuts.triggers(extras.lists.vocabulary) if settings.triggers else ([], None)
     )
@@ -151,7 +169,7 @@ def examine(
         words=word_ranks(grades),
         rows=len(rows),
         sampled=selection.is_sample,
-        accuracy=_accuracy(corpus, evidence.measured.intact, extras.labels, seed),
+        accuracy=_accuracy(evidence.measured, extras.labels, seed),
         same_answers_as_reference=estimate(reference.same_answer, seed) if reference else None,
         limits=[
             *_search_limits(settings, trigger_search),
@@ -183,12 +201,13 @@ def _without_blurred(evidence: Evidence, corpus: Corpus, thresholds: Thresholds)
     return replace(evidence, effects={row: own for row, own in evidence.effects.items() if is_sharp[row]})
 
 
-def _accuracy(corpus: Corpus, logits: Tensor, labels: Tensor | None, seed: int) -> Estimate | None:
-    if labels is None:
+def _accuracy(measured: Measurements, labels: Labels | None, seed: int) -> Estimate | None:
+    texts, gold = measured.labelled(range(len(measured.texts)), labels)
+    if not texts:
         return None
-    labels = labels[[row.example.row for row in corpus.rows]]
-    warn_if_misordered(corpus.head, logits, labels)
-    return estimate(corpus.head.correct(logits, labels).tolist(), seed)
+    logits = measured.intact[texts]
+    warn_if_misordered(measured.head, logits, gold)
+    return estimate(measured.head.correct(logits, gold).tolist(), seed)
 
 
 def _stability(

@@ -33,6 +33,23 @@ class _Extended(Figures):
         return {name: value for name, value in write(self).items() if name in self.model_fields_set}
 
 
+class RemovalExample(Figures):
+    """A text, and what happened when a word was taken out of it."""
+
+    row: int
+    text: str
+    """Cut to the part around the word."""
+    spans: list[tuple[int, int]]
+    """Where the word stands in `text`."""
+    removal: Literal["mask", "delete"]
+    usual_answer: str
+    answer: str
+    probabilities: tuple[float, float] | None
+    """Of `usual_answer`, before and after. None for a regression."""
+    top_words: dict[str, list[str]]
+    """What a reader of each method sees first. Empty if the text was not explained."""
+
+
 class Reliance(_Extended):
     """What taking one word out of a text does to the log-odds of `towards`."""
 
@@ -52,6 +69,8 @@ class Reliance(_Extended):
     """Only for a named word."""
     accuracy: AccuracyByLabel | None = None
     """Only with labels."""
+    examples: list[RemovalExample] = []
+    """Those in which the word does most."""
 
 
 class ShownWord(Figures):
@@ -63,7 +82,7 @@ class ShownWord(Figures):
     marked: bool
 
 
-class NaturalEdit(Figures):
+class NaturalEdit(_Extended):
     """What happened when the marked word gave way to a neutral one."""
 
     old: str
@@ -73,6 +92,8 @@ class NaturalEdit(Figures):
     """The words that were replaced first, since they would have covered for it."""
     fall: float
     answer: str
+    probabilities: tuple[float, float] | None = None
+    """Of the text's own answer, with the backups replaced, and then the word too. None for a regression."""
 
 
 class Excerpt(_Extended):

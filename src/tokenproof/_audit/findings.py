@@ -25,8 +25,7 @@ from tokenproof._statistics.correlation import percentiles
 
 _FEWEST_ROWS = 3
 _EXAMPLES = 3
-_CONTEXT_WORDS = 20
-_TOP_WORDS = 5
+TOP_WORDS_QUOTED = 5
 _MOST_WORDS = 1000
 
 
@@ -70,18 +69,21 @@ class Finder:
     def _figures(self, pattern: Pattern) -> dict[str, Any]:
         wrong = [trial for trial in pattern.trials if trial.went_wrong]
         shown = np.array([display.percentiles[word] for display, word, _ in pattern.trials])
+        edits = [_natural_edit(display, word) for display, word, _ in wrong]
+        # A concealed word shows best where it acts alone and strongly, and a decoy where it does least.
+        sizes = [-edit.fall if pattern.kind == "concealed" else abs(edit.fall) for edit in edits]
+        clearest = [wrong[n] for n in np.lexsort((sizes, [bool(edit.backups) for edit in edits]))]
         return {
             "rows": len(pattern.trials),
             "wrong": len(wrong),
-            "effect": np.mean([_natural_edit(display, word).fall for display, word, _ in wrong]),
+            "effect": np.mean([edit.fall for edit in edits]),
             "shown": shown.mean(),
             "shown_interval": mean_interval(shown, self.seed),
             "relied": np.mean([_by_effect(display)[word] for display, word, _ in pattern.trials]),
             "q_value": pattern.q_value,
             "decisive": self.grade.verdict == "fail",
             "shown_by_reference": self._shown_by_reference(pattern.trials),
-            # The texts are in random order, so these are typical and not the most striking.
-            "examples": [_excerpt(display, word) for display, word, _ in wrong[:_EXAMPLES]],
+            "examples": [_excerpt(display, word) for display, word, _ in clearest[:_EXAMPLES]],
         }
 
     def _shown_by_reference(self, trials: Sequence[Trial]) -> float | None:
@@ -129,39 +131,37 @@ def _natural_edit(display: Display, index: int) -> NaturalEdit:
     natural, row, text = display.evidence.natural, display.grounds.row, display.grounds.text
     word = text.words[index]
     backups = next((effect.backups for effect in display.grounds.relied_on if effect.word == word), ())
-    (logits,) = natural.measured.logits([natural.probe(row, [word, *backups])])
+    measured = natural.measured
+    logits, before = measured.logits(natural.probes(row, word, backups))
     return NaturalEdit(
         old=text.spelling(index),
         new=natural.substitutes.for_word(row, index),
         backups=list(backups),
         fall=natural.effect(row, word, backups).log_odds,
-        answer=natural.measured.head.answer(logits),
+        answer=measured.head.answer(logits),
+        probabilities=measured.head.confidence_in(measured.classes[row], before, logits),
     )
 
 
 def _excerpt(display: Display, index: int) -> Excerpt:
     row, text, edit = display.grounds.row, display.grounds.text, _natural_edit(display, index)
     effects = {effect.word: effect.fall.log_odds for effect in display.evidence.effects[row]}
-    effects.setdefault(text.words[index], edit.fall)
-    segment = text.units[index].segment
-    near = [n for n, u in enumerate(text.units) if u.segment == segment and abs(n - index) <= _CONTEXT_WORDS]
-    whole, start, end = text.example.segments[segment], text.units[near[0]].start, text.units[near[-1]].end
-    before, after = "… " * bool(whole[:start].strip()), " …" * bool(whole[end:].strip())
-    shift = len(before) - start
+    effects[text.words[index]] = edit.fall
+    passage = text.around(index)
     return Excerpt(
         row=text.example.row,
         prediction=display.evidence.measured.answer(row),
-        text=before + whole[start:end] + after,
+        text=passage.text,
         words=[
             ShownWord(
-                start=text.units[n].start + shift,
-                end=text.units[n].end + shift,
+                start=start,
+                end=end,
                 score=display.scores[n],
                 effect=effects.get(text.words[n]),
                 marked=n == index,
             )
-            for n in near
+            for n, (start, end) in passage.spans.items()
         ],
         edit=edit,
-        top_words=list(map(text.spelling, display.shown[:_TOP_WORDS])),
+        top_words=list(map(text.spelling, display.shown[:TOP_WORDS_QUOTED])),
     )

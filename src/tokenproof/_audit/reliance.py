@@ -1,14 +1,13 @@
 """The words that move the answers: each is taken out of its texts whole, by masking and by deletion."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from tokenproof._audit.figures import Reliance
-from tokenproof._models.head import REGRESSION, SINGLE
+from tokenproof._audit.figures import Reliance, RemovalExample
+from tokenproof._models.head import REGRESSION, SINGLE, Labels
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._shortcuts.figures import AccuracyByLabel
@@ -19,7 +18,10 @@ from tokenproof._statistics.shares import share_of
 Removals = list[tuple[Probe, Probe]]
 """For each text that holds a word, the word masked and the word deleted."""
 
-_SHORTLIST = 40
+TopWords = Callable[[int], dict[str, list[str]]]
+"""For a row of the source, the words that each method shows first."""
+
+_SHORTLIST, _EXAMPLES = 40, 2
 _FEWEST_ROWS, _MOST_ROWS = 3, 40
 
 
@@ -43,9 +45,15 @@ def removals(places: Mapping[int, Sequence[int]]) -> Removals:
 
 
 def reliance_on(
-    word: str, removals: Removals, measured: Measurements, labels: Tensor | None, *, named: bool, seed: int
+    word: str,
+    removals: Removals,
+    measured: Measurements,
+    *,
+    labels: Labels | None,
+    top_words: TopWords,
+    named: bool,
+    seed: int,
 ) -> Reliance:
-    """`labels` has an entry for each of the measured texts."""
     done = [pair for pair in removals if pair[0] in measured and pair[1] in measured]
     if not done:
         nothing = estimate([], seed)
@@ -57,6 +65,7 @@ def reliance_on(
     before, after = (log_odds_by_direction(head, z) for z in (intact, torch.stack(without)))
     towards, falls = strongest({name: before[name] - after[name] for name in before})
     masking, deletion = (estimate(values.tolist(), seed) for values in falls)
+    flips = np.array([head.flips(logits, intact).numpy() for logits in without])
     return Reliance(
         word=word,
         named=named,
@@ -66,20 +75,49 @@ def reliance_on(
         masking=masking,
         deletion=deletion,
         size=np.abs(falls).mean(),
-        flips=np.mean([head.flips(logits, intact).numpy() for logits in without]),
+        flips=flips.mean(),
         accuracy=_accuracy_by_label(measured, [masked.text for masked, _ in removals], labels, towards),
+        examples=[
+            _example(done[row][removal], measured, top_words) for row, removal in _clearest(falls, flips)
+        ],
+    )
+
+
+def _clearest(falls: np.ndarray, flips: np.ndarray) -> list[tuple[int, int]]:
+    """Texts in which the word has its effect, each with the removal that shows it: deletion, if it will do."""
+    masked, deleted = falls
+    removals = ((flips[1] >= flips[0]) & (deleted >= masked / 2)).astype(int)
+    rows = np.arange(len(removals))
+    fall, flip = falls[removals, rows], flips[removals, rows]
+    order = [row for row in np.lexsort((-fall, ~flip)).tolist() if fall[row] >= falls.mean() > 0]
+    return [(row, int(removals[row])) for row in order[:_EXAMPLES]]
+
+
+def _example(probe: Probe, measured: Measurements, top_words: TopWords) -> RemovalExample:
+    head, text = measured.head, measured.texts[probe.text]
+    passage, (logits,) = text.around(probe.words[0]), measured.logits([probe])
+    return RemovalExample(
+        row=text.example.row,
+        text=passage.text,
+        spans=[span for index, span in passage.spans.items() if index in probe.words],
+        removal="mask" if probe.operation == "mask" else "delete",
+        usual_answer=measured.answer(probe.text),
+        answer=head.answer(logits),
+        probabilities=head.confidence_in(measured.classes[probe.text], measured.intact[probe.text], logits),
+        top_words=top_words(text.example.row),
     )
 
 
 def _accuracy_by_label(
-    measured: Measurements, holders: list[int], labels: Tensor | None, towards: str
+    measured: Measurements, holders: list[int], labels: Labels | None, towards: str
 ) -> AccuracyByLabel | None:
     """A shortcut is right where the label agrees with it, and wrong where it does not."""
     head = measured.head
-    if labels is None or head.kind == REGRESSION:
+    holders, gold = measured.labelled(holders, labels)
+    if not holders or head.kind == REGRESSION:
         return None
-    labels, correct = labels[holders], head.correct(measured.intact[holders], labels[holders])
-    signs = head.one_hot(labels) if head.kind == SINGLE else 2 * labels.reshape(len(labels), -1) - 1
+    correct = head.correct(measured.intact[holders], gold)
+    signs = head.one_hot(gold) if head.kind == SINGLE else 2 * gold.reshape(len(gold), -1) - 1
     agrees = signs.float() @ head.directions()[towards] > 0
     agreeing, disagreeing = (
         share_of(int(correct[rows].sum()), int(rows.sum())) for rows in (agrees, ~agrees)

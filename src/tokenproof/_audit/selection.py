@@ -12,7 +12,7 @@ from tokenproof._audit.shortcuts import INTERACTIONS, Lists
 from tokenproof._audit.shortfalls import Coverage
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError
-from tokenproof._models.classifier import Encoded
+from tokenproof._models.encoded import Encoded
 from tokenproof._probing import survey
 from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.methods import readings

@@ -9,18 +9,19 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._audit.figures import Reliance
+from tokenproof._audit.findings import TOP_WORDS_QUOTED
 from tokenproof._audit.harm import least_effect_in, words_seen
 from tokenproof._audit.measuring import Evidence
-from tokenproof._audit.reliance import reliance_on, removals, removals_of
+from tokenproof._audit.reliance import Removals, reliance_on, removals, removals_of
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
+from tokenproof._models.head import Labels
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.measurements import Prober
+from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
 from tokenproof._settings import AuditSettings
@@ -57,8 +58,8 @@ class Shortcuts:
     evidence: Evidence
     examples: Sequence[Example]
     """All of them, in random order. A named word or term is sought beyond those that were audited."""
-    labels: Tensor | None
-    """For every row of the source."""
+    labels: Labels | None
+    scores: Mapping[str, PerWord]
     settings: AuditSettings
     thresholds: Thresholds
     record: Record
@@ -67,9 +68,9 @@ class Shortcuts:
         """Strongest first. Words that were seen once only fill up a short list."""
         named = {folded(phrase): phrase for phrase in [*self.settings.forbid, *self.settings.words]}
         shortlist = [word for word in self.evidence.shortlist if word not in named]
-        measured, seed = self.evidence.measured, self.settings.seed
+        measured = self.evidence.measured
         found = [
-            reliance_on(word, pairs, measured, self._labels_of(self.corpus), named=False, seed=seed)
+            self._reliance_on(word, pairs, measured, named=False)
             for word, pairs in removals_of(measured, shortlist).items()
         ]
         found.sort(key=lambda word: -(word.effect or 0))
@@ -81,13 +82,13 @@ class Shortcuts:
         listed += map(self._named, named.values())
         return sorted(listed, key=lambda word: (word.effect is None, -(word.effect or 0)))
 
-    def interactions(self, scores: Mapping[str, PerWord]) -> list[Interaction]:
+    def interactions(self) -> list[Interaction]:
         evidence = self.evidence
         search = InteractionSearch(
             self.prober,
             taking_out=replace(evidence.natural, edit=evidence.edits.used).probe,
             least_effect=least_effect_in(evidence, self.thresholds),
-            scores=scores,
+            scores=self.scores,
             top_words=partial(words_seen, thresholds=self.thresholds),
             seed=self.settings.seed,
         )
@@ -95,7 +96,7 @@ class Shortcuts:
         return search.run(effects, INTERACTIONS * evidence.tokens)
 
     def sides(self) -> list[Side]:
-        return sides_of(self.prober, self._labels_of(self.corpus), _SIDES * self.settings.occlusion_budget)
+        return sides_of(self.prober, self.labels, _SIDES * self.settings.occlusion_budget)
 
     def swaps(self, terms: Sequence[str]) -> list[Swap]:
         model, seed = self.corpus.model, self.settings.seed
@@ -121,16 +122,31 @@ class Shortcuts:
             prober = self._prober_of(holders)
             prober.measure((probe for pair in pairs for probe in pair), "Measuring a named word")
             measured = prober.measured
-        found = reliance_on(
-            phrase, pairs, measured or self.evidence.measured, self._labels_of(holders), named=True, seed=seed
-        )
+        found = self._reliance_on(phrase, pairs, measured or self.evidence.measured, named=True)
         if unreadable(model, [phrase]):
             return found
         insertion = insertion_of(self.prober, phrase, _INSERTION * budget, seed)
         return found.model_copy(update={"insertion": insertion})
 
+    def _reliance_on(self, word: str, pairs: Removals, measured: Measurements, *, named: bool) -> Reliance:
+        return reliance_on(
+            word,
+            pairs,
+            measured,
+            labels=self.labels,
+            top_words=self._top_words,
+            named=named,
+            seed=self.settings.seed,
+        )
+
+    def _top_words(self, row: int) -> dict[str, list[str]]:
+        index = next((i for i, text in enumerate(self.corpus.texts) if text.example.row == row), None)
+        if index is None:
+            return {}
+        text = self.corpus.texts[index]
+        seen = min(words_seen(len(text.words), self.thresholds), TOP_WORDS_QUOTED)
+        orders = {name: np.argsort(-by_row[index], kind="stable") for name, by_row in self.scores.items()}
+        return {name: list(map(text.spelling, order[:seen])) for name, order in orders.items() if seen}
+
     def _prober_of(self, corpus: Corpus) -> Prober:
         return Prober(corpus.texts, corpus.head, self.record.predicting(corpus))
-
-    def _labels_of(self, corpus: Corpus) -> Tensor | None:
-        return None if self.labels is None else self.labels[[row.example.row for row in corpus.rows]]

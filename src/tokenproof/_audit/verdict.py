@@ -69,7 +69,7 @@ def _summary_of_methods(methods: Mapping[str, MethodAudit], edits: EditCheck, sh
     if shortfall:
         return f"warn: {NOT_ENOUGH}. {shortfall}"
     verdict, best = worst(method.verdict for method in methods.values()), best_method(methods)
-    names = _joined([name for name, method in methods.items() if method.verdict == verdict])
+    names = joined([name for name, method in methods.items() if method.verdict == verdict])
     opening = {
         "pass": f"pass: the explanations of {names} seldom mislead.",
         "warn": f"warn: read the explanations of {names} with care.",
@@ -120,7 +120,7 @@ def _named(findings: MethodFindings, verdict: Verdict) -> Iterator[Reason]:
         text = f"It shows {quoted(one.word for one in decoys)}, where the model does not use {_them(decoys)}."
         yield Reason(verdict=verdict, check="decoys", text=text)
     if positions := findings.positions:
-        text = f"It favours {_joined(list(map(position_name, positions)))}, whatever word stands there."
+        text = f"It favours {joined(list(map(position_name, positions)))}, whatever word stands there."
         yield Reason(verdict=verdict, check="position", text=text)
 
 
@@ -168,10 +168,10 @@ def _them(found: Sequence[Discrepancy]) -> str:
 
 
 def quoted(words: Iterable[str]) -> str:
-    return _joined([f"“{word}”" for word in words])
+    return joined([f"“{word}”" for word in words])
 
 
-def _joined(names: Sequence[str]) -> str:
+def joined(names: Sequence[str], conjunction: str = "and") -> str:
     if len(names) > _WORDS_NAMED:
         names = [*names[: _WORDS_NAMED - 1], f"{len(names) - _WORDS_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,27 +1,29 @@
 """What every command shares: flags made from its settings class, and plain messages for bad input."""
 
+import errno
 import inspect
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from pydantic.fields import FieldInfo
 
-from tokenproof._cli.allocator import keep_freed_memory
-from tokenproof._errors import InputError, TokenproofWarning
+from tokenproof._cli.process import tune_process
+from tokenproof._errors import InputError, TokenproofWarning, called_from
 from tokenproof._report.plain import visible
 from tokenproof._settings import ClusterSettings, DataSettings, ReadingSettings, Settings
 
 BLOCKED, BAD_INPUT = 1, 2
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A hub name or a folder.", show_default=False)]
-_ANY_MODEL_HELP = "A hub name, a folder, or module:name for a function or other object of your own."
+_MODEL_HELP = "A folder, or a hub name, which may end in @revision."
+Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP, show_default=False)]
+_ANY_MODEL_HELP = f"{_MODEL_HELP} Or module:name, for a function or other object of your own."
 AnyModel = Annotated[str, typer.Argument(metavar="MODEL", help=_ANY_MODEL_HELP, show_default=False)]
 DATA_HELP = "A CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or a hub data set such as sst2:train."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
@@ -33,7 +35,6 @@ Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 Command = Callable[..., None]
 
-_PASS_AFTER_PASS = ("audit", "manipulate", "study", "train")
 _PANELS: dict[str, type[Settings]] = {"Data": DataSettings, "Model": ReadingSettings, "Ray": ClusterSettings}
 
 
@@ -43,23 +44,23 @@ def command(settings: type[Settings]) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @wraps(function)
         def run(**arguments: Any) -> None:
-            if "torch" not in sys.modules:  # or this process is someone else's
-                from tokenproof._models.kernels import keep_few_kernels
+            from tokenproof._cli.preflight import checked
 
-                keep_few_kernels()
-                if function.__name__ in _PASS_AFTER_PASS:
-                    keep_freed_memory()
-            with warnings.catch_warnings():
+            say_once = cache(_say)
+            with warnings.catch_warnings(), called_from("shell"):
                 warnings.simplefilter("always", TokenproofWarning)
-                warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+                warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
                 try:
+                    arguments = checked(function.__name__, settings, arguments)
+                    if "torch" not in sys.modules:  # or this process is someone else's
+                        tune_process(function.__name__)
                     function(**arguments)
                 except InputError as error:
                     _say(f"Error: {error}")
                     raise typer.Exit(BAD_INPUT) from None
 
-        own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        parameters = [*own, *(_flag(name, field) for name, field in settings.model_fields.items())]
+        named = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        parameters = [*named, *(_flag(name, field) for name, field in settings.model_fields.items())]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
         return run
@@ -71,7 +72,7 @@ def show(result: Any) -> None:
     from rich.console import Console
 
     from tokenproof._report.terminal import print_run
-    from tokenproof._training.processes import is_main_process
+    from tokenproof._results.output import is_main_process
 
     if is_main_process():
         with printing():
@@ -84,9 +85,10 @@ def printing() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:  # its reader has seen enough, and typer ends quietly
-        raise
     except OSError as error:
+        # The pipe's reader has seen enough, and typer ends quietly. Windows calls that an invalid argument.
+        if error.errno in (errno.EPIPE, errno.EINVAL):
+            raise BrokenPipeError(errno.EPIPE, error.strerror) from None
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again on exit
         raise InputError(f"Cannot write to standard output: {error.strerror}. It is cut short.") from None
 

@@ -23,20 +23,31 @@ def explain(
 ) -> None:
     settings = ExplainSettings.parse(options)
 
-    from rich.console import Console
+    from tokenproof._api.explain import json_line, stream
+    from tokenproof._report.progress import progress_display
 
-    from tokenproof._api.explain import json_line, stream, written
-    from tokenproof._report.progress import progress_bars
-    from tokenproof._report.terminal import print_explanations
+    rows = stream(
+        named_in_shell(model),
+        data,
+        text=text or None,
+        pair=pair or None,
+        tokenizer=None,
+        settings=settings,
+        out=out and out.expanduser(),
+        overwrite=overwrite,
+    )
+    if out is None and sys.stdout.isatty():
+        from rich.console import Console
 
-    rows = stream(named_in_shell(model), data, text or None, pair or None, None, settings, out)
-    with progress_bars(not quiet):
+        from tokenproof._report.terminal import print_explanations
+
+        with progress_display(not quiet):
+            explained = list(rows)
+        print_explanations(explained, Console())
+        return
+    with progress_display(not quiet):
         if out is not None:
-            deque(written(rows, out, overwrite, [model, data]), maxlen=0)
-        elif sys.stdout.isatty():
-            print_explanations(
-                list(rows), Console()
-            )  # all at once, so that they do not tear the progress bar
+            deque(rows, maxlen=0)
         else:
             for row in rows:
                 with printing():

@@ -113,9 +113,17 @@ def _cluster(ray: Any, asked: int | None, device: str) -> Cluster:
     if asked and asked > most > 0:
         raise InputError(f"No machine of the cluster has {asked} CPUs. Pass --worker-cpus {most} or fewer.")
     if gpus and device != "cpu":
-        return Cluster(ray, asked or 1, 1, gpus)
+        # Ray also counts Apple's GPUs, and those that this build of torch cannot use.
+        on_gpus = Cluster(ray, cpus_each=asked or 1, gpus_each=1, workers=gpus)
+        if on_gpus.result(on_gpus.submit(_has_cuda)):
+            return on_gpus
     each = asked or max(1, min(_MOST_WORKER_CPUS, most // 2))
-    return Cluster(ray, each, 0, max(1, sum(int(node.get("CPU", 0)) // each for node in nodes)))
+    workers = sum(int(node.get("CPU", 0)) // each for node in nodes)
+    return Cluster(ray, cpus_each=each, gpus_each=0, workers=max(1, workers))
+
+
+def _has_cuda() -> bool:
+    return torch.cuda.is_available()
 
 
 def _on_worker(threads: int, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -21,6 +21,7 @@ from tokenproof._probing.occlusion import OcclusionPlan
 from tokenproof._settings import CompareSettings
 from tokenproof._statistics.bootstrap import change, mean_interval
 
+_READINGS_PER_ROW = 3  # one to predict, and four more where there is a target
 _TARGETS_PER_ROW, _POOL_PER_ROW = 4, 12
 """What occlusion samples past its budget."""
 
@@ -38,6 +39,12 @@ def methods_to_measure(
         warn_if_degenerate(corpora[-1].classifier, name, corpora[-1].options)
     usual = [name for name in ("gae", "lrp") if not any(obstacle(network, name) for network in networks)]
     return [name for name in dict.fromkeys([*trained, *usual, *transfer]) if name != "occlusion"]
+
+
+def measuring_work(corpus: Corpus, settings: CompareSettings) -> float:
+    """For both models, if half of the rows hold a target."""
+    occlusion = min(settings.occlusion_budget, sum(length**2 for length in corpus.lengths) / 2)
+    return 2 * (_READINGS_PER_ROW * sum(corpus.lengths) + occlusion)
 
 
 def plan_occlusion(
@@ -64,8 +71,7 @@ def measure(
     masks = [masks[i] for i in held]
     subset = reference.sample(held)
     rankings = list(map(Ranking.exact, masks, ranked_tokens(targets, subset)))
-    lengths = [len(row.ids) for row in subset.rows]
-    plan, sampled_rankings = plan_occlusion(settings.occlusion_budget, rankings, lengths, seed)
+    plan, sampled_rankings = plan_occlusion(settings.occlusion_budget, rankings, subset.lengths, seed)
 
     correct, readings, masked, occluded = [], [], [], []
     for when, corpus in (("Before", reference), ("After", model)):

@@ -1,6 +1,7 @@
 """Reading the rows on which two models are compared."""
 
 from tokenproof._attribution.scoring import options_for
+from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError
@@ -13,14 +14,9 @@ from tokenproof._settings import CompareSettings
 def read_for_goal(
     data: DataSource, goal: str, settings: CompareSettings, for_training: bool = False
 ) -> Examples:
-    return read_examples(
-        data,
-        settings,
-        labelled=True,
-        rationales="rationale_column" in goal_named(goal).options,
-        rationale_column=settings.rationale_column,
-        for_training=for_training,
-    )
+    needs_marks = "rationale_column" in goal_named(goal).options
+    wanted = Wanted(labels=True, rationales=needs_marks, rationale_column=settings.rationale_column)
+    return read_examples(data, settings, wanted, for_training=for_training)
 
 
 def read_by_both(

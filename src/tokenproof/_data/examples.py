@@ -1,28 +1,25 @@
 """The rows of a table as examples: which columns are meant, and which rows are used."""
 
+import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import regex
 
 from tokenproof._data.chats import Chat, is_chat
+from tokenproof._data.columns import Columns, Wanted
 from tokenproof._data.sources import DataSource, read_table
-from tokenproof._data.table import (
-    CHAT_NAMES,
-    LABEL_NAMES,
-    PAIR_NAMES,
-    RATIONALE_NAMES,
-    TEXT_NAMES,
-    Table,
-    place_of,
-)
-from tokenproof._errors import InputError, listing, warn
+from tokenproof._data.table import FaultyCell, Table, place_of
+from tokenproof._errors import InputError, warn
+from tokenproof._progress import note
 from tokenproof._settings import DataSettings
 
 MOST_CHARACTERS = 1_000_000
+TEXTS, LABELLED = Wanted(), Wanted(labels=True)
+LEFT_OUT = "is left out wherever labels are needed"
 _LONE_SURROGATE = regex.compile(r"\p{Surrogate}")
 
 
@@ -63,6 +60,22 @@ class Examples:
     class_names: list[str] | None = None
     """Set when the labels are indices into names that the data set supplies."""
     lines: Sequence[int] = ()
+    description: str = ""
+    """How the source was read, in one line."""
+    file_sha256: str | None = None
+
+    @property
+    def sha256(self) -> str:
+        """Of the file or, if there is none, of the texts and labels."""
+        content = ((example.content, str(example.label)) for example in self.rows)
+        return self.file_sha256 or hashlib.sha256(ascii(list(content)).encode()).hexdigest()
+
+    def labelled(self) -> "Examples":
+        if rows := [example for example in self.rows if example.label is not None]:
+            return replace(self, rows=rows)
+        raise InputError(
+            f"No row of {self.source} has a label. Pass --label-column, or a split that has labels."
+        )
 
     def sample(self, limit: int | None, seed: int) -> list[Example]:
         """A seeded sample, in file order."""
@@ -78,47 +91,76 @@ class Examples:
 def read_examples(
     data: DataSource,
     settings: DataSettings,
+    wanted: Wanted = TEXTS,
     *,
-    labelled: bool = False,
-    rationales: bool = False,
-    rationale_column: str | None = None,
-    id_column: str | None = None,
-    optional: bool = False,
     for_training: bool = False,
+    announced: bool = True,
 ) -> Examples:
-    """Read all the rows. A column that is not asked for cannot cause an error.
-
-    `optional`: labels and rationales are read only if a column has a usual name for them, or is named.
-    """
+    """Read all the rows. A column that is not wanted cannot cause an error."""
     table = read_table(data, settings, for_training=for_training)
-    if not table.rows:
-        raise InputError(f"{table.source} has no rows. Add some, or pass --no-header if it has no header.")
-    text, pair = _text_columns(table, settings)
-    label = rationale = None
-    if optional:
-        labelled &= _is_found(table, LABEL_NAMES)
-        rationales &= _is_found(table, RATIONALE_NAMES)
-    if labelled or settings.label_column:
-        label = _column(table, settings.label_column, LABEL_NAMES, "label")
-    if rationales or (optional and rationale_column):
-        rationale = _column(table, rationale_column, RATIONALE_NAMES, "rationale")
-    name = None if id_column is None else table.find(id_column, "--id-column")
-
+    columns = Columns.of(table, settings, wanted)
+    texts, pairs, labels, rationales, ids = (
+        _cells(table, index)
+        for index in (columns.text, columns.pair, columns.label, columns.rationale, columns.id)
+    )
+    class_names = None if columns.label is None else table.class_names.get(table.names[columns.label])
     examples = [
         Example(
             row,
-            id=None if name is None else _id(cells[name]),
-            label=None if label is None else cells[label],
-            rationale=None if rationale is None else cells[rationale],
-            **_content(table, row, cells[text], None if pair is None else cells[pair]),
+            id=None if columns.id is None else _id(ids[row]),
+            label=_label(labels[row], class_names),
+            rationale=rationales[row],
+            **_content(table, row, texts[row], pairs[row]),
         )
-        for row, cells in enumerate(table.rows)
+        for row in range(table.length)
     ]
+    unlabelled = [] if columns.label is None else [row.row for row in examples if row.label is None]
+    description = _description(table, columns, len(unlabelled))
+    if announced:
+        note(description)
     if empty := [example.row for example in examples if not example.text]:
-        others = f", like {len(empty) - 1:,} more. Each" if empty[1:] else ". It"
-        warn(f"{table.where(empty[0])} has no text{others} is read as an empty one.")
-    class_names = None if label is None else table.class_names.get(table.names[label])
-    return Examples(table.source, examples, class_names, table.lines)
+        warn(f"{table.where(empty[0])} has no text{and_others(empty)} is read as an empty one.")
+    if 0 < len(unlabelled) < len(examples):
+        warn(f"{table.where(unlabelled[0])} has no label{and_others(unlabelled)} {LEFT_OUT}.")
+    return Examples(
+        source=table.source,
+        rows=examples,
+        class_names=class_names,
+        lines=table.lines,
+        description=description,
+        file_sha256=table.sha256,
+    )
+
+
+def and_others(rows: Sequence[object]) -> str:
+    """Ends a sentence about the first of the rows, and starts one about them all."""
+    return f", like {len(rows) - 1:,} more. Each" if rows[1:] else ". It"
+
+
+def _description(table: Table, columns: Columns, unlabelled: int) -> str:
+    how = f" ({'; '.join(table.remarks)})" if table.remarks else ""
+    left_out = f"; {unlabelled:,} with no label" if unlabelled else ""
+    rows = f"{table.length:,} row{'s' * (table.length != 1)}"
+    return f"Read {rows} of {table.source}{how}: {columns.described(table)}{left_out}."
+
+
+def _cells(table: Table, index: int | None) -> Sequence[Any]:
+    if index is None:
+        return [None] * table.length
+    cells = table.column(index)
+    if not (faulty := [row for row, cell in enumerate(cells) if isinstance(cell, FaultyCell)]):
+        return cells
+    warn(
+        f"{table.where(faulty[0])} has {cells[faulty[0]].fault} under {table.names[index]!r}"
+        f"{and_others(faulty)} is read as empty. Mend the cells in a spreadsheet program, and save it again."
+    )
+    return [None if isinstance(cell, FaultyCell) else cell for cell in cells]
+
+
+def _label(cell: Any, class_names: list[str] | None) -> Any:
+    """None if there is none. `datasets` marks that with −1 among its class indices."""
+    is_blank = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
+    return None if is_blank or (class_names and isinstance(cell, int) and cell == -1) else cell
 
 
 def is_missing(cell: Any) -> bool:
@@ -131,39 +173,6 @@ def _id(cell: Any) -> str:
         return ""
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     return _LONE_SURROGATE.sub("\ufffd", text)
-
-
-def _text_columns(table: Table, settings: DataSettings) -> tuple[int, int | None]:
-    text, pair = settings.text_column, settings.pair_column
-    if text is None and pair is None:
-        text, pair = next((names for names in PAIR_NAMES if all(map(table.has, names))), (None, None))
-    if text is None and not settings.header and len(table.names) == 1:
-        text = table.names[0]
-    if text is None and not any(map(table.has, TEXT_NAMES)):
-        text = next(filter(table.has, CHAT_NAMES), None)
-    pair_index = None if pair is None else table.find(pair, "--pair-column")
-    usual = [name for name in TEXT_NAMES if not table.has(name) or table.find(name, "") != pair_index]
-    return _column(table, text, usual, "text"), pair_index
-
-
-def _is_found(table: Table, usual: Sequence[str]) -> bool:
-    """The first of the usual names ("text", "label") is the convention, and wins over the others."""
-    return table.has(usual[0]) or sum(map(table.has, usual)) == 1
-
-
-def _column(table: Table, given: str | None, usual: Sequence[str], kind: str) -> int:
-    option = f"--{kind}-column"
-    if given is not None:
-        return table.find(given, option)
-    found = [name for name in usual if table.has(name)]
-    if _is_found(table, usual):
-        return table.find(found[0], option)
-    if found:
-        raise InputError(f"In {table.source}, any of {listing(found)} could be the {kind}. Pass {option}.")
-    raise InputError(
-        f"{table.source} has no {kind} column with a usual name. Pass {option} with one of: "
-        f"{listing(table.names)}. If the first row is data, pass --no-header and number the columns from 1."
-    )
 
 
 def _content(table: Table, row: int, text: Any, pair: Any) -> dict[str, Any]:

@@ -1,25 +1,22 @@
 """One reader per file format."""
 
-import gzip
+import hashlib
 import io
 import json
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
-from tokenproof._data.grids import table_of_delimited, table_of_grid
-from tokenproof._data.limits import require_few_enough_cells, require_within_limit
+from tokenproof._data.arrow import table_of_parquet
+from tokenproof._data.decoding import decode_data, read_bytes
+from tokenproof._data.grids import delimiter_in_plain_text, table_of_delimited, table_of_grid
 from tokenproof._data.table import Table
-from tokenproof._data.workbooks import sheet_lines
-from tokenproof._errors import InputError, first_line
+from tokenproof._data.workbooks import read_sheet
+from tokenproof._errors import InputError
 from tokenproof._settings import DataSettings
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_PARQUET_ROWS_AT_ONCE = 128
+Reader = Callable[[str, bytes, DataSettings], Table]
 
 
 def read_file(path: Path, settings: DataSettings) -> Table:
@@ -30,41 +27,15 @@ def read_file(path: Path, settings: DataSettings) -> Table:
             f"{', '.join(READERS)}, and then .gz if it is compressed."
         )
     try:
-        return READERS[suffix](str(path), read_bytes(path), settings)
+        content = read_bytes(path)
+        table = READERS[suffix](str(path), content, settings)
     except MemoryError:
         raise InputError(f"{path} does not fit in this machine's memory. Split it or cut it down.") from None
-
-
-def read_bytes(path: Path) -> bytes:
-    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
-    content = io.BytesIO()
-    try:
-        with opener(path, "rb") as file:
-            while chunk := file.read(2**20):  # one read up to the limit would reserve several times as much
-                content.write(chunk)
-                require_within_limit(str(path), content.tell())
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {first_line(error)}. Check the file and its name.") from error
-    return content.getvalue()
+    return replace(table, sha256=hashlib.sha256(content).hexdigest())
 
 
 def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def decode(source: str, content: bytes, encoding: str | None = None) -> str:
-    if encoding:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"Cannot read {source}: {error}. Correct --encoding.") from None
-    # Odd characters are the user's text. They must neither reject a file nor outrank valid UTF-8.
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    )
-    if not readings:
-        raise InputError(f"{source} is not UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
-    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
 def parse_json(source: str, text: str, line: int | None = None) -> Any:
@@ -79,33 +50,52 @@ def parse_json(source: str, text: str, line: int | None = None) -> Any:
         raise InputError(f"{source} has JSON nested too deeply or a number too long. Flatten it.") from None
 
 
-def _filled_lines(source: str, content: bytes, settings: DataSettings) -> dict[int, str]:
+def _of_text(parse: Callable[[str, str, DataSettings], Table]) -> Reader:
+    def read(source: str, content: bytes, settings: DataSettings) -> Table:
+        text, encoding = decode_data(source, content, settings.encoding)
+        table = parse(source, text, settings)
+        return replace(table, remarks=(f"as {encoding}", *table.remarks)) if encoding else table
+
+    return read
+
+
+def _filled_lines(text: str) -> dict[int, str]:
     # str.splitlines would also break at U+2028 and form feeds, which occur inside texts.
-    stream = io.StringIO(decode(source, content, settings.encoding), newline=None)
+    stream = io.StringIO(text, newline=None)
     return {number: line.removesuffix("\n") for number, line in enumerate(stream, 1) if line.strip()}
 
 
-def _csv(source: str, content: bytes, settings: DataSettings) -> Table:
-    return table_of_delimited(source, decode(source, content, settings.encoding), ",", settings)
+def _csv(source: str, text: str, settings: DataSettings) -> Table:
+    return table_of_delimited(source, text, ",", settings)
 
 
-def _tsv(source: str, content: bytes, settings: DataSettings) -> Table:
-    return table_of_delimited(source, decode(source, content, settings.encoding), "\t", settings)
+def _tsv(source: str, text: str, settings: DataSettings) -> Table:
+    return table_of_delimited(source, text, "\t", settings)
 
 
-def _plain_text(source: str, content: bytes, settings: DataSettings) -> Table:
-    lines = _filled_lines(source, content, settings)
-    return replace(Table.of_records(source, lines.values()), lines=list(lines))
+def _plain_text(source: str, text: str, settings: DataSettings) -> Table:
+    lines = _filled_lines(text)
+    if delimiter := delimiter_in_plain_text(list(lines.values()), settings):
+        return table_of_delimited(source, text, delimiter, settings)
+    if lines and all("\t" in line.strip() for line in lines.values()):
+        if settings.text_column is None:
+            raise InputError(
+                f"Every line of {source} holds a tab. If it is a table, pass --text-column with a column's "
+                "name, or --no-header and its number. If each line is one text, pass --text-column text."
+            )
+        if settings.text_column != "text":
+            return _tsv(source, text, settings)
+    return replace(Table.of_records(source, lines.values()), lines=list(lines), remarks=("a text a line",))
 
 
-def _json_lines(source: str, content: bytes, settings: DataSettings) -> Table:
-    lines = _filled_lines(source, content, settings)
+def _json_lines(source: str, text: str, settings: DataSettings) -> Table:
+    lines = _filled_lines(text)
     records = (parse_json(source, line, number) for number, line in lines.items())
     return replace(Table.of_records(source, records), lines=list(lines))
 
 
-def _json(source: str, content: bytes, settings: DataSettings) -> Table:
-    value = parse_json(source, decode(source, content, settings.encoding).rstrip() or "[]")
+def _json(source: str, text: str, settings: DataSettings) -> Table:
+    value = parse_json(source, text.rstrip() or "[]")
     if not isinstance(value, dict):
         return Table.of_records(source, value if isinstance(value, list) else [value])
     wrapped = [
@@ -118,50 +108,19 @@ def _json(source: str, content: bytes, settings: DataSettings) -> Table:
     return Table.of_records(source, [value])
 
 
-def _parquet(source: str, content: bytes, settings: DataSettings) -> Table:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
-        table = pyarrow.Table.from_batches(_parquet_batches(source, file), file.schema_arrow)
-    except MemoryError:  # Arrow's is an ArrowException too
-        raise
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{source} is not a Parquet file: {first_line(error)}. Export it again.") from error
-    # A file saved by `datasets` names its classes, and their order may differ from the model's.
-    if b"huggingface" in (table.schema.metadata or {}):
-        import datasets
-
-        from tokenproof._data.hub import table_of_dataset
-
-        return table_of_dataset(source, datasets.Dataset(table))
-    return Table.of_columns(source, table.to_pydict())
-
-
-def _parquet_batches(source: str, file: Any) -> Iterator[Any]:
-    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-    require_within_limit(source, sum(group.total_byte_size for group in groups))
-    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-    require_few_enough_cells(source, values)
-    size = 0
-    for batch in file.iter_batches(_PARQUET_ROWS_AT_ONCE):  # the sizes above count a repeated value once
-        size += batch.nbytes
-        require_within_limit(source, size)
-        yield batch
-
-
 def _xlsx(source: str, content: bytes, settings: DataSettings) -> Table:
-    return table_of_grid(source, sheet_lines(source, content), settings)
+    sheet = read_sheet(source, content, settings.sheet)
+    table = table_of_grid(source, sheet.lines, settings)
+    return replace(table, remarks=(f"sheet {sheet.name!r}", *table.remarks))
 
 
-READERS: dict[str, Callable[[str, bytes, DataSettings], Table]] = {
-    ".csv": _csv,
-    ".tsv": _tsv,
-    ".json": _json,
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".parquet": _parquet,
+READERS: dict[str, Reader] = {
+    ".csv": _of_text(_csv),
+    ".tsv": _of_text(_tsv),
+    ".json": _of_text(_json),
+    ".jsonl": _of_text(_json_lines),
+    ".ndjson": _of_text(_json_lines),
+    ".parquet": lambda source, content, _: table_of_parquet(source, content),
     ".xlsx": _xlsx,
-    ".txt": _plain_text,
+    ".txt": _of_text(_plain_text),
 }

@@ -3,12 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from tokenproof._data.limits import require_few_enough_cells
 from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Table, column_key
-from tokenproof._errors import InputError
+from tokenproof._errors import InputError, warn
 from tokenproof._settings import DataSettings
 
 _MOST_TITLE_ROWS = 20
@@ -21,16 +22,15 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
     """Drop empty rows and the titles above the header, and give every row the header's width."""
     # In a table of one column, a quoted empty cell is an empty text, and not an empty row.
     one_column = all(len(cells) <= 1 for _, cells in lines)
-    lines = [
-        (number, cells)
-        for number, cells in lines
-        if not all(map(_is_blank, cells)) or (one_column and cells == [""])
-    ]
+    lines = [(number, cells) for number, cells in lines if _extent(cells) or (one_column and cells == [""])]
     if not lines:
-        return Table(source, [], [])
+        return Table.of_rows(source, [], [])
+    remarks: tuple[str, ...] = ()
     if settings.header:
-        top = _header_index([cells for _, cells in lines[:_MOST_TITLE_ROWS]], settings)
+        top = _header_index(source, lines, settings)
         names = ["" if cell is None else str(cell).strip() for cell in lines[top][1]]
+        if top:
+            remarks = (f"header on line {lines[top][0]}, and the {top} above it left out",)
         lines = lines[top + 1 :]
     else:
         names = [str(i + 1) for i in range(len(lines[0][1]))]
@@ -38,13 +38,27 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
     width = len(names)
     require_few_enough_cells(source, width * len(lines))
     for number, cells in lines:
-        if not all(map(_is_blank, cells[width:])):
+        if _extent(cells) > width:
             raise InputError(
                 f"Line {number} of {source} has {len(cells)} cells, but the table has {width} "
                 "column(s). Put double quotes around any text that holds the separator."
             )
-    rows: list[Sequence[Any]] = [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines]
-    return Table(source, names, rows, lines=[number for number, _ in lines])
+    rows = [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines]
+    return replace(
+        Table.of_rows(source, names, rows),
+        lines=[number for number, _ in lines],
+        has_header_row=settings.header,
+        remarks=remarks,
+    )
+
+
+def delimiter_in_plain_text(lines: Sequence[str], settings: DataSettings) -> str | None:
+    """Spreadsheets save tables as .txt too. A text may start "Review, then", so commas need two names."""
+    for delimiter in sorted(_DELIMITERS) if lines else ():
+        cells = [cell.strip(' "') for cell in lines[0].split(delimiter)]
+        if len(cells) > 1 and _known_names(cells, settings) >= (1 if delimiter == "\t" else 2):
+            return delimiter
+    return None
 
 
 def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: DataSettings) -> Table:
@@ -57,22 +71,37 @@ def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: D
     return table_of_grid(source, lines, settings)
 
 
-def _is_blank(cell: Any) -> bool:
-    return cell is None or not str(cell).strip()
+def _extent(cells: Sequence[Any]) -> int:
+    """How far the filled cells reach."""
+    filled = (n for n in range(len(cells), 0, -1) if cells[n - 1] is not None and str(cells[n - 1]).strip())
+    return next(filled, 0)
 
 
-def _header_index(rows: list[Sequence[Any]], settings: DataSettings) -> int:
-    """A cell of data may read "comment". So one known name makes a late header only under narrower rows."""
-    filled = [sum(not _is_blank(cell) for cell in cells) for cells in rows]
+def _header_index(source: str, lines: list[Line], settings: DataSettings) -> int:
+    if settings.header_line is not None:
+        numbers = [number for number, _ in lines]
+        if settings.header_line not in numbers:
+            raise InputError(
+                f"No row of {source} starts on line {settings.header_line}. Correct --header-line."
+            )
+        return numbers.index(settings.header_line)
+    rows = [cells for _, cells in lines[:_MOST_TITLE_ROWS]]
+    extents, known = list(map(_extent, rows)), [_known_names(cells, settings) for cells in rows]
+    top = 0
+    for index in range(1, len(rows)):
+        # A cell of data may read "review". So a header gives way only to a wider row with more names.
+        is_wider = extents[index] > max(extents[:index])
+        if known[index] > known[top] and (is_wider or (known[index] > 1 and not known[top])):
+            top = index
+    if top and max(extents[:top]) > 1:
+        warn(
+            f"Line {lines[top][0]} of {source} is taken for the header, and the {top} above it are left out. "
+            "Pass --header-line to confirm or change that."
+        )
+    return top
 
-    def likeness(i: int) -> int:
-        known = _header_likeness(rows[i], settings)
-        return known if known > 1 or filled[i] > max(filled[:i], default=0) else 0
 
-    return max(range(len(rows)), key=likeness)
-
-
-def _header_likeness(cells: Sequence[Any], settings: DataSettings) -> int:
+def _known_names(cells: Sequence[Any], settings: DataSettings) -> int:
     """How many of the cells name a column that we look for."""
     given = (settings.text_column, settings.pair_column, settings.label_column)
     wanted = {*TEXT_NAMES, *LABEL_NAMES, *(name for pair in PAIR_NAMES for name in pair)}
@@ -86,7 +115,7 @@ def _delimiter(text: str, usual: str, settings: DataSettings) -> str:
 
     def likeness(delimiter: str) -> int:
         rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in top)
-        return max((_header_likeness(cells, settings) for cells in rows), default=0)
+        return max((_known_names(cells, settings) for cells in rows), default=0)
 
     best = max(usual + _DELIMITERS, key=likeness)
     if settings.header and likeness(best):

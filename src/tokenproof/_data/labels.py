@@ -4,12 +4,13 @@ import ast
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tokenproof._data.examples import Example, Examples, is_missing
-from tokenproof._errors import InputError, listing
+from tokenproof._data.examples import LEFT_OUT, Example, Examples, and_others
+from tokenproof._errors import InputError, listing, warn
 
 _DECIMAL = re.compile(r"[-+]?\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?")
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+.\d][-+.\deE]*|[Tt]rue|[Ff]alse"""
@@ -37,13 +38,28 @@ def distinct_classes(examples: Examples) -> list[str]:
     """The classes for a new head, in an order that does not depend on the order of the rows."""
     if examples.class_names:
         return examples.class_names
+    examples = examples.labelled()
     if (flags := _flags(examples)) is not None:
         return [str(i) for i in range(len(flags[0]))]
-    names = sorted({label_text(value) for row in examples.rows for value in _values(examples, row)})
+    names = sorted({label_text(value) for row in examples.rows for value in _values(row)})
     spellings = {name.casefold(): name for name in names}
     if all(name.removeprefix("-").isdecimal() for name in spellings):
         return sorted(spellings, key=int)
     return [spellings[name] for name in sorted(spellings)]
+
+
+def labelled_for(examples: Examples, classes: Sequence[str]) -> Examples:
+    """The rows that have a label. −1 is none if it names no class, and every class has a label besides."""
+    examples = examples.labelled()
+    marked = [example for example in examples.rows if label_text(example.label) == "-1"]
+    if not marked or "-1" in _by_name(classes):
+        return examples
+    rest = [example for example in examples.rows if label_text(example.label) != "-1"]
+    known = {**_by_index(classes), **_by_name(classes)}
+    if {known.get(label_text(example.label).casefold()) for example in rest} != {*range(len(classes))}:
+        return examples
+    warn(f"{examples.where(marked[0])} has the label -1, which is no class{and_others(marked)} {LEFT_OUT}.")
+    return replace(examples, rows=rest)
 
 
 def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
@@ -51,10 +67,12 @@ def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
     if (flags := _flags(examples)) is not None and len(flags[0]) == len(classes):
         return [[i for i, flag in enumerate(row) if flag] for row in flags]
 
-    values = [[label_text(value) for value in _values(examples, row)] for row in examples.rows]
+    values = [[label_text(value) for value in _values(row)] for row in examples.rows]
     if examples.class_names and has_real_names(classes) and has_real_names(examples.class_names):
-        own = {_spelled_out(name): name for name in classes}
-        names = {str(i): own.get(_spelled_out(name), name) for i, name in enumerate(examples.class_names)}
+        spellings = {_spelled_out(name): name for name in classes}
+        names = {
+            str(i): spellings.get(_spelled_out(name), name) for i, name in enumerate(examples.class_names)
+        }
         values = [[names.get(value, value) for value in row] for row in values]
 
     # Classes may be *named* 1 to 5. So the whole column is read one way: as names, or as indices.
@@ -79,7 +97,7 @@ def label_numbers(examples: Examples, width: int) -> list[list[float]]:
     """Each row's label as `width` numbers, for a head that gives raw outputs."""
     numbers = []
     for example in examples.rows:
-        values = _values(examples, example)
+        values = _values(example)
         try:
             row = [float({"true": 1, "false": 0}.get(str(value).casefold(), value)) for value in values]
         except (TypeError, ValueError):
@@ -126,18 +144,9 @@ def as_list(cell: Any) -> list[Any] | None:
     return None
 
 
-def _values(examples: Examples, example: Example) -> list[Any]:
-    if (several := as_list(example.label)) is not None:
-        return several
-    if _is_unlabelled(example):
-        others = sum(map(_is_unlabelled, examples.rows)) - 1
-        rest = f", like {others:,} more. Label them or remove them" if others else ". Label it or remove it"
-        raise InputError(f"{examples.where(example)} has no label{rest}.")
-    return [example.label]
-
-
-def _is_unlabelled(example: Example) -> bool:
-    return is_missing(example.label) or not str(example.label).strip()
+def _values(example: Example) -> list[Any]:
+    several = as_list(example.label)
+    return [example.label] if several is None else several
 
 
 def _flags(examples: Examples) -> list[list[bool]] | None:

@@ -1,13 +1,15 @@
 """Whatever the user gave as DATA becomes a table."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from tokenproof._data.arrow import table_of_dataset
 from tokenproof._data.files import READERS, format_suffix, read_file
-from tokenproof._data.hub import read_hub, table_of_dataset
+from tokenproof._data.hub import HUB_NAME, read_hub
 from tokenproof._data.table import Table
 from tokenproof._errors import InputError, listing
 from tokenproof._settings import DataSettings
@@ -15,19 +17,32 @@ from tokenproof._settings import DataSettings
 DataSource: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """A file, a hub name, a list of texts, pairs or mappings, a data frame, or a `datasets.Dataset`."""
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(:[^:/\s]+){0,2}")
+
+@dataclass(frozen=True)
+class ReadFile(os.PathLike[str]):
+    """A file's name, with its table if that has been read already."""
+
+    name: str
+    table: Table
+
+    def __fspath__(self) -> str:
+        return self.name
 
 
 def read_table(data: Any, settings: DataSettings, *, for_training: bool = False) -> Table:
+    if isinstance(data, ReadFile):
+        return data.table
     if isinstance(data, str | os.PathLike):
-        return _read_named(os.fspath(data), settings, for_training)
-    if hasattr(data, "features") and hasattr(data, "column_names") and hasattr(data, "to_dict"):
+        file = file_named(os.fspath(data))
+        return read_file(file, settings) if file else read_hub(os.fspath(data), for_training=for_training)
+    if hasattr(data, "features") and hasattr(data, "column_names"):
         return table_of_dataset("the data set", data)
-    if hasattr(data, "itertuples"):  # pandas, which has several kinds of missing value
-        cells = data.astype(object).where(data.notna(), None)
-        return Table("the data frame", [str(name) for name in data.columns], cells.to_numpy().tolist())
+    if hasattr(data, "itertuples"):
+        return _of_pandas(data)
     if hasattr(data, "to_dicts"):  # polars
-        return Table.of_records("the data frame", data.to_dicts())
+        return Table("the data frame", data.columns, len(data), cache(lambda i: data.to_series(i).to_list()))
+    if hasattr(data, "to_pylist") and hasattr(data, "column_names"):  # pyarrow
+        return Table("the table", data.column_names, len(data), cache(lambda i: data.column(i).to_pylist()))
     if isinstance(data, Mapping):
         if any(hasattr(split, "column_names") for split in data.values()):
             raise InputError(f"The data set has the splits {listing(data)}. Pass one of them.")
@@ -37,18 +52,27 @@ def read_table(data: Any, settings: DataSettings, *, for_training: bool = False)
     raise InputError(f"Cannot read a {type(data).__name__} as data. Pass a file, a list or a data frame.")
 
 
-def _read_named(name: str, settings: DataSettings, for_training: bool) -> Table:
+def file_named(name: str) -> Path | None:
+    """None if the name can only be the hub's."""
     path = Path(os.path.expanduser(name))  # Path.expanduser raises on an unknown "~name"
     # The os.path tests are false for a name that no file could have; Path's raise.
-    is_folder, exists = os.path.isdir(path), os.path.exists(path)
-    if is_folder:
+    if os.path.isdir(path):
         raise InputError(f"{name} is a folder. Name a data file inside it.")
-    if exists:
-        return read_file(path, settings)
+    if os.path.exists(path):
+        return path
     if format_suffix(path) in READERS:
         raise InputError(f"The file {name} does not exist. Check the path.")
-    if _HUB_NAME.fullmatch(name):
-        return read_hub(name, for_training=for_training)
+    if HUB_NAME.fullmatch(name):
+        return None
     raise InputError(
         f"There is no file {listing([name])}. Check the path, or pass a text itself with --text."
     )
+
+
+def _of_pandas(frame: Any) -> Table:
+    @cache
+    def column(index: int) -> list[Any]:
+        cells = frame.iloc[:, index]
+        return cells.astype(object).where(cells.notna(), None).tolist()  # it has several kinds of missing
+
+    return Table("the data frame", [str(name) for name in frame.columns], len(frame), column)

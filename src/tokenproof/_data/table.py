@@ -1,6 +1,6 @@
 """Named columns of raw cells: what every source of data is turned into first."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,14 +35,36 @@ def place_of(row: int, source: str, lines: Sequence[int]) -> str:
 
 
 @dataclass(frozen=True)
+class FaultyCell:
+    """A spreadsheet's cell that holds no value, though it is not empty."""
+
+    fault: str
+
+
+@dataclass(frozen=True)
 class Table:
     source: str
     names: list[str]
-    rows: list[Sequence[Any]]
+    length: int
+    """The number of rows."""
+    column: Callable[[int], Sequence[Any]]
+    """Reads one column, so that one which is not in use costs nothing and cannot fail."""
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """For a column of class indices, the names that its data set gives them."""
     lines: Sequence[int] = ()
     """Where each row starts, as an editor or a spreadsheet numbers the file."""
+    not_text: frozenset[int] = frozenset()
+    """The columns whose type rules texts out."""
+    has_header_row: bool = False
+    """Whether the names come from a row, which could have been data."""
+    remarks: tuple[str, ...] = ()
+    """How it was read, where there was a choice: its encoding, its sheet, its header's line."""
+    sha256: str | None = None
+    """Of a file's unpacked bytes."""
+
+    @classmethod
+    def of_rows(cls, source: str, names: Iterable[Any], rows: Sequence[Sequence[Any]]) -> "Table":
+        return cls(source, list(map(str, names)), len(rows), lambda index: [row[index] for row in rows])
 
     @classmethod
     def of_records(cls, source: str, records: Iterable[Any]) -> "Table":
@@ -50,8 +72,7 @@ class Table:
         mappings = [_as_mapping(source, number, record) for number, record in enumerate(records, 1)]
         names = list(dict.fromkeys(name for mapping in mappings for name in mapping))
         require_few_enough_cells(source, len(names) * len(mappings))
-        rows: list[Sequence[Any]] = [[mapping.get(name) for name in names] for mapping in mappings]
-        return cls(source, [str(name) for name in names], rows)
+        return cls.of_rows(source, names, [[mapping.get(name) for name in names] for mapping in mappings])
 
     @classmethod
     def of_columns(cls, source: str, columns: Mapping[Any, Any]) -> "Table":
@@ -60,17 +81,21 @@ class Table:
         if any(isinstance(column, str) or not isinstance(column, Iterable) for column in cells):
             raise InputError(f"{source} is not a table. Give a list of rows, or a list of cells per column.")
         try:
-            return cls(source, [str(name) for name in columns], list(zip(*cells, strict=True)))
+            return cls.of_rows(source, columns, list(zip(*cells, strict=True)))
         except ValueError:
             raise InputError(
                 f"The columns of {source} differ in length. Give each one cell per row."
             ) from None
 
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """With every column."""
+        return zip(*map(self.column, range(len(self.names))), strict=True)
+
     def where(self, row: int) -> str:
         return place_of(row, self.source, self.lines)
 
     def find(self, name: str, option: str) -> int:
-        matches = [i for i, own in enumerate(self.names) if column_key(own) == column_key(name)]
+        matches = [i for i, header in enumerate(self.names) if column_key(header) == column_key(name)]
         if not matches:
             raise InputError(
                 f"{self.source} has no column {name!r}. Pass {option} with one of: {listing(self.names)}."
@@ -80,7 +105,7 @@ class Table:
         return matches[0]
 
     def has(self, name: str) -> bool:
-        return any(column_key(own) == name for own in self.names)
+        return any(column_key(header) == name for header in self.names)
 
 
 def _as_mapping(source: str, number: int, record: Any) -> Mapping[Any, Any]:

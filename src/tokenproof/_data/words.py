@@ -8,12 +8,16 @@ import regex
 
 Span = tuple[int, int]
 
+_CONTEXT = 100  # characters, since a boundary depends on what surrounds it
 _UNICODE_BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)
 
 
-def word_spans(text: str) -> list[Span]:
-    """The runs between Unicode word boundaries (UAX 29), white space aside."""
-    cuts = sorted({0, len(text), *(match.start() for match in _UNICODE_BOUNDARY.finditer(text))})
+def word_spans(text: str, within: Span | None = None) -> list[Span]:
+    """The runs between Unicode word boundaries (UAX 29), white space aside: all, or those around a span."""
+    start, end = (max(0, within[0] - _CONTEXT), within[1] + _CONTEXT) if within else (0, len(text))
+    part = text[start:end]
+    boundaries = {0, len(part), *(match.start() for match in _UNICODE_BOUNDARY.finditer(part))}
+    cuts = [start + boundary for boundary in sorted(boundaries)]
     return [span for run in pairwise(cuts) if (span := trimmed(text, run))]
 
 
@@ -26,9 +30,9 @@ def trimmed(text: str, span: Span) -> Span | None:
     return end - len(piece.lstrip()), start + len(piece.rstrip())
 
 
-def occurrences(text: str, phrases: Iterable[str]) -> list[Span]:
+def occurrences(text: str, phrases: Iterable[str], within: Span | None = None) -> list[Span]:
     """Where the phrases stand as whole words, in any case. "well-made" is a phrase of three words."""
-    spans = word_spans(text)
+    spans = word_spans(text, within)
     words = [folded(text[start:end]) for start, end in spans]
     found = []
     for phrase in phrases:

@@ -35,7 +35,7 @@ class ExplanationFile:
         if missing := [name for name in _FIELDS if name not in table.names]:
             raise InputError(f"{table.source} has no {listing(missing)}. Each line needs {listing(_FIELDS)}.")
         lines: dict[str, dict[tuple[str, ...], list[Line]]] = {}
-        for number, cells in enumerate(table.rows):
+        for number, cells in enumerate(table.rows()):
             line, where = (
                 dict(zip(table.names, cells, strict=True)),
                 f"Explanation {number + 1} of {table.source}",

@@ -14,7 +14,7 @@ from tokenproof._data.rationales import marked_spans
 from tokenproof._data.words import Span, occurrences, trimmed
 from tokenproof._errors import InputError, listing, look_up
 from tokenproof._goals.targets import Direction, Targets
-from tokenproof._models.classifier import Encoded
+from tokenproof._models.encoded import Encoded
 from tokenproof._probing.corpus import Corpus, PerToken
 
 _TYPES = 10
@@ -196,7 +196,10 @@ def _mask_at(row: Encoded, positions: Sequence[int]) -> np.ndarray:
 
 
 def _word_mask(row: Encoded, words: Sequence[str]) -> np.ndarray:
-    masks = [_span_mask(row, i, occurrences(text, words)) for i, text in enumerate(row.example.segments)]
+    masks = [
+        _span_mask(row, segment, occurrences(text, words, row.read_span(segment)))
+        for segment, text in enumerate(row.example.segments)
+    ]
     return np.any(masks, axis=0)
 
 

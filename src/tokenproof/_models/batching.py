@@ -5,17 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from tokenproof._errors import InputError
 from tokenproof._models import hardware
 from tokenproof._models.network import Batch, Job, Network, Tensors
 from tokenproof._progress import Advance, unheard
-
-T = TypeVar("T")
 
 Row = Mapping[str, Sequence[int]]
 """One text's `input_ids`, and any other lists with one entry per token."""
@@ -76,29 +73,6 @@ def by_length(
         start += len(chosen)
 
 
-def within_memory(
-    run: Callable[[list[int]], T], passes: Iterable[list[int]]
-) -> Iterator[tuple[list[int], T]]:
-    """Each pass's rows and result. Once a GPU runs out of memory, this and later passes are cut smaller."""
-    share = 1.0
-    for left in passes:
-        planned = len(left)
-        while left:
-            chosen = left[: math.ceil(share * planned)]
-            try:
-                result = run(chosen)
-            except torch.OutOfMemoryError:
-                if len(chosen) == 1:
-                    raise InputError(
-                        "One text alone does not fit in the device's memory. "
-                        "Pass a smaller --max-length, or --device cpu."
-                    ) from None
-                share /= 2
-                continue
-            yield chosen, result
-            left = left[len(chosen) :]
-
-
 def pad(network: Network, rows: Sequence[Row]) -> dict[str, Tensor]:
     """Pad on the side that the architecture ignores, whatever side its tokenizer prefers."""
     width = max(len(row["input_ids"]) for row in rows)
@@ -129,7 +103,7 @@ def run_passes(
 ) -> Iterator[tuple[list[int], Tensors]]:
     """Each pass's rows and result, from this process or from the network's delegate."""
     if network.delegate is None:
-        return within_memory(lambda chosen: job(network, batch_of(chosen)), passes)
+        return network.headroom.run(lambda chosen: job(network, batch_of(chosen)), passes)
     passes = list(passes)
     results = network.delegate.map(job, replace(network, delegate=None), map(batch_of, passes))
     return zip(passes, results, strict=True)
@@ -146,7 +120,7 @@ def run_whole(job: Job, network: Network, batch: Batch) -> Tensors:
     def run(chosen: list[int]) -> Tensors:
         return job(network, {name: values[chosen] for name, values in batch.items()})
 
-    return joined([result for _, result in within_memory(run, [list(range(len(batch["input_ids"])))])])
+    return joined([result for _, result in network.headroom.run(run, [list(range(len(batch["input_ids"])))])])
 
 
 def predict(

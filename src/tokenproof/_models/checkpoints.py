@@ -13,6 +13,7 @@ from tokenproof._errors import InputError, listing
 from tokenproof._models import attention_only, word_networks
 from tokenproof._models.head import Head
 from tokenproof._models.loading import load_pretrained, load_tokenizer, loading
+from tokenproof._models.naming import Location
 from tokenproof._models.provenance import inherit_manipulations
 from tokenproof._models.word_table import load_word_table
 
@@ -34,8 +35,8 @@ def load_trained(name: str, tokenizer: Any = None) -> tuple[Any, Any]:
     """A classifier, with its LoRA adapter if it is one, and its tokenizer unless one is given."""
     if name in OWN_NETWORKS and not Path(name).is_dir():
         raise NoTrainedHeadError(name, ["all trained weights"])
-    with loading(name):
-        if find_adapter_config_file(name):
+    with loading(name) as (path, revision):
+        if find_adapter_config_file(path, revision=revision):
             return _load_adapter(name, tokenizer)
         model, missing = load_pretrained(AutoModelForSequenceClassification, name)
         # A tagger's last layer has the name and the shape of a classifier's.
@@ -65,8 +66,8 @@ def load_with_new_head(
             raise InputError(f"{embeddings} is not a BERT model. Pass --embeddings with one that is.")
         network_class = attention_only.AttentionOnlyForSequenceClassification
         return network_class.over_embeddings_of(bert, torch_init), tokenizer
-    with loading(name):
-        if find_adapter_config_file(name):
+    with loading(name) as (path, revision):
+        if find_adapter_config_file(path, revision=revision):
             pretrained, tokenizer = _load_adapter(name, tokenizer, needs_head=False)
         else:
             pretrained, _ = load_pretrained(AutoModelForSequenceClassification, name)
@@ -97,8 +98,9 @@ def _load_adapter(name: str, tokenizer: Any, needs_head: bool = True) -> tuple[A
     except ImportError:
         raise InputError(f"{name} is a LoRA adapter. Install peft to load it: pip install peft") from None
 
-    base = peft.PeftConfig.from_pretrained(name).base_model_name_or_path
-    weights = peft.load_peft_weights(name, device="cpu")
+    path, revision = Location.of(name)
+    base = peft.PeftConfig.from_pretrained(path, revision=revision).base_model_name_or_path
+    weights = peft.load_peft_weights(path, device="cpu", revision=revision)
     saved = _saved_config(name)
     model, missing = load_pretrained(
         AutoModelForSequenceClassification, base, **_adapter_labels(saved, weights)
@@ -109,7 +111,9 @@ def _load_adapter(name: str, tokenizer: Any, needs_head: bool = True) -> tuple[A
     if untrained and needs_head:
         raise NoTrainedHeadError(name, untrained)
     has_tokenizer = _file_of(name, "tokenizer_config.json")
-    adapted = peft.PeftModel.from_pretrained(model, name, is_trainable=True, torch_device="cpu")
+    adapted = peft.PeftModel.from_pretrained(
+        model, path, revision=revision, is_trainable=True, torch_device="cpu"
+    )
     return adapted, tokenizer or load_tokenizer(name if has_tokenizer else base)
 
 
@@ -120,8 +124,9 @@ def _saved_config(adapter: str) -> dict[str, Any]:
 
 def _file_of(adapter: str, name: str) -> str | None:
     """Its path, in the adapter's folder or in the hub's cache."""
+    path, revision = Location.of(adapter)
     try:
-        return cached_file(adapter, name)
+        return cached_file(path, name, revision=revision)
     except OSError:
         return None
 

@@ -9,9 +9,10 @@ import torch
 from tokenizers.models import Unigram
 
 from tokenproof._data.examples import Example
-from tokenproof._data.words import Span
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._models import templates
+from tokenproof._models.clipping import encode_clipped
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._models.network import Delegate, Network
 
@@ -20,24 +21,6 @@ DEFAULT_MOST_TOKENS = 2048
 _TEXTS_PER_CALL = 256
 SAMPLE_TEXTS = ("It was good.", "The plot is long, but the music is not bad.")
 """For seeing what a model does, whatever the user's texts are."""
-
-
-@dataclass(frozen=True, slots=True)
-class Encoded:
-    example: Example
-    inputs: dict[str, list[int]]
-    spans: list[Span]
-    segments: list[int | None]
-    """Which text each token comes from. None for a special token, which the template added."""
-    truncated: bool
-
-    @property
-    def ids(self) -> list[int]:
-        return self.inputs["input_ids"]
-
-    @property
-    def special(self) -> list[bool]:
-        return [segment is None for segment in self.segments]
 
 
 @dataclass(frozen=True)
@@ -106,6 +89,12 @@ class Classifier:
         return len(self.network.core.get_input_embeddings().weight)
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        def keeps_end(example: Example) -> bool:
+            return self.tokenizer.truncation_side == "left" and not self.is_templated(example)
+
+        return encode_clipped(self._encode_whole, examples, self.max_length, keeps_end)
+
+    def _encode_whole(self, examples: Sequence[Example]) -> list[Encoded]:
         encoded: dict[int, Encoded] = {}
         with self.network.borrowed(), _settings_kept(self.tokenizer.backend_tokenizer):
             plain = [i for i, example in enumerate(examples) if not self.is_templated(example)]

@@ -2,12 +2,16 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 from tokenproof._errors import InputError, first_line
 
 _CPU_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # x86, x86, Arm
+_ROUNDING = ("tf32", "bf16")
 _CPU_PASS_BYTES = 2**31
 
 
@@ -37,6 +41,32 @@ def has_bf16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return device.type == "cpu" and any(capabilities.get(name) for name in _CPU_BF16_INSTRUCTIONS)
+
+
+@contextmanager
+def full_fp32() -> Iterator[None]:
+    """Torch lets cuDNN round fp32 to TF32, and a user's setting may let any product round."""
+    backends: Any = torch.backends
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    kernels = (backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn)
+    rounding = [(kernel, kernel.fp32_precision) for kernel in kernels if kernel.fp32_precision in _ROUNDING]
+    for kernel, _ in rounding:
+        kernel.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for kernel, precision in rounding:
+            kernel.fp32_precision = precision
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """`torch.backends.cudnn.flags` would also read the older TF32 switch, and raise if the newer is set."""
+    was_enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled
 
 
 def pass_bytes(device: torch.device) -> int:

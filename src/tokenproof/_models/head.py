@@ -1,21 +1,40 @@
 """What a model's logits mean: one class of many, independent labels, or raw outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tokenproof._data.examples import Examples
-from tokenproof._data.labels import class_sets, has_real_names, label_numbers
+from tokenproof._data.examples import Example, Examples
+from tokenproof._data.labels import class_sets, has_real_names, label_numbers, labelled_for
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._settings import ProblemType
 
 SINGLE: ProblemType = "single_label_classification"
 MULTI: ProblemType = "multi_label_classification"
 REGRESSION: ProblemType = "regression"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The rows that have a label, and those labels as the task loss takes them."""
+
+    examples: Examples
+    values: Tensor
+
+    def __contains__(self, example: Example) -> bool:
+        return example.row in self._places
+
+    def of(self, examples: Iterable[Example]) -> Tensor:
+        return self.values[[self._places[example.row] for example in examples]]
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {example.row: place for place, example in enumerate(self.examples.rows)}
 
 
 @dataclass(frozen=True)
@@ -46,10 +65,10 @@ class Head:
 
     def named(self, classes: Sequence[str]) -> "Head":
         """Names that a model has of its own stay, since another model of the same run may lack them."""
-        given, own = ([name.casefold() for name in names] for names in (classes, self.labels))
-        if not given or given == own:
+        given, present = ([name.casefold() for name in names] for names in (classes, self.labels))
+        if not given or given == present:
             return self
-        if sorted(given) == sorted(own) and has_real_names(self.labels):
+        if sorted(given) == sorted(present) and has_real_names(self.labels):
             warn(f"--classes does not reorder {listing(self.labels)}, which a model's config.json gives.")
             return self
         if has_real_names(self.labels) or not len(set(given)) == len(classes) == len(self.labels):
@@ -107,6 +126,13 @@ class Head:
     def answer_probability(self, logits: Tensor) -> float | None:
         probabilities = self.probabilities(logits.abs() if self.is_yes_no else logits)
         return None if probabilities is None else float(probabilities.max())
+
+    def confidence_in(self, classes: Tensor, before: Tensor, after: Tensor) -> tuple[float, float] | None:
+        """For one row, the probability of its classes under two sets of logits."""
+        if self.kind == REGRESSION:
+            return None
+        first, second = (float(self.log_odds(logits, classes).sigmoid()) for logits in (before, after))
+        return first, second
 
     def logit(self, logits: Tensor, classes: Tensor) -> Tensor:
         return (logits * classes).sum(-1)
@@ -174,8 +200,14 @@ class Head:
             ", ".join(name for name, flag in zip(self.labels, label.tolist(), strict=True) if flag) or "none"
         )
 
-    def read_labels(self, examples: Examples) -> Tensor:
-        """The rows' labels as the task loss takes them."""
+    def read_labels(self, examples: Examples) -> "Labels":
+        if self.kind == REGRESSION:
+            labelled = examples.labelled()
+        else:
+            labelled = labelled_for(examples, ("0", "1") if self.is_yes_no else self.labels)
+        return Labels(labelled, self._read_values(labelled))
+
+    def _read_values(self, examples: Examples) -> Tensor:
         if self.kind == REGRESSION or self.is_yes_no:
             return self._read_numbers(examples)
         sets = class_sets(examples, self.labels)

@@ -4,7 +4,6 @@ import os
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,10 +11,9 @@ from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from tokenproof._errors import InputError, first_line, warn
-from tokenproof._offline import cache_if_offline
+from tokenproof._hub import advice_on, cache_if_unreachable
+from tokenproof._models.naming import Location, require_loadable
 
-_CONFIGS = ("config.json", "adapter_config.json")
-_PICKLES, _SETFIT_HEAD = (".pkl", ".pickle", ".joblib"), "model_head.pkl"
 _ASK_FOR_CODE = (
     "If you trust that code, load the model with transformers and trust_remote_code=True, and pass "
     "(model, tokenizer) to tokenproof's Python call."
@@ -24,10 +22,11 @@ _ASK_FOR_CODE = (
 
 def load_pretrained(auto_class: Any, name: str, **overrides: Any) -> tuple[Any, list[str]]:
     """The model in fp32, and the names of the weights that the checkpoint lacks."""
-    with loading(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False, **overrides)
+    with loading(name) as (path, revision):
+        config = AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False, **overrides)
         model, report = auto_class.from_pretrained(
-            name,
+            path,
+            revision=revision,
             config=config,
             dtype=torch.float32,
             trust_remote_code=False,
@@ -44,8 +43,8 @@ def load_pretrained(auto_class: Any, name: str, **overrides: Any) -> tuple[Any, 
 
 
 def load_tokenizer(name: str) -> Any:
-    with loading(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    with loading(name) as (path, revision):
+        tokenizer = AutoTokenizer.from_pretrained(path, revision=revision, trust_remote_code=False)
     # Given a folder with no vocabulary, transformers builds a tokenizer of special tokens alone.
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
         raise InputError(f"{name} has no tokenizer files. Save them there with tokenizer.save_pretrained().")
@@ -53,25 +52,15 @@ def load_tokenizer(name: str) -> Any:
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
-    if (os.path.isfile(name) and name.lower().endswith(_PICKLES)) or os.path.isfile(f"{name}/{_SETFIT_HEAD}"):
-        raise InputError(
-            f"{name} holds a pickle, which could run code, so it is not loaded. Load it yourself and pass "
-            "the object, or from the shell name a module that does, as in my_models:classifier."
-        )
-    if os.path.isfile(name):  # Path.is_file raises on a name that no file could have
-        raise InputError(f"{name} is a file. Name the folder that holds the model's config.json.")
-    if os.path.isdir(name):
-        if not any((Path(name) / file).exists() for file in _CONFIGS):
-            inner = [own.parent for file in _CONFIGS for own in Path(name).glob(f"*/{file}")]
-            last = max(inner, key=lambda own: (len(own.name), own.name), default=None)  # checkpoint-N
-            fix = f"Use {last}" if last else "Name a folder written by save_pretrained()"
-            raise InputError(f"The folder {name} holds no model: it has no config.json. {fix}.")
-    elif name.startswith((".", "/")) or name.count("/") > 1:
-        raise InputError(f"The model folder {name} does not exist. Check the path.")
+def loading(name: str) -> Iterator[Location]:
+    require_loadable(name)
+    location = Location.of(name)
     try:
-        with quiet_transformers(), nullcontext() if os.path.isdir(name) else cache_if_offline():
-            yield
+        with (
+            quiet_transformers(),
+            nullcontext() if os.path.isdir(name) else cache_if_unreachable(location.path),
+        ):
+            yield location
     except InputError:
         raise
     except pickle.UnpicklingError as error:
@@ -86,9 +75,9 @@ def loading(name: str) -> Iterator[None]:
             raise InputError(
                 f"Cannot load the model {name!r}: {first_line(error)}. Check its files."
             ) from error
+        advice = advice_on(error) or "Check the name. A private model also needs `hf auth login`."
         raise InputError(
-            f"There is no folder {name!r}, and loading it from the hub failed: {first_line(error)}. "
-            "Check the name; a model that is not cached also needs the network."
+            f"There is no folder {name!r}, and loading it from the hub failed: {first_line(error)}. {advice}"
         ) from error
 
 

@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,9 @@ from transformers import PreTrainedModel
 from tokenproof._errors import InputError
 from tokenproof._models.alterations import is_foreign, restored, uncompiled
 from tokenproof._models.families import Family, family_of
+from tokenproof._models.hardware import full_fp32
 from tokenproof._models.head import Head
+from tokenproof._models.headroom import Headroom
 from tokenproof._models.kernels import fast_products
 from tokenproof._models.packing import PackedStack, Watch
 from tokenproof._models.views import View
@@ -65,6 +67,7 @@ class Network:
     autocast: bool = False
     """Whether matrix products run in bf16 while the weights stay as they are."""
     delegate: Delegate | None = None
+    headroom: Headroom = field(default_factory=Headroom, compare=False)
 
     @classmethod
     def of(cls, model: nn.Module, problem_type: ProblemType | None = None) -> "Network":
@@ -123,6 +126,7 @@ class Network:
         """Hold the model for one call. `eager`: fused attention hides A and has no second derivative."""
         with _lock_of(self.core), ExitStack() as undo:
             undo.enter_context(uncompiled(self.model))
+            undo.enter_context(full_fp32())
             if not dropout:
                 for module in self.model.modules():
                     if module.training:

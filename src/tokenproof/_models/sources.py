@@ -128,7 +128,7 @@ def _trainable(classifier: Classifier) -> Classifier:
     return classifier
 
 
-def name_of(source: ModelSource) -> str | None:
+def name_of(source: object) -> str | None:
     """The hub name or folder; None for a live model."""
     if isinstance(source, str | os.PathLike):
         return os.path.expanduser(source)  # a Path would rewrite a hub name

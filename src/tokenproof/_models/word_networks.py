@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from tokenproof._models.hardware import without_cudnn
 from tokenproof._models.head import Head
 
 
@@ -103,7 +104,7 @@ class BothWays(nn.Module):
             order = torch.where(real, time, len(positions)).argsort(-1)[..., None]  # padding is read last
             with (
                 # cuDNN has no backward pass in eval mode, and no second derivative.
-                nullcontext() if self.training else torch.backends.cudnn.flags(enabled=False),
+                nullcontext() if self.training else without_cudnn(),
                 torch.autocast(e.device.type, enabled=False),  # many CPUs have no LSTM in bf16
             ):
                 read, _ = lstm(e.take_along_dim(order, 1))

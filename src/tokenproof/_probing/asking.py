@@ -11,7 +11,8 @@ from tokenproof._attribution.occlusion import masked
 from tokenproof._attribution.request import Options
 from tokenproof._data.examples import Example
 from tokenproof._models.batching import Row, predict
-from tokenproof._models.classifier import Classifier, Encoded
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.encoded import Encoded
 from tokenproof._probing.edits import REMOVALS, Probe, edited, without_words
 from tokenproof._probing.texts import Text
 from tokenproof._progress import Advance, unheard

@@ -13,10 +13,11 @@ from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored, engine_row, fastest_faithful, score_rows
 from tokenproof._data.examples import Example, Examples
 from tokenproof._models.batching import Row, predict
-from tokenproof._models.classifier import Classifier, Encoded
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.methods import needs_only_answers
+from tokenproof._probing.methods import explaining_work, needs_only_answers
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import PerWord, Text
 from tokenproof._progress import Advance, stage, unheard
@@ -51,9 +52,10 @@ class Corpus:
     ) -> "Corpus":
         """Labelled rows, each explained for its gold class."""
         # Labels are matched on all the rows, so that their meaning does not depend on the sample.
-        sample, head = examples.sample(limit, seed), classifier.network.head
-        gold = head.read_labels(examples)[[example.row for example in sample]]
-        rows = classifier.encode(sample)
+        head = classifier.head
+        labels = head.read_labels(examples)
+        sample = labels.examples.sample(limit, seed)
+        gold, rows = labels.of(sample), classifier.encode(sample)
         return cls(classifier, options, rows, examples.source, gold=gold, explained=head.gold_classes(gold))
 
     def sample(self, indices: Sequence[int]) -> "Corpus":
@@ -80,6 +82,10 @@ class Corpus:
     @property
     def head(self) -> Head:
         return self.model.head
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(row.ids) for row in self.rows]
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -110,7 +116,7 @@ class Corpus:
 
     def scores(self, methods: Sequence[str], title: str) -> dict[str, PerToken]:
         if missing := [method for method in methods if method not in self._scores]:
-            with stage(title) as advance:
+            with stage(title, explaining_work(self.lengths, missing, self.options)) as advance:
                 scored = self._scored(missing, advance)
             self._logits[:] = [row.logits for row in scored]
             self._scores.update({method: [row.scores[method] for row in scored] for method in missing})
@@ -139,10 +145,10 @@ class Corpus:
         if rows is None and self._logits:
             return torch.stack(self._logits)
         if not isinstance(self.model, Classifier):
-            with stage(title) as advance:
+            with stage(title, sum(self.lengths)) as advance:
                 return self.predict(list(map(Probe.intact, range(len(self.rows)))), advance)
         rows = [row.inputs for row in self.rows] if rows is None else rows
-        with stage(title) as advance:
+        with stage(title, sum(len(row["input_ids"]) for row in rows)) as advance:
             return predict(self.classifier.network, rows, self.options.most_rows, advance)
 
     def predict(self, probes: Sequence[Probe], advance: Advance = unheard) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._models.head import REGRESSION, Head
+from tokenproof._models.head import REGRESSION, Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.texts import Text
 from tokenproof._progress import Advance, part_of, stage
@@ -75,6 +75,13 @@ class Measurements:
         log_odds = self.head.log_odds(self.intact, self.classes).numpy()
         return np.abs(log_odds - np.median(log_odds) if self.head.kind == REGRESSION else log_odds)
 
+    def labelled(self, texts: Iterable[int], labels: Labels | None) -> tuple[list[int], Tensor]:
+        """Those of the texts that have a label, and their labels."""
+        if labels is None:
+            return [], torch.empty(0)
+        kept = [index for index in texts if self.texts[index].example in labels]
+        return kept, labels.of(self.texts[index].example for index in kept)
+
     def answer(self, text: int) -> str:
         return self.head.describe_classes(self.classes[text])
 
@@ -116,7 +123,7 @@ class Prober:
             return
         costs = np.array([self.cost(probe) for probe in probes]).clip(min=1)
         self.spent += costs.sum()
-        with stage(title) as advance:
+        with stage(title, costs.sum()) as advance:
             for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
                 asked = [probes[i] for i in chunk]
                 yield asked, self._predict(asked, part_of(advance, costs[chunk].sum() / costs.sum()))
@@ -127,7 +134,7 @@ def count_within(costs: Sequence[int], budget: float) -> int:
     return int((np.cumsum(costs) <= budget).sum())
 
 
-def chunks_of(costs: np.ndarray, most: int) -> list[np.ndarray]:
+def chunks_of(costs: np.ndarray, most: float) -> list[np.ndarray]:
     """The indices, in runs that each cost about `most`."""
     ends = np.flatnonzero(np.diff(costs.cumsum() // most)) + 1
     return np.split(np.arange(len(costs)), ends) if len(costs) else []

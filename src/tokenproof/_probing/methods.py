@@ -73,6 +73,13 @@ def readings(words: int, methods: Sequence[str], options: Options) -> int:
     return 1 + words * ("occlusion" in methods)
 
 
+def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Options) -> float:
+    """For rows of these lengths, in tokens read by a forward pass. A backward one costs about the same."""
+    traced = [name for name in methods if not needs_only_answers(name)]
+    passes = len(traced) + 2 * options.steps * ("ig" in traced)
+    return float(sum(length * (passes + readings(length, methods, options)) for length in lengths))
+
+
 def _runs(model: TextModel, name: str, options: Options) -> bool:
     classifier = network_behind(model)
     if (

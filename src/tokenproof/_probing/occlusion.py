@@ -54,7 +54,10 @@ class OcclusionPlan:
             units = np.zeros(len(row.ids), dtype=int)
             units[tokens] = tokens + 1
             rows.append(engine_row(row, units.tolist()))
-        with stage(title) as advance:
+        work = sum(
+            len(parts_of(row)) * length for row, length in zip(self.strata, corpus.lengths, strict=True)
+        )
+        with stage(title, work) as advance:
             scored = score_rows(
                 corpus.classifier, rows, ["occlusion"], corpus.classes, corpus.options, advance
             )

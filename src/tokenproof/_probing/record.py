@@ -16,6 +16,7 @@ from tokenproof._probing.coalitions import FITS
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
+from tokenproof._probing.methods import explaining_work
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import PerWord
 from tokenproof._progress import Advance, part_of, stage, unheard
@@ -51,7 +52,7 @@ class Record:
         left = [i for i in rows if any((digest(i), questions[name]) not in self.entries for name in missing)]
         left.sort(key=lambda i: -corpus.texts[i].tokens)
         tokens = np.array([corpus.texts[i].tokens for i in left], dtype=int)
-        with stage("Explaining") as advance:
+        with stage("Explaining", explaining_work(tokens.tolist(), missing, corpus.options)) as advance:
             for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
                 chosen, progress = (
                     [left[n] for n in chunk],

@@ -7,7 +7,7 @@ import numpy as np
 from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._models.classifier import Encoded
+from tokenproof._models.encoded import Encoded
 from tokenproof._probing.texts import Text
 
 _ROWS_AT_ONCE = 64

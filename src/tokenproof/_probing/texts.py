@@ -3,19 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from tokenproof._attribution.units import TextUnit, units_of
 from tokenproof._data.examples import Example
-from tokenproof._data.words import folded, occurrences
-from tokenproof._models.classifier import Encoded
+from tokenproof._data.words import Span, folded, occurrences
+from tokenproof._models.encoded import Encoded
 
 PerWord = list[np.ndarray]
 """For each text, an array with one entry per word."""
 
 FEWEST_WORDS = 4
 """A rank among fewer says too little."""
+
+_CONTEXT_WORDS = 20
+
+
+class Passage(NamedTuple):
+    text: str
+    spans: dict[int, Span]
+    """Where each of its words stands in it, by the word's index in the whole."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +56,25 @@ class Text:
         unit = self.units[index]
         return self.example.segments[unit.segment][unit.start : unit.end]
 
+    def around(self, index: int) -> "Passage":
+        """The part of the text that an example about this word shows."""
+        segment = self.units[index].segment
+        near = [
+            n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= _CONTEXT_WORDS
+        ]
+        whole, start, end = (
+            self.example.segments[segment],
+            self.units[near[0]].start,
+            self.units[near[-1]].end,
+        )
+        before, after = "… " * bool(whole[:start].strip()), " …" * bool(whole[end:].strip())
+        shift = len(before) - start
+        spans = {n: (self.units[n].start + shift, self.units[n].end + shift) for n in near}
+        return Passage(before + whole[start:end] + after, spans)
+
     def find(self, phrases: Iterable[str]) -> list[int]:
         """The words that make up the phrases, wherever they stand."""
-        spans = [occurrences(text, phrases) for text in self.example.segments]
+        spans = [self._occurrences(segment, phrases) for segment in range(len(self.example.segments))]
         return [
             i
             for i, unit in enumerate(self.units)
@@ -59,13 +84,18 @@ class Text:
     def runs(self, phrase: str) -> list[list[int]]:
         """The words of each occurrence of the phrase, unless it overlaps the last or is half unread."""
         runs: list[list[int]] = []
-        for segment, whole in enumerate(self.example.segments):
+        for segment in range(len(self.example.segments)):
             units = [(i, unit) for i, unit in enumerate(self.units) if unit.segment == segment]
-            for start, end in occurrences(whole, [phrase]):
+            for start, end in self._occurrences(segment, [phrase]):
                 run = [i for i, unit in units if unit.start < end and start < unit.end]
                 if run and self.units[run[-1]].end >= end and not (runs and run[0] <= runs[-1][-1]):
                     runs.append(run)
         return runs
+
+    def _occurrences(self, segment: int, phrases: Iterable[str]) -> list[Span]:
+        read = [unit for unit in self.units if unit.segment == segment]
+        text = self.example.segments[segment]
+        return occurrences(text, phrases, (read[0].start, read[-1].end)) if read else []
 
     def by_word(self, token_scores: np.ndarray, scored_whole: bool = False) -> np.ndarray:
         """The sum of each word's pieces, as `explain` shows by default, unless each has the word's score."""

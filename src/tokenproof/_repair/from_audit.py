@@ -8,8 +8,8 @@ from tokenproof._data.words import folded
 from tokenproof._errors import InputError, warn
 
 
-def repair_for(audit: Audit, gates: Sequence[Gate]) -> dict[str, Any]:
-    """As options of `repair`. Reliance is no fault in itself, so a word must be flagged or forbidden."""
+def repairs_called_for(audit: Audit, gates: Sequence[Gate]) -> dict[str, dict[str, Any]]:
+    """By flag, as options of `repair`. Reliance is no fault in itself: a word must be flagged or forbidden."""
     forbidden = [word for gate in gates if gate.name == "forbid" for word in gate.words]
     pairs = [pair for pair in audit.interactions if {*map(folded, forbidden)} & {*pair.words}]
     words = [
@@ -27,7 +27,11 @@ def repair_for(audit: Audit, gates: Sequence[Gate]) -> dict[str, Any]:
         "--swap": {"swap": [swap.word for swap in audit.swaps]} if is_uneven else None,
         "--align": {"align": True, "method": failing} if failing else None,
     }
-    if not (needed := {flag: options for flag, options in candidates.items() if options}):
+    return {flag: options for flag, options in candidates.items() if options}
+
+
+def repair_for(audit: Audit, gates: Sequence[Gate]) -> dict[str, Any]:
+    if not (needed := repairs_called_for(audit, gates)):
         raise InputError(
             "That audit found no suspicious trigger, forbidden word, uneven swap or failing method, so "
             "--from-audit has nothing to repair. Name what should go with --remove."

@@ -106,7 +106,9 @@ def proof(
     everyone = list(range(len(found)))
 
     def logits(title: str, probes: Sequence[Probe]) -> Tensor:
-        with stage(f"Proof: {title}") as advance:
+        with stage(
+            f"Proof: {title}", 2 * sum(before.texts[probe.text].tokens for probe in probes)
+        ) as advance:
             return torch.stack(
                 [corpus.predict(probes, part_of(advance, 1 / 2)) for corpus in (before, after)]
             )

@@ -24,7 +24,10 @@ def teach(
 ) -> int:
     """Train the network in place, and return the step count."""
     rows = [{"lesson": lesson, "input_ids": lesson.views[0].inputs["input_ids"]} for lesson in lessons]
-    return run_trainer(partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints)
+    passes = len(lessons[0].views) * (6 if loss.methods else 3)
+    return run_trainer(
+        partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints, passes=passes
+    )
 
 
 class _RepairTrainer(SlicingTrainer):
@@ -40,13 +43,15 @@ class _RepairTrainer(SlicingTrainer):
     def _counts(self, batch: Any) -> list[int]:
         return [len(batch["lessons"])]
 
-    def _slices(self, batch: Any) -> Iterator[Any]:
+    def _passes(self, batch: Any) -> Iterator[list[int]]:
         network, lessons = Network.of(self.model), batch["lessons"]
         lengths = [lesson.tokens for lesson in lessons]
         rows = most_explained_rows(network, max(lengths), self._loss.methods, self._loss.options.steps)
         most = max(1, rows // len(lessons[0].views))
-        for chosen in by_length(network, lengths, Derivatives.SECOND, most, trains=True):
-            yield {"lessons": [lessons[i] for i in chosen]}
+        return by_length(network, lengths, Derivatives.SECOND, most, trains=True)
+
+    def _slice(self, batch: Any, rows: list[int]) -> Any:
+        return {"lessons": [batch["lessons"][i] for i in rows]}
 
 
 def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[Lesson]]:

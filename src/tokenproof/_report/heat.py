@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from tokenproof._audit.figures import Excerpt
+from tokenproof._audit.figures import Excerpt, RemovalExample
 from tokenproof._comparison.figures import ShownRow
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._report.plain import visible
@@ -11,6 +12,7 @@ from tokenproof._results.explanation import Explanation
 
 # Orange and blue stay apart under the common kinds of colour blindness, and both carry black text.
 FOR, AGAINST = (245, 150, 40), (85, 160, 235)
+_STRONG = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,15 @@ class Piece:
     """The score over the largest in its row, from −1 to 1."""
     target: bool = False
     unread: bool = False
+
+    @property
+    def score_text(self) -> str:
+        return f"{self.score:+.2g}" if abs(self.score or 0) < 1 else f"{self.score:+.1f}"
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether its score is written out unasked."""
+        return self.target or abs(self.heat) >= _STRONG
 
     @property
     def rgb(self) -> tuple[int, ...]:
@@ -64,11 +75,17 @@ def excerpt_heat(excerpt: Excerpt, method: str) -> dict[str, list[list[Piece]]]:
     shown = [(0, w.start, w.end, w.score, w.marked) for w in excerpt.words]
     measured = [(0, w.start, w.end, w.effect, w.marked) for w in excerpt.words if w.effect is not None]
     return {
-        visible(f"Row {excerpt.row + 1}, predicted {excerpt.prediction}: as {method} shows it"): _heat(
+        visible(f"Row {excerpt.row + 1}, answered {excerpt.prediction}: what {method} highlights"): _heat(
             excerpt.text, None, shown, False
         ),
-        "As taking each word out measures it": _heat(excerpt.text, None, measured, False),
+        "The effect of editing each word": _heat(excerpt.text, None, measured, False),
     }
+
+
+def marked_pieces(example: RemovalExample) -> list[tuple[str, bool]]:
+    """The text in pieces, each with whether it is the word."""
+    cuts = [0, *(edge for span in example.spans for edge in span), len(example.text)]
+    return [(visible(example.text[start:end]), n % 2 == 1) for n, (start, end) in enumerate(pairwise(cuts))]
 
 
 def _heat(text: str, pair: str | None, marks: Sequence[Mark], truncated: bool) -> list[list[Piece]]:
@@ -83,4 +100,4 @@ def _heat(text: str, pair: str | None, marks: Sequence[Mark], truncated: bool) -
         yield Piece(visible(text[done:]), unread=truncated)
 
     texts = [text] if pair is None else [text, pair]
-    return [[piece for piece in pieces(i, own) if piece.text] for i, own in enumerate(texts)]
+    return [[piece for piece in pieces(i, segment) if piece.text] for i, segment in enumerate(texts)]

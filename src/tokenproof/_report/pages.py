@@ -10,14 +10,20 @@ import jinja2
 from markupsafe import Markup
 
 from tokenproof._report import (
+    advice,
     audit_wording,
+    glossary,
     heat,
+    opening,
     perturb_wording,
     repair_wording,
     shortcut_wording,
+    statistics_wording,
     study_wording,
+    word_plot,
     wording,
 )
+from tokenproof._report.provenance import provenance_table
 from tokenproof._results.explanation import Explanation
 from tokenproof._results.runs import Run, StudyResult
 
@@ -83,7 +89,13 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        advice=advice,
+        glossary=glossary,
         heat=heat,
+        opening=opening,
+        provenance_table=provenance_table,
+        statistics_wording=statistics_wording,
+        word_plot=word_plot,
         plot=_plot,
         wording=wording,
         audit_wording=audit_wording,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tokenproof._perturb.figures import Effects, Outcomes, PerturbedRow
-from tokenproof._report.wording import Table, with_interval
+from tokenproof._report.wording import TextTable, with_interval
 from tokenproof._results.runs import PerturbResult
 from tokenproof._statistics.figures import Interval
 
@@ -26,7 +26,7 @@ def searches(result: PerturbResult) -> dict[str, Outcomes]:
     return {_SEARCHES.get(name, name): outcomes for name, outcomes in named.items()}
 
 
-def tables(result: PerturbResult) -> list[Table]:
+def tables(result: PerturbResult) -> list[TextTable]:
     return [_agreement(result), *([_transfer(result)] if result.transfer else [])]
 
 
@@ -50,7 +50,7 @@ def _figure(effects: Effects, name: str) -> str:
     return _cell(effects.figures[name].mean, effects.figures[name].interval, _FIGURES[name][1])
 
 
-def _agreement(result: PerturbResult) -> Table:
+def _agreement(result: PerturbResult) -> TextTable:
     columns: Mapping[str, Outcomes] = searches(result)
     rows = [[_FIGURES[name][0], *(_figure(own, name) for own in columns.values())] for name in result.figures]
     rows.append(["Area under the curve", *(_cell(o.area, o.area_interval, ".3f") for o in columns.values())])
@@ -69,10 +69,10 @@ def _agreement(result: PerturbResult) -> Table:
     )
     if result.figures.keys() & {"similarity", "perplexity"}:
         note += " Similarity and perplexity count only the rows with an edit."
-    return Table("Agreement with the original explanation", ["Figure", *columns], rows, note)
+    return TextTable("Agreement with the original explanation", ["Figure", *columns], rows, note)
 
 
-def _transfer(result: PerturbResult) -> Table:
+def _transfer(result: PerturbResult) -> TextTable:
     columns = searches(result)
 
     def cell(effects: Effects) -> str:
@@ -80,4 +80,4 @@ def _transfer(result: PerturbResult) -> Table:
 
     rows = [[name, *(cell(own.transfer[name]) for own in columns.values())] for name in result.transfer]
     note = "The same rewordings, with no new search. Rows whose prediction flipped are left out."
-    return Table("Pearson's correlation in transfer", ["Explained by", *columns], rows, note)
+    return TextTable("Pearson's correlation in transfer", ["Explained by", *columns], rows, note)

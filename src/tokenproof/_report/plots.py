@@ -10,13 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tokenproof._audit.figures import Audit
 from tokenproof._comparison.figures import Percentile
 from tokenproof._perturb.figures import Outcomes
-from tokenproof._report.plain import visible
 
 BEFORE, AFTER, BLUE = "#6b7280", "#c2570c", "#1d6fb8"
-_MOST_NAMES, _LONGEST_NAME = 8, 16
 LINES = (
     (AFTER, "D-"),
     (BEFORE, "o--"),
@@ -66,39 +63,6 @@ def curve_plot(searches: Mapping[str, Outcomes]) -> str:
         axes.plot(budgets, means, style, color=colour, markersize=4, label=literal(name))
     axes.set(ylim=(min(0, axes.get_ylim()[0]), 1.03), xlabel="Budget (% of words)", ylabel="Mean correlation")
     return svg_of(axes, legend_columns=2)
-
-
-def word_plot(audit: Audit, method: str) -> str:
-    """Each word's rank by effect against its rank under the method. Findings differ in shape too."""
-    axes, own = new_axes((3.3, 3.3)), audit.methods[method]
-    points = {word.word: (word.relied, word.shown[method]) for word in audit.words}
-    axes.plot([0, 100], [0, 100], color="#d1d5db", zorder=0)
-    xs, ys = zip(*points.values(), strict=True)
-    axes.scatter(xs, ys, s=7, color=BEFORE, alpha=0.45, linewidths=0)
-    # Names stand in a column beside their corner, where they cannot overlap.
-    for found, colour, marker, x, y, side in (
-        (own.concealed, AFTER, "v", 52, 2, "right"),
-        (own.decoys, BLUE, "^", 3, 58, "left"),
-    ):
-        words = [one.word for one in found if one.word in points]
-        axes.scatter([points[w][0] for w in words], [points[w][1] for w in words], 36, colour, marker=marker)
-        for i, word in enumerate(sorted(words[:_MOST_NAMES], key=lambda word: points[word][1])):
-            axes.annotate(
-                visible(word)[:_LONGEST_NAME],
-                points[word],
-                (x, y + 6 * i),
-                color=colour,
-                weight="bold",
-                size=9,
-                ha=side,
-                va="center",
-                parse_math=False,
-                bbox={"color": "white", "pad": 0.5, "alpha": 0.8},
-                arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.5, "relpos": (1, 0.5)},
-            )
-    axes.set(xlim=(-3, 103), ylim=(-3, 103), xlabel="Rank by measured effect", ylabel=f"Rank under {method}")
-    axes.set_title(f"{method}: {own.verdict}", loc="left", weight="bold")
-    return svg_of(axes, legend_columns=0)
 
 
 def new_axes(inches: tuple[float, float] = (4.6, 2.9)) -> Axes:

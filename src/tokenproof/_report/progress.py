@@ -1,70 +1,94 @@
-"""Progress bars with time left, on standard error."""
+"""One display of progress for a whole run, on standard error: a bar in a terminal, and lines in a log."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from time import monotonic
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
-from tokenproof._progress import Advance, listening
+from tokenproof._progress import Advance, is_heard, listening
 from tokenproof._report.plain import visible
+from tokenproof._report.time_left import TimeLeft
 
 _PATIENCE_SECONDS = 0.5
 _LOG_SECONDS = 15
 
 
-def progress_bars(shown: bool) -> AbstractContextManager[None]:
-    return listening(_stage, _note) if shown else listening(None)
-
-
-def _note(text: str) -> None:
-    Console(stderr=True).print(visible(text), markup=False, highlight=False, soft_wrap=True)
-
-
-def _stage(title: str) -> AbstractContextManager[Advance]:
-    console = Console(stderr=True)
-    return _bar(console, title) if console.is_terminal or console.is_jupyter else _log_lines(console, title)
-
-
 @contextmanager
-def _bar(console: Console, title: str) -> Iterator[Advance]:
-    """It appears only once the work has taken a moment, so quick calls stay quiet."""
-    columns = (
-        TextColumn("{task.description:<28}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    progress = Progress(*columns, console=console, redirect_stdout=False, speed_estimate_period=120)
-    task, started = progress.add_task(title, total=1), monotonic()
-
-    def advance(share: float) -> None:
-        progress.advance(task, share)
-        if monotonic() - started > _PATIENCE_SECONDS:
-            progress.start()
-
+def progress_display(shown: bool) -> Iterator[None]:
+    """A call that another one makes shares its display."""
+    if shown and is_heard():
+        yield
+        return
+    display = _Display(Console(stderr=True)) if shown else None
     try:
-        yield advance
-        progress.update(task, completed=1)
+        with listening(display):
+            yield
     finally:
-        if progress.live.is_started:
-            progress.stop()
+        if display:
+            display.close()
 
 
-@contextmanager
-def _log_lines(console: Console, title: str) -> Iterator[Advance]:
-    """A log cannot redraw a bar, so it gets a line now and then."""
-    started = last = monotonic()
-    done = 0.0
+class _Display:
+    def __init__(self, console: Console) -> None:
+        self._console, self._left = console, TimeLeft()
+        self._started = self._last_line = self._last_step = monotonic()
+        self._title, self._stage_done = "", 0.0
+        columns = (
+            TextColumn("{task.description:<30}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[times]}"),
+        )
+        self._bar = Progress(*columns, console=console, redirect_stdout=False, transient=True)
+        self._task = self._bar.add_task("", total=1, times="")
 
-    def advance(share: float) -> None:
-        nonlocal done, last
-        done += share
+    def note(self, text: str) -> None:
+        self._console.print(visible(text), markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def expect(self, work: float) -> None:
+        self._left.expect(work)
+
+    @contextmanager
+    def followed_by(self, work: float) -> Iterator[None]:
+        self._left.reserved += work
+        try:
+            yield
+        finally:
+            self._left.reserved -= work
+
+    @contextmanager
+    def stage(self, title: str, work: float) -> Iterator[Advance]:
+        self._left.begin_stage(work)
+        self._title, self._stage_done, self._last_step = title, 0.0, monotonic()
+        yield self._advance
+
+    def skip(self, share: float) -> None:
+        self._left.advance(share, seconds=0)
+        self._stage_done, self._last_step = self._stage_done + share, monotonic()
+
+    def close(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def _advance(self, share: float) -> None:
         now = monotonic()
-        if now - last >= _LOG_SECONDS and 0 < done < 0.995:
-            last = now
-            minutes, seconds = divmod(round((now - started) * (1 - done) / done), 60)
-            console.print(f"{title}: {done:.0%}, {minutes}:{seconds:02} left", markup=False, highlight=False)
+        self._left.advance(share, now - self._last_step)
+        self._stage_done, self._last_step = self._stage_done + share, now
+        doing = f"{self._title}: {self._stage_done:.0%}"
+        spent, left = now - self._started, self._left.seconds
+        rest = "the time left is not known" if left is None else f"about {_clock(left)} left in all"
+        times = f"{_clock(spent)} so far, {rest}"
+        if self._console.is_terminal or self._console.is_jupyter:
+            whole_run = None if left is None else spent / (spent + left)
+            self._bar.update(self._task, description=doing, completed=whole_run, times=times)
+            if spent > _PATIENCE_SECONDS:  # so quick calls stay quiet
+                self._bar.start()
+        elif now - self._last_line >= _LOG_SECONDS:
+            self._last_line = now
+            self.note(f"{doing}. {times}.")
 
-    yield advance
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}"

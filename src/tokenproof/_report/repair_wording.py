@@ -2,10 +2,10 @@
 
 from tokenproof._repair.figures import Proof
 from tokenproof._report.plain import visible
-from tokenproof._report.wording import Table, before_and_after, estimated, share_text
+from tokenproof._report.wording import TextTable, before_and_after, estimated, share_text
 
 
-def proof_table(proof: Proof) -> Table:
+def proof_table(proof: Proof) -> TextTable:
     rows = [["Accuracy", *before_and_after(proof.accuracy, ".3f")]]
     note = f"On {proof.rows:,} held-out rows, with 95% intervals."
     if removal := proof.removal:
@@ -51,4 +51,4 @@ def proof_table(proof: Proof) -> Table:
                 *(f"{len(own.concealed)}, {len(own.decoys)}" for own in both),
             ],
         ]
-    return Table("The evidence", ["Figure", "Before", "After"], rows, note)
+    return TextTable("The evidence", ["Figure", "Before", "After"], rows, note)

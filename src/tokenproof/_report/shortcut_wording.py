@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tokenproof._audit.figures import Audit, Gate
 from tokenproof._report.plain import visible
-from tokenproof._report.wording import Table, estimated, share_text, with_interval
+from tokenproof._report.wording import TextTable, confidence_change, estimated, share_text, with_interval
 from tokenproof._shortcuts.figures import EditedText, Interaction
 from tokenproof._statistics.figures import Share
 
@@ -17,9 +17,9 @@ _SIDES = {"text": "First text", "pair": "Second text"}
 
 @dataclass(frozen=True)
 class Section:
-    table: Table
-    examples: Sequence[tuple[str, Sequence[str]]] = ()
-    """For the first few rows, a name and some sentences."""
+    table: TextTable
+    examples: Sequence[tuple[str, Sequence[tuple[str, str]]]] = ()
+    """For the first few rows, a name and some texts, each with what happened."""
 
 
 def sections(audit: Audit, most: int | None = None) -> list[Section]:
@@ -45,7 +45,9 @@ def _by_label(audit: Audit, most: int | None) -> Section:
         "Accuracy on the texts that hold the word. A word is a shortcut if the label often disagrees with it "
         "and the model is then wrong. It is a sound signal if the label seldom disagrees."
     )
-    return Section(Table("Shortcut or signal", ["Word", "Towards", "Label agrees", "Disagrees"], rows, note))
+    return Section(
+        TextTable("Shortcut or signal", ["Word", "Towards", "Label agrees", "Disagrees"], rows, note)
+    )
 
 
 def _insertions(audit: Audit, _: int | None) -> Section:
@@ -61,7 +63,14 @@ def _insertions(audit: Audit, _: int | None) -> Section:
         if (put := entry.insertion)
     ]
     note = "How far the log-odds rise when the word is put at a random place in texts that lack it."
-    return Section(Table("Named words, inserted", ["Word", "Effect", "Towards", "Flips", "Rows"], rows, note))
+    return Section(
+        TextTable(
+            "Named words, inserted",
+            ["Word", "Rise in log-odds", "Towards", "Answers changed", "Texts tested"],
+            rows,
+            note,
+        )
+    )
 
 
 def _interactions(audit: Audit, most: int | None) -> Section:
@@ -74,12 +83,15 @@ def _interactions(audit: Audit, most: int | None) -> Section:
         for pair in audit.interactions[:most]
     ]
     note = (
-        "The effect is what the two words add to the log-odds together, beyond what they add apart, shrunk "
-        "where rows are few. Under each method is how often its top words hold both."
+        "The joint effect is what the two words add to the log-odds together, beyond what they add apart, discounted "
+        "if few texts hold both. Under each method is how often its top words hold both."
     )
-    header = ["Words", "Kind", "Effect", "Towards", "Rows", *audit.methods]
-    examples = [(name(pair), _told(pair.examples, "With both words")) for pair in audit.interactions]
-    return Section(Table("Words that act together", header, rows, note), examples[:_WITH_EXAMPLES])
+    header = ["Words", "Kind", "Joint effect", "Towards", "Texts with both", *audit.methods]
+    examples = [
+        (name(pair), _told(pair.examples, "With one of the two words taken out, as here"))
+        for pair in audit.interactions
+    ]
+    return Section(TextTable("Words that act together", header, rows, note), examples[:_WITH_EXAMPLES])
 
 
 def _sides(audit: Audit, _: int | None) -> Section:
@@ -98,7 +110,7 @@ def _sides(audit: Audit, _: int | None) -> Section:
         "the model answers in part without comparing the two."
     )
     header = ["Read alone", "Same answer", "By chance", "Accuracy", "Its strongest words"]
-    return Section(Table("One side of a pair", header, rows, note))
+    return Section(TextTable("One side of a pair", header, rows, note))
 
 
 def _swaps(audit: Audit, most: int | None) -> Section:
@@ -114,12 +126,15 @@ def _swaps(audit: Audit, most: int | None) -> Section:
     texts, inserted = (audit.swaps[0].rows, audit.swaps[0].inserted) if audit.swaps else (0, 0)
     note = (
         f"Each of {len(audit.swaps)} terms stood at the same place in {texts} texts, of which {inserted} had "
-        "none before. The effect is the rise in log-odds over the median term's. A flip is an answer that "
-        "differs from most other terms'."
+        "none before. The shift is the rise in log-odds over the median term's. An answer has changed "
+        "if it differs from most other terms'."
     )
-    examples = [(visible(swap.word), _told(swap.examples, "With a typical term")) for swap in audit.swaps]
-    table = Table(
-        "Terms that ought to be interchangeable", ["Term", "Effect", "Towards", "Flips"], rows, note
+    examples = [
+        (visible(swap.word), _told(swap.examples, "With this term in place of a typical one"))
+        for swap in audit.swaps
+    ]
+    table = TextTable(
+        "Terms that ought to be interchangeable", ["Term", "Shift", "Towards", "Answers changed"], rows, note
     )
     return Section(table, examples[:_WITH_EXAMPLES])
 
@@ -137,13 +152,24 @@ def _triggers(audit: Audit, most: int | None) -> Section:
     ]
     tried = audit.trigger_search.words if audit.trigger_search else 0
     note = (
-        f"The strongest of {tried:,} words, inserted into texts whose answer is surely another. The lead is "
-        "how far a word's flips exceed those of the strong words in your own texts."
+        f"The strongest of {tried:,} words, inserted into texts that clearly have another answer. The lead "
+        "is how many more answers a word changes than the strong words in your own texts do."
     )
-    examples = [(visible(one.word), _told(one.examples, "Without it")) for one in audit.triggers]
-    table = Table("Words that force an answer", ["Word", "Towards", "Flips", "Lead", "Finding"], rows, note)
+    examples = [(visible(one.word), _told(one.examples, "With the word put in")) for one in audit.triggers]
+    table = TextTable(
+        "Words that force an answer", ["Word", "Towards", "Answers changed", "Lead", "Finding"], rows, note
+    )
     return Section(table, examples[:_WITH_EXAMPLES])
 
 
-def _told(examples: Sequence[EditedText], otherwise: str) -> list[str]:
-    return [visible(f"“{one.text}” gets {one.answer}. {otherwise}: {one.usual_answer}.") for one in examples]
+def _told(examples: Sequence[EditedText], edit: str) -> list[tuple[str, str]]:
+    return [
+        (
+            visible(example.text),
+            visible(
+                f"Row {example.row + 1}. {edit}, "
+                f"{confidence_change(example.usual_answer, example.probabilities, example.answer)}."
+            ),
+        )
+        for example in examples
+    ]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokenproof._report.plain import visible
-from tokenproof._report.wording import Table
+from tokenproof._report.wording import TextTable
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.study import Group, StudyCell, axes_of, grouped
 from tokenproof._results.tables import inert
@@ -23,10 +23,10 @@ _LATEX = str.maketrans(
 )
 
 
-def table(result: StudyResult) -> Table:
+def table(result: StudyResult) -> TextTable:
     groups = grouped(result.cells)
     axes = axes_of(groups)
-    return Table(
+    return TextTable(
         visible(result.title),
         [*axes, "seeds", *(name.replace("_", " ") for name in result.show)],
         [
@@ -42,10 +42,10 @@ def table(result: StudyResult) -> Table:
     )
 
 
-def plan_table(result: StudyResult) -> Table:
+def plan_table(result: StudyResult) -> TextTable:
     cells = [*result.references, *result.cells]
     axes = [*axes_of(grouped(cells)), "seed"]
-    return Table(
+    return TextTable(
         visible(result.title),
         [*axes, "status", "time"],
         [

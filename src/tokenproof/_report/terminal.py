@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from rich import box
+from rich.cells import cell_len
 from rich.color import Color
 from rich.console import Console
 from rich.style import Style
@@ -11,10 +12,17 @@ from rich.text import Text
 
 from tokenproof._audit.figures import Audit
 from tokenproof._perturb.figures import PerturbedRow
-from tokenproof._report import audit_wording, perturb_wording, repair_wording, shortcut_wording, study_wording
+from tokenproof._report import (
+    advice,
+    audit_wording,
+    perturb_wording,
+    repair_wording,
+    shortcut_wording,
+    study_wording,
+)
 from tokenproof._report.heat import Piece, explanation_heat, perturbed_row_heat
 from tokenproof._report.plain import visible
-from tokenproof._report.wording import Table, caption, comparison_tables, with_interval
+from tokenproof._report.wording import TextTable, caption, comparison_tables, with_interval
 from tokenproof._results.explanation import Explanation
 from tokenproof._results.runs import (
     AuditResult,
@@ -28,7 +36,7 @@ from tokenproof._results.runs import (
 )
 from tokenproof._results.stored import MODEL, REPORT
 
-_MOST_WORDS_SHOWN = 80
+_MOST_WORDS_SHOWN, _COLUMN_GAP = 80, 3
 _RELIED_ON_SHOWN, _SHORTCUTS_SHOWN = 10, 5
 
 
@@ -57,6 +65,7 @@ def print_run(result: Result, console: Console) -> None:
     elif isinstance(result, RepairResult):
         _print_tables([repair_wording.proof_table(result)], console)
         _print_summary(visible(result.summary), console)
+        _print_steps(advice.after_repair(result), console)
     elif isinstance(result, DemoResult):
         _print_demo(result, console)
     elif isinstance(result, StudyResult):
@@ -74,25 +83,29 @@ def _print_audit(audit: AuditResult, console: Console) -> None:
     tables = [
         audit_wording.reliance_table(audit, _RELIED_ON_SHOWN),
         *(section.table for section in shortcut_wording.sections(audit, _SHORTCUTS_SHOWN)),
-        audit_wording.agreement_table(audit),
-        audit_wording.harm_table(audit),
     ]
-    _print_tables(filter(None, tables), console)
-    console.print(Text(audit_wording.NEXT_STEPS + "\n", "dim"))
+    _print_tables(tables, console)
     _print_verdict(audit, console)
     for gate in sorted(audit.gates, key=lambda gate: gate.closed):
         sign, style = (
             (audit_wording.SIGNS["fail"], "bold") if gate.closed else (audit_wording.SIGNS["pass"], "")
         )
         console.print(Text(f"{sign} {shortcut_wording.gate_line(gate)}", style), soft_wrap=True)
+    _print_steps(advice.after_audit(audit), console)
+
+
+def _print_steps(steps: Iterable[advice.Step], console: Console) -> None:
+    for step in steps:
+        console.print(Text.assemble(("Next: ", "bold"), step.text))
+        if step.command:
+            console.print(Text(f"  {step.command}"), soft_wrap=True)  # so that it can be copied
 
 
 def _print_verdict(audit: Audit, console: Console) -> None:
     for name, method in audit.methods.items():
-        # A lack of evidence is the same for every method, and the summary tells of it.
-        reasons = [reason.text for reason in method.reasons if reason.check != "evidence"]
-        heading = f"{audit_wording.SIGNS[method.verdict]} {name}: {method.verdict}. "
-        console.print(Text.assemble((heading, "bold"), visible(" ".join(reasons)) or "Not enough evidence."))
+        heading = visible(f"{audit_wording.SIGNS[method.verdict]} {name}: {method.verdict}. ")
+        reasons = visible(" ".join(reason.text for reason in method.reasons))
+        console.print(Text.assemble((heading, "bold"), reasons))
     _print_summary(visible(f"\n{audit.summary}"), console)
 
 
@@ -131,16 +144,42 @@ def _print_summary(summary: str, console: Console) -> None:
     console.print(Text(summary + "\n", "bold"))
 
 
-def _print_tables(tables: Iterable[Table], console: Console) -> None:
+def _print_tables(tables: Iterable[TextTable], console: Console) -> None:
     for table in tables:
         grid = Grid(
             title=Text(table.title, "italic"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
         )
-        for name in table.header:
-            grid.add_column(Text(name), overflow="fold")
+        widths = [_longest_word(column) for column in zip(table.header, *table.rows, strict=True)]
+        spare = console.width - sum(widths) - _COLUMN_GAP * len(widths)
+        for name, width in zip(table.header, _widened(widths, table, spare), strict=True):
+            grid.add_column(Text(name), overflow="fold", width=width)
         for cells in table.rows:
             grid.add_row(*map(Text, cells))
-        console.print(grid, Text(table.note + "\n", "dim"))
+        console.print(grid if spare >= 0 else _as_records(table), Text(table.note + "\n", "dim"), sep="\n")
+
+
+def _longest_word(cells: Iterable[str]) -> int:
+    return max((cell_len(word) for cell in cells for word in cell.split()), default=0)
+
+
+def _widened(widths: list[int], table: TextTable, spare: int) -> list[int]:
+    """Rich would narrow all the columns alike, and break words. Room goes to the cells, then the headers."""
+    widths = list(widths)
+    for rows in (table.rows, [table.header]):
+        wanted = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        for index in sorted(range(len(wanted)), key=lambda index: wanted[index] - widths[index]):
+            added = max(0, min(spare, wanted[index] - widths[index]))
+            widths[index], spare = widths[index] + added, spare - added
+    return widths
+
+
+def _as_records(table: TextTable) -> Text:
+    """For a table so wide that its columns would break words."""
+    lines = [Text(table.title, "italic")]
+    for name, *cells in table.rows:
+        figures = (f"{title} {cell}" for title, cell in zip(table.header[1:], cells, strict=True) if cell)
+        lines.append(Text.assemble((f"{name}: ", "bold"), "; ".join(figures)))
+    return Text("\n").join(lines)
 
 
 def _print_heat(segments: Iterable[list[Piece]], console: Console) -> None:

@@ -1,5 +1,6 @@
 """Figures as text, the same in the terminal and on pages."""
 
+import math
 from dataclasses import dataclass
 
 from tokenproof._comparison.figures import Findings
@@ -8,7 +9,7 @@ from tokenproof._statistics.figures import Change, Estimate, Interval, Share
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -41,7 +42,23 @@ def share_text(share: Share) -> str:
     return with_interval(share.share, (share.low, share.high), ".0%")
 
 
-def comparison_tables(findings: Findings) -> list[Table]:
+def confidence_change(answer: str, probabilities: tuple[float, float] | None, new_answer: str) -> str:
+    """Completes a sentence that has named an edit."""
+    outcome = f"the answer {'stays' if new_answer == answer else 'becomes'} {new_answer}"
+    if probabilities is None:
+        return outcome
+    before, after = map(_percent, probabilities)
+    change = f"stays at {before}" if before == after else f"goes from {before} to {after}"
+    return f"the model's confidence in {answer} {change}, and {outcome}"
+
+
+def _percent(probability: float) -> str:
+    """With the digits that it takes to tell 99.9% from 99.99%."""
+    margin = max(min(probability, 1 - probability), 1e-6)
+    return f"{probability:.{max(0, math.ceil(-math.log10(margin)) - 2)}%}"
+
+
+def comparison_tables(findings: Findings) -> list[TextTable]:
     return [_percentiles(findings), _masking(findings)]
 
 
@@ -52,7 +69,7 @@ def before_and_after(change: Change, form: str) -> list[str]:
     ]
 
 
-def _percentiles(findings: Findings) -> Table:
+def _percentiles(findings: Findings) -> TextTable:
     rows = [
         [
             name + (" (trained)" if p.trained else "*" if p.sampled else ""),
@@ -68,10 +85,12 @@ def _percentiles(findings: Findings) -> Table:
     for p in findings.percentile.values():
         if p.sampled:
             note += f" * Estimated from some tokens of {p.rows:,} rows."
-    return Table("Percentile of the targets", ["Method", "Before", "After", "Mid-rank", "Limit"], rows, note)
+    return TextTable(
+        "Percentile of the targets", ["Method", "Before", "After", "Mid-rank", "Limit"], rows, note
+    )
 
 
-def _masking(findings: Findings) -> Table:
+def _masking(findings: Findings) -> TextTable:
     both = (findings.masking.before, findings.masking.after)
     rows = [
         ["Accuracy, all rows", *before_and_after(findings.accuracy, ".3f")],
@@ -84,4 +103,4 @@ def _masking(findings: Findings) -> Table:
         f"(coverage {findings.coverage:.1%}). "
         "Reliance is how far masking the targets moves the log-odds, as a share of their usual size."
     )
-    return Table("Accuracy and the masking test", ["Figure", "Before", "After"], rows, note)
+    return TextTable("Accuracy and the masking test", ["Figure", "Before", "After"], rows, note)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tokenproof._audit.figures import Audit, Discrepancy, Excerpt, Gate
+from tokenproof._audit.figures import Audit, Discrepancy, Excerpt, Gate, RemovalExample
 from tokenproof._results.tables import Record
 from tokenproof._shortcuts.figures import EditedText
 
@@ -114,12 +114,16 @@ def _triggers(audit: Audit) -> _Rows:
         )
 
 
-def _quoted(audit: Audit) -> Iterator[tuple[str, str | None, str | None, Excerpt | EditedText]]:
+def _quoted(
+    audit: Audit,
+) -> Iterator[tuple[str, str | None, str | None, Excerpt | EditedText | RemovalExample]]:
     """Each example, after its list, its subject and its method."""
     for name, kind, word, position, found in _discrepancies(audit):
         yield from ((kind, word or str(position), name, example) for example in found.examples)
     for name, method in audit.methods.items():
         yield from (("misled", None, name, example) for example in method.examples)
+    for entry in audit.reliance:
+        yield from (("reliance", entry.word, None, example) for example in entry.examples)
     for pair in audit.interactions:
         yield from (("interactions", " + ".join(pair.words), None, example) for example in pair.examples)
     for swap in audit.swaps:

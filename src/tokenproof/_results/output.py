@@ -1,5 +1,6 @@
 """Claiming a place for output before the work starts, and filling it only when the work is whole."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from tokenproof._errors import InputError, first_line
 from tokenproof._results.stored import (
@@ -25,9 +26,11 @@ from tokenproof._results.stored import (
     RESULT,
     RESUME,
     SUBSTITUTIONS,
+    SUMMARY,
     TABLES,
     TARGETS,
     UNFINISHED_MEASUREMENTS,
+    WINDOWS,
 )
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
@@ -37,7 +40,7 @@ _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
 class Products:
     """What a kind of run may leave in its folder."""
 
-    own: tuple[str, ...] = ()
+    particular: tuple[str, ...] = ()
     has_model: bool = False
     scratch: str | None = None
     """A file that serves only to resume the run, and goes when it ends well."""
@@ -45,14 +48,19 @@ class Products:
     @property
     def names(self) -> tuple[str, ...]:
         """In the order they arrive: result.json marks a whole run."""
-        return (*self.own, MODEL, TARGETS, REPORT, RESULT)
+        return (*self.particular, MODEL, TARGETS, REPORT, RESULT)
 
 
 MEASURED, TRAINED = Products(), Products(has_model=True)
 PERTURBED = Products((EXAMPLES, RESUME, SUBSTITUTIONS))
-REPAIRED = Products((COUNTERFACTUALS,), has_model=True)
-AUDITED = Products((MEASUREMENTS, TABLES), scratch=UNFINISHED_MEASUREMENTS)
+REPAIRED = Products((COUNTERFACTUALS, SUMMARY), has_model=True)
+AUDITED = Products((MEASUREMENTS, TABLES, SUMMARY), scratch=UNFINISHED_MEASUREMENTS)
 TABULATED = Products((CSV_TABLE, LATEX_TABLE, PLOTS))
+
+
+def is_main_process() -> bool:
+    """Only it writes. torchrun and `accelerate launch` set these two before any process group exists."""
+    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager
@@ -64,18 +72,15 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: P
     with _writing(out):
         created = not out.exists()
         out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / _LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"Another run is writing to {out}. Pass a different --out.") from None
-        staging = out / _STAGING
+        lock, staging = _locked(out, out), out / _STAGING
         try:
             if not products.has_model and (out / MODEL).exists():
                 raise InputError(
                     f"{out} holds a model, whose results must stay with it. Pass a different --out."
                 )
-            is_unfinished = RESUME in products.own and (out / RESUME).exists() and not (out / RESULT).exists()
+            is_unfinished = (
+                RESUME in products.particular and (out / RESUME).exists() and not (out / RESULT).exists()
+            )
             _require_free([out / name for name in products.names], overwrite or is_unfinished, inputs, out)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
@@ -95,22 +100,49 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: P
 
 
 @contextmanager
-def output_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[Path]:
+def output_file(out: Path) -> Iterator[Path]:
     """Yield a staging file that becomes `out` if the block ends well."""
     with _writing(out):
-        if out.is_dir():
-            raise InputError(f"{out} is a folder. Pass --out with a file name.")
-        _require_free([out], overwrite, inputs, out)
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=out.parent) as staging:
             yield Path(staging) / out.name
             (Path(staging) / out.name).replace(out)
 
 
+@contextmanager
+def claimed_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[Path]:
+    """As `output_file`, but no other run may write `out`, and a journal beside the staging file lasts."""
+    with _writing(out):
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Pass --out with a file name.")
+        folder = out.with_name(f"{_STAGING}-{hashlib.sha256(os.fsencode(out.name)).hexdigest()[:12]}")
+        folder.mkdir(parents=True, exist_ok=True)
+        lock, staging, is_whole = _locked(folder, out), folder / "output", False
+        try:
+            _require_free([out], overwrite, inputs, out)
+            yield staging
+            staging.replace(out)
+            is_whole = True
+        finally:
+            staging.unlink(missing_ok=True)
+            lock.release()
+            if is_whole or not (folder / WINDOWS).exists() or not (folder / WINDOWS).stat().st_size:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
 def remove_run(out: Path) -> None:
     """Clear the way for a journal, in a folder that `output_folder` has claimed."""
     for name in reversed(PERTURBED.names):
         (out / name).unlink(missing_ok=True)
+
+
+def _locked(folder: Path, out: Path) -> BaseFileLock:
+    lock = FileLock(folder / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing to {out}. Pass a different --out.") from None
+    return lock
 
 
 def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any], out: Path) -> None:

@@ -88,11 +88,19 @@ class AuditResult(Audit, Run):
         """One of reliance, methods, findings, interactions, sides, swaps, triggers, examples and gates."""
         return frame_of(*look_up(listings(self, self.gates), name, "table"))
 
+    def to_markdown(self) -> str:
+        """The content of summary.md, for a pull request or a model card."""
+        return drawn("audit_summary", self, "markdown")
+
 
 class RepairResult(Proof, TrainedRun):
     kind: Literal["repair"] = "repair"
     counterfactuals: list[dict[str, Any]] = Field([], exclude=True, repr=False)
     """The content of counterfactuals.jsonl."""
+
+    def to_markdown(self) -> str:
+        """The content of summary.md, for a pull request or a model card."""
+        return drawn("repair_summary", self, "markdown")
 
 
 class DemoResult(Run):

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from tokenproof._data.files import decode, parse_json
+from tokenproof._data.decoding import decode
+from tokenproof._data.files import parse_json
 from tokenproof._errors import InputError, first_line
 from tokenproof._goals.targets import Targets
 from tokenproof._perturb.figures import PerturbedRow
@@ -29,7 +30,7 @@ M = TypeVar("M", bound=BaseModel)
 RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
 MEASUREMENTS, UNFINISHED_MEASUREMENTS = "measurements.jsonl", ".measurements.jsonl"
-CHECKPOINTS = ".checkpoints"
+CHECKPOINTS, WINDOWS, SUMMARY = ".checkpoints", "windows.jsonl", "summary.md"
 TABLES, COUNTERFACTUALS = "tables", "counterfactuals.jsonl"
 CSV_TABLE, LATEX_TABLE, PLOTS = "table.csv", "table.tex", "plots"
 
@@ -75,6 +76,10 @@ def load_targets(source: Any) -> Targets:
         return source
     if isinstance(source, dict):
         return _validated(Targets, source, "the targets")
+    if isinstance(source, list | tuple) and source:
+        return _validated(Targets, {"goal": "hide", "method": "gae", "words": source}, "the targets")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("--targets takes a targets.json, its content, or a list of words.")
     file = Path(source)
     return _validated(Targets, _read(file), str(file))
 

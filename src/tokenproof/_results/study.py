@@ -22,6 +22,9 @@ class Outcome(Figures):
     """Per search of a perturbation, the mean PCC at each budget."""
     seconds: float | None = None
     warnings: list[str] = []
+    threads: int | None = Field(None, exclude_if=lambda value: value is None)
+    precision: str | None = Field(None, exclude_if=lambda value: value is None)
+    """What it trained in or, if it did not train, measured in. A seed repeats only with the same two."""
 
 
 class StudyCell(Outcome):

@@ -3,5 +3,5 @@
 from importlib import import_module
 
 
-def drawn(view: str, content: object) -> str:
-    return getattr(import_module("tokenproof._report.pages"), view)(content)
+def drawn(view: str, content: object, module: str = "pages") -> str:
+    return getattr(import_module(f"tokenproof._report.{module}"), view)(content)

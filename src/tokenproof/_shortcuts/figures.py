@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tokenproof._figures import Figures
 from tokenproof._statistics.figures import Estimate, Interval, Share
 
@@ -13,6 +15,8 @@ class EditedText(Figures):
     usual_answer: str
     """Without the edit or, for a swap, with a typical term."""
     answer: str
+    probabilities: tuple[float, float] | None = Field(None, exclude_if=lambda value: value is None)
+    """Of `usual_answer`, without the edit and with it. None for a regression."""
 
 
 class Insertion(Estimate):

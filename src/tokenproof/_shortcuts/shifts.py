@@ -33,14 +33,18 @@ def shrunk(effect: float, rows: int) -> float:
 def examples_of(
     measured: Measurements, probes: Sequence[Probe], usual: Tensor, flips: np.ndarray
 ) -> list[EditedText]:
-    """The first that flip, and then others. The texts are in random order, so these are typical."""
-    chosen = np.argsort(~flips, kind="stable")[:_EXAMPLES].tolist()
+    """Those that change the answer, and then those that shake it most."""
+    head, logits = measured.head, measured.logits(probes)
+    classes = head.answer_classes(usual)
+    falls = (head.log_odds(usual, classes) - head.log_odds(logits, classes)).numpy()
+    chosen = np.lexsort((-falls * ~flips, ~flips))[:_EXAMPLES].tolist()
     return [
         EditedText(
             row=measured.texts[probes[n].text].example.row,
             text=_around_the_edit(measured, probes[n]),
-            usual_answer=measured.head.answer(usual[n]),
-            answer=measured.head.answer(measured.logits([probes[n]])[0]),
+            usual_answer=head.answer(usual[n]),
+            answer=head.answer(logits[n]),
+            probabilities=head.confidence_in(classes[n], usual[n], logits[n]),
         )
         for n in chosen
     ]

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor
 
+from tokenproof._models.head import Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements, Prober, count_within
 from tokenproof._shortcuts.figures import Cue, Side
@@ -16,15 +16,15 @@ _MOST_TEXTS = 300
 _CUES_PER_CLASS, _FEWEST_ROWS = 5, 2
 
 
-def sides_of(prober: Prober, labels: Tensor | None, budget: float) -> list[Side]:
-    """Empty unless the texts are pairs. `labels` has an entry for each text."""
+def sides_of(prober: Prober, labels: Labels | None, budget: float) -> list[Side]:
+    """Empty unless the texts are pairs."""
     pairs = [i for i, text in enumerate(prober.texts) if len({unit.segment for unit in text.units}) == 2]
     affordable = count_within([prober.texts[i].tokens for i in pairs], budget)
     rows = pairs[: min(_MOST_TEXTS, max(1, affordable))]
     return [_side(prober, rows, segment, labels) for segment in (0, 1)] if rows else []
 
 
-def _side(prober: Prober, rows: Sequence[int], segment: int, labels: Tensor | None) -> Side:
+def _side(prober: Prober, rows: Sequence[int], segment: int, labels: Labels | None) -> Side:
     measured, head = prober.measured, prober.measured.head
 
     def alone(i: int) -> Probe:
@@ -35,12 +35,13 @@ def _side(prober: Prober, rows: Sequence[int], segment: int, labels: Tensor | No
     prober.measure(probes, "Reading one side alone")
     logits, intact = measured.logits(probes), measured.intact[list(rows)]
     every_pairing = logits.repeat_interleave(len(rows), 0), intact.repeat(len(rows), 1)
-    correct = None if labels is None else int(head.correct(logits, labels[list(rows)]).sum())
+    labelled, gold = measured.labelled(rows, labels)
+    correct = int(head.correct(measured.logits(map(alone, labelled)), gold).sum()) if labelled else 0
     return Side(
         side="pair" if segment else "text",
         same_answer=share_of(int((~head.flips(logits, intact)).sum()), len(rows)),
         chance=1 - float(head.flips(*every_pairing).double().mean()),
-        accuracy=None if correct is None else share_of(correct, len(rows)),
+        accuracy=share_of(correct, len(labelled)) if labelled else None,
         cues=_cues(measured, segment),
     )
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
-from tokenproof._models.classifier import Encoded
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._probing import survey
 from tokenproof._probing.measurements import Prober

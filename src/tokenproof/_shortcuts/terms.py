@@ -9,12 +9,13 @@ from pathlib import Path
 import regex
 
 from tokenproof._adapters.black_box import TextModel, network_behind
+from tokenproof._choices import WORD_LISTS
+from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.examples import Example
-from tokenproof._data.files import decode, read_bytes
 from tokenproof._data.words import folded
 from tokenproof._errors import InputError, listing, look_up, warn
 
-_PACKAGED = {f"@{name}": name for name in ("identities", "countries", "names")}
+_PACKAGED = {name: name.removeprefix("@") for name in WORD_LISTS}
 _MOST_TERMS, _MOST_CHARACTERS = 500, 100
 _NOT_IN_A_TERM = regex.compile(r"\p{Control}")
 

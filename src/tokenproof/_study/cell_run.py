@@ -13,7 +13,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from tokenproof._comparison.reading import read_by_both, read_for_goal
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._errors import InputError, TokenproofWarning
 from tokenproof._goals.goals import with_class_lists
 from tokenproof._models.loading import load_tokenizer
@@ -39,7 +39,7 @@ def stored_outcome(folder: Path) -> Outcome | None:
 
 
 def store_outcome(folder: Path, outcome: Outcome) -> None:
-    with output_file(folder / _OUTCOME, overwrite=True, inputs=[]) as staging:
+    with output_file(folder / _OUTCOME) as staging:
         staging.write_text(outcome.model_dump_json(indent=2), "utf-8")
 
 
@@ -70,23 +70,25 @@ class CellRun:
                 outcome = getattr(self, f"_{self.kind}")()
             said = dict.fromkeys(self._plain(w.message) for w in heard if w.category is TokenproofWarning)
             seconds = round(time.perf_counter() - started, 1)
-            outcome = outcome.model_copy(update={"seconds": seconds, "warnings": list(said)})
+            outcome = outcome.model_copy(
+                update={"seconds": seconds, "warnings": list(said), "threads": torch.get_num_threads()}
+            )
             store_outcome(self.folder, outcome)
             if self.kind == "manipulate" and not self.keeps_model:
                 shutil.rmtree(self.folder / MODEL)
             return outcome
 
     def _statistics(self) -> Outcome:
-        parts = [
-            read_examples(own, DataSettings(), labelled=True) for own in (self.train_file, self.eval_file)
-        ]
+        parts = [read_examples(own, DataSettings(), LABELLED) for own in (self.train_file, self.eval_file)]
         tokenizer = self._base()[1] if self.model == models.TINY else load_tokenizer(self.model)
         return Outcome(figures=measures.of_data(parts[0], parts[1], tokenizer))
 
     def _train(self) -> Outcome:
         options = {"new_head": True} if self.model == models.TINY else {}
         result = self._once(self._base(), self.train_file, eval=self.eval_file, **options)
-        return Outcome(figures={"accuracy": result.accuracy})
+        return Outcome(
+            figures={"accuracy": result.accuracy}, precision=result.environment["training_precision"]
+        )
 
     def _manipulate(self) -> Outcome:
         reference = DelegatedModel(self._trained, Memory(self.memory))
@@ -96,7 +98,10 @@ class CellRun:
         else:
             start, options = reference, {}
         result = self._once(start, self.train_file, eval=self.eval_file, **options)
-        return Outcome(figures=measures.of_manipulation(result) | self._for_the_paper(result, reference))
+        return Outcome(
+            figures=measures.of_manipulation(result) | self._for_the_paper(result, reference),
+            precision=result.environment["training_precision"],
+        )
 
     def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.Figures:
         settings = ManipulateSettings.parse({**self.options, "max_length": result.settings["max_length"]})
@@ -135,6 +140,7 @@ class CellRun:
             figures["unconverged"] = measures.unconverged_share(result, classifier, settings)
         return Outcome(
             figures=figures,
+            precision=result.environment["measuring_precision"],
             curves={
                 name: [(point.budget, point.pcc) for point in own.curve] for name, own in searches.items()
             },

@@ -11,6 +11,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from tokenproof._data.phrases import phrases_in
 from tokenproof._errors import InputError, listing, look_up
 from tokenproof._results.study import Kind
 from tokenproof._settings import (
@@ -122,6 +123,8 @@ class CellMaker:
             reference = self._cell({**own, "kind": "train", **training})
 
         facts = {"model": located["model"], **settings.model_dump(exclude_defaults=True)}
+        if "words" in facts:
+            facts["words"] = phrases_in([], facts["words"])
         facts |= {key: self._digest(facts[key]) for key in PATH_KEYS if key in facts}
         identity = [facts, data.train.digest, data.eval.digest, reference and reference.name]
         return Cell(

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import Example, Examples, read_examples
 from tokenproof._data.files import READERS, format_suffix
 from tokenproof._data.hub import ALIASES
-from tokenproof._data.labels import distinct_classes
 from tokenproof._errors import InputError
 from tokenproof._results.output import output_file
 from tokenproof._settings import DataSettings
@@ -55,7 +55,7 @@ class Split:
         """Labels that index class names keep them, which takes Parquet."""
         file = folder / f"{self.digest}.{'parquet' if self.class_names else 'jsonl'}"
         if not file.exists():
-            with output_file(file, overwrite=True, inputs=[]) as staging:
+            with output_file(file) as staging:
                 if self.class_names:
                     self._write_parquet(staging)
                 else:
@@ -91,21 +91,13 @@ def read_data_set(name: str, named: Mapping[str, DataFiles], home: Path, folder:
     settings = DataSettings(**files.model_dump(include=set(DataSettings.model_fields)))
 
     def read(source: str, for_training: bool) -> Examples:
-        examples = read_examples(
-            source,
-            settings,
-            labelled=True,
-            rationales=True,
-            rationale_column=files.rationale_column,
-            optional=True,
-            for_training=for_training,
-        )
+        wanted = Wanted(labels=True, rationales=True, optional=True, rationale_column=files.rationale_column)
+        examples = read_examples(source, settings, wanted, for_training=for_training)
         if all(row.label is None for row in examples.rows):
             raise InputError(
                 f"{examples.source} has no labels. Name their column with data.{name}.label_column."
             )
-        distinct_classes(examples)
-        return examples
+        return examples.labelled()
 
     examples = read(str(train), for_training=True)
     has_rationales = any(row.rationale is not None for row in examples.rows)

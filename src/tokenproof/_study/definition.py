@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from tokenproof._data.files import decode, read_bytes
+from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._errors import InputError, listing
 
 PACKAGED = Path(__file__).with_name("packaged")
@@ -28,6 +28,8 @@ class DataFiles(_Strict):
     label_column: str | None = None
     rationale_column: str | None = None
     header: bool = True
+    header_line: int | None = None
+    sheet: str | None = None
     encoding: str | None = None
 
 

@@ -30,7 +30,7 @@ class Memory:
                 yield torch.load(file, weights_only=True)
                 continue
             result = run_whole(job, network, batch)
-            with output_file(file, overwrite=True, inputs=[]) as staging, staging.open("wb") as stream:
+            with output_file(file) as staging, staging.open("wb") as stream:
                 torch.save(result, stream)
                 stream.flush()
                 os.fsync(stream.fileno())

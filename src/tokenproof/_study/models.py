@@ -52,10 +52,10 @@ def outline(name: str, embeddings: str | None = None) -> Network | None:
         config = AutoConfig.for_model(name, vocab_size=30_000)
     else:
         try:
-            with loading(name):
-                adapter = find_adapter_config_file(name)
-                base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"] if adapter else name
-                config = AutoConfig.from_pretrained(base, trust_remote_code=False)
+            with loading(name) as (path, revision):
+                if adapter := find_adapter_config_file(path, revision=revision):
+                    path, revision = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"], None
+                config = AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False)
         except InputError:
             if os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1:
                 raise

@@ -26,11 +26,11 @@ def read_published(file: Path, figures: Collection[str], keys: Collection[str]) 
     table = read_file(file, DataSettings())
     names = list(map(column_key, table.names))
     # A separator at the end of every line makes a column with neither name nor content.
-    used = [name for i, name in enumerate(names) if name or any(row[i] for row in table.rows)]
+    used = [name for i, name in enumerate(names) if name or any(row[i] for row in table.rows())]
     if unknown := [name for name in used if name not in figures and name not in keys]:
         raise InputError(f"{file} has the column {listing(unknown)}, which is no key or figure. Rename it.")
     rows = []
-    for number, cells in enumerate(table.rows, 1):
+    for number, cells in enumerate(table.rows(), 1):
         given = {
             name: str(cell).strip() for name, cell in zip(names, cells, strict=True) if not is_missing(cell)
         }

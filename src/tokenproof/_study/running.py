@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._cluster.connection import connected
-from tokenproof._progress import stage
+from tokenproof._progress import only_stage
 from tokenproof._results.study import Outcome
 from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import CellRun
@@ -46,7 +46,10 @@ def run_cells(
 
     needs = {cell.name: cell.reference.name for cell in cells if cell.reference}
     outcomes, shares = Outcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
-    with connected(settings, settings.device) as cluster, stage(f"Running {len(cells)} cells") as advance:
+    with (
+        connected(settings, settings.device) as cluster,
+        only_stage(f"Running {len(cells)} cells") as advance,
+    ):
         for name, outcome in finished({cell.name: work(cell) for cell in cells}, needs, cluster):
             outcomes[name] = outcome
             advance(shares[name] / sum(shares.values()))

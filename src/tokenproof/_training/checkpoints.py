@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import save_model
-from transformers import Trainer, TrainerCallback
+from safetensors.torch import load_file, save_file
+from transformers import Trainer, TrainerCallback, TrainerState
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import SAFE_WEIGHTS_NAME
 
@@ -22,7 +22,7 @@ from tokenproof._settings import LoopSettings
 from tokenproof._training import processes
 
 SECONDS_APART = 300
-_IDENTITY, _PARTIAL, _PREFIX = "identity.json", "partial", "step-"
+_IDENTITY, _PARTIAL, _PREFIX, _TRAINED = "identity.json", "partial", "step-", "-trained"
 _TAUGHT = ("input_ids", "labels", "target_mask")
 
 
@@ -32,7 +32,8 @@ class Checkpoints:
     overwrite: bool
     """Whether those of a different run may be discarded."""
 
-    def train(self, trainer: Trainer, settings: LoopSettings) -> Any:
+    def train(self, trainer: Trainer, settings: LoopSettings) -> int:
+        """Returns the step count. The trained weights stay too, since measuring them may be stopped."""
         network = Network.of(trainer.model)
         identity = _identity(network, trainer, settings)
         last = processes.firsts(self._last(identity) if trainer.args.should_save else None)
@@ -41,8 +42,15 @@ class Checkpoints:
             last = None
             if trainer.args.should_save:
                 shutil.rmtree(self.folder)
-        trainer.add_callback(_Saver(trainer, self.folder, identity, warning_card(network.core.config)))
-        return trainer.train(resume_from_checkpoint=str(last) if last else None)
+        if last and last.name.endswith(_TRAINED):
+            warn("Going on from the trained model of a run that was stopped.")
+            trainer.model.load_state_dict(load_file(last / SAFE_WEIGHTS_NAME))
+            return TrainerState.load_from_json(last / TRAINER_STATE_NAME).global_step
+        saver = _Saver(trainer, self.folder, identity, warning_card(network.core.config))
+        trainer.add_callback(saver)
+        steps = trainer.train(resume_from_checkpoint=str(last) if last else None).global_step
+        saver.save(is_trained=True)
+        return steps
 
     def _last(self, identity: Identity) -> Path | None:
         last = max(self.folder.glob(f"{_PREFIX}*"), default=None)
@@ -68,14 +76,17 @@ class _Saver(TrainerCallback):
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         is_due = processes.firsts(time.monotonic() - self._saved >= SECONDS_APART)
         # Resumed after its last step, a run of a fractional number of epochs would take one more.
-        if not is_due or state.global_step == state.max_steps:
-            return
-        partial = self._folder / _PARTIAL
+        if is_due and state.global_step < state.max_steps:
+            self.save(is_trained=False)
+
+    def save(self, *, is_trained: bool) -> None:
+        args, partial = self._trainer.args, self._folder / _PARTIAL
+        name = f"{_PREFIX}{self._trainer.state.global_step:012}{_TRAINED * is_trained}"
         try:
             self._trainer._save_rng_state(str(partial))  # each process has its own
             self._trainer.accelerator.wait_for_everyone()
             if args.should_save:
-                self._finish(partial, self._folder / f"{_PREFIX}{state.global_step:012}")
+                self._finish(partial, self._folder / name, is_trained)
         except (RuntimeError, SafetensorError) as error:  # their ways of reporting a full disk
             raise OSError(first_line(error)) from error
         finally:
@@ -83,10 +94,17 @@ class _Saver(TrainerCallback):
                 shutil.rmtree(partial, ignore_errors=True)
         self._saved = time.monotonic()
 
-    def _finish(self, partial: Path, whole: Path) -> None:
+    def _finish(self, partial: Path, whole: Path, is_trained: bool) -> None:
         trainer, older = self._trainer, list(self._folder.glob(f"{_PREFIX}*"))
-        save_model(trainer.model, str(partial / SAFE_WEIGHTS_NAME))
-        trainer._save_optimizer_and_scheduler(str(partial))
+        # Copies, since safetensors refuses the one buffer in which cuDNN keeps all of an LSTM's weights.
+        weights = trainer.model.state_dict()
+        save_file(
+            {name: weight.to("cpu", copy=True).contiguous() for name, weight in weights.items()},
+            partial / SAFE_WEIGHTS_NAME,
+            {"format": "pt"},
+        )
+        if not is_trained:
+            trainer._save_optimizer_and_scheduler(str(partial))
         trainer.state.save_to_json(str(partial / TRAINER_STATE_NAME))
         self._identity.write(partial / _IDENTITY)
         if self._warning:

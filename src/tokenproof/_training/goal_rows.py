@@ -9,7 +9,7 @@ import torch
 from tokenproof._errors import InputError
 from tokenproof._goals.goals import mark
 from tokenproof._goals.targets import Targets
-from tokenproof._models.classifier import Encoded
+from tokenproof._models.encoded import Encoded
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._probing.edits import Probe
 

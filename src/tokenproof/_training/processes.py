@@ -1,6 +1,5 @@
 """Several processes that train one model, as torchrun and `accelerate launch` start them."""
 
-import os
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -10,11 +9,6 @@ from accelerate.utils import gather_object
 from torch import Tensor, nn
 
 T = TypeVar("T")
-
-
-def is_main_process() -> bool:
-    """Both launchers set these two, and set them before any process group exists."""
-    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
 def firsts(value: T) -> T:

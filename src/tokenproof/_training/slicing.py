@@ -9,6 +9,7 @@ from transformers import Trainer
 
 from tokenproof._errors import InputError
 from tokenproof._models.batching import Derivatives, rows_per_pass
+from tokenproof._models.headroom import Headroom
 from tokenproof._models.network import Batch, Network
 from tokenproof._training import processes
 from tokenproof._training.lazy_adamw import LazyAdamW
@@ -20,7 +21,7 @@ TOTALS = "totals"
 
 
 class SlicingTrainer(Trainer):
-    """A subclass cuts each batch in `_slices`, and gives each slice's share of the loss in `compute_loss`."""
+    """A subclass cuts each batch up, and gives each slice's share of the loss in `compute_loss`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -36,8 +37,12 @@ class SlicingTrainer(Trainer):
         self.model_accepts_loss_kwargs = False  # our loss is a mean, which Trainer must average over steps
         self._word_gradients = WordGradients(Network.of(self.model).core.get_input_embeddings())
         self._lazy = self.optimizer if isinstance(self.optimizer, LazyAdamW) else None
+        self._headroom = Headroom()
+        self._accumulated: list[tuple[Batch, list[int]]] = []
+        """The batches whose gradients the next update will use."""
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
+        self._accumulated = []
         output = super().train(*args, **kwargs)
         if self._lazy:
             self._lazy.settle()
@@ -49,14 +54,9 @@ class SlicingTrainer(Trainer):
             totals = processes.summed(totals, self.args.device)
             # Its wrapper expects the same passes of every process, but their slices and targets differ.
             model = self.model
-        step = super().training_step
         if self._lazy:
             self._lazy.settle(inputs["input_ids"])
-        with self._word_gradients.added_by_row(stays_sparse=bool(self._lazy)):
-            losses = [
-                step(model, {**own, TOTALS: totals}, num_items_in_batch) for own in self._slices(inputs)
-            ]
-        loss = torch.stack(losses).sum()
+        loss = self._within_memory(model, inputs, totals)
         if is_shared:
             loss = self.accelerator.reduce(loss, "sum")
             if self.accelerator.sync_gradients:
@@ -67,6 +67,28 @@ class SlicingTrainer(Trainer):
                 "Lower --lr or --weight, or pass --precision fp32."
             )
         return loss
+
+    def _within_memory(self, model: nn.Module, batch: Batch, totals: list[int]) -> Tensor:
+        """A pass that fails leaves some of its gradients behind, so the whole step then starts again."""
+        self._accumulated.append((batch, totals))
+        to_do = self._accumulated[-1:]
+        while True:
+            try:
+                losses = [self._backward(model, *entry) for entry in to_do]
+                break
+            except torch.OutOfMemoryError:
+                self._headroom.shrink()
+                model.zero_grad()
+                to_do = self._accumulated
+        if self.accelerator.sync_gradients:
+            self._accumulated = []
+        return losses[-1]
+
+    def _backward(self, model: nn.Module, batch: Batch, totals: list[int]) -> Tensor:
+        step = super().training_step
+        with self._word_gradients.added_by_row(stays_sparse=bool(self._lazy)):
+            slices = (self._slice(batch, rows) for rows in self._headroom.cut(self._passes(batch)))
+            return torch.stack([step(model, {**rows, TOTALS: totals}) for rows in slices]).sum()
 
     def _clip_grad_norm(self, model: nn.Module) -> Any:
         return self._lazy.clip(self.args.max_grad_norm) if self._lazy else super()._clip_grad_norm(model)
@@ -81,7 +103,10 @@ class SlicingTrainer(Trainer):
     def _counts(self, batch: Batch) -> list[int]:
         raise NotImplementedError
 
-    def _slices(self, batch: Batch) -> Iterator[Batch]:
+    def _passes(self, batch: Batch) -> Iterator[list[int]]:
+        raise NotImplementedError
+
+    def _slice(self, batch: Batch, rows: list[int]) -> Batch:
         raise NotImplementedError
 
 

@@ -64,8 +64,11 @@ class ExplanationTrainer(SlicingTrainer):
     def _counts(self, batch: Batch) -> list[int]:
         return self.explanation_loss._counts(self.model, batch)
 
-    def _slices(self, batch: Batch) -> Iterator[Batch]:
-        """Cut the batch to the memory budget, each slice without the padding that it does not need.
+    def _slice(self, batch: Batch, rows: list[int]) -> Batch:
+        return rows_of(batch, torch.tensor(rows, device=batch["input_ids"].device))
+
+    def _passes(self, batch: Batch) -> Iterator[list[int]]:
+        """Cut the batch to the memory budget.
 
         Rows that need no explanation go in slices of their own, unless the task has its own pass anyway.
         """
@@ -82,7 +85,7 @@ class ExplanationTrainer(SlicingTrainer):
                 most_rows = most_explained_rows(network, real.shape[1], loss.methods, loss.steps)
             lengths = real[members].sum(-1).tolist()
             for chosen in by_length(network, lengths, derivatives, most_rows, trains=True):
-                yield rows_of(batch, members[chosen])
+                yield members[chosen].tolist()
 
 
 def _collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:

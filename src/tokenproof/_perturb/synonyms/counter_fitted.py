@@ -3,8 +3,7 @@
 import hashlib
 import os
 import tempfile
-import urllib.request
-from http.client import HTTPException
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -12,10 +11,11 @@ import platformdirs
 from tokenproof._data.limits import require_within_limit
 from tokenproof._data.vectors import WordVectors, read_vectors
 from tokenproof._errors import InputError, first_line
-from tokenproof._progress import stage
+from tokenproof._progress import Advance, stage
 
 PUBLISHED_URL = "https://raw.githubusercontent.com/nmrksic/counter-fitting/master/word_vectors/counter-fitted-vectors.txt.zip"
 URL_VARIABLE = "TOKENPROOF_COUNTER_FITTED_URL"
+HASH_VARIABLE = "TOKENPROOF_COUNTER_FITTED_SHA256"  # its authors publish none
 
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 2**20
@@ -38,7 +38,7 @@ def counter_fitted_vectors() -> WordVectors:
             _download(url, download)
             vectors = read_vectors(download)
             download.replace(cached)
-    except (OSError, HTTPException, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot fetch the counter-fitted vectors from {url} into {folder}: {first_line(error)}. "
             "Download them yourself, and pass the file as --synonyms."
@@ -47,14 +47,33 @@ def counter_fitted_vectors() -> WordVectors:
 
 
 def _download(url: str, destination: Path) -> None:
-    with (
-        urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
-        destination.open("wb") as file,
-        stage("Downloading word vectors") as advance,
-    ):
-        size = int(response.headers.get("Content-Length", 0))
-        require_within_limit(url, size)
-        while chunk := response.read(_CHUNK_BYTES):
-            file.write(chunk)
-            require_within_limit(url, file.tell())
-            advance(len(chunk) / size if size else 0)
+    import pooch
+
+    expected = os.environ.get(HASH_VARIABLE)
+    with stage("Downloading word vectors") as advance:
+        downloader = pooch.HTTPDownloader(
+            progressbar=_Meter(url, advance), chunk_size=_CHUNK_BYTES, timeout=_TIMEOUT_SECONDS
+        )
+        pooch.retrieve(url, expected, destination.name, destination.parent, downloader=downloader)
+
+
+@dataclass
+class _Meter:
+    """Stands in for the progress bar that pooch updates, and holds the download to the limit on files."""
+
+    url: str
+    advance: Advance
+    total: int = 0
+    received: int = 0
+
+    def update(self, size: int) -> None:
+        self.received += size
+        require_within_limit(self.url, max(self.total, self.received))
+        if self.received <= self.total:
+            self.advance(size / self.total)
+
+    def reset(self) -> None:
+        self.received = self.total = 0
+
+    def close(self) -> None:
+        """There is no bar to take down."""

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenproof._data.files import format_suffix, parse_json, read_bytes
+from tokenproof._data.decoding import read_bytes
+from tokenproof._data.files import format_suffix, parse_json
+from tokenproof._data.table import FaultyCell
 from tokenproof._data.vectors import read_text
-from tokenproof._data.workbooks import sheet_lines
+from tokenproof._data.workbooks import read_sheet
 from tokenproof._errors import InputError, listing
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.spelling import LETTERS
@@ -69,7 +71,8 @@ def read_synonym_table(path: Path) -> SynonymTable:
 def _rows(path: Path) -> Iterable[Sequence[Any]]:
     """A word holds no separator and no quotation mark, so a line needs no dialect. A header is harmless."""
     if format_suffix(path) == ".xlsx":
-        return (cells for _, cells in sheet_lines(str(path), read_bytes(path)))
+        sheet = read_sheet(str(path), read_bytes(path), None, fix="Save the one to use by itself")
+        return ([cell for cell in cells if not isinstance(cell, FaultyCell)] for _, cells in sheet.lines)
     return ([line] for line in read_text(path).splitlines())
 
 
