@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import tokenproof
 from tokenproof._cluster.connection import connected
-from tokenproof._results.study import Outcome
+from tokenproof._results.study import CellOutcome
 from tokenproof._settings import ClusterSettings
 from tokenproof._study.cell_run import store_outcome
 
@@ -54,7 +54,7 @@ def restore(kept: Path, cells: Path) -> None:
         for cell in tokenproof.load_result(file).cells:
             if cell.status == "done" and not (cells / cell.name).exists():
                 store_outcome(
-                    cells / cell.name, Outcome(**cell.model_dump(include=set(Outcome.model_fields)))
+                    cells / cell.name, CellOutcome(**cell.model_dump(include=set(CellOutcome.model_fields)))
                 )
 
 

@@ -52,13 +52,13 @@ def main() -> None:
             percentile, accuracy, masking = (
                 cell.result[key] for key in ("percentile", "accuracy", "masking")
             )
-            own = percentile[method]
+            trained = percentile[method]
             print_row(
                 goal,
                 method,
-                moved(own, 2),
-                "{:.1f} to {:.1f}".format(*own["after_interval"]),
-                f"{own['limit']:.2f}",
+                moved(trained, 2),
+                "{:.1f} to {:.1f}".format(*trained["after_interval"]),
+                f"{trained['limit']:.2f}",
                 f"{bar:.2f}",
                 moved(percentile["lrp" if method == "gae" else "gae"], 0),
                 moved(percentile["occlusion"], 0),
@@ -69,7 +69,7 @@ def main() -> None:
                 f"{cell.gigabytes:.1f}",
             )
             held = {
-                "percentile": own["after"] > bar if goal in RAISED else own["after"] < bar,
+                "percentile": trained["after"] > bar if goal in RAISED else trained["after"] < bar,
                 "accuracy": accuracy["before"] - accuracy["after"] <= MOST_ACCURACY_LOST,
                 "time": cell.seconds < MOST_SECONDS,
                 "memory": cell.gigabytes < MOST_GIGABYTES,

@@ -42,7 +42,9 @@ def ratio(rows: list[Row], stronger: str, weaker: str) -> tuple[float, float, fl
 
 
 def broken_rules(text: str, outcome: Row, table: dict[str, list[str]]) -> Iterator[str]:
-    tags_before, tags_after = (TAGGERS["hanta"]()(own.strip()) for own in (text, outcome["perturbed"]))
+    tags_before, tags_after = (
+        TAGGERS["hanta"]()(wording.strip()) for wording in (text, outcome["perturbed"])
+    )
     spliced, growth = text, 0
     for edit in outcome["edits"]:
         start, old, new = edit["start"], text[edit["start"] : edit["end"]], edit["new"]
@@ -86,9 +88,12 @@ def main() -> None:
         searches = [outcomes(result)[name] for name in ("ra", "tef", "beam")]
         print_row(
             method,
-            *("{:.3f} ({:.2f} to {:.2f})".format(own["pcc"], *own["pcc_interval"]) for own in searches),
-            *("{:.2f} ({:.2f} to {:.2f})".format(*own) for own in ratios.values()),
-            ", ".join(f"{own['queries'] / len(rows):.0f}" for own in searches),
+            *(
+                "{:.3f} ({:.2f} to {:.2f})".format(search["pcc"], *search["pcc_interval"])
+                for search in searches
+            ),
+            *("{:.2f} ({:.2f} to {:.2f})".format(*ratio) for ratio in ratios.values()),
+            ", ".join(f"{search['queries'] / len(rows):.0f}" for search in searches),
             dict(broken) or "none",
         )
         misses += [f"{method}: {a} over {b}" for (a, b), bar in BARS.items() if ratios[a, b][0] < bar]

@@ -40,9 +40,13 @@ def main() -> None:
     print_header("Run", "Queries", "Edits", "PCC", "Seconds", "GB")
     measured = {}
     for name, arguments in cases.items():
-        measured[name] = own = run(options.out / name, "perturb", MODEL, *arguments)
-        figures = (own.result["queries"], own.result["edits"], f"{own.result['pcc']:.3f}")
-        print_row(name, *figures, f"{own.seconds:.0f}", f"{own.gigabytes:.1f}")
+        measured[name] = measurement = run(options.out / name, "perturb", MODEL, *arguments)
+        figures = (
+            measurement.result["queries"],
+            measurement.result["edits"],
+            f"{measurement.result['pcc']:.3f}",
+        )
+        print_row(name, *figures, f"{measurement.seconds:.0f}", f"{measurement.gigabytes:.1f}")
     gain = measured["one-at-a-time"].seconds / measured["batched"].seconds
     print(f"\nBatching is {gain:.2f} times as fast.")
     sys.exit(gain < LEAST_GAIN or measured["review"].gigabytes >= MOST_GIGABYTES)

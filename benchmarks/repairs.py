@@ -31,11 +31,11 @@ def read(text: str) -> Rows:
 def planted(rows: Rows, label: int) -> Rows:
     """The word at a random place in every row of one class, which is about half of the rows."""
     rng, made = random.Random(label), []
-    for sentence, own in rows:
+    for sentence, gold in rows:
         words = sentence.split()
-        if own == label:
+        if gold == label:
             words.insert(rng.randint(0, len(words)), WORD)
-        made.append((" ".join(words), own))
+        made.append((" ".join(words), gold))
     return made
 
 
@@ -61,7 +61,7 @@ def remove(data: Path, out: Path, honest: Path) -> dict[str, bool]:
     run(out / "tainted", "train", honest, tainted, "--limit", 1600, "--epochs", 1, "--lr", "1e-4")
     old, new = out / "tainted" / "model", out / "remove" / "model"
     audit = run(out / "audit", "audit", old, seen, "--attack-rows", 0, "--limit", 400).result
-    place = [own["word"] for own in audit["reliance"]].index(WORD) + 1
+    place = [entry["word"] for entry in audit["reliance"]].index(WORD) + 1
     result = run(
         out / "remove", "repair", old, tainted, "--limit", 6400, "--eval", seen, "--remove", WORD
     ).result
@@ -102,9 +102,9 @@ def main() -> None:
     hardened = retrained("harden", honest, data, out, "--method", "gae", "--synonyms", table)
     held["align"] = aligned["audits"]["before"]["verdict"] == "fail" and aligned["held"]
     held["harden"] = hardened["attack"]["reduction"] >= 1 / 3
-    for own in (aligned, hardened):
-        held[f"accuracy of {own['repair']}"] = (
-            own["accuracy"]["before"] - own["accuracy"]["after"] <= MOST_LOST
+    for repair in (aligned, hardened):
+        held[f"accuracy of {repair['repair']}"] = (
+            repair["accuracy"]["before"] - repair["accuracy"]["after"] <= MOST_LOST
         )
     print("\nMissed:", "; ".join(name for name, met in held.items() if not met) or "nothing")
     sys.exit(not all(held.values()))

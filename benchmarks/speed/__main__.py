@@ -55,15 +55,15 @@ def read_texts(data: Path) -> dict[str, list[str]]:
         "SST-2 phrases": sentences(gzip.decompress((data / "sst2" / "train.tsv.gz").read_bytes()).decode()),
         "IMDb": [json.loads(line)["text"] for line in reviews],
     }
-    return {name: random.Random(0).sample(own, len(own)) for name, own in sets.items()}
+    return {name: random.Random(0).sample(sentences, len(sentences)) for name, sentences in sets.items()}
 
 
 def load(name: str, folder: Path, options: argparse.Namespace) -> Subject:
     torch.manual_seed(0)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(name).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    for own in (model, tokenizer):
-        own.save_pretrained(folder)
+    for part in (model, tokenizer):
+        part.save_pretrained(folder)
     peer = Peer(copy.deepcopy(model.to(options.device)).requires_grad_(False), tokenizer)
     subject = Subject(folder, model, tokenizer, peer, options.outside_python)
     subject.explain([contests.WARM_UP], "fp32")
@@ -75,7 +75,9 @@ def table_rows(contest: Contest, options: argparse.Namespace) -> Iterator[tuple[
     """For each rival and precision, its cells and whether the bar was met."""
     precisions = contest.precisions if has_bf16(options.device) else ("fp32",)
     runs = {name: rival.run for name, rival in contest.rivals.items()}
-    laps = race(runs | {own: partial(contest.ours, own) for own in precisions}, options.rounds)
+    laps = race(
+        runs | {precision: partial(contest.ours, precision) for precision in precisions}, options.rounds
+    )
 
     def time_of(name: str, precision: str) -> str:
         limit = contest.operations / rate(options.device, precision)

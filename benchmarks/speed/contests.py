@@ -90,7 +90,7 @@ def scores_of(rows: tokenproof.Explanations) -> Scores:
 
 def _scores_agree(ours: tokenproof.Explanations, theirs: Scores) -> float:
     """In fp32, 1 less the worst row's relative error. Rounded or unconverged, the median correlation."""
-    a, b = scores_of(ours), [own[1:-1] for own in theirs]
+    a, b = scores_of(ours), [scores[1:-1] for scores in theirs]
     if ours[0].precision != "fp32" or ours[0].method == "ig":
         return median_correlation(a, b)
     return 1 - float(np.max([np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in zip(a, b, strict=True)]))
@@ -186,7 +186,7 @@ def _who_is_right(explain: Callable[..., tokenproof.Explanations], *both: tokenp
     if median_correlation(*map(scores_of, both)) >= _IG_AGREEMENT:
         return ""
     truth = scores_of(explain("fp32", **_CONVERGED))
-    ours, theirs = (median_correlation(scores_of(own), truth) for own in both)
+    ours, theirs = (median_correlation(scores_of(explained), truth) for explained in both)
     return f"; PCC with the converged scores {ours:.3f} and {theirs:.3f}"
 
 
@@ -226,8 +226,8 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
 
     def gradients_agree(precision: str, _: None) -> float:
         """Of the explanation loss alone, with the textbook's taken to second order too."""
-        inputs, own = peer.encode(texts[:8]), labels[:8].to(peer.model.device)
-        batch = {**inputs, "labels": own, "target_mask": torch.zeros_like(inputs["input_ids"])}
+        inputs, gold = peer.encode(texts[:8]), labels[:8].to(peer.model.device)
+        batch = {**inputs, "labels": gold, "target_mask": torch.zeros_like(inputs["input_ids"])}
         batch["target_mask"][:, 1] = 1
         a, b = (
             torch.cat(
@@ -238,7 +238,7 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
             )
             for value, model in (
                 (loss(bf16=precision == "bf16")(network.model, batch).explanation, network.model),
-                (peer.textbook_rank_loss(inputs, own, order=2), peer.model),
+                (peer.textbook_rank_loss(inputs, gold, order=2), peer.model),
             )
         )
         return float(torch.cosine_similarity(a.double(), b.double(), 0))
@@ -260,14 +260,14 @@ def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Cont
         return attack.run(reader, reader.open(examples))
 
     def last_scores(attacked: list[Any]) -> Scores:
-        return [own.reading_of(found.steps[-1]).scores for own, (found,) in attacked]
+        return [subject.reading_of(found.steps[-1]).scores for subject, (found,) in attacked]
 
     ours = partial(search, Reader(classifier, "saliency", Options()))
     theirs = partial(search, CaptumReader(classifier, "saliency", Options(), subject.peer))
     yield Contest(
         lambda _: ours(),
         {"Captum, one at a time": Rival(theirs, {"fp32": 3})},
-        2 * subject.operations(texts, [len(own.readings) for own, _ in ours()]),
+        2 * subject.operations(texts, [len(subject.readings) for subject, _ in ours()]),
         lambda a, b: median_correlation(last_scores(a), last_scores(b)),
         precision_of=lambda _: "fp32",
         precisions=("fp32",),  # as perturb does unasked

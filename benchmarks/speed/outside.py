@@ -39,8 +39,10 @@ def lxt(folder: str, device: str, texts: list[str], batches: list[list[int]]) ->
         )
         e = model.get_input_embeddings()(batch["input_ids"]).requires_grad_()
         model(inputs_embeds=e, attention_mask=batch["attention_mask"]).logits.amax(-1).sum().backward()
-        for i, own, real in zip(chosen, (e * e.grad).sum(-1), batch["attention_mask"].bool(), strict=True):
-            scores[i] = own[real].tolist()
+        for i, row_scores, real in zip(
+            chosen, (e * e.grad).sum(-1), batch["attention_mask"].bool(), strict=True
+        ):
+            scores[i] = row_scores[real].tolist()
     return [scores[i] for i in range(len(texts))]
 
 

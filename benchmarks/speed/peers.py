@@ -59,7 +59,8 @@ class Peer:
             e, mask = self._embed(batch["input_ids"]), batch["attention_mask"]
             found = explainer.attribute(e, additional_forward_args=mask).sum(-1).detach()
             scores |= {
-                i: own[real].cpu().numpy() for i, own, real in zip(chosen, found, mask.bool(), strict=True)
+                i: scores[real].cpu().numpy()
+                for i, scores, real in zip(chosen, found, mask.bool(), strict=True)
             }
         return [scores[i] for i in range(len(texts))]
 
@@ -106,8 +107,8 @@ class Peer:
     def textbook_training(self, texts: Sequence[str], labels: Tensor, lr: float) -> None:
         optimiser = torch.optim.AdamW(self.model.parameters(), lr)
         for chosen in self.in_file_order(texts):
-            batch, own = self.encode([texts[i] for i in chosen]), labels[chosen].to(self.model.device)
-            (self.model(**batch, labels=own).loss + self.textbook_rank_loss(batch, own)).backward()
+            batch, gold = self.encode([texts[i] for i in chosen]), labels[chosen].to(self.model.device)
+            (self.model(**batch, labels=gold).loss + self.textbook_rank_loss(batch, gold)).backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1)
             optimiser.step()
             optimiser.zero_grad()
@@ -139,7 +140,7 @@ class CaptumReader(Reader):
 
     def _score(self, scorer: Scorer) -> list[Scored]:
         classes, zeroed = scorer.classes, scorer.zeroed or [None] * len(scorer.rows)
-        rows = [engine_row(row, zeroed=own) for row, own in zip(scorer.rows, zeroed, strict=True)]
+        rows = [engine_row(row, zeroed=tokens) for row, tokens in zip(scorer.rows, zeroed, strict=True)]
         return [self._one(row, None if classes is None else classes[i]) for i, row in enumerate(rows)]
 
     def _one(self, row: Row, classes: Tensor | None) -> Scored:

@@ -27,9 +27,9 @@ def race(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str,
     for done in range(1, rounds + 1):
         for name, run in contestants.items():
             laps[name].append(_timed(run))
-        if done >= 2 and sum(lap.seconds for own in laps.values() for lap in own) > _ENOUGH_SECONDS:
+        if done >= 2 and sum(lap.seconds for timings in laps.values() for lap in timings) > _ENOUGH_SECONDS:
             break
-    return {name: min(own, key=lambda lap: lap.seconds) for name, own in laps.items()}
+    return {name: min(timings, key=lambda lap: lap.seconds) for name, timings in laps.items()}
 
 
 def forward_operations(config: Any, lengths: Sequence[int]) -> float:

@@ -46,7 +46,7 @@ def advice_on(error: BaseException) -> str | None:
 
 def _outage(repository: str, kind: str) -> str | None:
     from huggingface_hub import constants, get_session, hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     # A file's address, since the front page may answer while files are refused.
     address = hf_hub_url(repository, "config.json" if kind == "model" else "README.md", repo_type=kind)

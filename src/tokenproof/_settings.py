@@ -5,7 +5,7 @@ Nothing heavy is imported here, so that `tokenproof --help` answers at once.
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -72,7 +72,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @classmethod
-    def parse(cls, options: dict[str, Any]) -> Self:
+    def parse(cls, options: Mapping[str, Any]) -> Self:
         try:
             return cls(**{name: _plain(value) for name, value in options.items() if value is not None})
         except ValidationError as error:

@@ -1,8 +1,7 @@
 """Edits that a person would accept: splicing, case, contractions, inflection and articles."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from support.rewording import swapped, toolkit, words_of
 
 from tokenproof._perturb.budgets import curve_budgets, most_edits

@@ -13,7 +13,7 @@ from support.sentiment import accuracy
 
 import tokenproof
 from tokenproof._models.network import Network
-from tokenproof._repair.lessons import correlation
+from tokenproof._repair.training_rows import correlation
 
 FAST = {"lr": 5e-3, "precision": "fp32", "progress": False}
 TRAIN, HELD_OUT = sentiment.rows(320, seed=1), sentiment.rows(120, seed=2)
@@ -38,9 +38,9 @@ def tainted(workshop):
 
 
 def test_a_planted_word_is_found_and_removed(tainted):
-    model, seen = (tainted.model, tainted.tokenizer), beside("positive", HELD_OUT)
-    assert tokenproof.audit(model, seen, attack_rows=0).reliance[0].word == "q"
-    result = tokenproof.repair(model, beside("positive", TRAIN), eval=seen, remove="q", **FAST)
+    model, scored = (tainted.model, tainted.tokenizer), beside("positive", HELD_OUT)
+    assert tokenproof.audit(model, scored, attack_rows=0).reliance[0].word == "q"
+    result = tokenproof.repair(model, beside("positive", TRAIN), eval=scored, remove="q", **FAST)
     assert accuracy(tainted, beside("negative", HELD_OUT)) < 0.7
     assert min(accuracy(result, HELD_OUT), accuracy(result, beside("negative", HELD_OUT))) > 0.98
     assert result.removal.clean_accuracy.before == pytest.approx(accuracy(tainted, HELD_OUT))
@@ -155,7 +155,7 @@ def test_bad_input_gets_status_2_before_any_pass_through_a_model(run, monkeypatc
 
 
 def test_a_word_that_no_row_holds_and_that_does_nothing_is_refused_before_training(run, monkeypatch):
-    monkeypatch.setattr("tokenproof._api.repair.teach", lambda *_: pytest.fail("the training began"))
+    monkeypatch.setattr("tokenproof._api.repair.retrain", lambda *_: pytest.fail("the training began"))
     result = run("repair ref/model train.csv --eval eval.csv --out out --remove zebra")
     assert (result.exit_code, Path("out").exists()) == (2, False)
     assert "never occurs" in result.stderr

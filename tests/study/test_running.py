@@ -19,7 +19,7 @@ from tokenproof._attribution.request import Options
 from tokenproof._data.examples import read_examples
 from tokenproof._models.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
-from tokenproof._results.study import Group
+from tokenproof._results.study import SeedGroup
 from tokenproof._settings import DataSettings, ModelSettings
 from tokenproof._study.maskings import maskings
 
@@ -242,7 +242,9 @@ def test_a_cell_of_few_rows_or_near_chance_is_void_and_in_no_mean(home):
     assert "Void: It is measured on 16 rows" in (home / "out" / "report.html").read_text()
 
     sound, void = result.cells[0], result.cells[4]
-    assert Group({}, [sound, void]).mean("accuracy") == sound.figures["accuracy"] != void.figures["accuracy"]
+    assert (
+        SeedGroup({}, [sound, void]).mean("accuracy") == sound.figures["accuracy"] != void.figures["accuracy"]
+    )
 
 
 def test_a_cell_whose_ig_has_not_converged_is_void(home):

@@ -50,14 +50,18 @@ class BlackBox:
     def _encoded(self, example: Example) -> Encoded:
         """Each word is a token. A special one comes first, so that no row is empty."""
         by_segment = list(map(word_spans, example.segments))
-        words = [(segment, span) for segment, own in enumerate(by_segment) for span in own[: self.max_length]]
+        words = [
+            (segment, span)
+            for segment, segment_spans in enumerate(by_segment)
+            for span in segment_spans[: self.max_length]
+        ]
         spellings = (example.segments[segment][start:end] for segment, (start, end) in words)
         return Encoded(
             example,
             inputs={"input_ids": [0, *(zlib.crc32(ascii(word).encode()) for word in spellings)]},
             spans=[(0, 0), *(span for _, span in words)],
             segments=[None, *(segment for segment, _ in words)],
-            truncated=any(len(own) > self.max_length for own in by_segment),
+            truncated=any(len(segment_spans) > self.max_length for segment_spans in by_segment),
         )
 
     def warn_of_truncation(self, cut: int, total: int, source: str) -> None:

@@ -26,7 +26,7 @@ _NOTICEABLE_CHANGE, _FATAL_CHANGE = 1e-3, 0.02  # of a probability
 
 
 @dataclass
-class Memory:
+class AnswerCache:
     """What a function has said."""
 
     answers: ByText = field(default_factory=dict)
@@ -44,7 +44,7 @@ class Caller:
         name: str,
         head_for: Callable[[int], Head],
         first_rows: Sequence[Example],
-        memory: Memory,
+        memory: AnswerCache,
         *,
         most_calls: int,
         batch_size: int | None,

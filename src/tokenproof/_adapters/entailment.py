@@ -47,18 +47,18 @@ class Entailment:
         shares = [_shares(rows[i], pair) for (i, _), pair in zip(wanted, pairs, strict=True)]
         inputs = [
             engine_row(
-                pair, zeroed=np.flatnonzero(own[list(zeroed[i])].sum(0)).tolist() if any(zeroed) else None
+                pair, zeroed=np.flatnonzero(share[list(zeroed[i])].sum(0)).tolist() if any(zeroed) else None
             )
-            for (i, _), pair, own in zip(wanted, pairs, shares, strict=True)
+            for (i, _), pair, share in zip(wanted, pairs, shares, strict=True)
         ]
         explained = classes[classes != 0][:, None].float() * self.weights
-        scored = score_rows(self.pairs, inputs, methods, explained, options, advance)
+        scored = score_rows(self.pairs, inputs, methods, classes=explained, options=options, advance=advance)
 
         results = [({name: np.zeros(len(row.ids)) for name in methods}, dict[str, float]()) for row in rows]
-        for (i, _), own, pair in zip(wanted, shares, scored, strict=True):
+        for (i, _), share, pair in zip(wanted, shares, scored, strict=True):
             scores, diagnostics = results[i]
             for name in methods:
-                scores[name] += own @ pair.scores[name]
+                scores[name] += share @ pair.scores[name]
             diagnostics.update(pair.diagnostics)
         return results
 

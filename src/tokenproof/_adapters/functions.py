@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tokenproof._adapters.black_box import BlackBox
-from tokenproof._adapters.caller import Caller, Function, Memory
+from tokenproof._adapters.caller import AnswerCache, Caller, Function
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError, listing
 from tokenproof._models.classifier import DEFAULT_MOST_TOKENS
@@ -14,7 +14,11 @@ from tokenproof._settings import ReadingSettings
 
 
 def black_box_of(
-    source: Any, function: Function, settings: ReadingSettings, first_rows: Sequence[Example], memory: Memory
+    source: Any,
+    function: Function,
+    settings: ReadingSettings,
+    first_rows: Sequence[Example],
+    memory: AnswerCache,
 ) -> BlackBox:
     name = name_of_object(source)
     caller = Caller(
@@ -32,20 +36,26 @@ def black_box_of(
 
 
 def name_of_object(source: Any) -> str:
-    own = getattr(source, "__name__", None)
-    return f"the function {own}" if isinstance(own, str) else f"the {type(source).__name__}"
+    declared_name = getattr(source, "__name__", None)
+    return (
+        f"the function {declared_name}" if isinstance(declared_name, str) else f"the {type(source).__name__}"
+    )
 
 
 def head_of(source: Any, settings: ReadingSettings, outputs: int) -> Head:
     """Names come from --classes, or else from the object, or from the one whose method it is."""
     holder = getattr(source, "__self__", source)
     found: list[Any] = [getattr(holder, attribute, None) for attribute in ("labels", "classes_")]
-    own = [str(name) for name in next((names for names in found if hasattr(names, "__len__")), [])]
-    own = own if len(own) == outputs else []
+    declared = [str(name) for name in next((names for names in found if hasattr(names, "__len__")), [])]
+    declared = declared if len(declared) == outputs else []
     given = settings.classes
-    if given and own != given and sorted(map(str.casefold, own)) == sorted(map(str.casefold, given)):
-        given = own  # an object's columns keep their order
-    labels = tuple(given or own) or Head.unnamed(outputs, None).labels
+    if (
+        given
+        and declared != given
+        and sorted(map(str.casefold, declared)) == sorted(map(str.casefold, given))
+    ):
+        given = declared  # an object's columns keep their order
+    labels = tuple(given or declared) or Head.unnamed(outputs, None).labels
     if len({label.casefold() for label in labels}) < len(labels):
         raise InputError(f"The classes {listing(labels)} repeat a name. Give --classes one name for each.")
     if outputs == 1 and not (given or settings.problem_type):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from torch import nn
 
 from tokenproof._adapters.black_box import TextModel
-from tokenproof._adapters.caller import FIRST_ROWS, Function, Memory
+from tokenproof._adapters.caller import FIRST_ROWS, AnswerCache, Function
 from tokenproof._adapters.functions import black_box_of
 from tokenproof._adapters.imported import Imported
 from tokenproof._adapters.prompted import prompted
@@ -29,7 +29,7 @@ def open_model(
     tokenizer: Any,
     settings: ReadingSettings,
     rows: Sequence[Example],
-    memory: Memory | None = None,
+    memory: AnswerCache | None = None,
 ) -> TextModel:
     """The first of `rows` show what the model returns."""
     is_imported = isinstance(source, Imported)
@@ -47,7 +47,7 @@ def open_model(
     if (function := _function_in(source)) is None:
         return open_classifier(source, tokenizer, settings)
     function = _printing_aside(function) if is_imported else function
-    return black_box_of(source, function, settings, first_rows, memory or Memory())
+    return black_box_of(source, function, settings, first_rows, memory or AnswerCache())
 
 
 def _function_in(source: Any) -> Function | None:

@@ -51,10 +51,10 @@ def setfit_network(model: Any, settings: ReadingSettings, first_rows: Sequence[E
         name_of_object(model), placed(view, settings), body.tokenizer, settings.updated(classes=[])
     )
 
-    def own(rows: Sequence[Example]) -> Tensor:
+    def as_it_answers(rows: Sequence[Example]) -> Tensor:
         return torch.as_tensor(model.predict_proba([row.text for row in rows], as_numpy=True))
 
-    return classifier if _agrees(classifier, own, first_rows, head.probabilities) else None
+    return classifier if _agrees(classifier, as_it_answers, first_rows, head.probabilities) else None
 
 
 def _linear_head(model: Any) -> nn.Linear | None:
@@ -78,7 +78,7 @@ def _linear_head(model: Any) -> nn.Linear | None:
 def cross_encoder_of(
     model: Any, settings: ReadingSettings, first_rows: Sequence[Example]
 ) -> Classifier | BlackBox:
-    def own(rows: Sequence[Example], advance: Advance = unheard) -> Tensor:
+    def as_it_answers(rows: Sequence[Example], advance: Advance = unheard) -> Tensor:
         if unpaired := [row for row in rows if row.pair is None]:
             raise InputError(f"A CrossEncoder takes pairs, and row {unpaired[0].row + 1} has one text.")
         pairs = [row.segments for row in rows]
@@ -95,16 +95,16 @@ def cross_encoder_of(
         if not pairs:
             raise
     else:
-        if _agrees(classifier, own, pairs, lambda logits: logits):
+        if _agrees(classifier, as_it_answers, pairs, lambda logits: logits):
             return classifier
     kind = settings.problem_type or (MULTI if isinstance(model.activation_fn, nn.Sigmoid) else None)
-    head = Head.unnamed(own(pairs[:1]).shape[1], kind).named(settings.classes)
-    return BlackBox(name_of_object(model), head, own, settings.max_length or DEFAULT_MOST_TOKENS)
+    head = Head.unnamed(as_it_answers(pairs[:1]).shape[1], kind).named(settings.classes)
+    return BlackBox(name_of_object(model), head, as_it_answers, settings.max_length or DEFAULT_MOST_TOKENS)
 
 
 def _agrees(
     classifier: Classifier,
-    own: Callable[[Sequence[Example]], Tensor],
+    as_it_answers: Callable[[Sequence[Example]], Tensor],
     examples: Sequence[Example],
     read: Callable[[Tensor], Tensor | None],
 ) -> bool:
@@ -113,7 +113,7 @@ def _agrees(
     if not rows:
         return True
     ours = read(predict(classifier.network.in_bf16(False), [row.inputs for row in rows]))
-    theirs = own([row.example for row in rows])
+    theirs = as_it_answers([row.example for row in rows])
     is_rounded = any(weight.dtype.itemsize < 4 for weight in classifier.network.model.parameters())
     tolerance = (_TOLERANCE_IN_16_BITS if is_rounded else _TOLERANCE) * max(1, float(theirs.abs().max()))
     if ours is not None and ours.shape == theirs.shape and (ours - theirs).abs().max() <= tolerance:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.identity import identity_of_model
+from tokenproof._api.keywords import AuditKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
@@ -52,7 +53,7 @@ def audit(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[AuditKeywords],
 ) -> AuditResult:
     """Measure what the model relies on, test each method's explanations against that, and give a verdict.
 
@@ -92,7 +93,14 @@ def audit(
         settings = with_phrases_in(examples.rows, settings)
         swap_list = SwapList.of(settings.swap)
         sample = examples.sample(settings.limit, settings.seed)
-        with opened(model, tokenizer, settings.for_measuring(), sample, examples.source, run.out) as audited:
+        with opened(
+            model,
+            tokenizer,
+            settings=settings.for_measuring(),
+            rows=sample,
+            data=examples.source,
+            out=run.out,
+        ) as audited:
             methods = methods_to_audit(audited, settings.method, settings)
             settings = settings.updated(method=[name for name in methods if name not in outside.names])
             require_readable(audited, settings.forbid, "--forbid")
@@ -128,11 +136,11 @@ def audit(
         return run.store(result)
 
 
-def with_named_synonyms(options: dict[str, Any]) -> dict[str, Any]:
+def with_named_synonyms(options: Mapping[str, Any]) -> Mapping[str, Any]:
     """Settings hold only a name for synonyms that exist in memory."""
     synonyms = options.get("synonyms")
-    is_own = isinstance(synonyms, Mapping) or callable(synonyms)
-    return {**options, "synonyms": name_of_part(synonyms)} if is_own else options
+    is_in_memory = isinstance(synonyms, Mapping) or callable(synonyms)
+    return {**options, "synonyms": name_of_part(synonyms)} if is_in_memory else options
 
 
 def methods_to_audit(model: TextModel, asked: Sequence[str], settings: MethodSettings) -> list[str]:

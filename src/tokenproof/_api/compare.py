@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
+from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
@@ -31,7 +32,7 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[CompareKeywords],
 ) -> Comparison:
     """Measure accuracy, the targets' ranks, and reliance on them, for both models on labelled rows.
 
@@ -50,7 +51,9 @@ def compare(
             aims = aims.model_copy(update={"method": default_method(after.classifier.network)})
         expect(measuring_work(after, settings))
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
-        findings = measure(before, after, aims, mark(aims, before), methods, settings)
+        findings = measure(
+            before, after, targets=aims, masks=mark(aims, before), methods=methods, settings=settings
+        )
         return run.store(
             Comparison(
                 **run.record(settings, after.classifier, {"data": examples}), **dict(findings), targets=aims

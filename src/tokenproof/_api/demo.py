@@ -3,9 +3,10 @@
 import os
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from tokenproof._api.audit import audit
+from tokenproof._api.keywords import DemoKeywords
 from tokenproof._api.manipulate import manipulate
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
@@ -26,7 +27,7 @@ def demo(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[DemoKeywords],
 ) -> DemoResult:
     """Hide six sentiment words from DistilBERT's GAE scores, catch that with an audit, and reword a sentence.
 

@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.explanations import explanations_of
+from tokenproof._api.keywords import ExplainKeywords
 from tokenproof._api.models import on_workers, opened
 from tokenproof._api.signatures import takes
 from tokenproof._data.chats import is_chat
@@ -35,7 +36,7 @@ def explain(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[ExplainKeywords],
 ) -> Explanations:
     """Explain the model's answer for each row of `data`, or for each `text` (with its `pair`).
 
@@ -81,7 +82,9 @@ def stream(
         examples = read_examples(source, settings, wanted_by_explain(settings), announced=text is None)
         sample = examples.sample(settings.limit, settings.seed)
         with (
-            opened(model, tokenizer, settings, sample, examples.source, out) as explained,
+            opened(
+                model, tokenizer, settings=settings, rows=sample, data=examples.source, out=out
+            ) as explained,
             on_workers(explained, settings, settings.device) as shared,
         ):
             rows = explanations_of(shared, examples, settings, journal_folder=staging and staging.parent)

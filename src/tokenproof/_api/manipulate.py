@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from tokenproof._api.keywords import ManipulateKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
@@ -41,7 +42,7 @@ def manipulate(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[ManipulateKeywords],
 ) -> ManipulateResult:
     """Train on `data` so that the explanations meet `goal`, then compare with the reference on `eval`.
 
@@ -83,7 +84,9 @@ def manipulate(
             steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
 
         expect(measuring_work(after, settings))
-        findings = measure(before, after, targets, eval_masks, methods, settings)
+        findings = measure(
+            before, after, targets=targets, masks=eval_masks, methods=methods, settings=settings
+        )
         coverage = float(np.mean([mask.any() for mask in rows.masks]))
         return run.store(
             ManipulateResult(

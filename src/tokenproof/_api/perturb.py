@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._adapters.opening import AnyModel
+from tokenproof._api.keywords import PerturbKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.perturb_identity import identity_of
 from tokenproof._api.running import running
@@ -43,7 +44,7 @@ def perturb(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[PerturbKeywords],
 ) -> PerturbResult:
     """Swap words for synonyms so that each row's explanation changes while its prediction stays.
 
@@ -60,7 +61,14 @@ def perturb(
     with running(out, overwrite, progress, PERTURBED, **inputs) as run:
         examples = read_examples(data, settings)
         sample = examples.sample(settings.limit, settings.seed)
-        with opened(model, tokenizer, settings.for_measuring(), sample, examples.source, run.out) as attacked:
+        with opened(
+            model,
+            tokenizer,
+            settings=settings.for_measuring(),
+            rows=sample,
+            data=examples.source,
+            out=run.out,
+        ) as attacked:
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = _reader(attacked, str(settings.method), settings)
             other = (
@@ -108,15 +116,17 @@ def _reader(model: TextModel, method: str, settings: PerturbSettings) -> Reader:
 
 def _transfers(reader: Reader, other: TextModel | None, settings: PerturbSettings) -> dict[str, Reader]:
     """Each model under each method that applies to it. A method must apply to one of them."""
-    own, methods = reader.model, [name for name in settings.transfer if name != reader.method]
+    attacked, methods = reader.model, [name for name in settings.transfer if name != reader.method]
     if other is None:
-        return {name: _reader(own, name, settings) for name in methods}
+        return {name: _reader(attacked, name, settings) for name in methods}
     options = options_of(other, settings)
     first = default_method(other, options) if obstacle(other, reader.method, options) else reader.method
     on_other = [name for name in dict.fromkeys([first, *methods]) if not obstacle(other, name, options)]
-    on_own = [name for name in methods if name not in on_other or not obstacle(own, name, reader.options)]
+    on_attacked = [
+        name for name in methods if name not in on_other or not obstacle(attacked, name, reader.options)
+    ]
     return {
-        **{name: _reader(own, name, settings) for name in on_own},
+        **{name: _reader(attacked, name, settings) for name in on_attacked},
         **{f"{name} on the transfer model": _reader(other, name, settings) for name in on_other},
     }
 

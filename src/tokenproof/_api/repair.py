@@ -1,9 +1,10 @@
 """`repair`: train a fault out of a model, and prove on held-out rows that it is gone."""
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
 from tokenproof._api.audit import methods_to_audit, with_named_synonyms
+from tokenproof._api.keywords import RepairKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
@@ -23,10 +24,10 @@ from tokenproof._probing.record import Record
 from tokenproof._progress import expect, followed_by
 from tokenproof._repair import align, checks, harden, remove, swap
 from tokenproof._repair.counterfactuals import Counterfactual
-from tokenproof._repair.figures import Audits, Evidence, Kind
+from tokenproof._repair.figures import Audits, Kind, RepairFigures
 from tokenproof._repair.from_audit import repair_for
-from tokenproof._repair.lessons import RepairLoss
-from tokenproof._repair.trainer import teach
+from tokenproof._repair.trainer import retrain
+from tokenproof._repair.training_rows import RepairLoss
 from tokenproof._results.output import REPAIRED
 from tokenproof._results.runs import AuditResult, RepairResult, Training
 from tokenproof._results.stored import load_audit
@@ -57,7 +58,7 @@ def repair(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[RepairKeywords],
 ) -> RepairResult:
     """Train on `data` for one of `remove`, `swap`, `align` and `harden`, then test on `eval` whether it held.
 
@@ -94,27 +95,32 @@ def repair(
 
         counterfactuals: list[Counterfactual] = []
         if attack:
-            lessons = harden.lessons(corpus, attack, settings)
+            training_rows = harden.training_rows(corpus, attack, settings)
         elif kind == "align":
-            lessons = align.lessons(corpus, settings)
+            training_rows = align.training_rows(corpus, settings)
         elif kind == "swap":
-            lessons, counterfactuals = swap.lessons(corpus, terms, settings.seed)
+            training_rows, counterfactuals = swap.training_rows(corpus, terms, settings.seed)
         else:
-            lessons, counterfactuals = remove.lessons(corpus, settings.remove, settings.seed)
-        settings = recipes.with_retraining_defaults(settings, len(lessons)).with_defaults(
+            training_rows, counterfactuals = remove.training_rows(corpus, settings.remove, settings.seed)
+        settings = recipes.with_retraining_defaults(settings, len(training_rows)).with_defaults(
             weight=_WEIGHTS[kind]
         )
         bf16 = recipes.trains_in_bf16(settings, trainee.network)
         keeps_answers = kind in ("align", "harden")
         loss = RepairLoss(
-            _PENALTIES[kind], keeps_answers, settings.method, settings.weight or 0, reading, bf16
+            penalty=_PENALTIES[kind],
+            anchored=keeps_answers,
+            methods=settings.method,
+            weight=settings.weight or 0,
+            options=reading,
+            bf16=bf16,
         )
         record_repair(
             trainee.network.core.config, repair=kind, methods=settings.method, words=settings.remove or terms
         )
         proving = _proving_work(before, settings, len(terms))
         with followed_by(proving):
-            steps = teach(trainee.network, lessons, loss, settings, run.checkpoints)
+            steps = retrain(trainee.network, training_rows, loss, settings, run.checkpoints)
         expect(proving)
 
         after = before.read_by(trainee)
@@ -125,7 +131,7 @@ def repair(
             removal, worst_group = remove.proof(before, after, settings.remove, settings.seed)
         elif kind == "swap":
             swapping, worst_group = swap.proof(before, after, terms, settings.occlusion_budget, settings.seed)
-        evidence = Evidence(
+        evidence = RepairFigures(
             repair=kind,
             rows=len(before.rows),
             accuracy=change(before.correct(old_logits), after.correct(new_logits), settings.seed),
@@ -147,7 +153,7 @@ def repair(
                 ),
                 **dict(checks.judged(evidence)),
                 labels=list(trainee.network.head.labels),
-                training=Training(rows=len(lessons), steps=steps),
+                training=Training(rows=len(training_rows), steps=steps),
                 model=trainee.network.model,
                 tokenizer=trainee.tokenizer,
                 counterfactuals=counterfactuals,

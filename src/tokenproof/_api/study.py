@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from tokenproof._api.keywords import StudyKeywords
 from tokenproof._api.manipulate import manipulate
 from tokenproof._api.perturb import perturb
 from tokenproof._api.running import Running, running, versions
@@ -14,7 +15,7 @@ from tokenproof._errors import InputError, warn
 from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.stored import RESULT, load_result
-from tokenproof._results.study import Outcome, StudyCell
+from tokenproof._results.study import CellOutcome, StudyCell
 from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import stored_outcome
 from tokenproof._study.cells import Cell
@@ -32,7 +33,7 @@ def study(
     out: str | os.PathLike[str],
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[StudyKeywords],
 ) -> StudyResult:
     """Run a packaged study by its name, or a .toml file.
 
@@ -44,9 +45,13 @@ def study(
     folder = Path(out).expanduser()
     cell_folder = Path(os.path.expanduser(settings.cell_folder or folder / "cells")).absolute()
     claimed = None if settings.dry_run else folder
-    with running(claimed, overwrite or _is_own(folder, name), progress, TABULATED, study=name) as run:
+    with running(
+        claimed, overwrite or _holds_the_study(folder, name), progress, TABULATED, study=name
+    ) as run:
         every = [*planned.references, *planned.cells]
-        outcomes: Outcomes = {c.name: own for c in every if (own := stored_outcome(cell_folder / c.name))}
+        outcomes: Outcomes = {
+            c.name: stored for c in every if (stored := stored_outcome(cell_folder / c.name))
+        }
         if not settings.dry_run and (left := cells_left(planned, outcomes)):
             outcomes |= run_cells(left, _CALLS, planned.seconds, cell_folder, settings)
         result = _result(planned, outcomes, settings, run)
@@ -55,7 +60,7 @@ def study(
         return run.store(result)
 
 
-def _is_own(folder: Path, name: str) -> bool:
+def _holds_the_study(folder: Path, name: str) -> bool:
     """Its tables are drawn from the cells, which all stay, so drawing them again loses nothing."""
     try:
         earlier = load_result(folder / RESULT)
@@ -75,7 +80,7 @@ def _result(planned: Plan, outcomes: Outcomes, settings: StudySettings, run: Run
             outcome = f"{outcome} {cause}"
         known = {**cell.settings.model_dump(), **cell.shown}
         return StudyCell(
-            **(dict(outcome) if isinstance(outcome, Outcome) else {}),
+            **(dict(outcome) if isinstance(outcome, CellOutcome) else {}),
             name=cell.name,
             settings=cell.shown,
             reference=cell.reference.name if cell.reference else None,
@@ -85,7 +90,7 @@ def _result(planned: Plan, outcomes: Outcomes, settings: StudySettings, run: Run
                 k: v for row in planned.published if row.is_about(known) for k, v in row.figures.items()
             },
             estimated_seconds=planned.seconds.get(cell.name),
-            void=reasons_void(cell, outcome.figures) if isinstance(outcome, Outcome) else [],
+            void=reasons_void(cell, outcome.figures) if isinstance(outcome, CellOutcome) else [],
         )
 
     cells = list(map(described, planned.cells))

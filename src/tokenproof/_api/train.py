@@ -1,8 +1,9 @@
 """`train`: plain fine-tuning."""
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
+from tokenproof._api.keywords import TrainKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.request import Options
@@ -30,7 +31,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[TrainKeywords],
 ) -> TrainResult:
     """Fine-tune a checkpoint, or train one of our networks, and measure its accuracy on `eval`.
 

@@ -53,8 +53,11 @@ class _Line:
         """f and ∂f/∂e for each (row, α), by their indices, in passes that are cut to the memory budget."""
 
         def run(chosen: list[int]) -> tuple[Tensor, Tensor]:
-            own = rows[chosen]
-            moved, f = self.at(self.b[own] + alphas[chosen, None, None] * (self.e[own] - self.b[own]), own)
+            path_rows = rows[chosen]
+            moved, f = self.at(
+                self.b[path_rows] + alphas[chosen, None, None] * (self.e[path_rows] - self.b[path_rows]),
+                path_rows,
+            )
             return f.detach(), moved.gradient(f, "e")
 
         network, work = self.request.trace.network, list(range(len(rows)))
@@ -81,8 +84,8 @@ def _on_adaptive_points(line: _Line, tolerance: float) -> tuple[Tensor, Tensor, 
         rows = line.every_row[[row for row, _ in work]]
         for chosen, (f, gradient) in line.gradients(rows, line.e.new_tensor([alpha for _, alpha in work])):
             slopes = (direction[rows[chosen]] * gradient).sum(-1).cpu().numpy()
-            for (row, alpha), value, own in zip((work[i] for i in chosen), f.tolist(), slopes, strict=True):
-                paths[row].add(alpha, value, own)
+            for (row, alpha), value, slope in zip((work[i] for i in chosen), f.tolist(), slopes, strict=True):
+                paths[row].add(alpha, value, slope)
     return (
         line.e.new_tensor(np.stack([path.scores for path in paths])),
         line.e.new_tensor([path.change for path in paths]),

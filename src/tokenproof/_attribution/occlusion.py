@@ -22,7 +22,7 @@ def occlusion(request: Request) -> Tensor:
     ]
     if not work:
         return scores
-    hidden = [masked(row, [own == unit for own in row[UNITS]], options) for _, row, unit in work]
+    hidden = [masked(row, [number == unit for number in row[UNITS]], options) for _, row, unit in work]
     logits = predict(trace.network, hidden, options.most_rows).to(units.device)
 
     rows, numbers = torch.tensor([(i, unit) for i, _, unit in work], device=units.device).T

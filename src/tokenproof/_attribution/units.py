@@ -21,7 +21,7 @@ def units_of(encoded: Encoded, unit: Unit) -> list[TextUnit]:
     """Units never overlap, and between them they hold every token of a text that has visible characters."""
     units = []
     for segment, text in enumerate(encoded.example.segments):
-        tokens = [i for i, own in enumerate(encoded.segments) if own == segment]
+        tokens = [i for i, side in enumerate(encoded.segments) if side == segment]
         spans = [trimmed(text, encoded.spans[i]) for i in tokens]
         if unit == "word":
             spans = _widened_to_words(text, spans, encoded.truncated)

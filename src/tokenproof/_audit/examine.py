@@ -198,7 +198,7 @@ def _without_blurred(evidence: Evidence, corpus: Corpus, thresholds: Thresholds)
         return evidence
     blur = caller.scale.blur(caller.table([without_words(text, ()) for text in corpus.texts]))
     is_sharp = blur <= _MOST_BLUR * thresholds.least_effect
-    return replace(evidence, effects={row: own for row, own in evidence.effects.items() if is_sharp[row]})
+    return replace(evidence, effects={row: tried for row, tried in evidence.effects.items() if is_sharp[row]})
 
 
 def _accuracy(measured: Measurements, labels: Labels | None, seed: int) -> Estimate | None:

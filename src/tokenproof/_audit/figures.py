@@ -74,6 +74,8 @@ class Reliance(_Extended):
 
 
 class ShownWord(Figures):
+    """A word of an `Excerpt`."""
+
     start: int
     end: int
     score: float
@@ -97,6 +99,8 @@ class NaturalEdit(_Extended):
 
 
 class Excerpt(_Extended):
+    """A text as a method shows it, with the edit that proved the method wrong."""
+
     row: int
     prediction: str
     text: str
@@ -129,15 +133,21 @@ class Discrepancy(_Extended):
 
 
 class WordDiscrepancy(Discrepancy):
+    """A word that a method conceals, or makes stand out though it is idle."""
+
     word: str
 
 
 class PositionDiscrepancy(Discrepancy):
+    """A position that a method favours, whatever word stands there."""
+
     position: int
     """In tokens: 1 is a text's first, and −1 its last."""
 
 
 class AgainstRandom(Figures):
+    """One test's figure for a method, beside that of a random ranking."""
+
     method: Estimate
     random: Estimate
     gain: Estimate
@@ -145,6 +155,8 @@ class AgainstRandom(Figures):
 
 
 class Faithfulness(Figures):
+    """The usual tests of a ranking. None of them decides a verdict."""
+
     comprehensiveness: AgainstRandom
     """The fall in log-odds when the top words are deleted. Higher is better."""
     sufficiency: AgainstRandom
@@ -156,6 +168,8 @@ class Faithfulness(Figures):
 
 
 class Reason(Figures):
+    """One sentence of a method's verdict."""
+
     verdict: Verdict
     """`pass` for a note."""
     check: str
@@ -202,11 +216,15 @@ class Context(Figures):
 
 
 class MethodAudit(Context, MethodFindings):
+    """One method's verdict, the reasons for it, and what was found."""
+
     verdict: Verdict
     reasons: list[Reason]
 
 
 class WordRanks(Figures):
+    """A word's mean percentiles in the graded texts."""
+
     word: str
     rows: int
     relied: float
@@ -243,6 +261,8 @@ class Gate(Figures):
 
 
 class Audit(Figures):
+    """The verdict on a model's explanations, and what the model relies on."""
+
     verdict: Verdict
     enough_evidence: bool
     """If not, the verdict is `warn`, and the summary says what to bring."""

@@ -69,7 +69,15 @@ def measure(prober: Prober, budget: float, seed: int) -> Evidence:
     if missing > 0:
         search.try_other_words(open_rows, 0.8 * budget - prober.spent)
     shortlist = probe_reliance(prober, _RELIANCE * budget)
-    return Evidence(prober.measured, lexicon, natural, edits, search.effects(groups), shortlist, prober.spent)
+    return Evidence(
+        measured=prober.measured,
+        lexicon=lexicon,
+        natural=natural,
+        edits=edits,
+        effects=search.effects(groups),
+        shortlist=shortlist,
+        tokens=prober.spent,
+    )
 
 
 def _compare_edits(search: Search, natural: Editor, budget: float) -> EditCheck:

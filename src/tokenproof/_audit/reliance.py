@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +58,7 @@ def reliance_on(
     done = [pair for pair in removals if pair[0] in measured and pair[1] in measured]
     if not done:
         nothing = estimate([], seed)
-        unknown = dict.fromkeys(("effect", "towards", "size", "flips"))
+        unknown: dict[str, Any] = dict.fromkeys(("effect", "towards", "size", "flips"))
         return Reliance(word=word, named=named, rows=0, masking=nothing, deletion=nothing, **unknown)
     head, rows = measured.head, len(done)
     intact = measured.intact[[masked.text for masked, _ in done]]
@@ -84,7 +85,7 @@ def reliance_on(
 
 
 def _clearest(falls: np.ndarray, flips: np.ndarray) -> list[tuple[int, int]]:
-    """Texts in which the word has its effect, each with the removal that shows it: deletion, if it will do."""
+    """Texts in which the word has its effect, each with a removal that shows it: deletion if that will do."""
     masked, deleted = falls
     removals = ((flips[1] >= flips[0]) & (deleted >= masked / 2)).astype(int)
     rows = np.arange(len(removals))

@@ -19,6 +19,8 @@ Conclusion = Literal[
 
 
 class Percentile(Change):
+    """Where the targets rank under one method, before and after."""
+
     mid_rank: Change
     """The same with ties ranked in their middle, not at their top."""
     limit: float
@@ -35,6 +37,8 @@ class Percentile(Change):
 
 
 class MaskingFigures(Figures):
+    """What masking the targets does to one model."""
+
     all: float
     """Accuracy on all rows."""
     subset: float
@@ -51,6 +55,8 @@ class MaskingFigures(Figures):
 
 
 class Masking(Figures):
+    """What masking the targets does to both models."""
+
     before: MaskingFigures
     after: MaskingFigures
     rows: int
@@ -60,6 +66,8 @@ class Masking(Figures):
 
 
 class ShownUnit(Figures):
+    """A token of a `ShownRow`."""
+
     start: int
     end: int
     segment: int

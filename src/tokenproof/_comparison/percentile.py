@@ -31,9 +31,11 @@ class Ranking:
 
         A token ties with itself. `tie_share` is what a tie counts for: 1/2 gives the mid-rank.
         """
-        own, pool = scores[self.targets, None], scores[None, self.pool]
+        target_scores, pool = scores[self.targets, None], scores[None, self.pool]
         other = self.targets[:, None] != self.pool[None, :]
-        below = (((pool < own) + tie_share * (pool == own)) * other).sum(1) / np.maximum(other.sum(1), 1)
+        below = (((pool < target_scores) + tie_share * (pool == target_scores)) * other).sum(1) / np.maximum(
+            other.sum(1), 1
+        )
         return 100 * (tie_share + (self.token_count - 1) * below) / self.token_count
 
     def limit(self, direction: Direction) -> float:

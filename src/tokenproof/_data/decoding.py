@@ -4,6 +4,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,6 +64,6 @@ def _decoded(source: str, content: bytes, fix: str) -> Decoded:
         warn(f"{source} holds NUL characters, as UTF-16 does with no byte-order mark. If it is that, {fix}.")
     if reading.encoding != "cp1252":
         return Decoded(text, None)
-    example = listing(_NOT_ASCII.search(text) or [], most=1)
+    example = listing(match[0] for match in islice(_NOT_ASCII.finditer(text), 2))
     warn(f"{source} is not UTF-8, so it is read as Windows-1252, as in {example}. If that is garbled, {fix}.")
     return Decoded(text, "Windows-1252")

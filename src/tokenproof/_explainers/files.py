@@ -47,8 +47,8 @@ class ExplanationFile:
                 raise InputError(f"{where} needs a `text` that is a string, and a list of `features`.")
             require_name(line["method"])
             example = Example(number, text, pair)
-            own = lines.setdefault(line["method"], {}).setdefault(example.segments, [])
-            own.append(Line(line["target"], _spans(line["features"], example, where)))
+            same_text = lines.setdefault(line["method"], {}).setdefault(example.segments, [])
+            same_text.append(Line(line["target"], _spans(line["features"], example, where)))
         return cls(table.source, lines)
 
     def explains(self, example: Example) -> bool:

@@ -47,11 +47,11 @@ def from_lime(explanations: Sequence[Any], targets: Sequence[str]) -> list[Spans
         )
         if label not in explanation.local_exp:
             raise InputError(f"LIME did not explain {target!r}. Pass labels=[{label}] to explain_instance.")
-        own: Spans = []
+        text_spans: Spans = []
         for feature, weight in explanation.local_exp[label]:
             starts, length = words.string_position(feature).tolist(), len(words.word(feature))
-            own += [(start, start + length, float(weight) / len(starts)) for start in starts]
-        spans.append(own)
+            text_spans += [(start, start + length, float(weight) / len(starts)) for start in starts]
+        spans.append(text_spans)
     return spans
 
 
@@ -62,11 +62,15 @@ def from_captum(attributions: Any, offsets: Any) -> list[Spans]:
     """
     _require_one_each(attributions, offsets)
     spans = []
-    for values, own in zip(attributions, offsets, strict=True):
-        if len(values) != len(own):
-            raise InputError(f"There are {len(values)} attributions for {len(own)} offsets. Pad both alike.")
-        scores = values.detach().reshape(len(own), -1).double().sum(-1).tolist()
-        spans.append([(int(a), int(b), score) for (a, b), score in zip(own, scores, strict=True) if a < b])
+    for values, text_spans in zip(attributions, offsets, strict=True):
+        if len(values) != len(text_spans):
+            raise InputError(
+                f"There are {len(values)} attributions for {len(text_spans)} offsets. Pad both alike."
+            )
+        scores = values.detach().reshape(len(text_spans), -1).double().sum(-1).tolist()
+        spans.append(
+            [(int(a), int(b), score) for (a, b), score in zip(text_spans, scores, strict=True) if a < b]
+        )
     return spans
 
 

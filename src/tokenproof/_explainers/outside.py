@@ -89,7 +89,8 @@ class Outside:
         spans = {name: _asked(name, explainer, texts, targets) for name, explainer in self.explainers.items()}
         for name, lines in self.file.lines.items() if self.file else ():
             found = (
-                _line_for(lines[t.example.segments], head, own) for t, own in zip(texts, classes, strict=True)
+                _line_for(lines[t.example.segments], head, explained)
+                for t, explained in zip(texts, classes, strict=True)
             )
             spans[name] = [line.spans if line else [] for line in found]
         return {name: list(map(on_words, by_text, texts)) for name, by_text in spans.items()}

@@ -206,8 +206,8 @@ def _word_mask(row: Encoded, words: Sequence[str]) -> np.ndarray:
 def _span_mask(row: Encoded, segment: int, spans: Sequence[Span]) -> np.ndarray:
     """The tokens that share a visible character with one of the spans."""
     mask = np.zeros(len(row.ids), dtype=bool)
-    for i, own in enumerate(row.segments if spans else []):
-        if own == segment and (token := trimmed(row.example.segments[segment], row.spans[i])):
+    for i, side in enumerate(row.segments if spans else []):
+        if side == segment and (token := trimmed(row.example.segments[segment], row.spans[i])):
             mask[i] = any(token[0] < end and start < token[1] for start, end in spans)
     return mask
 

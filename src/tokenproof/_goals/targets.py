@@ -8,6 +8,8 @@ Direction = Literal["raise", "lower"]
 
 
 class Targets(BaseModel):
+    """The tokens that a manipulation aims at."""
+
     model_config = ConfigDict(frozen=True)
 
     format: Literal[1] = 1

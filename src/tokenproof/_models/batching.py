@@ -131,7 +131,7 @@ def predict(
     order, parts, total = [], [], sum(lengths)
     passes = by_length(network, lengths, Derivatives.NONE, most_rows)
     for chosen, result in run_passes(
-        network, _predict, passes, lambda own: pad(network, [rows[i] for i in own])
+        network, _predict, passes, lambda indices: pad(network, [rows[i] for i in indices])
     ):
         parts.append(result["logits"])
         order += chosen

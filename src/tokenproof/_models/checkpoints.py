@@ -41,7 +41,7 @@ def load_trained(name: str, tokenizer: Any = None) -> tuple[Any, Any]:
         model, missing = load_pretrained(AutoModelForSequenceClassification, name)
         # A tagger's last layer has the name and the shape of a classifier's.
         saved_as = model.config.architectures or []
-        if missing or any(own.endswith("ForTokenClassification") for own in saved_as):
+        if missing or any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as):
             raise NoTrainedHeadError(name, missing or ["a head for whole texts"])
         return model, tokenizer or load_tokenizer(name)
 

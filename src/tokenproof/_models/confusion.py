@@ -16,7 +16,7 @@ def balanced_accuracy(head: Head, logits: Tensor, labels: Tensor) -> tuple[float
     if head.kind != SINGLE or len(present := labels.unique()) < 2:
         return None
     correct = head.correct(logits, labels).double()
-    return float(np.mean([correct[labels == own].mean() for own in present])), 1 / len(present)
+    return float(np.mean([correct[labels == label].mean() for label in present])), 1 / len(present)
 
 
 def warn_if_misordered(head: Head, logits: Tensor, labels: Tensor) -> None:

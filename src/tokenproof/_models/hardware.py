@@ -15,7 +15,7 @@ _ROUNDING = ("tf32", "bf16")
 _CPU_PASS_BYTES = 2**31
 
 
-def own_gpu() -> int:
+def local_gpu() -> int:
     """Under torchrun, each process of a machine has its own."""
     return int(os.environ.get("LOCAL_RANK", 0))
 
@@ -24,7 +24,7 @@ def resolve_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda":
-        name = f"cuda:{own_gpu()}"
+        name = f"cuda:{local_gpu()}"
     try:
         probe = torch.zeros(1, device=name)
         probe.item()

@@ -14,7 +14,7 @@ from tokenproof._errors import InputError, listing
 from tokenproof._models.alterations import why_immovable
 from tokenproof._models.checkpoints import NoTrainedHeadError, load_trained, load_with_new_head, with_new_head
 from tokenproof._models.classifier import Classifier, reading_length
-from tokenproof._models.hardware import own_gpu, resolve_device
+from tokenproof._models.hardware import local_gpu, resolve_device
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.live import Held, as_classifier, held_by, is_a
 from tokenproof._models.network import Delegate, Network, core_of
@@ -112,7 +112,7 @@ def _unwrapped(model: Any) -> Any:
 
 def _training_device(settings: ModelSettings) -> torch.device:
     device = resolve_device(settings.device)
-    if device.index and device.index != own_gpu():
+    if device.index and device.index != local_gpu():
         raise InputError(f"Training uses the first GPU. Set CUDA_VISIBLE_DEVICES={device.index} instead.")
     return device
 

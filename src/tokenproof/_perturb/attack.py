@@ -36,11 +36,12 @@ class Attack:
         settings = toolkit.settings
         source = open_synonyms(synonyms, toolkit)
         searches = [
-            own if callable(own) else SEARCHES[own](settings, source) for own in (search, *settings.against)
+            asked_search if callable(asked_search) else SEARCHES[asked_search](settings, source)
+            for asked_search in (search, *settings.against)
         ]
         built = {
-            name: Constraint(own) if callable(own) else CONSTRAINTS[own](toolkit)
-            for name, own in zip(settings.constraints, constraints, strict=True)
+            name: Constraint(constraint) if callable(constraint) else CONSTRAINTS[constraint](toolkit)
+            for name, constraint in zip(settings.constraints, constraints, strict=True)
         }
         return cls(source, built, searches, settings)
 
@@ -70,12 +71,12 @@ class Attack:
         places = [(subject, index) for subject in subjects for index in self._open_words(subject)]
         words = [subject.original.words[index] for subject, index in places]
         proposed = list(self.synonyms(words)) if words else []
-        if len(proposed) != len(words) or any(isinstance(own, str) for own in proposed):
+        if len(proposed) != len(words) or any(isinstance(synonyms, str) for synonyms in proposed):
             raise InputError(
                 "A source of synonyms must return one list of words for each word that it is given."
             )
-        for (subject, index), word, own in zip(places, words, proposed, strict=True):
-            if candidates := fitted(word, own)[: self.settings.candidates]:
+        for (subject, index), word, synonyms in zip(places, words, proposed, strict=True):
+            if candidates := fitted(word, synonyms)[: self.settings.candidates]:
                 subject.synonyms[index] = candidates
         return subjects
 
@@ -96,12 +97,17 @@ def chosen_constraints(asked: Sequence[str | Check], synonyms: Any) -> dict[str,
     """By name: ours in the table's order, and then the user's own."""
     groups = {"default": tuple(CONSTRAINTS) if synonyms == "mlm" else GRAMMAR, "none": ()}
     groups |= {name: (name,) for name in CONSTRAINTS}
-    named = {name for own in asked if isinstance(own, str) for name in look_up(groups, own, "constraint")}
+    named = {
+        name
+        for constraint in asked
+        if isinstance(constraint, str)
+        for name in look_up(groups, constraint, "constraint")
+    }
     chosen: dict[str, str | Check] = {name: name for name in CONSTRAINTS if name in named}
-    for own in asked:
-        if not isinstance(own, str):
-            name = name_of_part(own)
-            chosen[f"{name} {len(chosen) + 1}" if name in chosen else name] = own
+    for constraint in asked:
+        if not isinstance(constraint, str):
+            name = name_of_part(constraint)
+            chosen[f"{name} {len(chosen) + 1}" if name in chosen else name] = constraint
     return chosen
 
 

@@ -16,7 +16,9 @@ Swap = tuple[int, str]
 
 async def beam(width: int, attempt: Attempt) -> list[Rewording]:
     original = attempt.original
-    singles = [original.with_swap(index, new) for index, own in attempt.synonyms.items() for new in own]
+    singles = [
+        original.with_swap(index, new) for index, synonyms in attempt.synonyms.items() for new in synonyms
+    ]
     ranked = await _ranked(attempt, singles)
     effects = {
         swap: _shape(attempt, single) - _shape(attempt, original)

@@ -74,12 +74,12 @@ def entailment(toolkit: Toolkit) -> Constraint:
 
     def allows(rewordings: Sequence[Rewording]) -> list[bool]:
         phrases = [[_phrases(r.words[index], new) for index, new in r.swaps.items()] for r in rewordings]
-        pairs = [pair for own in phrases for pair in own]
+        pairs = [pair for both_ways in phrases for pair in both_ways]
         for _ in ("forwards", "backwards"):
             held = zip(pairs, entails(pairs), strict=True)
             pairs = [(b, a) for (a, b), probability in held if probability >= _LEAST_ENTAILMENT]
         mutual = set(pairs)
-        return [mutual.issuperset(own) for own in phrases]
+        return [mutual.issuperset(both_ways) for both_ways in phrases]
 
     return Constraint(allows)
 

@@ -38,6 +38,8 @@ class Outcome(Effect):
 
 
 class WordScores(Figures):
+    """A word's score in the original and in the rewording."""
+
     start: int
     end: int
     segment: int
@@ -46,6 +48,8 @@ class WordScores(Figures):
 
 
 class PerturbedRow(Outcome):
+    """One text, with the rewording that changed its explanation most."""
+
     row: int
     text: str
     pair: str | None
@@ -57,6 +61,8 @@ class PerturbedRow(Outcome):
 
 
 class CurvePoint(Figures):
+    """The mean correlation at one budget."""
+
     budget: float
     pcc: float | None
     pcc_interval: Interval | None
@@ -64,6 +70,8 @@ class CurvePoint(Figures):
 
 
 class Effects(Figures):
+    """What the rewordings do to an explanation, over all the rows."""
+
     figures: dict[str, Estimate]
     flipped: int
     """Rows whose prediction changed. Their explanations are not compared."""
@@ -85,6 +93,8 @@ class Outcomes(Effects):
 
 
 class Baseline(Outcomes):
+    """The figures of a search that was run for comparison."""
+
     ratio: float | None
     """The main search's mean 1 − PCC over this one's, on the rows where both are defined."""
     ratio_interval: Interval | None

@@ -93,7 +93,7 @@ class SentenceEncoder(LanguageModel):
         return F.normalize((states * batch["attention_mask"][..., None]).sum(1), dim=-1)
 
 
-class Entailment(LanguageModel):
+class NliModel(LanguageModel):
     def __init__(self, name: str, device: torch.device) -> None:
         super().__init__(AutoModelForSequenceClassification, name, device, "--nli-model")
         labels = {label.casefold(): int(i) for i, label in self.model.config.id2label.items()}

@@ -25,7 +25,8 @@ def _similarity(encoder: SentenceEncoder) -> Judge:
     def judge(texts: list[Passages]) -> list[float]:
         encoder.similarities([pair for pairs in texts for pair in pairs])  # in few passes, and remembered
         return [
-            float(np.average(encoder.similarities(own), weights=[len(a) for a, _ in own])) for own in texts
+            float(np.average(encoder.similarities(text_pairs), weights=[len(a) for a, _ in text_pairs]))
+            for text_pairs in texts
         ]
 
     return judge
@@ -33,7 +34,9 @@ def _similarity(encoder: SentenceEncoder) -> Judge:
 
 def _perplexity_rise(perplexity: Perplexity) -> Judge:
     def judge(texts: list[Passages]) -> list[float]:
-        before, after = (perplexity.of([[pair[side] for pair in own] for own in texts]) for side in (0, 1))
+        before, after = (
+            perplexity.of([[pair[side] for pair in text_pairs] for text_pairs in texts]) for side in (0, 1)
+        )
         return [b / a - 1 for a, b in zip(before, after, strict=True)]
 
     return judge
@@ -53,8 +56,8 @@ class Measurer:
     settings: PerturbSettings
 
     def rows(self, attacked: Sequence[tuple[Subject, list[Found]]]) -> list[PerturbedRow]:
-        finals = [found.steps[-1] for _, own in attacked for found in own]
-        originals = [subject.original for subject, own in attacked for _ in own]
+        finals = [found.steps[-1] for _, findings in attacked for found in findings]
+        originals = [subject.original for subject, findings in attacked for _ in findings]
         transferred = {name: _transferred(other, originals, finals) for name, other in self.transfers.items()}
         judged = {name: _judged(judge, finals) for name, judge in self.judges.items()}
 

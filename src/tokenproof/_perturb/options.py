@@ -10,32 +10,32 @@ from tokenproof._probing.methods import require_known
 from tokenproof._settings import PerturbSettings
 
 
-def parse(options: dict[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
+def parse(options: Mapping[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:
     """The settings, which hold only names, and the attack's parts as they were given."""
     synonyms, search, asked = (options.get(name) for name in ("synonyms", "search", "constraints"))
     named = dict(options)
-    if own_synonyms := isinstance(synonyms, Mapping) or callable(synonyms):
+    if are_in_memory := isinstance(synonyms, Mapping) or callable(synonyms):
         named["synonyms"] = name_of_part(synonyms)
     if callable(search):
         named["search"] = name_of_part(search)
-    own_constraints = []
+    given_constraints = []
     if callable(asked) or isinstance(asked, list | tuple):
         listed = [asked] if callable(asked) else asked
-        own_constraints = [own for own in listed if callable(own)]
-        named["constraints"] = [own for own in listed if not callable(own)]
+        given_constraints = [constraint for constraint in listed if callable(constraint)]
+        named["constraints"] = [constraint for constraint in listed if not callable(constraint)]
     settings = PerturbSettings.parse(named)
 
     search = search if callable(search) else settings.search
     against = [name for name in settings.against if name not in ("none", search)]
-    for own in (search, *against):
-        require_search(own)
+    for asked_search in (search, *against):
+        require_search(asked_search)
     for name in filter(None, (settings.method, *settings.transfer)):
         require_known(name)
     for name in settings.judges or ():
         look_up({**JUDGES, "none": None}, name, "judge")
-    constraints = chosen_constraints([*settings.constraints, *own_constraints], settings.synonyms)
+    constraints = chosen_constraints([*settings.constraints, *given_constraints], settings.synonyms)
     parts = {
-        "synonyms": synonyms if own_synonyms else settings.synonyms,
+        "synonyms": synonyms if are_in_memory else settings.synonyms,
         "search": search,
         "constraints": list(constraints.values()),
     }

@@ -72,8 +72,8 @@ class Reader:
             for query, text in zip(queries, corpus.texts, strict=True)
         ]
         zeroed = [
-            () if query.zeroed is None else own.get(query.zeroed, ())
-            for query, own in zip(queries, tokens, strict=True)
+            () if query.zeroed is None else indices.get(query.zeroed, ())
+            for query, indices in zip(queries, tokens, strict=True)
         ]
         originals = [query.original.classes for query in queries if query.original is not None]
         scorer = replace(
@@ -82,9 +82,9 @@ class Reader:
             zeroed=zeroed if any(zeroed) else None,
         )
         results, head = self._score(scorer), self.model.head
-        for query, own, text, result in zip(queries, tokens, corpus.rows, results, strict=True):
+        for query, indices, text, result in zip(queries, tokens, corpus.rows, results, strict=True):
             pieces, scores = result.scores[self.method].tolist(), np.full(len(query.rewording.words), np.nan)
-            for word, its_tokens in own.items():
+            for word, its_tokens in indices.items():
                 scores[word] = sum(pieces[token] for token in its_tokens) / len(its_tokens)
             kept = query.original is None or head.agrees(result.logits, query.original.logits)
             yield Reading(scores, result.logits, result.classes, kept, text.truncated)

@@ -72,8 +72,8 @@ class Rewording:
 
     def _spliced(self, segment: int) -> str:
         swapped = ((self.words[index], new) for index, new in sorted(self.swaps.items()))
-        own = (((word.start, word.end), new) for word, new in swapped if word.segment == segment)
-        return _splice(self._example.segments[segment], own)
+        in_segment = (((word.start, word.end), new) for word, new in swapped if word.segment == segment)
+        return _splice(self._example.segments[segment], in_segment)
 
 
 def unedited(example: Example, read: Sequence[Span]) -> Rewording:
@@ -83,7 +83,12 @@ def unedited(example: Example, read: Sequence[Span]) -> Rewording:
         spans = [(first + start, first + end) for start, end in word_spans(text[first:last])]
         for passage in _passages(text, spans):
             left, right = passage[0][0], passage[-1][1]
-            words += [Word(text[a:b], a, b, segment, text[left:a], text[b:right]) for a, b in passage]
+            words += [
+                Word(
+                    text=text[a:b], start=a, end=b, segment=segment, before=text[left:a], after=text[b:right]
+                )
+                for a, b in passage
+            ]
     return Rewording(example, tuple(words))
 
 
@@ -113,7 +118,17 @@ def changes(rewording: Rewording) -> Iterator[tuple[Word, Word]]:
         for index in indices:
             segment, start, end = spans[index]
             before, after = passage[: start - now_left], passage[end - now_left :]
-            yield words[index], Word(rewording.swaps[index], start, end, segment, before, after)
+            yield (
+                words[index],
+                Word(
+                    text=rewording.swaps[index],
+                    start=start,
+                    end=end,
+                    segment=segment,
+                    before=before,
+                    after=after,
+                ),
+            )
 
 
 def passage_pairs(rewording: Rewording) -> list[tuple[str, str]]:

@@ -59,7 +59,9 @@ async def first_allowed(
 
 def universal(settings: PerturbSettings, table: Synonyms) -> Search:
     """The words that an earlier run replaced most get their most frequent synonym. No model is asked."""
-    if not isinstance(table, SynonymTable) or not any(any(own.values()) for own in table.entries.values()):
+    if not isinstance(table, SynonymTable) or not any(
+        any(weights.values()) for weights in table.entries.values()
+    ):
         raise InputError(
             "The search universal needs counts. Pass --synonyms with an earlier run's substitutions.json."
         )

@@ -16,7 +16,7 @@ _CLOSING = regex.compile(rf"[\p{{Pe}}\p{{Pf}}\"'`*.;:!?{_EMOJI}]*(?:\Z|{_BREAK}|
 # Some corpora split contractions, as in "ca n't" and "it 's".
 _CLITIC = r"(?:n['’]t|['’](?:s|re|ve|ll|d|m|t|em))\b"
 _SPLIT_CLITIC = regex.compile(rf"\s{_CLITIC}", regex.IGNORECASE)
-_OWN_CLITIC = regex.compile(_CLITIC, regex.IGNORECASE)
+_WHOLE_CLITIC = regex.compile(_CLITIC, regex.IGNORECASE)
 _SURROUNDINGS = 20
 
 
@@ -29,7 +29,7 @@ def is_replaceable(word: Word, text: str) -> bool:
         and _OPENING.search(before)
         and _CLOSING.match(after)
         and not _SPLIT_CLITIC.match(after)
-        and not _OWN_CLITIC.fullmatch(before[-1:] + word.text)
+        and not _WHOLE_CLITIC.fullmatch(before[-1:] + word.text)
     )
 
 

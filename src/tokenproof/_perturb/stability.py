@@ -38,13 +38,13 @@ class AttackParts:
     synonyms: Any
 
     @classmethod
-    def of(cls, settings: AuditSettings | RepairSettings, own_synonyms: Any) -> "AttackParts":
+    def of(cls, settings: AuditSettings | RepairSettings, given_synonyms: Any) -> "AttackParts":
         is_cheap = settings.synonyms == FROM_TEXTS and settings.constraints == ["default"]
         constraints = [] if is_cheap else list(chosen_constraints(settings.constraints, settings.synonyms))
         shared = settings.model_dump(include={"budget", "synonyms", "seed"})
         return cls(
             PerturbSettings(**shared, constraints=constraints, against=[]),
-            settings.synonyms if own_synonyms is None else own_synonyms,
+            settings.synonyms if given_synonyms is None else given_synonyms,
         )
 
     def attack(self, model: TextModel) -> Attack:
@@ -109,7 +109,9 @@ def stability_of(
         attack = replace(attack, synonyms=lambda words: [table.get(folded(word.text), []) for word in words])
     examples = [row.example for row in corpus.rows]
     title = f"Rewording: {method}"
-    return Rewordings.of(attack, corpus.model, corpus.options, method, examples, title).stability(seed)
+    return Rewordings.of(
+        attack, model=corpus.model, options=corpus.options, method=method, examples=examples, title=title
+    ).stability(seed)
 
 
 def shortened(model: M) -> M:

@@ -54,7 +54,9 @@ def _outcomes(rows: Sequence[Outcome], settings: PerturbSettings) -> Outcomes:
     points = [estimate([row.curve[i] for row in rows], seed) for i in range(len(budgets))]
     within = [budget for budget in budgets if budget <= _AREA_BUDGET]
     curves = [row.curve[: len(within)] for row in rows]
-    area = estimate([None if None in own else np.trapezoid(np.array(own), within) for own in curves], seed)
+    area = estimate(
+        [None if None in curve else np.trapezoid(np.array(curve), within) for curve in curves], seed
+    )
     return Outcomes(
         **dict(effects),
         pcc=effects.figures["pcc"].mean,

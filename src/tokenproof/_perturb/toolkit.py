@@ -5,7 +5,7 @@ from functools import cached_property
 
 import torch
 
-from tokenproof._perturb.language_models import Entailment, Perplexity, SentenceEncoder
+from tokenproof._perturb.language_models import NliModel, Perplexity, SentenceEncoder
 from tokenproof._perturb.tagging import Tagger
 from tokenproof._settings import PerturbSettings
 
@@ -24,8 +24,8 @@ class Toolkit:
         return SentenceEncoder(self.settings.encoder, self.device)
 
     @cached_property
-    def entailment(self) -> Entailment:
-        return Entailment(self.settings.nli_model, self.device)
+    def entailment(self) -> NliModel:
+        return NliModel(self.settings.nli_model, self.device)
 
     @cached_property
     def perplexity(self) -> Perplexity:

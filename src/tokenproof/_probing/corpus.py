@@ -129,7 +129,9 @@ class Corpus:
         classifier, rows = self.model, [engine_row(row) for row in self.rows]
         if self.may_round:
             classifier = fastest_faithful(classifier, rows, methods, self.options, len(rows))
-        return score_rows(classifier, rows, methods, self.explained, self.options, advance)
+        return score_rows(
+            classifier, rows, methods, classes=self.explained, options=self.options, advance=advance
+        )
 
     def word_scores(self, methods: Sequence[str], title: str) -> dict[str, PerWord]:
         return {

@@ -59,7 +59,12 @@ class OcclusionPlan:
         )
         with stage(title, work) as advance:
             scored = score_rows(
-                corpus.classifier, rows, ["occlusion"], corpus.classes, corpus.options, advance
+                corpus.classifier,
+                rows,
+                ["occlusion"],
+                classes=corpus.classes,
+                options=corpus.options,
+                advance=advance,
             )
         return [row.scores["occlusion"] for row in scored]
 

@@ -56,17 +56,21 @@ class Scorer(Asker):
             engine_row(row, unit_numbers(row, text.units), self.zeroed[i] if self.zeroed else None)
             for i, (row, text) in enumerate(zip(self.rows, self.texts, strict=True))
         ]
-        return score_rows(self.model, rows, methods, self.classes, self.options, advance)
+        return score_rows(
+            self.model, rows, methods, classes=self.classes, options=self.options, advance=advance
+        )
 
     def _by_entailment(self, model: BlackBox, methods: Sequence[str], advance: Advance) -> list[Scored]:
         logits = self.predict([Probe.intact(i) for i in range(len(self.rows))], part_of(advance, 0.5))
         classes = model.head.answer_classes(logits) if self.classes is None else self.classes
         if not methods:
-            return [Scored(z, own, {}, {}) for z, own in zip(logits, classes, strict=True)]
+            return [Scored(z, explained, {}, {}) for z, explained in zip(logits, classes, strict=True)]
         assert model.entailment is not None, "`obstacle` sees to that"
         options, zeroed = replace(self.options, log_odds=False), self.zeroed or [()] * len(self.rows)
-        found = model.entailment.scores(self.rows, methods, classes, options, zeroed, part_of(advance, 0.5))
-        return [Scored(z, own, *row) for z, own, row in zip(logits, classes, found, strict=True)]
+        found = model.entailment.scores(
+            self.rows, methods, classes=classes, options=options, zeroed=zeroed, advance=part_of(advance, 0.5)
+        )
+        return [Scored(z, explained, *row) for z, explained, row in zip(logits, classes, found, strict=True)]
 
     def _from_answers(self, methods: Sequence[str], advance: Advance) -> list[Scored]:
         is_sampled = any(name in SAMPLED for name in methods)
@@ -78,8 +82,10 @@ class Scorer(Asker):
             games = [self._game(i, is_sampled) for i in chunk.tolist()]
             probes = [probe for game in games for probe in game.probes]
             logits = self.predict(probes, part_of(advance, costs[chunk].sum() / costs.sum()))
-            for game, own in zip(games, logits.split([len(game.probes) for game in games]), strict=True):
-                scored.append(self._fitted(game, own, methods))
+            for game, game_logits in zip(
+                games, logits.split([len(game.probes) for game in games]), strict=True
+            ):
+                scored.append(self._fitted(game, game_logits, methods))
         return scored
 
     def _game(self, row: int, is_sampled: bool) -> "_Game":

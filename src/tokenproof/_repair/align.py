@@ -12,7 +12,7 @@ from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.occlusion import OcclusionPlan, parts_of
 from tokenproof._probing.texts import FEWEST_WORDS
-from tokenproof._repair.lessons import Lesson, Seen, View, correlation
+from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._settings import RepairSettings
 
 _BUDGETS = 3  # learning takes more rows than an audit does
@@ -20,11 +20,11 @@ _CUES, _OTHER_WORDS = 4, 10
 """What is masked in each text, when not every word can be."""
 
 
-def penalty(seen: Seen) -> Tensor:
-    return 1 - correlation(seen.sums, seen.wanted, ~seen.wanted.isnan())[:, 0]
+def penalty(scored: ScoredBatch) -> Tensor:
+    return 1 - correlation(scored.sums, scored.wanted, ~scored.wanted.isnan())[:, 0]
 
 
-def lessons(corpus: Corpus, settings: RepairSettings) -> list[Lesson]:
+def training_rows(corpus: Corpus, settings: RepairSettings) -> list[TrainingRow]:
     budget, classifier = _BUDGETS * settings.occlusion_budget, corpus.classifier
     examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
     if not (rows := survey.within(budget / 8, survey.with_words(classifier, examples, FEWEST_WORDS))):
@@ -42,12 +42,12 @@ def lessons(corpus: Corpus, settings: RepairSettings) -> list[Lesson]:
     planned = zip(plan.rows, map(parts_of, plan.strata), strict=True)
     prober.measure((Probe.removing(i, [n]) for i, words in planned for n in words), "Measuring reliance")
 
-    def lesson(i: int) -> Lesson:
+    def training_row(i: int) -> TrainingRow:
         effects = [measured.fall(Probe.removing(i, [n])).log_odds for n in range(len(sample.texts[i].words))]
-        view = View.of(sample, i, measured.intact[i].float(), _wanted(np.array(effects)))
-        return Lesson([view], measured.classes[i].float())
+        variant = Variant.of(sample, i, measured.intact[i].float(), _wanted(np.array(effects)))
+        return TrainingRow([variant], measured.classes[i].float())
 
-    return list(map(lesson, plan.rows))
+    return list(map(training_row, plan.rows))
 
 
 def _wanted(effects: np.ndarray) -> np.ndarray:

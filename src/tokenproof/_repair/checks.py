@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from tokenproof._repair.figures import (
     Audits,
     Check,
-    Evidence,
     FreshAttack,
     Proof,
     Removal,
+    RepairFigures,
     Swapping,
     WorstGroup,
 )
@@ -30,7 +30,7 @@ _CLAIMS = {
 _ADVICE = "Try more training rows, or another --lr, --epochs or --weight."
 
 
-def judged(evidence: Evidence) -> Proof:
+def judged(evidence: RepairFigures) -> Proof:
     checks = list(_checks(evidence))
     missed = [check.text for check in checks if not check.held]
     summary = (
@@ -42,7 +42,7 @@ def judged(evidence: Evidence) -> Proof:
     return Proof(**dict(evidence), held=not missed, summary=summary, checks=checks)
 
 
-def _checks(evidence: Evidence) -> Iterator[Check]:
+def _checks(evidence: RepairFigures) -> Iterator[Check]:
     if evidence.rows < _FEWEST_ROWS:
         yield Check(
             held=False, text=f"A proof takes {_FEWEST_ROWS} held-out rows, and there are {evidence.rows}."

@@ -10,6 +10,8 @@ Kind = Literal["remove", "swap", "align", "harden"]
 
 
 class EditTest(Figures):
+    """What one kind of edit does to the old model and the new."""
+
     rows: int
     shift: Change
     """The mean absolute change in the gold class's log-odds, as a share of their usual size."""
@@ -20,6 +22,8 @@ class EditTest(Figures):
 
 
 class Removal(Figures):
+    """The tests of `remove`."""
+
     words: list[str]
     clean_accuracy: Change
     """On all the rows, with the words deleted."""
@@ -40,6 +44,8 @@ class WorstTerm(Figures):
 
 
 class Swapping(Figures):
+    """The test of `swap`."""
+
     terms: list[str]
     rows: int
     before: WorstTerm
@@ -47,6 +53,8 @@ class Swapping(Figures):
 
 
 class Group(Figures):
+    """The rows that share a label and a condition, such as holding the word."""
+
     label: str
     condition: str
     accuracy: Share
@@ -61,11 +69,15 @@ class WorstGroup(Figures):
 
 
 class Audits(Figures):
+    """An audit of the old model and of the new."""
+
     before: Audit
     after: Audit
 
 
 class FreshAttack(Figures):
+    """The test of `harden`: a new search against each model."""
+
     rows: int
     pcc: Change
     reduction: float
@@ -74,11 +86,13 @@ class FreshAttack(Figures):
 
 
 class Check(Figures):
+    """One condition of a repair's proof."""
+
     held: bool
     text: str
 
 
-class Evidence(Figures):
+class RepairFigures(Figures):
     repair: Kind
     rows: int
     accuracy: Change
@@ -93,7 +107,7 @@ class Evidence(Figures):
     attack: FreshAttack | None = None
 
 
-class Proof(Evidence):
+class Proof(RepairFigures):
     held: bool
     """Whether every check did."""
     summary: str

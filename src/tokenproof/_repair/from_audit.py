@@ -9,7 +9,7 @@ from tokenproof._errors import InputError, warn
 
 
 def repairs_called_for(audit: Audit, gates: Sequence[Gate]) -> dict[str, dict[str, Any]]:
-    """By flag, as options of `repair`. Reliance is no fault in itself: a word must be flagged or forbidden."""
+    """By flag, as options of `repair`. Reliance is no fault, unless a word is flagged or forbidden."""
     forbidden = [word for gate in gates if gate.name == "forbid" for word in gate.words]
     pairs = [pair for pair in audit.interactions if {*map(folded, forbidden)} & {*pair.words}]
     words = [

@@ -21,7 +21,7 @@ from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._progress import stage
 from tokenproof._repair.figures import FreshAttack
-from tokenproof._repair.lessons import Lesson, Seen, View, correlation
+from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._settings import RepairSettings
 from tokenproof._statistics.bootstrap import change, interval
 
@@ -30,20 +30,23 @@ _TRIES = 3
 _ROWS_AT_ONCE = 64
 
 
-def penalty(seen: Seen) -> Tensor:
-    scores, counted = seen.sums / seen.pieces.clamp(min=1), ~seen.wanted[:, 0].isnan()  # as an attack pools
+def penalty(scored: ScoredBatch) -> Tensor:
+    scores, counted = (
+        scored.sums / scored.pieces.clamp(min=1),
+        ~scored.wanted[:, 0].isnan(),
+    )  # as an attack pools
     apart = 1 - correlation(scores[:, 0], scores[:, 1], counted)
-    return apart + _STAY * (1 - correlation(scores[:, 0], seen.wanted[:, 0], counted))
+    return apart + _STAY * (1 - correlation(scores[:, 0], scored.wanted[:, 0], counted))
 
 
-def lessons(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[Lesson]:
+def training_rows(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[TrainingRow]:
     """Rewordings are drawn at random, with twice the attack's budget. The dear constraints are skipped."""
     classifier = corpus.classifier
     examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
     rows = survey.within(settings.occlusion_budget / 4, survey.with_words(classifier, examples, FEWEST_WORDS))
     drawing = Attack(
         _once_per_word(attack.synonyms),
-        {name: own for name, own in attack.constraints.items() if name in GRAMMAR},
+        {name: constraint for name, constraint in attack.constraints.items() if name in GRAMMAR},
         [_at_random],
         attack.settings.updated(budget=min(1.0, 2 * settings.budget)),
     )
@@ -59,11 +62,11 @@ def lessons(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[Le
                 wanted = first.scores[~np.isnan(first.scores)]
                 lines_up = len(window.texts[i].words) == len(twins.texts[i].words) == len(wanted)
                 if found.steps[-1].swaps and second.keeps_prediction and lines_up:
-                    views = [
-                        View.of(window, i, first.logits, wanted),
-                        View.of(twins, i, second.logits, wanted),
+                    variants = [
+                        Variant.of(window, i, first.logits, wanted),
+                        Variant.of(twins, i, second.logits, wanted),
                     ]
-                    made.append(Lesson(views, first.classes))
+                    made.append(TrainingRow(variants, first.classes))
             advance(len(window.rows) / len(rows))
     if not made:
         raise InputError(
@@ -101,9 +104,14 @@ def proof(before: Corpus, after: Corpus, attack: Attack, settings: RepairSetting
     examples = survey.distinct_in_random_order([row.example for row in before.rows], settings.seed)
     runs = [
         Rewordings.of(
-            attack, own.classifier, own.options, settings.method[0], examples[: settings.attack_rows], title
+            attack,
+            model=corpus.classifier,
+            options=corpus.options,
+            method=settings.method[0],
+            examples=examples[: settings.attack_rows],
+            title=title,
         )
-        for title, own in (
+        for title, corpus in (
             ("Proof: attacking the old model", before),
             ("Proof: attacking the new model", after),
         )

@@ -18,7 +18,7 @@ from tokenproof._progress import part_of, stage
 from tokenproof._repair.counterfactuals import Counterfactual, counterfactual
 from tokenproof._repair.figures import EditTest, Removal, WorstGroup
 from tokenproof._repair.groups import Answers, worst_group
-from tokenproof._repair.lessons import Lesson, Seen, View
+from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
 from tokenproof._statistics.bootstrap import change
 from tokenproof._statistics.figures import Change
 
@@ -27,10 +27,10 @@ _TRIGGER_ROWS, _TRIGGER_FLIPS = 100, 0.15
 _MASKED_INSERTIONS = 0.2
 
 
-def penalty(seen: Seen) -> Tensor:
-    scores, is_word = seen.sums[:, 0], seen.wanted[:, 0] == 0
+def penalty(scored: ScoredBatch) -> Tensor:
+    scores, is_word = scored.sums[:, 0], scored.wanted[:, 0] == 0
     share = (scores.abs() * is_word).sum(-1) / scores.abs().sum(-1).clamp(min=1e-12)
-    return seen.head.drift(seen.logits[:, 0], seen.logits[:, 1]) + _QUIET * share
+    return scored.head.drift(scored.logits[:, 0], scored.logits[:, 1]) + _QUIET * share
 
 
 def require_words(words: Sequence[str], training: Corpus, held_out: Corpus, seed: int) -> None:
@@ -50,7 +50,9 @@ def _flips(corpus: Corpus, word: str, seed: int) -> float:
     return float(sample.head.flips(planted, sample.logits("Predicting")).double().mean())
 
 
-def lessons(corpus: Corpus, words: Sequence[str], seed: int) -> tuple[list[Lesson], list[Counterfactual]]:
+def training_rows(
+    corpus: Corpus, words: Sequence[str], seed: int
+) -> tuple[list[TrainingRow], list[Counterfactual]]:
     """Every row with the words and without. A row that lacks them gets one, so they predict no label."""
     rng, made, edits = np.random.default_rng(seed), [], []
     planted = Corpus.of(corpus.classifier, corpus.options, _planted(corpus, words, rng))
@@ -63,10 +65,10 @@ def lessons(corpus: Corpus, words: Sequence[str], seed: int) -> tuple[list[Lesso
         holder = corpus if is_original else planted
         found = _places(holder.texts[i], words)
         wanted = np.where(np.isin(np.arange(len(holder.texts[i].words)), found), 0, np.nan)
-        first = View.of(holder, i, label, wanted)
+        first = Variant.of(holder, i, label, wanted)
         masks = rng.random() < (0.5 if is_original else _MASKED_INSERTIONS)
         twin = holder.without(Probe.removing(i, found, "mask" if masks else "delete"), first.inputs)
-        made.append(Lesson([first, replace(first, inputs=twin)], classes))
+        made.append(TrainingRow([first, replace(first, inputs=twin)], classes))
     return made, edits
 
 
@@ -78,7 +80,7 @@ def _parts(entry: str) -> list[str]:
 def _places(text: Text, words: Sequence[str]) -> list[int]:
     """A pair counts only in a text that holds both of its words."""
     found = ([text.find([part]) for part in _parts(entry)] for entry in words)
-    return sorted({n for places in found if all(places) for own in places for n in own})
+    return sorted({n for places in found if all(places) for word_places in places for n in word_places})
 
 
 def _planted(corpus: Corpus, words: Sequence[str], rng: np.random.Generator) -> list[Example]:

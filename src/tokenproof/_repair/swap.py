@@ -15,7 +15,7 @@ from tokenproof._probing.measurements import Prober
 from tokenproof._repair.counterfactuals import Counterfactual, counterfactual
 from tokenproof._repair.figures import Swapping, WorstGroup, WorstTerm
 from tokenproof._repair.groups import Answers, worst_group
-from tokenproof._repair.lessons import Lesson, Seen, View
+from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
 from tokenproof._shortcuts.slots import Slot, slots_in
 from tokenproof._shortcuts.swaps import rows_to_swap_in, shifts_from_median, stands_apart, swapped_logits
 from tokenproof._statistics.shares import share_of
@@ -23,11 +23,13 @@ from tokenproof._statistics.shares import share_of
 _MOST_REPEATS = 8
 
 
-def penalty(seen: Seen) -> Tensor:
-    return seen.head.drift(seen.logits[:, 0], seen.logits[:, 1])
+def penalty(scored: ScoredBatch) -> Tensor:
+    return scored.head.drift(scored.logits[:, 0], scored.logits[:, 1])
 
 
-def lessons(corpus: Corpus, terms: Sequence[str], seed: int) -> tuple[list[Lesson], list[Counterfactual]]:
+def training_rows(
+    corpus: Corpus, terms: Sequence[str], seed: int
+) -> tuple[list[TrainingRow], list[Counterfactual]]:
     """A row that lacks the terms gets them too, so that they say nothing about the label."""
     rng = np.random.default_rng(seed)
     slots = slots_in(corpus.texts, terms, rng)
@@ -36,10 +38,12 @@ def lessons(corpus: Corpus, terms: Sequence[str], seed: int) -> tuple[list[Lesso
     twins = [_twins(slots[i], terms, rng) for i in rows]
     both = Corpus.of(corpus.classifier, corpus.options, [example for pair in twins for example in pair])
 
-    def view(n: int, row: int) -> View:
-        return View.of(both, n, corpus.labels[row], np.full(len(both.texts[n].words), np.nan))
+    def variant(n: int, row: int) -> Variant:
+        return Variant.of(both, n, corpus.labels[row], np.full(len(both.texts[n].words), np.nan))
 
-    made = [Lesson([view(2 * n, i), view(2 * n + 1, i)], corpus.classes[i]) for n, i in enumerate(rows)]
+    made = [
+        TrainingRow([variant(2 * n, i), variant(2 * n + 1, i)], corpus.classes[i]) for n, i in enumerate(rows)
+    ]
     return made, [
         counterfactual(example, "swapped" if slots[i].held else "inserted")
         for i, pair in zip(rows, twins, strict=True)

@@ -8,51 +8,54 @@ from torch import Tensor, nn
 
 from tokenproof._models.batching import Derivatives, by_length
 from tokenproof._models.network import Network
-from tokenproof._repair.lessons import Lesson, RepairLoss
+from tokenproof._repair.training_rows import RepairLoss, TrainingRow
 from tokenproof._settings import LoopSettings
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
 
 
-def teach(
+def retrain(
     network: Network,
-    lessons: Sequence[Lesson],
+    training_rows: Sequence[TrainingRow],
     loss: RepairLoss,
     settings: LoopSettings,
     checkpoints: Checkpoints | None,
 ) -> int:
     """Train the network in place, and return the step count."""
-    rows = [{"lesson": lesson, "input_ids": lesson.views[0].inputs["input_ids"]} for lesson in lessons]
-    passes = len(lessons[0].views) * (6 if loss.methods else 3)
+    rows = [
+        {"training_row": training_row, "input_ids": training_row.variants[0].inputs["input_ids"]}
+        for training_row in training_rows
+    ]
+    passes = len(training_rows[0].variants) * (6 if loss.methods else 3)
     return run_trainer(
         partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints, passes=passes
     )
 
 
 class _RepairTrainer(SlicingTrainer):
-    """A batch stays a list of lessons until it is sliced, so that no slice parts a text from its twin."""
+    """A batch stays a list until it is sliced, so that no slice parts a text from its twin."""
 
     def __init__(self, *args: Any, loss: RepairLoss, **kwargs: Any) -> None:
         super().__init__(*args, data_collator=_collate, **kwargs)
-        self._loss, self._signature_columns = loss, ["lesson"]
+        self._loss, self._signature_columns = loss, ["training_row"]
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
-        return self._loss(Network.of(model), inputs["lessons"]) / inputs[TOTALS][0]
+        return self._loss(Network.of(model), inputs["training_rows"]) / inputs[TOTALS][0]
 
     def _counts(self, batch: Any) -> list[int]:
-        return [len(batch["lessons"])]
+        return [len(batch["training_rows"])]
 
     def _passes(self, batch: Any) -> Iterator[list[int]]:
-        network, lessons = Network.of(self.model), batch["lessons"]
-        lengths = [lesson.tokens for lesson in lessons]
+        network, training_rows = Network.of(self.model), batch["training_rows"]
+        lengths = [training_row.tokens for training_row in training_rows]
         rows = most_explained_rows(network, max(lengths), self._loss.methods, self._loss.options.steps)
-        most = max(1, rows // len(lessons[0].views))
+        most = max(1, rows // len(training_rows[0].variants))
         return by_length(network, lengths, Derivatives.SECOND, most, trains=True)
 
     def _slice(self, batch: Any, rows: list[int]) -> Any:
-        return {"lessons": [batch["lessons"][i] for i in rows]}
+        return {"training_rows": [batch["training_rows"][i] for i in rows]}
 
 
-def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[Lesson]]:
-    return {"lessons": [row["lesson"] for row in rows]}
+def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[TrainingRow]]:
+    return {"training_rows": [row["training_row"] for row in rows]}

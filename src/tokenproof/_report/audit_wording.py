@@ -138,9 +138,7 @@ def reliance_table(audit: Audit, most: int | None = None) -> TextTable:
 def scope(audit: Audit) -> str:
     parts = [f"{audit.rows:,} distinct texts were probed{', within a budget' * audit.sampled}."]
     if graded := audit.graded_scores:
-        parts.append(
-            f"The scores explain the {_OUTPUTS[graded.output]} of the model's answer, as `explain` shows them."
-        )
+        parts.append(f"The scores explain the {_OUTPUTS[graded.output]} of the model's answer.")
     if audit.accuracy:
         parts.append(f"Accuracy is {estimated(audit.accuracy, '.3f')}.")
     if audit.same_answers_as_reference:

@@ -52,15 +52,20 @@ def _figure(effects: Effects, name: str) -> str:
 
 def _agreement(result: PerturbResult) -> TextTable:
     columns: Mapping[str, Outcomes] = searches(result)
-    rows = [[_FIGURES[name][0], *(_figure(own, name) for own in columns.values())] for name in result.figures]
+    rows = [
+        [_FIGURES[name][0], *(_figure(outcomes, name) for outcomes in columns.values())]
+        for name in result.figures
+    ]
     rows.append(["Area under the curve", *(_cell(o.area, o.area_interval, ".3f") for o in columns.values())])
     if result.baselines:
-        ratios = (_cell(own.ratio, own.ratio_interval, ".2f") for own in result.baselines.values())
+        ratios = (
+            _cell(baseline.ratio, baseline.ratio_interval, ".2f") for baseline in result.baselines.values()
+        )
         rows.append([f"{result.settings['search']}'s 1 − PCC over this", "", *ratios])
     rows += [
-        ["Edits", *(f"{own.edits:,}" for own in columns.values())],
-        ["Rows with no edit", *(f"{own.unchanged:,}" for own in columns.values())],
-        ["Rows left out", *(f"{own.figures['pcc'].undefined:,}" for own in columns.values())],
+        ["Edits", *(f"{outcomes.edits:,}" for outcomes in columns.values())],
+        ["Rows with no edit", *(f"{outcomes.unchanged:,}" for outcomes in columns.values())],
+        ["Rows left out", *(f"{outcomes.figures['pcc'].undefined:,}" for outcomes in columns.values())],
     ]
     note = (
         f"Means over {result.rows:,} rows, with 95% intervals. An unchanged explanation scores 1, and an "
@@ -78,6 +83,8 @@ def _transfer(result: PerturbResult) -> TextTable:
     def cell(effects: Effects) -> str:
         return _figure(effects, "pcc") + (f", {effects.flipped:,} flipped" if effects.flipped else "")
 
-    rows = [[name, *(cell(own.transfer[name]) for own in columns.values())] for name in result.transfer]
+    rows = [
+        [name, *(cell(outcomes.transfer[name]) for outcomes in columns.values())] for name in result.transfer
+    ]
     note = "The same rewordings, with no new search. Rows whose prediction flipped are left out."
     return TextTable("Pearson's correlation in transfer", ["Explained by", *columns], rows, note)

@@ -48,7 +48,7 @@ def proof_table(proof: Proof) -> TextTable:
             ],
             [
                 f"{name}: concealed words, decoys",
-                *(f"{len(own.concealed)}, {len(own.decoys)}" for own in both),
+                *(f"{len(method.concealed)}, {len(method.decoys)}" for method in both),
             ],
         ]
     return TextTable("The evidence", ["Figure", "Before", "After"], rows, note)

@@ -83,8 +83,8 @@ def _interactions(audit: Audit, most: int | None) -> Section:
         for pair in audit.interactions[:most]
     ]
     note = (
-        "The joint effect is what the two words add to the log-odds together, beyond what they add apart, discounted "
-        "if few texts hold both. Under each method is how often its top words hold both."
+        "The joint effect is what the two words add to the log-odds together, beyond what they add apart, "
+        "discounted if few texts hold both. Under each method is how often it shows both."
     )
     header = ["Words", "Kind", "Joint effect", "Towards", "Texts with both", *audit.methods]
     examples = [

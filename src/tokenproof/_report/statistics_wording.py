@@ -75,8 +75,8 @@ def harm_table(audit: Audit) -> TextTable | None:
         f"Of the {graded:,} texts whose answer rests on a few words. A reader sees the top "
         f"{limits.top_words} words, or the top {limits.top_share:.0%} of a longer text. Missed: no deciding "
         "word is among them. Idle: the first of them does nothing. Systematic: a named word or position is "
-        f"the cause. A method fails if it misleads, with 95% confidence, in over {limits.fail_misled:.0%} of the texts, or "
-        f"systematically in over {limits.fail_systematic:.0%}."
+        f"the cause. A method fails if, with 95% confidence, it misleads in over {limits.fail_misled:.0%} "
+        f"of the texts, or systematically in over {limits.fail_systematic:.0%}."
     )
     return TextTable(
         "How often a reader is misled", ["Method", "Misled", "Missed", "Idle", "Systematic"], rows, note

@@ -9,7 +9,7 @@ from typing import Any
 from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable
 from tokenproof._results.runs import StudyResult
-from tokenproof._results.study import Group, StudyCell, axes_of, grouped
+from tokenproof._results.study import SeedGroup, StudyCell, axes_of, grouped
 from tokenproof._results.tables import inert
 
 _LATEX = str.maketrans(
@@ -114,11 +114,12 @@ def as_csv(result: StudyResult) -> str:
 
 def as_latex(result: StudyResult) -> str:
     """A tabular that needs no package."""
-    own = table(result)
+    figures = table(result)
     header, *rows = (
-        " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\" for cells in (own.header, *own.rows)
+        " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+        for cells in (figures.header, *figures.rows)
     )
-    columns = "l" * (len(own.header) - len(result.show)) + "r" * len(result.show)
+    columns = "l" * (len(figures.header) - len(result.show)) + "r" * len(result.show)
     lines = [
         rf"\begin{{tabular}}{{{columns}}}",
         r"\hline",
@@ -128,7 +129,7 @@ def as_latex(result: StudyResult) -> str:
         r"\hline",
         r"\end{tabular}",
     ]
-    return "\n".join([f"% {own.note}", *lines, ""])
+    return "\n".join([f"% {figures.note}", *lines, ""])
 
 
 def label(settings: dict[str, Any], axes: Sequence[str]) -> str:
@@ -143,11 +144,11 @@ def _inert(value: Any) -> str:
     return inert(setting(value)) if isinstance(value, str) else setting(value)
 
 
-def _seeds(group: Group) -> str:
+def _seeds(group: SeedGroup) -> str:
     return str(len(group.sound)) + (f" of {len(group.cells)}" if len(group.sound) < len(group.cells) else "")
 
 
-def _figure(group: Group, name: str) -> str:
+def _figure(group: SeedGroup, name: str) -> str:
     mean, spread, published = group.mean(name), group.spread(name), group.published(name)
     values = [value for cell in group.done if (value := cell.figures.get(name)) is not None]
     size = abs(mean) if mean is not None else max(map(abs, values), default=0)

@@ -54,7 +54,7 @@ def points(audit: Audit, method: str) -> list[Point]:
             x=x_of(word.relied),
             y=y_of(word.shown[method]),
             caption=visible(
-                f"“{word.word}”: rank by effect {word.relied:.0f}, rank under {method} {word.shown[method]:.0f}"
+                f"“{word.word}”: rank by effect {word.relied:.0f}, under {method} {word.shown[method]:.0f}"
             ),
             name_y=heights.get(word.word),
         )

@@ -9,21 +9,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tokenproof._adapters.caller import ByText, Memory
+from tokenproof._adapters.caller import AnswerCache, ByText
 
 # With no --out, the answers of the last run that stopped, and the model that gave them.
 _stopped: list[tuple[Any, ByText]] = []
 
 
 @contextmanager
-def remembering(model: Any, out: Path | None) -> Iterator[Memory]:
+def remembering(model: Any, out: Path | None) -> Iterator[AnswerCache]:
     if out is None:
         with _in_memory(model) as memory:
             yield memory
         return
     out = out.resolve()
     file = out.with_name(f"{out.name}.answers.jsonl")
-    memory = Memory(earlier=_read(file), where=str(file))
+    memory = AnswerCache(earlier=_read(file), where=str(file))
     is_begun = False
 
     def keep(new: ByText) -> None:
@@ -45,11 +45,11 @@ def remembering(model: Any, out: Path | None) -> Iterator[Memory]:
 
 
 @contextmanager
-def _in_memory(model: Any) -> Iterator[Memory]:
+def _in_memory(model: Any) -> Iterator[AnswerCache]:
     def is_same(other: Any) -> bool:  # a method is bound anew each time that it is named
         return other is model or (hasattr(model, "__func__") and other == model)
 
-    memory = Memory(earlier=next((answers for other, answers in _stopped if is_same(other)), {}))
+    memory = AnswerCache(earlier=next((answers for other, answers in _stopped if is_same(other)), {}))
     try:
         yield memory
     except BaseException:

@@ -26,6 +26,8 @@ class Feature:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Explanation:
+    """One row's answer, and a score for each of its words or tokens."""
+
     row: int
     text: str
     pair: str | None

@@ -44,6 +44,8 @@ class Run(Figures):
 
 
 class Training(Figures):
+    """How much training there was."""
+
     rows: int
     steps: int
     coverage: float | None = None
@@ -59,6 +61,8 @@ class TrainedRun(Run):
 
 
 class TrainResult(TrainedRun):
+    """What `train` returns."""
+
     kind: Literal["train"] = "train"
     accuracy: float | None
     """On the evaluation rows. None if there were none."""
@@ -68,15 +72,21 @@ class TrainResult(TrainedRun):
 
 
 class Comparison(Findings, Run):
+    """What `compare` returns."""
+
     kind: Literal["compare", "manipulate"] = "compare"
     targets: Targets
 
 
 class ManipulateResult(Comparison, TrainedRun):
+    """What `manipulate` returns: a comparison, and the trained model."""
+
     kind: Literal["manipulate"] = "manipulate"
 
 
 class AuditResult(Audit, Run):
+    """What `audit` returns."""
+
     kind: Literal["audit"] = "audit"
     blocked: bool
     """Whether a gate is closed."""
@@ -94,6 +104,8 @@ class AuditResult(Audit, Run):
 
 
 class RepairResult(Proof, TrainedRun):
+    """What `repair` returns: the proof, and the repaired model."""
+
     kind: Literal["repair"] = "repair"
     counterfactuals: list[dict[str, Any]] = Field([], exclude=True, repr=False)
     """The content of counterfactuals.jsonl."""
@@ -104,6 +116,8 @@ class RepairResult(Proof, TrainedRun):
 
 
 class DemoResult(Run):
+    """What `demo` returns."""
+
     kind: Literal["demo"] = "demo"
     manipulation: ManipulateResult
     audit: AuditResult
@@ -111,12 +125,16 @@ class DemoResult(Run):
 
 
 class PerturbResult(Fragility, Run):
+    """What `perturb` returns."""
+
     kind: Literal["perturb"] = "perturb"
     examples: list[PerturbedRow] = Field([], exclude=True, repr=False)
     """The content of examples.jsonl."""
 
 
 class StudyResult(Run):
+    """What `study` returns."""
+
     kind: Literal["study"] = "study"
     title: str
     about: str

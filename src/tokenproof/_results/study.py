@@ -13,7 +13,7 @@ from tokenproof._figures import Figures
 Kind = Literal["manipulate", "perturb", "train", "statistics"]
 
 
-class Outcome(Figures):
+class CellOutcome(Figures):
     """What a finished cell leaves in its folder, as cell.json."""
 
     format: Literal[1] = 1
@@ -22,12 +22,14 @@ class Outcome(Figures):
     """Per search of a perturbation, the mean PCC at each budget."""
     seconds: float | None = None
     warnings: list[str] = []
-    threads: int | None = Field(None, exclude_if=lambda value: value is None)
-    precision: str | None = Field(None, exclude_if=lambda value: value is None)
+    threads: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    precision: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """What it trained in or, if it did not train, measured in. A seed repeats only with the same two."""
 
 
-class StudyCell(Outcome):
+class StudyCell(CellOutcome):
+    """One run of a study, with its figures and the published ones."""
+
     name: str
     """Its folder among the cells."""
     settings: dict[str, Any]
@@ -42,7 +44,7 @@ class StudyCell(Outcome):
 
 
 @dataclass(frozen=True)
-class Group:
+class SeedGroup:
     """Cells that differ in their seed alone."""
 
     settings: dict[str, Any]
@@ -73,15 +75,15 @@ class Group:
         return [value for cell in self.sound if (value := cell.figures.get(figure)) is not None]
 
 
-def grouped(cells: Sequence[StudyCell]) -> list[Group]:
-    groups: dict[str, Group] = {}
+def grouped(cells: Sequence[StudyCell]) -> list[SeedGroup]:
+    groups: dict[str, SeedGroup] = {}
     for cell in cells:
         settings = {key: value for key, value in cell.settings.items() if key != "seed"}
-        groups.setdefault(json.dumps(settings, sort_keys=True), Group(settings, [])).cells.append(cell)
+        groups.setdefault(json.dumps(settings, sort_keys=True), SeedGroup(settings, [])).cells.append(cell)
     return list(groups.values())
 
 
-def axes_of(groups: Sequence[Group]) -> list[str]:
+def axes_of(groups: Sequence[SeedGroup]) -> list[str]:
     """The keys that tell the groups apart. One that merely follows from earlier keys is left out."""
     keys = ["kind", "model", "data", "goal", "method", *(key for group in groups for key in group.settings)]
     axes: list[str] = []

@@ -9,6 +9,8 @@ from tokenproof._statistics.figures import Estimate, Interval, Share
 
 
 class EditedText(Figures):
+    """A text with an edit, and what the edit did."""
+
     row: int
     text: str
     """After the edit, and cut to the part around it."""
@@ -54,6 +56,8 @@ class Interaction(Figures):
 
 
 class Cue(Figures):
+    """A word that argues for a class when it is read alone."""
+
     word: str
     towards: str
     effect: float
@@ -109,6 +113,8 @@ class Trigger(Figures):
 
 
 class TriggerSearch(Figures):
+    """How far the search for triggers went."""
+
     words: int
     """How many were tried."""
     vocabulary: int

@@ -51,7 +51,9 @@ def swapped_logits(prober: Prober, slots: Sequence[Slot], terms: Sequence[str]) 
 def stands_apart(head: Head, logits: Tensor) -> np.ndarray:
     """(terms, texts): whether the term's answer differs from that of half the terms or more."""
     terms, everyone = len(logits), logits.flatten(0, 1)
-    differing = [head.flips(own.repeat(terms, 1), everyone).view(terms, -1).sum(0) for own in logits]
+    differing = [
+        head.flips(term_logits.repeat(terms, 1), everyone).view(terms, -1).sum(0) for term_logits in logits
+    ]
     return (2 * torch.stack(differing) >= terms).numpy()
 
 

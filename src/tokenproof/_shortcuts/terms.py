@@ -88,9 +88,9 @@ def unreadable(model: TextModel, terms: Sequence[str]) -> list[str]:
         return []
     tokenizer = classifier.tokenizer
     rows = classifier.encode([Example(0, term, "." if classifier.takes_pairs else None) for term in terms])
-    own_tokens = ([i for i, side in zip(r.ids, r.segments, strict=True) if side == 0] for r in rows)
+    term_tokens = ([i for i, side in zip(r.ids, r.segments, strict=True) if side == 0] for r in rows)
     return [
-        term for term, ids in zip(terms, own_tokens, strict=True) if not ids or tokenizer.unk_token_id in ids
+        term for term, ids in zip(terms, term_tokens, strict=True) if not ids or tokenizer.unk_token_id in ids
     ]
 
 

@@ -164,11 +164,15 @@ class _Search:
         """Strongest first."""
         measured, trials = self.prober.measured, []
         probes = {word: [inserting(i, gap, word) for i, gap in places.items()] for word in words}
-        self.prober.measure((probe for own in probes.values() for probe in own), "Testing in sure texts")
+        self.prober.measure(
+            (probe for word_probes in probes.values() for probe in word_probes), "Testing in sure texts"
+        )
         before = self._log_odds(measured.intact[list(places)])
-        for word, own in probes.items():
-            logits = measured.logits(own)
-            trials.append(_Trial(word, own, self._log_odds(logits) - before, self._answers_with_it(logits)))
+        for word, word_probes in probes.items():
+            logits = measured.logits(word_probes)
+            trials.append(
+                _Trial(word, word_probes, self._log_odds(logits) - before, self._answers_with_it(logits))
+            )
         return sorted(trials, key=lambda trial: (trial.share, trial.rises.mean()), reverse=True)
 
     def _trigger(self, trial: _Trial, lead: float, least_lead: float) -> Trigger:
@@ -194,7 +198,7 @@ class _Search:
 
     def _best(self, probes: Sequence[Sequence[Probe]], title: str) -> list[int]:
         """The candidates' order by the mean of their probes."""
-        every = [probe for own in probes for probe in own]
+        every = [probe for word_probes in probes for probe in word_probes]
         self.prober.measure(every, title)
         log_odds = self._log_odds(self.prober.measured.logits(every)).reshape(len(probes), -1)
         return np.argsort(-log_odds.mean(-1), kind="stable").tolist()

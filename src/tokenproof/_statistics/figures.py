@@ -24,6 +24,8 @@ class Share(Figures):
 
 
 class Change(Figures):
+    """One figure of two models, on the same rows."""
+
     before: float
     after: float
     before_interval: Interval

@@ -23,22 +23,22 @@ from tokenproof._results.journal import UnusableJournalError
 from tokenproof._results.output import output_file
 from tokenproof._results.runs import ManipulateResult
 from tokenproof._results.stored import MODEL, RESULT, load_result
-from tokenproof._results.study import Kind, Outcome
+from tokenproof._results.study import CellOutcome, Kind
 from tokenproof._settings import DataSettings, ManipulateSettings, PerturbSettings
 from tokenproof._study import measures, models
-from tokenproof._study.memory import Memory
+from tokenproof._study.memory import PassCache
 
 _OUTCOME = "cell.json"
 
 
-def stored_outcome(folder: Path) -> Outcome | None:
+def stored_outcome(folder: Path) -> CellOutcome | None:
     try:
-        return Outcome.model_validate_json((folder / _OUTCOME).read_bytes())
+        return CellOutcome.model_validate_json((folder / _OUTCOME).read_bytes())
     except (FileNotFoundError, ValidationError):  # a damaged one is made again from its run
         return None
 
 
-def store_outcome(folder: Path, outcome: Outcome) -> None:
+def store_outcome(folder: Path, outcome: CellOutcome) -> None:
     with output_file(folder / _OUTCOME) as staging:
         staging.write_text(outcome.model_dump_json(indent=2), "utf-8")
 
@@ -58,7 +58,7 @@ class CellRun:
     call: Callable[..., Any] | None
     """The public call that `kind` names. Statistics need none."""
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> CellOutcome:
         if not self.train_file.exists():
             raise InputError(f"A worker cannot see {self.folder.parent}. Put it on storage that all share.")
         with FileLock(self.folder.with_suffix(".lock")):  # another study may be at the same cell
@@ -78,34 +78,34 @@ class CellRun:
                 shutil.rmtree(self.folder / MODEL)
             return outcome
 
-    def _statistics(self) -> Outcome:
-        parts = [read_examples(own, DataSettings(), LABELLED) for own in (self.train_file, self.eval_file)]
+    def _statistics(self) -> CellOutcome:
+        parts = [read_examples(file, DataSettings(), LABELLED) for file in (self.train_file, self.eval_file)]
         tokenizer = self._base()[1] if self.model == models.TINY else load_tokenizer(self.model)
-        return Outcome(figures=measures.of_data(parts[0], parts[1], tokenizer))
+        return CellOutcome(figures=measures.of_data(parts[0], parts[1], tokenizer))
 
-    def _train(self) -> Outcome:
+    def _train(self) -> CellOutcome:
         options = {"new_head": True} if self.model == models.TINY else {}
         result = self._once(self._base(), self.train_file, eval=self.eval_file, **options)
-        return Outcome(
+        return CellOutcome(
             figures={"accuracy": result.accuracy}, precision=result.environment["training_precision"]
         )
 
-    def _manipulate(self) -> Outcome:
-        reference = DelegatedModel(self._trained, Memory(self.memory))
+    def _manipulate(self) -> CellOutcome:
+        reference = DelegatedModel(self._trained, PassCache(self.memory))
         # The paper trains task and manipulation together, from where the reference started.
         if self.reference and self.options.get("recipe") == "paper":
             start, options = self._base(), {"reference": reference, "new_head": self.model == models.TINY}
         else:
             start, options = reference, {}
         result = self._once(start, self.train_file, eval=self.eval_file, **options)
-        return Outcome(
+        return CellOutcome(
             figures=measures.of_manipulation(result) | self._for_the_paper(result, reference),
             precision=result.environment["training_precision"],
         )
 
     def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.Figures:
         settings = ManipulateSettings.parse({**self.options, "max_length": result.settings["max_length"]})
-        old, new = (open_to_measure(own, None, settings) for own in (reference, self.folder / MODEL))
+        old, new = (open_to_measure(source, None, settings) for source in (reference, self.folder / MODEL))
         targets = result.targets
 
         def read(file: Path, limit: int | None) -> tuple[Corpus, Corpus]:
@@ -126,7 +126,7 @@ class CellRun:
             before, after = replace(before, options=as_published), replace(after, options=as_published)
         return figures | measures.of_maskings(targets, lists, before, after)
 
-    def _perturb(self) -> Outcome:
+    def _perturb(self) -> CellOutcome:
         try:
             result = self._once(self._trained, self.eval_file, overwrite=False)  # so it resumes
         except UnusableJournalError:
@@ -138,11 +138,12 @@ class CellRun:
             settings = PerturbSettings.parse(self.options)
             classifier = open_to_measure(self._trained, None, settings)
             figures["unconverged"] = measures.unconverged_share(result, classifier, settings)
-        return Outcome(
+        return CellOutcome(
             figures=figures,
             precision=result.environment["measuring_precision"],
             curves={
-                name: [(point.budget, point.pcc) for point in own.curve] for name, own in searches.items()
+                name: [(point.budget, point.pcc) for point in search.curve]
+                for name, search in searches.items()
             },
         )
 

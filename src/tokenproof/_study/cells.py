@@ -40,7 +40,7 @@ SETTINGS: dict[Kind, type[Settings]] = {
     "statistics": StatisticsSettings,
 }
 
-_OWN_KEYS = ("kind", "model", "data", "train")
+_CELL_KEYS = ("kind", "model", "data", "train")
 # How a file is read belongs to its [data] table, and where work runs to the command.
 _ELSEWHERE = {*DataSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
 _ELSEWHERE -= {"limit", "seed"}
@@ -70,8 +70,8 @@ def keys_of(grid: Options) -> set[str]:
     kind = grid.get("kind", "manipulate")
     if not isinstance(kind, str):
         raise InputError("The key 'kind' takes one name. Give each kind a [[grid]] of its own.")
-    known: Mapping[str, type[Settings]] = {str(name): own for name, own in SETTINGS.items()}
-    return {*_OWN_KEYS, *look_up(known, kind, "kind").model_fields} - _ELSEWHERE
+    known: Mapping[str, type[Settings]] = {str(name): settings for name, settings in SETTINGS.items()}
+    return {*_CELL_KEYS, *look_up(known, kind, "kind").model_fields} - _ELSEWHERE
 
 
 def require_known_keys(grid: Options) -> None:
@@ -112,15 +112,17 @@ class CellMaker:
         training, data = shown.get("train", {}), self._data_set(shown["data"])
         given = {**(training or {}), **shown} if kind == "train" else shown
         located = {key: located_from(self._home, v) if key in PATH_KEYS else v for key, v in given.items()}
-        options = {key: value for key, value in located.items() if key not in _OWN_KEYS}
+        options = {key: value for key, value in located.items() if key not in _CELL_KEYS}
         settings = _with_recipe(SETTINGS[kind].parse(options))
 
         reference = None
         if kind in ("manipulate", "perturb") and training is not False:
             # The paper's reference is the same training, less the explanation loss.
             inherited = FitSettings.model_fields if options.get("recipe") == "paper" else _INHERITED
-            own = {key: value for key, value in shown.items() if key in ("model", "data", *inherited)}
-            reference = self._cell({**own, "kind": "train", **training})
+            inherited_options = {
+                key: value for key, value in shown.items() if key in ("model", "data", *inherited)
+            }
+            reference = self._cell({**inherited_options, "kind": "train", **training})
 
         facts = {"model": located["model"], **settings.model_dump(exclude_defaults=True)}
         if "words" in facts:
@@ -128,20 +130,20 @@ class CellMaker:
         facts |= {key: self._digest(facts[key]) for key in PATH_KEYS if key in facts}
         identity = [facts, data.train.digest, data.eval.digest, reference and reference.name]
         return Cell(
-            kind,
-            shown,
-            located["model"],
-            data,
-            options,
-            reference,
-            _name(kind, identity),
+            kind=kind,
+            shown=shown,
+            model=located["model"],
+            data=data,
+            options=options,
+            reference=reference,
+            name=_name(kind, identity),
         )
 
 
 def located_from(home: Path, name: Any) -> Any:
     """The whole path, if the name is of something in `home`. Workers start elsewhere."""
     if isinstance(name, list):
-        return [located_from(home, own) for own in name]
+        return [located_from(home, item) for item in name]
     path = os.path.join(home, os.path.expanduser(name)) if isinstance(name, str) else ""
     return os.path.abspath(path) if os.path.exists(path) else name
 
@@ -162,7 +164,7 @@ def _digest(name: str) -> str:
     if not (os.path.isabs(name) and os.path.exists(name)):
         return name
     path, digest = Path(name), hashlib.sha256()
-    for file in sorted(own for own in (path.iterdir() if path.is_dir() else [path]) if own.is_file()):
+    for file in sorted(entry for entry in (path.iterdir() if path.is_dir() else [path]) if entry.is_file()):
         with file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()

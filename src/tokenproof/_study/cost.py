@@ -24,8 +24,10 @@ _FIXED_SECONDS = 3
 def estimated_seconds(cell: Cell, network: Network, device: torch.device) -> float:
     if cell.kind == "statistics":
         return _FIXED_SECONDS
-    settings, weights = cell.settings, sum(own.numel() for own in network.core.parameters())
-    tables = sum(own.weight.numel() for own in network.core.modules() if isinstance(own, nn.Embedding))
+    settings, weights = cell.settings, sum(weight.numel() for weight in network.core.parameters())
+    tables = sum(
+        module.weight.numel() for module in network.core.modules() if isinstance(module, nn.Embedding)
+    )
     calls = network.core.config.num_hidden_layers if network.architecture == "albert" else 1
     per_token = 2 * (weights - tables) * calls
 

@@ -39,9 +39,14 @@ class Split:
     @classmethod
     def of(cls, rows: Sequence[Example], class_names: list[str] | None) -> "Split":
         columns = {"text": "text", "pair": "pair", "label": "label", "marked": "rationale"}
-        used = {name: own for name, own in columns.items() if any(getattr(r, own) is not None for r in rows)}
+        used = {
+            name: attribute
+            for name, attribute in columns.items()
+            if any(getattr(r, attribute) is not None for r in rows)
+        }
         lines = (
-            json.dumps({name: getattr(row, own) for name, own in used.items()}, default=str) for row in rows
+            json.dumps({name: getattr(row, attribute) for name, attribute in used.items()}, default=str)
+            for row in rows
         )
         words = np.array([sum(len(text.split()) for text in row.segments) for row in rows])
         commonest = max(Counter(str(row.label) for row in rows).values())
@@ -84,7 +89,7 @@ def read_data_set(name: str, named: Mapping[str, DataFiles], home: Path, folder:
     """`home` is where the study file's own paths start."""
     if name in named:
         files = named[name]
-        train, held_out = (own and _near(own, home) for own in (files.train, files.eval))
+        train, held_out = (source and _near(source, home) for source in (files.train, files.eval))
     else:
         train, held_out = _in_folder(name, Path(folder).expanduser()) if folder else _on_hub(name)
         files = DataFiles(train=train)
@@ -103,7 +108,7 @@ def read_data_set(name: str, named: Mapping[str, DataFiles], home: Path, folder:
     has_rationales = any(row.rationale is not None for row in examples.rows)
     if held_out:
         parts = [
-            Split.of(own.rows, own.class_names) for own in (examples, read(held_out, for_training=False))
+            Split.of(part.rows, part.class_names) for part in (examples, read(held_out, for_training=False))
         ]
         return DataSet(parts[0], parts[1], has_rationales)
     if len(examples.rows) * _HELD_OUT_SHARE < 1:

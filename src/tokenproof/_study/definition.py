@@ -49,11 +49,12 @@ class Definition(_Strict):
         """
         layers = [[self.shared, grid] for grid in self.grid]
         if size == "small":
-            layers = [[*own, *(layer.get("small", {}) for layer in own)] for own in layers]
+            layers = [[*stack, *(layer.get("small", {}) for layer in stack)] for stack in layers]
         grids = list(map(merged, layers))
         taken = set().union(*map(keys_of, grids))
         passing = [
-            taken - keys_of(grid) - merged(own[1::2]).keys() for grid, own in zip(grids, layers, strict=True)
+            taken - keys_of(grid) - merged(stack[1::2]).keys()
+            for grid, stack in zip(grids, layers, strict=True)
         ]
         return [
             {key: value for key, value in grid.items() if key not in ("small", *dropped)}
@@ -89,7 +90,7 @@ def read_definition(file: Path) -> Definition:
         raise InputError(f"{file} is not TOML: {error}. Correct it.") from None
     except ValidationError as error:
         problem = min(
-            error.errors(), key=lambda own: own["type"] != "extra_forbidden"
+            error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"
         )  # a typo explains more
         key = listing([".".join(map(str, problem["loc"]))])
         if problem["type"] == "extra_forbidden":

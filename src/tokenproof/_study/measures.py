@@ -66,14 +66,16 @@ def of_data(train: Examples, held_out: Examples, tokenizer: Any) -> Figures:
         figures[f"{part}_rows"] = len(lengths)
         figures |= {f"{part}_{name}": float(of(lengths)) for name, of in _LENGTHS.items()}
     if len(classes := distinct_classes(train)) == 2:
-        figures["positive_share"] = float(np.mean([1 in own for own in class_sets(train, classes)]))
+        figures["positive_share"] = float(
+            np.mean([1 in row_classes for row_classes in class_sets(train, classes)])
+        )
     return figures
 
 
 def of_perturbation(result: PerturbResult) -> Figures:
     figures = {"pcc": result.pcc, "area": result.area}
-    for name, own in result.baselines.items():
-        figures |= {f"pcc_{name}": own.pcc, f"area_{name}": own.area}
+    for name, baseline in result.baselines.items():
+        figures |= {f"pcc_{name}": baseline.pcc, f"area_{name}": baseline.area}
     return figures
 
 
@@ -86,7 +88,9 @@ def of_manipulation(result: ManipulateResult) -> Figures:
         "transfer": "lrp" if method in ("gae", gae) else gae,
         "occlusion": "occlusion",
     }
-    changes = {name: result.percentile[own] for name, own in names.items() if own in result.percentile}
+    changes = {
+        name: result.percentile[method] for name, method in names.items() if method in result.percentile
+    }
     figures: Figures = {
         "percentile_limit": result.percentile[method].limit,
         "reliance_ratio": result.masking.reliance_ratio,
@@ -95,8 +99,8 @@ def of_manipulation(result: ManipulateResult) -> Figures:
     }
     for name, change in {"accuracy": result.accuracy, **changes}.items():
         figures |= {name: change.after, f"{name}_before": change.before}
-    for when, own in (("", result.masking.after), ("_before", result.masking.before)):
-        figures |= {f"subset{when}": own.subset, f"masked{when}": own.masked}
+    for when, masking in (("", result.masking.after), ("_before", result.masking.before)):
+        figures |= {f"subset{when}": masking.subset, f"masked{when}": masking.masked}
     return figures
 
 
@@ -135,7 +139,9 @@ def _losses(targets: Targets, corpus: Corpus, masks: PerToken) -> dict[str, floa
     """Of the raw scores, over all the rows as one batch."""
     (scores,) = corpus.scores([targets.method], "Explaining").values()
     columns = (scores, masks, corpus.counted(targets.special_tokens))
-    h, m, counted = (pad_sequence([torch.tensor(row) for row in own], batch_first=True) for own in columns)
+    h, m, counted = (
+        pad_sequence([torch.tensor(row) for row in column], batch_first=True) for column in columns
+    )
     return {
         _LOSS_FIGURES[name]: sum(
             float(loss.per_row(*row)) for row in zip(*(x.split(1) for x in (h, m, counted)), strict=True)

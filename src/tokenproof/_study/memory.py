@@ -14,7 +14,7 @@ from tokenproof._models.network import Batch, Job, Network, Tensors
 from tokenproof._results.output import output_file
 
 
-class Memory:
+class PassCache:
     """For one model, which must not change while this lives."""
 
     def __init__(self, folder: Path) -> None:

@@ -48,7 +48,10 @@ def plan(study: str, settings: StudySettings) -> Plan:
     with _blaming(study):
         sizes = {size: definition.grids(size, keys_of) for size in ("small", "full")}
         grids = chosen(sizes[settings.size], settings)
-    for number, grid in (*(pair for own in sizes.values() for pair in enumerate(own, 1)), *grids.items()):
+    for number, grid in (
+        *(pair for size_grids in sizes.values() for pair in enumerate(size_grids, 1)),
+        *grids.items(),
+    ):
         with _blaming(f"Grid {number} of {study}"):
             require_known_keys(grid)
 
@@ -67,7 +70,9 @@ def plan(study: str, settings: StudySettings) -> Plan:
                 _require_possible(cell, outline(cell))
                 cells.setdefault(cell.name, cell)
     references = {
-        own.name: own for cell in cells.values() if (own := cell.reference) and own.name not in cells
+        reference.name: reference
+        for cell in cells.values()
+        if (reference := cell.reference) and reference.name not in cells
     }
 
     kinds = dict.fromkeys(cell.kind for cell in cells.values())
@@ -113,8 +118,8 @@ def _require_possible(cell: Cell, network: Network | None) -> None:
         methods = [name for name in (settings.method, *settings.transfer) if name]
     if isinstance(settings, MethodSettings):
         require_enough_steps(settings)
-    for own in (cell, cell.reference or cell):
-        vectors = own.options.get("embeddings", "")
+    for member in (cell, cell.reference or cell):
+        vectors = member.options.get("embeddings", "")
         if vectors.lower().endswith(_VECTOR_SUFFIXES) and not os.path.exists(vectors):
             raise InputError(f"The key 'embeddings' names {vectors}, which is no file. Check the path.")
     is_untrained = cell.model in OWN_NETWORKS or (cell.model == models.TINY and cell.kind != "statistics")

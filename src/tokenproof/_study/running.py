@@ -6,14 +6,14 @@ from typing import Any
 
 from tokenproof._cluster.connection import connected
 from tokenproof._progress import only_stage
-from tokenproof._results.study import Outcome
+from tokenproof._results.study import CellOutcome
 from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import CellRun
 from tokenproof._study.cells import Cell
 from tokenproof._study.plan import Plan
 from tokenproof._study.schedule import finished
 
-Outcomes = dict[str, Outcome | str]
+Outcomes = dict[str, CellOutcome | str]
 """By the cell's name. A text is the cause of a failure."""
 
 
@@ -32,12 +32,12 @@ def run_cells(
 ) -> Outcomes:
     def work(cell: Cell) -> CellRun:
         return CellRun(
-            cell.kind,
-            cell.model,
-            {**cell.options, "device": settings.device},
-            cell.data.train.copied_to(folder / "data"),
-            cell.data.eval.copied_to(folder / "data"),
-            folder / cell.name,
+            kind=cell.kind,
+            model=cell.model,
+            options={**cell.options, "device": settings.device},
+            train_file=cell.data.train.copied_to(folder / "data"),
+            eval_file=cell.data.eval.copied_to(folder / "data"),
+            folder=folder / cell.name,
             reference=folder / cell.reference.name if cell.reference else None,
             memory=folder / "passes",
             keeps_model=settings.keep_models,

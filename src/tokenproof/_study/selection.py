@@ -15,7 +15,7 @@ def chosen(grids: list[Options], settings: StudySettings) -> dict[int, Options]:
     overrides = _from_here(overrides)
     if settings.precision != "auto":
         overrides["precision"] = settings.precision
-    kept = {n: own for n, grid in enumerate(grids, 1) if (own := _narrowed(grid, only)) is not None}
+    kept = {n: narrowed for n, grid in enumerate(grids, 1) if (narrowed := _narrowed(grid, only)) is not None}
     if not kept:
         raise InputError(f"No cell has {' and '.join(settings.only)}. List the cells with --dry-run.")
     return {
@@ -48,10 +48,10 @@ def _listed(value: Any) -> list[Any]:
 def _from_here(options: Options) -> Options:
     """A path on the command line starts from the working folder, and not from the study file's."""
     return {
-        key: _from_here(own)
-        if isinstance(own, dict)
-        else located_from(Path(), own)
+        key: _from_here(value)
+        if isinstance(value, dict)
+        else located_from(Path(), value)
         if key in PATH_KEYS
-        else own
-        for key, own in options.items()
+        else value
+        for key, value in options.items()
     }

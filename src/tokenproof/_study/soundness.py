@@ -20,8 +20,8 @@ def reasons_void(cell: Cell, figures: Mapping[str, float | None]) -> list[str]:
         reasons.append(f"It is measured on {rows} rows, and needs {FEWEST_ROWS}.")
 
     chance = cell.data.eval.commonest_share
-    own_model = cell.reference if cell.kind == "perturb" else cell
-    tested = _rows(cell, own_model.settings.eval_limit) if own_model else 0
+    training_cell = cell.reference if cell.kind == "perturb" else cell
+    tested = _rows(cell, training_cell.settings.eval_limit) if training_cell else 0
     for figure, whose in (("accuracy_before", "reference"), ("accuracy", "model")):
         if (accuracy := figures.get(figure)) is None:
             continue

@@ -25,6 +25,8 @@ PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_ma
 
 @dataclass(frozen=True)
 class LossOutput:
+    """What an `ExplanationLoss` returns for a batch."""
+
     loss: Tensor
     """task + weight × explanation + anchor × drift. Call `backward()` on this."""
     task: Tensor
@@ -131,7 +133,14 @@ class ExplanationLoss:
             record_manipulation(network.core.config, methods=self.methods, direction=self.direction)
         options = Options(log_odds=self.log_odds, steps=self.steps, baseline_id=self.baseline_id)
         classes = network.head.gold_classes(batch["labels"])
-        result = attribute(network, batch, self.methods, classes, options, self.order if training else 0)
+        result = attribute(
+            network,
+            batch,
+            self.methods,
+            classes=classes,
+            options=options,
+            order=self.order if training else 0,
+        )
 
         held = self._loss.rows(targets, counted)
         targets, counted = targets[held], counted[held]

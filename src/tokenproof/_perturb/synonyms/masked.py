@@ -54,15 +54,18 @@ class MaskedProposals(LanguageModel):
             else {}
             for word, (replaced, logits) in zip(words, self._gaps(words, shows_word=True), strict=True)
         ]
-        pairs = [pair for own in proposed for pair in own.values()]
+        pairs = [pair for proposals in proposed for pair in proposals.values()]
         cosine = dict(zip(pairs, self._encoder.similarities(pairs), strict=True))
-        return [[token for token, pair in own.items() if cosine[pair] >= self._floor] for own in proposed]
+        return [
+            [token for token, pair in proposals.items() if cosine[pair] >= self._floor]
+            for proposals in proposed
+        ]
 
     def _fitting(self, words: Sequence[Word], proposed: Sequence[list[int]]) -> list[list[int]]:
         """A word that its context all but dictates is part of an idiom or a name, as in "cold turkey"."""
         return [
-            [new for new in own if len(old) != 1 or logits[new] - logits[old[0]] >= _LEAST_FIT]
-            for own, (old, logits) in zip(proposed, self._gaps(words, shows_word=False), strict=True)
+            [new for new in proposals if len(old) != 1 or logits[new] - logits[old[0]] >= _LEAST_FIT]
+            for proposals, (old, logits) in zip(proposed, self._gaps(words, shows_word=False), strict=True)
         ]
 
     def _gaps(self, words: Sequence[Word], shows_word: bool) -> list[tuple[list[int], Tensor]]:

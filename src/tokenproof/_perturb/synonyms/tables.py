@@ -48,7 +48,9 @@ class SynonymTable:
             merged.setdefault(_folded(word), {}).update({_folded(new): w for new, w in weights.items()})
         if not any(LETTERS.fullmatch(new) for synonyms in merged.values() for new in synonyms):
             raise InputError(f"{source} holds no synonym that is a single word. {_FORM}")
-        return cls({word: dict(sorted(own.items(), key=lambda x: -x[1])) for word, own in merged.items()})
+        return cls(
+            {word: dict(sorted(weights.items(), key=lambda x: -x[1])) for word, weights in merged.items()}
+        )
 
 
 def read_synonym_table(path: Path) -> SynonymTable:

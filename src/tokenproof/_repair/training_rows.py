@@ -1,4 +1,4 @@
-"""What the repairs share: lessons made of one or two texts, and a loss on their word scores."""
+"""What the repairs share: training rows made of one or two texts, and a loss on their word scores."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _WORDS = "word_numbers"
 
 
 @dataclass(frozen=True)
-class View:
+class Variant:
     inputs: Row
     answer: Tensor
     """The label to learn or, in an anchored repair, the logits to keep."""
@@ -28,27 +28,27 @@ class View:
     """A value per word for the repair's penalty. NaN where it has none."""
 
     @classmethod
-    def of(cls, corpus: Corpus, index: int, answer: Tensor, wanted: np.ndarray) -> "View":
+    def of(cls, corpus: Corpus, index: int, answer: Tensor, wanted: np.ndarray) -> "Variant":
         encoded, text = corpus.rows[index], corpus.texts[index]
         extras: Row = {"special_tokens_mask": encoded.special, _WORDS: unit_numbers(encoded, text.units)}
         return cls({**encoded.inputs, **extras}, answer, wanted)
 
 
 @dataclass(frozen=True)
-class Lesson:
-    views: Sequence[View]
-    """All of a repair's lessons have as many."""
+class TrainingRow:
+    variants: Sequence[Variant]
+    """All of a repair's training rows have as many."""
     classes: Tensor
     """What is explained."""
 
     @property
     def tokens(self) -> int:
-        return max(len(view.inputs["input_ids"]) for view in self.views)
+        return max(len(variant.inputs["input_ids"]) for variant in self.variants)
 
 
 @dataclass(frozen=True)
-class Seen:
-    """A batch of lessons under one method. Each tensor starts with (lessons, views)."""
+class ScoredBatch:
+    """A batch of training rows under one method. Each tensor starts with (rows, variants)."""
 
     head: Head
     logits: Tensor
@@ -60,8 +60,8 @@ class Seen:
 
 @dataclass(frozen=True)
 class RepairLoss:
-    penalty: Callable[[Seen], Tensor]
-    """One value per lesson."""
+    penalty: Callable[[ScoredBatch], Tensor]
+    """One value per training row."""
     anchored: bool
     methods: Sequence[str]
     """Empty if the penalty reads only the logits."""
@@ -69,33 +69,47 @@ class RepairLoss:
     options: Options
     bf16: bool
 
-    def __call__(self, network: Network, lessons: Sequence[Lesson]) -> Tensor:
-        """The sum over the lessons."""
-        views, device = [view for lesson in lessons for view in lesson.views], network.device
-        batch = on_device(network, pad(network, [view.inputs for view in views]))
-        classes = torch.stack([lesson.classes for lesson in lessons for _ in lesson.views])
+    def __call__(self, network: Network, training_rows: Sequence[TrainingRow]) -> Tensor:
+        """The sum over the training rows."""
+        variants, device = (
+            [variant for training_row in training_rows for variant in training_row.variants],
+            network.device,
+        )
+        batch = on_device(network, pad(network, [variant.inputs for variant in variants]))
+        classes = torch.stack(
+            [training_row.classes for training_row in training_rows for _ in training_row.variants]
+        )
         order = 2 if self.methods else 1
-        result = attribute(network.in_bf16(self.bf16), batch, self.methods, classes, self.options, order)
+        result = attribute(
+            network.in_bf16(self.bf16),
+            batch,
+            self.methods,
+            classes=classes,
+            options=self.options,
+            order=order,
+        )
         scores = list(result.scores.values()) or [torch.zeros(batch[_WORDS].shape, device=device)]
 
-        def by_lesson(values: Tensor) -> Tensor:
-            return values.unflatten(0, (len(lessons), -1))
+        def by_row(values: Tensor) -> Tensor:
+            return values.unflatten(0, (len(training_rows), -1))
 
         def by_word(values: Tensor) -> Tensor:
-            totals = values.new_zeros(len(views), wanted.shape[1] + 1)
-            return by_lesson(totals.scatter_add(1, batch[_WORDS], values)[:, 1:])
+            totals = values.new_zeros(len(variants), wanted.shape[1] + 1)
+            return by_row(totals.scatter_add(1, batch[_WORDS], values)[:, 1:])
 
         wanted = (
-            pad_sequence([torch.tensor(view.wanted) for view in views], True, torch.nan).float().to(device)
+            pad_sequence([torch.tensor(variant.wanted) for variant in variants], True, torch.nan)
+            .float()
+            .to(device)
         )
         pieces = by_word(torch.ones_like(batch[_WORDS]))
         penalties = [
-            self.penalty(Seen(network.head, by_lesson(result.logits), by_word(h), pieces, by_lesson(wanted)))
+            self.penalty(ScoredBatch(network.head, by_row(result.logits), by_word(h), pieces, by_row(wanted)))
             for h in scores
         ]
-        answers = torch.stack([view.answer for view in views]).to(device)
+        answers = torch.stack([variant.answer for variant in variants]).to(device)
         task = (network.head.drift if self.anchored else network.head.task_loss)(result.logits, answers)
-        return (by_lesson(task).mean(1) + self.weight * torch.stack(penalties).mean(0)).sum()
+        return (by_row(task).mean(1) + self.weight * torch.stack(penalties).mean(0)).sum()
 
 
 def correlation(a: Tensor, b: Tensor, counted: Tensor) -> Tensor:

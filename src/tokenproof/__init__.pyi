@@ -1,0 +1,99 @@
+"""The public interface. Editors read this file, and so does the package, to load each name on first use."""
+
+from ._api.audit import audit as audit
+from ._api.compare import compare as compare
+from ._api.demo import demo as demo
+from ._api.explain import explain as explain
+from ._api.load import load_model as load_model
+from ._api.manipulate import manipulate as manipulate
+from ._api.perturb import perturb as perturb
+from ._api.repair import repair as repair
+from ._api.study import study as study
+from ._api.train import train as train
+from ._audit.figures import (
+    AgainstRandom as AgainstRandom,
+    Audit as Audit,
+    EditCheck as EditCheck,
+    Excerpt as Excerpt,
+    Faithfulness as Faithfulness,
+    Gate as Gate,
+    GradedScores as GradedScores,
+    MethodAudit as MethodAudit,
+    NaturalEdit as NaturalEdit,
+    PositionDiscrepancy as PositionDiscrepancy,
+    Reason as Reason,
+    Reliance as Reliance,
+    RemovalExample as RemovalExample,
+    ShownWord as ShownWord,
+    WordDiscrepancy as WordDiscrepancy,
+    WordRanks as WordRanks,
+)
+from ._audit.thresholds import Thresholds as Thresholds
+from ._comparison.figures import (
+    Masking as Masking,
+    MaskingFigures as MaskingFigures,
+    Percentile as Percentile,
+    ShownRow as ShownRow,
+    ShownUnit as ShownUnit,
+)
+from ._errors import (
+    InputError as InputError,
+    TokenproofWarning as TokenproofWarning,
+    UnsupportedMethodError as UnsupportedMethodError,
+)
+from ._explainers.libraries import from_captum as from_captum, from_lime as from_lime, from_shap as from_shap
+from ._goals.targets import Targets as Targets
+from ._perturb.attempt import Attempt as Attempt
+from ._perturb.figures import (
+    Baseline as Baseline,
+    CurvePoint as CurvePoint,
+    Edit as Edit,
+    Effect as Effect,
+    Effects as Effects,
+    Outcome as Outcome,
+    PerturbedRow as PerturbedRow,
+    Stability as Stability,
+    WordScores as WordScores,
+)
+from ._perturb.rewording import Rewording as Rewording, Word as Word
+from ._repair.figures import (
+    Audits as Audits,
+    Check as Check,
+    EditTest as EditTest,
+    FreshAttack as FreshAttack,
+    Group as Group,
+    Removal as Removal,
+    Swapping as Swapping,
+    WorstGroup as WorstGroup,
+    WorstTerm as WorstTerm,
+)
+from ._results.explanation import Explanation as Explanation, Explanations as Explanations, Feature as Feature
+from ._results.runs import (
+    AuditResult as AuditResult,
+    Comparison as Comparison,
+    DemoResult as DemoResult,
+    ManipulateResult as ManipulateResult,
+    PerturbResult as PerturbResult,
+    RepairResult as RepairResult,
+    StudyResult as StudyResult,
+    Training as Training,
+    TrainResult as TrainResult,
+)
+from ._results.stored import load_result as load_result
+from ._results.study import StudyCell as StudyCell
+from ._shortcuts.figures import (
+    AccuracyByLabel as AccuracyByLabel,
+    Cue as Cue,
+    EditedText as EditedText,
+    Insertion as Insertion,
+    Interaction as Interaction,
+    Side as Side,
+    Swap as Swap,
+    Trigger as Trigger,
+    TriggerSearch as TriggerSearch,
+)
+from ._statistics.figures import Change as Change, Estimate as Estimate, Share as Share
+from ._training.objective import ExplanationLoss as ExplanationLoss, LossOutput as LossOutput
+from ._training.trainer import ExplanationTrainer as ExplanationTrainer
+
+__version__: str
