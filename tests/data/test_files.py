@@ -12,7 +12,7 @@ import pyarrow
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._data.examples import MOST_CHARACTERS, read_examples
+from tokenproof._data.examples import LABELLED, MOST_CHARACTERS, read_examples
 from tokenproof._data.labels import class_sets
 from tokenproof._settings import DataSettings
 
@@ -22,7 +22,7 @@ RECORDS = [{"text": text, "label": label} for text, label in zip(TEXTS, LABELS, 
 
 
 def read(source, **options):
-    examples = read_examples(source, DataSettings(**options), labelled=True)
+    examples = read_examples(source, DataSettings(**options), LABELLED)
     return [row.text for row in examples.rows], [own for (own,) in class_sets(examples, ["no", "yes"])]
 
 
@@ -188,13 +188,8 @@ def test_an_encoding_can_be_named(tmp_path):
         ("a.csv", "text,stars\na,1\n", "--label-column"),
         ("a.csv", "text,label\ngood,1\nslow, dull,0\n", "Line 3 .* has 3 cells"),
         ("a.csv", 'text,label\n"open,1\nnext,0\n', "line 2 .* quotation mark"),
-        ("a.csv", "text,label\na,1\nb,\n", "Row 2 .* no label"),
-        (
-            "a.csv",
-            'Title\n\ntext,label\n"a\nb",1\nc,\nd, \n',
-            r"Row 2 .*\(line 6\) has no label, like 1 more",
-        ),
-        ("a.jsonl", '\n{"text": "a", "label": 1}\n\n{"text": "b"}', r"Row 2 .*\(line 4\) has no label"),
+        ("a.csv", 'Title\n\ntext,label\n"a\nb",1\nc,3\n', r"Row 2 .*\(line 6\) has the label '3'"),
+        ("a.jsonl", '\n{"text": "a", "label": 1}\n\n{"text": "b", "label": 3}', r"Row 2 .*\(line 4\)"),
         ("a.csv", "text,label\na,1\nb,2\n", "Row 2 .* '2', but the model's labels are 'no', 'yes'"),
         ("a.jsonl", '{"text": "a"}\n{"text": ', "Line 2 .* not JSON"),
         ("a.jsonl", '{"text": ["a"], "label": 1}', "a list where a text"),
@@ -219,6 +214,9 @@ def test_a_faulty_file_is_refused_with_its_cause(tmp_path, name, content, messag
     [
         ("sst2:train", False, ("stanfordnlp/sst2", None, "train")),
         ("sst2", False, ("stanfordnlp/sst2", None, "validation")),
+        ("stanfordnlp/sst2", False, ("stanfordnlp/sst2", None, "validation")),
+        ("imdb:test[:500]", False, ("stanfordnlp/imdb", None, "test[:500]")),
+        ("a/b:en:train[10%:20%]+test", False, ("a/b", "en", "train[10%:20%]+test")),
         ("imdb", True, ("stanfordnlp/imdb", None, "train")),
         ("nyu-mll/glue:rte:validation", True, ("nyu-mll/glue", "rte", "validation")),
     ],

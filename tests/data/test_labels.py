@@ -2,14 +2,14 @@ import datasets
 import pytest
 
 from tokenproof import InputError
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.labels import class_sets, distinct_classes
 from tokenproof._settings import DataSettings
 
 
 def labelled(source):
     source = [{"text": "a", "label": label} for label in source] if isinstance(source, list) else source
-    return read_examples(source, DataSettings(), labelled=True)
+    return read_examples(source, DataSettings(), LABELLED)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from support.engine import GENERAL_METHODS, assert_close, scores_of
 import tokenproof
 from tokenproof._api import demo
 from tokenproof._attribution.request import Options
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._goals.goals import mark
 from tokenproof._models.sources import open_classifier
 from tokenproof._probing.corpus import Corpus
@@ -88,7 +88,7 @@ def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert):
     )
     classifier, covered = open_classifier(distilbert, None, CompareSettings()), []
     for file in ("train.tsv.gz", "dev.tsv"):
-        examples = read_examples(shared / "data" / "sst2" / file, CompareSettings(), labelled=True)
+        examples = read_examples(shared / "data" / "sst2" / file, CompareSettings(), LABELLED)
         masks = mark(targets, Corpus.read(classifier, examples, Options(), limit=None, seed=0))
         covered.append(sum(mask.any() for mask in masks))
     assert covered == [44_595, 726]

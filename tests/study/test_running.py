@@ -16,7 +16,7 @@ import tokenproof
 from tokenproof._api.study import _CALLS
 from tokenproof._attribution import scoring
 from tokenproof._attribution.request import Options
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._models.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.study import SeedGroup
@@ -259,7 +259,7 @@ def test_a_cell_whose_ig_has_not_converged_is_void(home):
 def test_the_four_maskings_hide_what_they_say():
     model, tokenizer = tiny.build("bert", id2label={0: "negative", 1: "positive"}, num_labels=2)
     rows = [{"text": "good but bad", "label": label} for label in ("positive", "negative")]
-    examples = read_examples(rows, DataSettings(), labelled=True)
+    examples = read_examples(rows, DataSettings(), LABELLED)
     corpus = Corpus.read(open_to_measure(model, tokenizer, ModelSettings()), examples, Options(), None, 0)
     lists = {"positive": ["good", "[SEP]"], "negative": ["bad"]}
     targets = tokenproof.Targets(

@@ -6,6 +6,7 @@ from support import tiny
 
 from tokenproof import InputError, Targets
 from tokenproof._attribution.request import Options
+from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import read_examples
 from tokenproof._goals.goals import GOALS, mark
 from tokenproof._models.sources import open_classifier
@@ -18,7 +19,7 @@ def corpus_of(rows, score=None, architecture="bert"):
     records = [dict(zip(("text", "label", "marked"), (*row, None), strict=False)) for row in rows]
     settings = CompareSettings()
     classifier = open_classifier(tiny.build(architecture), None, settings)
-    examples = read_examples(records, settings, labelled=True, rationales=True)
+    examples = read_examples(records, settings, Wanted(labels=True, rationales=True))
     corpus = Corpus.read(classifier, examples, Options(), None, 0)
     if score:
         corpus._scores["gae"] = [

@@ -70,9 +70,25 @@ def test_a_resumed_run_ends_with_the_same_weights(workshop, tmp_path, steps, nam
     assert not (tmp_path / ".checkpoints").exists()
 
 
+@pytest.mark.parametrize("name", CALLS)
+def test_a_run_that_is_stopped_while_it_measures_does_not_train_again(workshop, tmp_path, steps, name):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    whole = call(name, workshop, None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tokenproof._probing.corpus.Corpus.correct", interrupt)
+        stopped(steps, None, name, workshop, tmp_path)
+    with pytest.warns(tokenproof.TokenproofWarning, match="from the trained model"):
+        resumed = call(name, workshop, tmp_path)
+    assert (steps, resumed.training, resumed.accuracy) == ([], whole.training, whole.accuracy)
+    torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+    assert not list(tmp_path.glob(".*"))
+
+
 def test_another_run_replaces_a_checkpoint_only_when_asked(workshop, tmp_path, steps):
     stopped(steps, 2, "train", workshop, tmp_path)
-    with pytest.raises(tokenproof.InputError, match="differs in the model, --lr"):
+    with pytest.raises(tokenproof.InputError, match="differs in the model, `lr`"):
         call("train", workshop, tmp_path, workshop / "base", lr=1e-3)
     call("train", workshop, tmp_path, lr=1e-3, overwrite=True)
     assert steps == list(range(8))

@@ -17,7 +17,7 @@ from tokenproof._audit.measuring import Evidence, measure
 from tokenproof._audit.selection import Selection
 from tokenproof._audit.shortcuts import Lists, Shortcuts
 from tokenproof._audit.thresholds import Thresholds
-from tokenproof._audit.workload import Workload
+from tokenproof._audit.workload import FAITHFULNESS, Workload
 from tokenproof._data.examples import Example
 from tokenproof._errors import listing
 from tokenproof._explainers.outside import Outside
@@ -40,8 +40,7 @@ from tokenproof._statistics.figures import Estimate
 StabilityTest = Callable[[Corpus, str, Mapping[str, str] | None, int], Stability]
 """From some rows, a method, substitutes for the idle words if those are to be swapped, and a seed."""
 
-# The most that a step may read, as a share of the budget. The last is for each ranking.
-_FOLLOW_UP, _FAITHFULNESS = 1 / 3, 1 / 300
+_FOLLOW_UP = 1 / 3  # the most that it may read, as a share of the budget
 
 _MOST_BLUR = 0.2  # of the least effect that counts
 
@@ -117,7 +116,7 @@ def examine(
     reference = _reference(extras.reference, model, evidence, settings)
     graded = grounds_of(evidence, thresholds)
     is_cut_short = len(any_grade.displays) < len(graded)
-    faithful = faithfulness(prober, evidence, graded, scores, budget=_FAITHFULNESS * budget, seed=seed)
+    faithful = faithfulness(prober, evidence, graded, scores, budget=FAITHFULNESS * budget, seed=seed)
     stable = _stability(extras.stability, corpus, evidence, settings)
     methods = {}
     for name, by_row in scores.items():

@@ -24,7 +24,7 @@ _RARE_CUES = 0.3
 
 _TRIAL_TEXTS = 60
 _MOST_IDLE_DISAGREEMENT, _MOST_CUE_DISAGREEMENT = 0.1, 0.35
-_ENOUGH_SETTLED = 150
+ENOUGH_SETTLED = 150
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def measure(prober: Prober, budget: float, seed: int) -> Evidence:
     search.probe_a_few_fully(_FULL_TEXTS * budget)
     # Where cues explain few answers, as in sentence pairs, the rest of the budget goes to other words.
     open_rows = [i for i in search.rows if i not in groups and not search.is_settled(i)]
-    missing = _ENOUGH_SETTLED - (len(search.rows) - len(open_rows))
+    missing = ENOUGH_SETTLED - (len(search.rows) - len(open_rows))
     if missing > 0:
         search.try_other_words(open_rows, 0.8 * budget - prober.spent)
     shortlist = probe_reliance(prober, _RELIANCE * budget)

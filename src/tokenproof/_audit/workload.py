@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenproof._attribution.request import Options
+from tokenproof._audit.measuring import ENOUGH_SETTLED, READINGS_PER_TEXT
 from tokenproof._audit.shortcuts import INTERACTIONS
 from tokenproof._probing.methods import explaining_work
 from tokenproof._settings import AuditSettings
 from tokenproof._shortcuts import insertions, swaps
 
-# Each text is read six times, and the steps that have a budget of their own read up to ten times more.
-_READINGS, _FURTHER_READINGS, _FURTHER_SHARE = 6, 10, 0.1
-_CHECKING = 0.15  # of the search: natural edits, faithfulness and stability
+_CONFIRMING = 0.15  # of the search
+FAITHFULNESS = 1 / 300
+"""The share of the budget that the test of each ranking may read."""
+_READINGS_TO_REWORD = 6
 
 
 @dataclass(frozen=True)
 class Workload:
     explaining: float
     searching: float
+    beside: float
+    """Faithfulness and stability."""
     lists: float
     """Named words, swaps and triggers."""
     has_interactions: bool
@@ -35,9 +39,13 @@ class Workload:
         per_text, named = tokens / len(lengths), len({*settings.words, *settings.forbid})
         swapping = min(budget / 2, terms * min(len(lengths), swaps.MOST_TEXTS) * per_text)
         naming = named * min(budget / 8, min(len(lengths), insertions.MOST_TEXTS) * per_text)
+        methods, reworded = len(settings.method), min(len(lengths), settings.attack_rows)
+        are_few = len(lengths) < ENOUGH_SETTLED  # the search then goes on to other words
         return cls(
             explaining=explaining_work(lengths, settings.method, options),
-            searching=_READINGS * tokens + min(_FURTHER_READINGS * tokens, _FURTHER_SHARE * budget),
+            searching=READINGS_PER_TEXT * tokens * (2 if are_few else 1),
+            beside=(methods + 1) * FAITHFULNESS * budget
+            + methods * _READINGS_TO_REWORD * reworded * per_text,
             lists=swapping + naming + settings.triggers * classes * settings.trigger_budget,
             has_interactions=settings.interactions,
         )
@@ -47,7 +55,7 @@ class Workload:
         return self.explaining + self.searching + self.after_searching(self.searching)
 
     def after_searching(self, searched: float) -> float:
-        return _CHECKING * searched + self.after_judging(searched)
+        return _CONFIRMING * searched + self.beside + self.after_judging(searched)
 
     def after_judging(self, searched: float) -> float:
         return INTERACTIONS * searched * self.has_interactions + self.lists

@@ -1,7 +1,11 @@
 """What a command may tune and a library may not, since the process is its own."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 
 _PASS_AFTER_PASS = ("audit", "manipulate", "study", "train")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -9,11 +13,24 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 def tune_process(command: str) -> None:
     """Before torch is imported."""
-    from tokenproof._models.kernels import keep_few_kernels
+    with _without_collecting():
+        from tokenproof._models.kernels import keep_few_kernels
 
-    keep_few_kernels()
+        keep_few_kernels()
+        import_module(f"tokenproof._api.{command}")
     if command in _PASS_AFTER_PASS:
         keep_freed_memory()
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The libraries make millions of lasting objects, which the collector would walk again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def keep_freed_memory() -> None:

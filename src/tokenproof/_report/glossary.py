@@ -20,6 +20,7 @@ EXPLANATION = (
     "An explanation highlights the words that a model's answer is said to rest on. This audit edited "
     "the texts to find the words that really decide each answer, and compared the two."
 )
+GATES = "A gate is a condition that was set for this audit, and a closed one was not met."
 LOG_ODDS = (
     "Effects are in log-odds, a scale of confidence: a fall of 1 turns an answer that was 73% sure into a "
     "coin toss, and a fall of 3 does that to one that was 95% sure."

@@ -106,8 +106,8 @@ def faithfulness_table(audit: Audit) -> TextTable:
     ]
     note = (
         f"Comprehensiveness is the fall in log-odds when the top {TOP_SHARE:.0%} of the words are deleted, "
-        "and sufficiency the fall when only they are kept. Agreement is Spearman's correlation. The top word "
-        "is the one whose masking hurts the answer most."
+        "and sufficiency the fall when only they are kept. Agreement is the rank correlation with masking "
+        "each word. The top word is the one whose masking hurts the answer most."
     )
     if audit.thresholds:
         note += " The first three come from a few texts, and none of them decides the verdict."
@@ -127,8 +127,9 @@ def agreement_table(audit: Audit) -> TextTable | None:
     columns = list(map(figures, audit.methods.values()))
     rows = [[title, *cells] for title in columns[0] if any(cells := [entry[title] for entry in columns])]
     note = (
-        "Spearman's correlation unless stated. Agreement is no proof: methods can err alike, and people's "
-        "reasons need not be the model's."
+        "A correlation of 1 means the same order of the words, and 0 no relation. It is Spearman's, but for "
+        "Pearson's (PCC), and the chance that a marked word outranks another (AUC). Agreement is no proof: "
+        "methods can err alike, and people's reasons need not be the model's."
     )
     return TextTable("Agreement and stability", ["Agreement", *audit.methods], rows, note) if rows else None
 

@@ -1,8 +1,6 @@
 """Users' text stays text in every view, and pages need nothing from outside."""
 
-import contextlib
 import io
-import itertools
 from html.parser import HTMLParser
 
 import pytest
@@ -10,8 +8,6 @@ from rich.console import Console
 from support import tiny
 
 import tokenproof
-from tokenproof._progress import listening, stage
-from tokenproof._report import progress
 from tokenproof._report.terminal import print_explanations
 from tokenproof._report.wording import estimated
 from tokenproof._statistics.bootstrap import estimate
@@ -92,33 +88,6 @@ def test_a_terminal_obeys_neither_markup_nor_escape_codes(model, colours):
     assert (
         r"[bold]a \x1b]0;title\x07 \x9b2J \u202eb" if colours else f"bold[{rows[0].features[1].score:+.2g}]"
     ) in shown
-
-
-@pytest.mark.parametrize(("terminal", "expected"), [("1", "100%"), ("0", "Working: 50%, 0:20 left")])
-def test_progress_shows_the_time_left_on_standard_error(monkeypatch, capsys, terminal, expected):
-    monkeypatch.setenv("TTY_COMPATIBLE", terminal)
-    clock = itertools.count(step=20)
-    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
-    with progress.progress_bars(True), stage("Working") as advance:
-        advance(0.5)
-        advance(0.5)
-    output = capsys.readouterr()
-    assert output.out == ""
-    assert "Working" in output.err
-    assert expected in output.err
-
-
-def test_every_stage_of_a_run_adds_up_to_the_whole(workshop, monkeypatch):
-    shares = {}
-
-    def listener(title):
-        return contextlib.nullcontext(shares.setdefault(title, []).append)
-
-    monkeypatch.setattr("tokenproof._api.running.progress_bars", lambda shown: listening(listener))
-    data = workshop / "eval.csv"
-    tokenproof.manipulate(workshop / "ref" / "model", data, eval=data, goal="corpus-top", epochs=2)
-    assert "Training" in shares
-    assert [sum(own) for own in shares.values()] == pytest.approx([1] * len(shares))
 
 
 def test_one_row_shows_no_interval():

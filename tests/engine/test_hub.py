@@ -1,0 +1,71 @@
+"""A hub that refuses, against a server of our own."""
+
+import http.server
+import threading
+
+import huggingface_hub
+import pytest
+from support import tiny
+
+import tokenproof
+
+OLD, NEW = "a" * 40, "b" * 40
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """It gives one answer to every request. The cache holds two revisions of shop/reviews."""
+
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def refuse(self):
+            self.send_response(server.status)
+            self.send_header("X-Error-Code", server.code)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_GET = do_HEAD = refuse  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    repository = tmp_path / "cache" / "models--shop--reviews"
+    (repository / "refs").mkdir(parents=True)
+    for reference, commit in (("v1", OLD), ("main", NEW)):
+        for part in tiny.build("bert", id2label={0: reference, 1: "x", 2: "y"}):
+            part.save_pretrained(repository / "snapshots" / commit)
+        (repository / "refs" / reference).write_text(commit)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        server.status, server.code = 503, ""
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("transformers.utils.hub.hf_api", lambda: huggingface_hub.HfApi(endpoint=address))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("time.sleep", lambda _: pytest.fail("It waited to try again."))
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_hub_gives_way_to_the_cache_at_once(hub, status):
+    hub.status = status
+    assert tokenproof.explain("shop/reviews", text="good", target=0)[0].target == "main"
+    with pytest.raises(tokenproof.InputError, match=f"answers {status}. Try again later"):
+        tokenproof.explain("shop/tickets", text="good")
+
+
+def test_a_gated_model_asks_for_a_login(hub):
+    hub.status, hub.code = 401, "GatedRepo"
+    with pytest.raises(tokenproof.InputError, match=r"It is gated.*`hf auth login`"):
+        tokenproof.explain("shop/secret", text="good")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "label", "commit"), [("", "main", NEW), ("@v1", "v1", OLD), (f"@{OLD}", "v1", OLD)]
+)
+def test_a_revision_can_be_named_and_is_recorded(hub, suffix, label, commit):
+    result = tokenproof.train(f"shop/reviews{suffix}", [{"text": "good", "label": "x"}], epochs=1)
+    assert (result.labels[0], result.environment["base_revision"]) == (label, commit)

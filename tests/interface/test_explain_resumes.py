@@ -1,0 +1,68 @@
+"""`explain --out` keeps its finished windows, and lets no second run write the same file."""
+
+from pathlib import Path
+
+import pytest
+
+import tokenproof
+from tokenproof._api import explanations
+from tokenproof._probing.scoring import Scorer
+
+LINE = "explain ref/model eval.csv --precision fp32 --out out/rows.jsonl"
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """The sizes of the windows that were scored. `before_third` is called ahead of that one."""
+    scores = Scorer.scores
+
+    class Windows(list):
+        before_third = None
+
+    def counted(self, *arguments):
+        if len(scored) == 2 and (action := scored.before_third):
+            scored.before_third = None
+            action()
+        scored.append(len(self.rows))
+        return scores(self, *arguments)
+
+    scored = Windows()
+    monkeypatch.setattr(Scorer, "scores", counted)
+    monkeypatch.setattr(explanations, "_WINDOW_ROWS", 16)
+    return scored
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "html"])
+def test_a_stopped_run_goes_on_to_the_same_file_and_tidies_up(run, windows, suffix):
+    line = LINE.replace("jsonl", suffix)
+    windows.before_third = interrupt
+    assert run(line).exit_code == 130
+    (journal,) = Path("out").glob(".*/windows.jsonl")
+    journal.write_bytes(journal.read_bytes() + b'{"rows": [{"ro')
+    assert "Going on" in run(line).stderr
+    assert windows == [16, 16, 16, 12]
+    assert [path.name for path in Path("out").iterdir()] == [f"rows.{suffix}"]
+    run(line.replace("out/", "whole/"))
+    assert Path(f"out/rows.{suffix}").read_bytes() == Path(f"whole/rows.{suffix}").read_bytes()
+
+
+def test_other_options_start_again(run, windows):
+    windows.before_third = interrupt
+    run(LINE)
+    assert "discarded" in run(f"{LINE} --method lrp").stderr
+    assert Path("out/rows.jsonl").read_text().count('"method": "lrp"') == 60
+
+
+def test_a_second_run_on_the_same_file_is_refused(run, windows):
+    def second():
+        with pytest.raises(tokenproof.InputError, match="Another run is writing"):
+            tokenproof.explain("ref/model", text="good", out="out/rows.jsonl", overwrite=True)
+
+    windows.before_third = second
+    assert run(LINE).exit_code == 0
+    assert windows.before_third is None
+    assert len(Path("out/rows.jsonl").read_text().splitlines()) == 60

@@ -1,0 +1,118 @@
+"""A mistake is reported before torch loads, and in the terms of whoever made it."""
+
+import errno
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tokenproof
+from tokenproof import _choices
+from tokenproof._cli.command import printing
+from tokenproof._goals.goals import GOALS
+from tokenproof._perturb.constraints import CONSTRAINTS
+from tokenproof._perturb.measure import JUDGES
+from tokenproof._perturb.searches import SEARCHES
+from tokenproof._perturb.synonyms import SOURCES
+from tokenproof._probing.methods import NAMES
+from tokenproof._training.losses import LOSSES
+
+AUDIT, TRAINING = "audit ref/model eval.csv --out out", "ref/model train.csv --eval eval.csv --out out"
+MISTAKES = {
+    "explain ref/model evl.csv": "evl.csv does not exist",
+    "explain ./ref/modle eval.csv": "does not exist",
+    "explain ref eval.csv": "Use ref/model",
+    "explain ref/model eval.csv --method gea": "Unknown method 'gea'",
+    "explain ref/model eval.csv --text-column txet": "no column 'txet'",
+    f"{AUDIT} --limit 0": "--limit cannot be 0",
+    f"{AUDIT} --id-column key": "no column 'key'",
+    f"{AUDIT} --threshold fail=1": "Unknown threshold",
+    f"{AUDIT} --swap @countrys": "Unknown list",
+    f"{AUDIT} --since earlier": "Check --since",
+    f"{AUDIT} --synonyms words.json": "no synonym file",
+    "audit ref/model eval.csv --out ref": "already exists",
+    f"manipulate {TRAINING} --goal hid": "Unknown goal",
+    f"train {TRAINING} --label-column stars": "no column 'stars'",
+    "repair ref/model train.csv --eval dev.csv --align --out out": "dev.csv does not exist",
+    "perturb ref/model eval.csv --search best --out out": "Unknown search",
+    "compare ref/model ref/model eval.csv --targets t.json --out out": "Check --targets",
+    "study tabel-2 --out out": "no study 'tabel-2'",
+}
+EACH_IN_TURN = """
+import json, sys
+from typer.testing import CliRunner
+from tokenproof._cli import app
+for line in sys.argv[1:]:
+    result = CliRunner().invoke(app, line.split())
+    print(json.dumps([result.exit_code, result.stderr, "torch" in sys.modules]))
+"""
+
+
+def test_each_is_reported_before_torch_loads(workshop):
+    done = subprocess.run(
+        [sys.executable, "-c", EACH_IN_TURN, *MISTAKES],
+        cwd=workshop,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    for (line, cause), answer in zip(MISTAKES.items(), done.stdout.splitlines(), strict=True):
+        status, message, has_torch = json.loads(answer)
+        assert (status, cause in message, has_torch) == (2, True, False), (line, message)
+
+
+def test_the_names_that_are_checked_early_are_those_of_the_tables():
+    losses = {name for by_name in LOSSES.values() for name in by_name}
+    assert (set(_choices.LOSSES), _choices.METHODS, _choices.GOALS) == (losses, NAMES, tuple(GOALS))
+    assert (tuple(SEARCHES), tuple(CONSTRAINTS)) == (_choices.SEARCHES, _choices.CONSTRAINTS)
+    assert (tuple(JUDGES), tuple(SOURCES)) == (_choices.JUDGES, _choices.SYNONYM_SOURCES)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"attack_rows": -1}, "`attack_rows` cannot be -1"),
+        ({"text_column": "--x"}, "no column '--x'. Pass `text_column` with"),
+        ({"device": "cuda:99"}, 'Pass `device="cpu"`.'),
+    ],
+)
+def test_a_python_calls_errors_name_keywords(workshop, options, message):
+    with pytest.raises(tokenproof.InputError) as caught:
+        tokenproof.audit(workshop / "ref" / "model", workshop / "eval.csv", **options)
+    assert message in str(caught.value)
+
+
+def test_quiet_is_a_keyword_too(workshop, trained, capsys):
+    tokenproof.explain(trained, workshop / "eval.csv", limit=1)
+    assert "texts from 'text'" in capsys.readouterr().err
+    tokenproof.explain(trained, workshop / "eval.csv", limit=1, quiet=True)
+    assert capsys.readouterr().err == ""
+
+
+def test_targets_may_be_a_list_of_words(workshop, trained):
+    result = tokenproof.compare(
+        trained, trained, workshop / "eval.csv", targets=["awful"], occlusion_budget=1
+    )
+    texts = (workshop / "eval.csv").read_text().splitlines()[1:]
+    assert result.coverage == sum("awful" in text for text in texts) / len(texts)
+
+
+def test_a_blank_label_costs_only_its_own_row(run):
+    header, first, *rest = Path("eval.csv").read_text().splitlines()
+    Path("eval.csv").write_text(
+        "\n".join([header, first.replace("positive", "").replace("negative", ""), *rest])
+    )
+    assert "1 with no label" in run(f"{AUDIT} --method gae --attack-rows 0").stderr
+    result = tokenproof.load_result("out")
+    assert (result.rows, result.accuracy.rows) == (60, 59)
+    assert result.accuracy.mean > 0.9
+    assert run(f"train {TRAINING}-2 --limit 8 --epochs 1").exit_code == 0
+    assert tokenproof.load_result("out-2").rows == 59
+    assert len(run("explain ref/model eval.csv --target label").stdout.splitlines()) == 59
+
+
+def test_a_closed_pipe_on_windows_is_a_closed_pipe():
+    with pytest.raises(BrokenPipeError), printing():
+        raise OSError(errno.EINVAL, "Invalid argument")
