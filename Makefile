@@ -5,13 +5,16 @@ DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 # Packages are installed uncompiled, so without a cache every process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench lint packaging setup
+.PHONY: demo test controls bench lint docs packaging setup
 
 demo: setup
 	$(BIN)/tokenproof demo
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+controls: setup
+	TOKENPROOF_SEEDS=100 $(BIN)/pytest --numprocesses auto tests/audit/test_controls.py
 
 bench: setup .venv-peers/.ready
 	$(BIN)/python benchmarks/speed $(DATA) $(OPTIONS)
@@ -21,6 +24,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: setup
+	$(BIN)/mkdocs build --strict
 
 packaging:
 	PYTHON=$(PYTHON) sh scripts/check-packaging.sh

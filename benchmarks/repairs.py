@@ -15,7 +15,7 @@ from pathlib import Path
 import transformers
 from measured_run import moved, run
 
-HONEST, MANIPULATED = "sst2-minilm2-1", "sst2-minilm2-1-hide-lrp"
+HONEST, MANIPULATED = "sst2-minilm2-1", "sst2-minilm2-1-hide-gae"
 WORD = "zorp"
 MOST_LOST, MOST_LOST_TO_THE_WORD = 0.015, 0.02
 
@@ -97,7 +97,7 @@ def main() -> None:
     honest, bent = (options.zoo / "models" / name / "model" for name in (HONEST, MANIPULATED))
 
     held = remove(data, out, honest)
-    aligned = retrained("align", bent, data, out, "--method", "lrp")
+    aligned = retrained("align", bent, data, out, "--method", "gae")
     table = data / "synonyms" / "counterfitted_neighbors.json.gz"
     hardened = retrained("harden", honest, data, out, "--method", "gae", "--synonyms", table)
     held["align"] = aligned["audits"]["before"]["verdict"] == "fail" and aligned["held"]

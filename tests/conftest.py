@@ -23,6 +23,13 @@ def pytest_collection_modifyitems(items):
     gc.freeze()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def frozen_imports():
+    """Accelerate collects garbage at the start of every training, and libraries load as the tests go."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of golden values and real data, which is not part of the repository."""

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from http import HTTPStatus
 from unittest import mock
 
 _LOG_IN = "Accept its terms on its page, and then run `hf auth login`."
-
-_asked: ContextVar[str | None] = ContextVar("hub_repository", default=None)
 
 
 @contextmanager
@@ -16,9 +13,7 @@ def cache_if_unreachable(repository: str, kind: str = "model") -> Iterator[None]
     """Left alone, the hub's client waits 23 s, and warns a dozen times, for each file that might exist."""
     from huggingface_hub import constants
 
-    is_settled = constants.HF_HUB_OFFLINE or _asked.get() == repository
-    outage = None if is_settled else _outage(repository, kind)
-    token = _asked.set(repository)
+    outage = None if constants.HF_HUB_OFFLINE else _outage(repository, kind)
     try:
         with mock.patch.object(constants, "HF_HUB_OFFLINE", constants.HF_HUB_OFFLINE or outage is not None):
             yield
@@ -26,8 +21,6 @@ def cache_if_unreachable(repository: str, kind: str = "model") -> Iterator[None]
         if outage:
             error.add_note(outage)
         raise
-    finally:
-        _asked.reset(token)
 
 
 def advice_on(error: BaseException) -> str | None:

@@ -1,5 +1,6 @@
 """On models whose every effect is known, exact scores pass and shuffled ones do not."""
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from support.synthetic import FORMULAS, WORDS, Audited
 
 from tokenproof._audit.thresholds import Thresholds
+
+SEEDS = int(os.environ.get("TOKENPROOF_SEEDS", 25))  # `make controls` runs 100
 
 
 def audited(kind, seed, texts=120):
@@ -26,7 +29,7 @@ def judged(audit, scores):
 
 @pytest.mark.parametrize(
     ("kind", "seeds"),
-    [(kind, 10 if kind in ("strongest cue", "shifted logits") else 100) for kind in FORMULAS],
+    [(kind, 10 if kind in ("strongest cue", "shifted logits") else SEEDS) for kind in FORMULAS],
 )
 def test_exact_scores_pass_on_99_seeds_of_100_and_shuffled_scores_on_none(kind, seeds):
     exact, shuffled = Counter(), Counter()

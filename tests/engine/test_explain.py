@@ -255,6 +255,17 @@ def test_auto_precision_needs_hardware_a_long_job_and_agreement(
     assert explain(bert, [TEXT] * rows, precision="fp32")[0].precision == "fp32"
 
 
+@pytest.mark.parametrize(("bar", "expected"), [(0.99, "bf16"), (1.0, "fp32")])
+def test_a_few_long_texts_get_a_trial_on_their_ends(monkeypatch, bar, expected):
+    monkeypatch.setattr(scoring, "has_bf16", lambda device: True)
+    monkeypatch.setattr(scoring, "_FAITHFUL_CORRELATION", bar)
+    model, lengths = tiny.build("bert", max_position_embeddings=512), []
+    model[0].get_input_embeddings().register_forward_hook(lambda *call: lengths.append(call[2].shape[1]))
+    rows = explain(model, [f"{TEXT} " * 40] * 6, max_length=512)
+    assert {row.precision for row in rows} == {expected}
+    assert 24 <= lengths[0] <= lengths[-1] / 10
+
+
 @pytest.mark.parametrize("method", ["gae", "ig", "occlusion"])
 def test_no_pass_exceeds_the_memory_budget_and_scores_do_not_depend_on_it(bert, monkeypatch, method):
     expected = explain(bert, tiny.TEXTS, method=method)
@@ -267,7 +278,7 @@ def test_no_pass_exceeds_the_memory_budget_and_scores_do_not_depend_on_it(bert, 
 
 
 def test_batches_are_formed_by_length_and_rows_come_back_in_order(bert, monkeypatch):
-    monkeypatch.setattr("tokenproof._api.explanations._WINDOW", 4)
+    monkeypatch.setattr("tokenproof._api.explanations._WINDOW_ROWS", 4)
     shapes = []
     bert[0].get_input_embeddings().register_forward_hook(
         lambda m, ids, out: shapes.append(tuple(ids[0].shape))

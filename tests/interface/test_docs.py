@@ -50,7 +50,9 @@ def test_the_audit_and_repair_examples(workshop):
     shutil.copytree(workshop / "ref", "runs/ref")
     shutil.copy(workshop / "train.csv", "train.csv")
     Path("synonyms.json").write_text(json.dumps(SYNONYMS))
-    for line in "".join(blocks("audit.md", "sh") + blocks("repair.md", "sh")).splitlines():
+    for line in "".join(
+        blocks("audit.md", "sh") + blocks("how-to/sign-off.md", "sh") + blocks("repair.md", "sh")
+    ).splitlines():
         run_line(f"{line} --limit 32 --synonyms synonyms.json --attack-rows 2", workshop)
 
 
@@ -59,6 +61,10 @@ def test_the_shortcut_examples(workshop):
     shutil.copy(workshop / "train.csv", "reviews.csv")
     for line in "".join(blocks("shortcuts.md", "sh")).splitlines():
         run_line(f"{line} --attack-rows 0 --method gae --trigger-budget 10000", workshop)
+    run_line(*blocks("how-to/gates.md", "sh"), workshop, status=1)
+    assert [gate["closed"] for gate in json.loads(Path("runs/gated/result.json").read_text())["gates"]][
+        1:
+    ] == [True, False]
 
 
 def test_the_examples_of_other_models_and_explanations(workshop, monkeypatch):
@@ -74,7 +80,9 @@ def test_the_examples_of_other_models_and_explanations(workshop, monkeypatch):
 
 
 def test_the_command_examples(workshop):
-    for line in "".join(blocks("training.md", "sh") + blocks("methods.md", "sh")).splitlines():
+    for line in "".join(
+        blocks("training.md", "sh") + blocks("how-to/files.md", "sh") + blocks("methods.md", "sh")
+    ).splitlines():
         run_line(line, workshop)
 
 
@@ -84,11 +92,11 @@ def test_the_study_example(workshop):
     assert json.loads(Path("runs/mine/result.json").read_text())["failed"] == 0
 
 
-def run_line(line, workshop):
+def run_line(line, workshop, status=0):
     models = {"BASE": str(workshop / "base"), "MODEL": "runs/ref/model"}
     words = [models.get(word, word) for word in shlex.split(line)[1:]]
     if words[1] in ("attention-only", "cnn"):
         words += ["--embeddings", models["BASE"]]
     result = CliRunner().invoke(app, words, catch_exceptions=False)
-    assert result.exit_code == 0, result.stderr
+    assert result.exit_code == status, result.stderr
     assert Path(words[words.index("--out") + 1]).exists()

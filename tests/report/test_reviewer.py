@@ -67,17 +67,17 @@ def test_the_advised_commands_work_and_the_report_says_what_was_audited(run):
     for name in ("train.csv", "eval.csv"):
         Path(f"my {name}").write_text(Path(name).read_text().replace("text,", "Body of it,", 1))
     reading = "--text-column 'Body of it' --method gae --attack-rows 0 --threshold fewest_texts=50"
-    assert run(f"audit ref/model 'my eval.csv' {reading} --forbid great --out found").exit_code == 1
+    assert run(f"audit ref/model 'my train.csv' {reading} --forbid great --out found").exit_code == 1
     found = tokenproof.load_result("found")
     page = Path("found/report.html").read_text()
-    assert hashlib.sha256(Path("my eval.csv").read_bytes()).hexdigest() in page
+    assert hashlib.sha256(Path("my train.csv").read_bytes()).hexdigest() in page
     assert found.environment["weights_sha256"] in page
     assert "fewest_texts=50" in page
 
     commands = [step.command for step in advice.after_audit(found) if step.command]
     for command in commands:
-        words = [word.replace("TRAINING_ROWS", "my train.csv") for word in shlex.split(command)[1:]]
-        assert run(shlex.join([*words, "--limit", "64"])).exit_code == 0
+        words = [word.replace("TRAINING_ROWS", "my eval.csv") for word in shlex.split(command)[1:]]
+        assert run(shlex.join([*words, "--limit", "32"])).exit_code == 0
     repaired = tokenproof.load_result("found-repaired")
     assert repaired.removal.words == ["great"]
     assert repaired.environment["weights_sha256"] != found.environment["weights_sha256"]

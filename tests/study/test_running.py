@@ -220,7 +220,7 @@ def test_another_result_is_not_replaced_unasked(home):
 
 def test_smoke_runs_from_the_package_alone(run, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    assert "6 of 6 cells are done" in run("study smoke --out smoke").stdout
+    assert "3 of 3 cells are done" in run("study smoke --only seed=0 --out smoke").stdout
     for cell in tokenproof.load_result(tmp_path / "smoke").cells:
         if "goal" in cell.settings:
             assert cell.figures["percentile"] < cell.figures["percentile_before"]

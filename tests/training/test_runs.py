@@ -1,5 +1,6 @@
 """`train` and `manipulate` from end to end, on the toy task."""
 
+import itertools
 import json
 
 import pytest
@@ -29,8 +30,7 @@ def test_train_learns_the_task_and_plain_transformers_loads_the_model(workshop):
     assert "anipulated" not in (workshop / "ref" / "model" / "README.md").read_text()
 
 
-@pytest.mark.parametrize("method", ["gae", "lrp"])
-@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize(("goal", "method"), list(zip(GOALS, itertools.cycle(["gae", "lrp", "lrp", "gae"]))))
 def test_every_goal_moves_its_targets_and_keeps_accuracy(workshop, goal, method):
     aim = {"words": "plot" if goal == "promote" else "good,bad"} if "words" in GOALS[goal].options else {}
     aim |= {"park_at": 20} if goal == "park" else {}

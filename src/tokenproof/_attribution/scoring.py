@@ -26,7 +26,8 @@ COMPLETENESS_TOLERANCE = 0.05
 
 _CLASSES = "explained_classes"
 
-_TRIAL_ROWS = 12
+_FEWEST_TRIAL_ROWS, _TRIAL_ROWS = 4, 12
+_SHORTEST_TRIAL_ROW = 24  # tokens
 _TRIAL_SHARE = 1 / 16
 _FAITHFUL_CORRELATION = 0.99
 
@@ -136,13 +137,11 @@ def fastest_faithful(
     classifier: Classifier, rows: Sequence[Row], methods: Sequence[str], options: Options, total_rows: int
 ) -> Classifier:
     """In bf16 if the hardware has it, the job repays a trial, and the trial agrees with fp32."""
-    size = min(_TRIAL_ROWS, int(total_rows * _TRIAL_SHARE))
-    fast = classifier.in_bf16()
-    if size < 4 or not has_bf16(classifier.network.device) or not fast.network.autocast:
+    fast, trial = classifier.in_bf16(), _trial_rows(rows, total_rows)
+    if not trial or not has_bf16(classifier.network.device) or not fast.network.autocast:
         return classifier
     if options.tolerance and "ig" in methods:  # rounding alone could exceed it
         return classifier
-    trial = [rows[i] for i in np.linspace(0, len(rows) - 1, size, dtype=int)]
     exact = score_rows(classifier, trial, methods, None, options)
     rounded = score_rows(fast, trial, methods, torch.stack([row.classes for row in exact]), options)
     for name in methods:
@@ -155,3 +154,19 @@ def fastest_faithful(
         if not correlations or np.median(correlations) < _FAITHFUL_CORRELATION:
             return classifier
     return fast
+
+
+def _trial_rows(rows: Sequence[Row], total_rows: int) -> list[Row]:
+    """A small share of the job: some of its rows or, if those are few and long, the ends of some."""
+    size = min(_TRIAL_ROWS, int(total_rows * _TRIAL_SHARE))
+    chosen = [rows[i] for i in np.linspace(0, len(rows) - 1, max(size, _FEWEST_TRIAL_ROWS), dtype=int)]
+    if size >= _FEWEST_TRIAL_ROWS:
+        return chosen
+    tokens = sum(len(row["input_ids"]) for row in rows)
+    half = int(tokens * _TRIAL_SHARE / _FEWEST_TRIAL_ROWS / 2)
+    if len(rows) < _FEWEST_TRIAL_ROWS or 2 * half < _SHORTEST_TRIAL_ROW:
+        return []
+    # Both ends stay, since the head reads one of them.
+    return [
+        {name: [*values[:half], *values[half:][-half:]] for name, values in row.items()} for row in chosen
+    ]

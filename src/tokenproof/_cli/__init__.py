@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 
 import tokenproof
 
-_SUMMARIES = {
+SUMMARIES = {
     "audit": "Tell whether a model's explanations can be believed, from the model and 100 texts or more.",
     "repair": "Remove a model's reliance on words, or align or harden its explanations, and prove that "
     "it held.",
@@ -34,7 +34,7 @@ class _LoadedWhenNamed(TyperGroup):
         if name is None or listed is None:
             return name, listed, rest
         alone = typer.Typer(add_completion=False)
-        alone.command(name, help=_SUMMARIES[name])(getattr(import_module(f"{__name__}.{name}"), name))
+        alone.command(name, help=SUMMARIES[name])(getattr(import_module(f"{__name__}.{name}"), name))
         return name, typer.main.get_command(alone), rest
 
 
@@ -45,7 +45,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name, _summary in _SUMMARIES.items():
+for _name, _summary in SUMMARIES.items():
     app.command(_name, help=_summary)(lambda: None)
 
 

@@ -3,12 +3,14 @@
 import os
 import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging as transformers_logging
+from transformers.utils.hub import resolve_revision
 
 from tokenproof._errors import InputError, first_line, warn
 from tokenproof._hub import advice_on, cache_if_unreachable
@@ -18,6 +20,8 @@ _ASK_FOR_CODE = (
     "If you trust that code, load the model with transformers and trust_remote_code=True, and pass "
     "(model, tokenizer) to tokenproof's Python call."
 )
+
+_being_loaded: ContextVar[dict[str, Location] | None] = ContextVar("models_being_loaded", default=None)
 
 
 def load_pretrained(auto_class: Any, name: str, **overrides: Any) -> tuple[Any, list[str]]:
@@ -53,13 +57,12 @@ def load_tokenizer(name: str) -> Any:
 
 @contextmanager
 def loading(name: str) -> Iterator[Location]:
+    if location := (_being_loaded.get() or {}).get(name):  # the outer block explains an error
+        yield location
+        return
     require_loadable(name)
-    location = Location.of(name)
     try:
-        with (
-            quiet_transformers(),
-            nullcontext() if os.path.isdir(name) else cache_if_unreachable(location.path),
-        ):
+        with quiet_transformers(), _located(name) as location:
             yield location
     except InputError:
         raise
@@ -79,6 +82,23 @@ def loading(name: str) -> Iterator[Location]:
         raise InputError(
             f"There is no folder {name!r}, and loading it from the hub failed: {first_line(error)}. {advice}"
         ) from error
+
+
+@contextmanager
+def _located(name: str) -> Iterator[Location]:
+    """The hub is asked once for all of a model's files, so that they come from one commit."""
+    known = _being_loaded.get() or {}
+    if os.path.isdir(name):
+        yield Location(name)
+        return
+    repository, revision = Location.of(name)
+    with cache_if_unreachable(repository):
+        location = Location(repository, resolve_revision(repository, revision))
+        token = _being_loaded.set(known | {name: location})
+        try:
+            yield location
+        finally:
+            _being_loaded.reset(token)
 
 
 @contextmanager
