@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.rewording import SYNONYMS
 from typer.testing import CliRunner
@@ -84,6 +85,20 @@ def test_the_command_examples(workshop):
         blocks("training.md", "sh") + blocks("how-to/files.md", "sh") + blocks("methods.md", "sh")
     ).splitlines():
         run_line(line, workshop)
+
+
+def test_the_tutorials_commands(workshop):
+    """On the toy task, whose tokenizer knows no countries."""
+    shutil.copytree(workshop / "ref", "runs/ref")
+    copying, *commands = blocks("tutorial.md", "sh")
+    for line, toy in zip(copying.splitlines(), ("eval.csv", "train.csv"), strict=True):
+        _, source, name = line.split()
+        assert (DOCS.parent / source).exists()
+        pd.read_csv(workshop / toy).to_csv(name, sep="\t", index=False)
+    for command in commands:
+        line = re.sub(r"distilbert/\S+", "MODEL", command.replace("\\\n", ""))
+        line = re.sub(r"Canada\S+", "film,great,awful", line) + " --limit 32"
+        run_line(line, workshop, status=int("--max-flips" in line))
 
 
 def test_the_study_example(workshop):

@@ -202,7 +202,7 @@ def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
         )
     if len(kept) < len(corpus.rows):
         warn(
-            f"{len(corpus.rows) - len(kept):,} rows of {corpus.source} are evaluation rows too, "
+            f"Some rows of {corpus.source} ({len(corpus.rows) - len(kept):,}) are evaluation rows too, "
             "and are not trained on."
         )
     return corpus.sample(kept)

@@ -26,6 +26,7 @@ MOST_TOKENS = 64
 """An attack costs the square of a text's length, so it sees only the start of a long one."""
 
 _ROWS_AT_ONCE = 48
+_READINGS_PER_SWAP = 6  # two explanations of a few rows, which make small passes
 
 M = TypeVar("M", bound=TextModel)
 
@@ -73,10 +74,11 @@ class Rewordings:
         method: str,
         examples: Sequence[Example],
         title: str,
+        work: float = 0,
     ) -> "Rewordings":
         reader = Reader(shortened(model), method, options)
         measurer, rows = Measurer(reader, {}, {}, attack.settings), []
-        with stage(title) as advance:
+        with stage(title, work) as advance:
             for start in range(0, len(examples), _ROWS_AT_ONCE):
                 window = examples[start : start + _ROWS_AT_ONCE]
                 share = part_of(advance, len(window) / len(examples))
@@ -109,8 +111,16 @@ def stability_of(
         attack = replace(attack, synonyms=lambda words: [table.get(folded(word.text), []) for word in words])
     examples = [row.example for row in corpus.rows]
     title = f"Rewording: {method}"
+    # A search's length is not known beforehand.
+    work = 0 if idle_swaps is None else _READINGS_PER_SWAP * sum(min(n, MOST_TOKENS) for n in corpus.lengths)
     return Rewordings.of(
-        attack, model=corpus.model, options=corpus.options, method=method, examples=examples, title=title
+        attack,
+        model=corpus.model,
+        options=corpus.options,
+        method=method,
+        examples=examples,
+        title=title,
+        work=work,
     ).stability(seed)
 
 
