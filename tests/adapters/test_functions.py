@@ -110,7 +110,7 @@ def test_other_forms_of_answer(answer, options, prediction):
         (lambda p: p[:, 1], r"shape \(\d, 1\), but the classes are"),
         (lambda p: p[None], "array of shape"),
         (lambda p: np.concatenate([p, p]), r"shape \(2, 2\) for 1 texts"),
-        (lambda p: np.c_[p, 0 * p], "name each in --classes"),
+        (lambda p: np.c_[p, 0 * p], "name each in `classes`"),
         (lambda p: ["positive"] * len(p), "'positive' in place of a number"),
         (lambda p: [{"label": "positive"}] * len(p), "in place of a number"),
         (lambda p: None, "'None' in place of a number"),
@@ -138,7 +138,7 @@ def test_a_slight_unsteadiness_is_a_warning_even_if_it_starts_late():
 def test_gradients_and_ray_are_refused_with_what_works():
     with pytest.raises(UnsupportedMethodError, match=r"one of: occlusion, shapley, lime-style\.$"):
         linear.explain(method="gae")
-    with pytest.raises(InputError, match="Drop --ray"):
+    with pytest.raises(InputError, match="Drop `ray`"):
         linear.explain(ray=True)
     with pytest.raises(InputError, match="can be given to explain, perturb and audit"):
         tokenproof.train(linear.model, sentiment.rows(9, 0), progress=False)
@@ -173,7 +173,7 @@ def test_the_limit_on_calls_holds_and_says_what_it_would_take():
     assert linear.audit(max_calls=advised).enough_evidence
 
     function = linear.Counted()
-    with pytest.raises(InputError, match="--max-calls 100 covers 7 of the 30 texts"):
+    with pytest.raises(InputError, match="`max_calls=100` covers 7 of the 30 texts"):
         linear.explain(function, text=[row["text"] for row in bag.rows(30)], max_calls=100)
     assert len(function.texts) <= 20
 

@@ -130,7 +130,7 @@ def test_a_prompt_that_cannot_work_is_told():
     for change, message in [
         ({"prompt": "no place"}, "must hold {text}"),
         ({"label_words": ["a b", "a c"]}, "first tokens"),
-        ({"classes": ["one"]}, "two --classes"),
+        ({"classes": ["one"]}, "two `classes`"),
         ({"prompt": None, "label_words": []}, "takes --prompt"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -150,7 +150,7 @@ def test_a_reward_model_is_given_its_chat_and_only_the_last_exchange_is_scored()
     assert [(f.text, f.segment) for f in row.features][2:5] == [("good", 0), ("?", 0), ("it", 1)]
 
     rendered = tokenizer.apply_chat_template(chat, tokenize=False).removeprefix("[CLS]")
-    with pytest.warns(TokenproofWarning, match="--parse-special-tokens"):
+    with pytest.warns(TokenproofWarning, match="`parse_special_tokens`"):
         assert explain((model, tokenizer), rendered).output != pytest.approx(own, abs=1e-3)
     assert explain((model, tokenizer), rendered, parse_special_tokens=True).output == pytest.approx(
         own, abs=1e-5

@@ -49,6 +49,7 @@ def test_a_stopped_audit_goes_on_to_the_same_result_and_tidies_up(tmp_path):
         "report.html",
         "result.json",
         "tables",
+        "summary.md",
     }
 
 

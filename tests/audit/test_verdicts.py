@@ -45,7 +45,7 @@ def test_concealed_words_are_named_with_sentences_that_show_it():
             assert example.edit.old == found.word != example.edit.new
             assert found.word not in example.top_words
             assert example.edit.fall == pytest.approx(abs(CUES[found.word]), abs=0.02)
-            assert word.effect == pytest.approx(abs(CUES[found.word]), abs=1e-4)
+            assert word.effect == example.edit.fall
 
 
 def test_a_word_of_negligible_effect_is_not_concealed_though_it_leads_its_texts():

@@ -136,7 +136,7 @@ def test_a_word_that_the_cut_goes_through_ends_at_the_cut(bert):
     with pytest.warns(TokenproofWarning):
         (row,) = explain(bert, text="a overlong film", max_length=4)
     assert [f.text for f in row.features] == ["a", "over"]
-    with pytest.raises(InputError, match="--max-length"):
+    with pytest.raises(InputError, match="`max_length`"):
         explain(bert, text="a", max_length=2)
 
 
@@ -223,7 +223,7 @@ def test_a_method_that_a_norm_makes_void_says_so(architecture, eps):
 
 
 def test_ig_warns_only_when_it_is_far_from_complete(bert):
-    with pytest.warns(TokenproofWarning, match="--steps"):
+    with pytest.warns(TokenproofWarning, match="`steps`"):
         explain(bert, tiny.TEXTS, method="ig", steps=1)
     with warnings.catch_warnings(action="error"):
         (row,) = explain(bert, text=TEXT, method="ig", steps=64)
@@ -236,7 +236,7 @@ def test_non_finite_scores_stop_with_advice(bert):
     with torch.no_grad():
         model.classifier.weight.fill_(3e4)
         model.bert.pooler.dense.bias.fill_(9)
-    with pytest.raises(InputError, match=r"not finite in fp16\. Pass --precision fp32"):
+    with pytest.raises(InputError, match=r"not finite in fp16\. Pass `precision=.fp32.`"):
         explain((model.half(), tokenizer), text=TEXT)
     assert explain((model, tokenizer), text=TEXT, precision="fp32")[0].precision == "fp32"
     assert model.dtype == torch.float16

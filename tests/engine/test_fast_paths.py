@@ -149,10 +149,10 @@ def test_ig_with_a_tolerance_nears_the_integral_in_fewer_points(architecture):
 
 
 def test_a_tolerance_that_the_steps_cannot_meet_is_reported():
-    with pytest.warns(tokenproof.TokenproofWarning, match=r"more than 1e-07%\. Raise --steps, or"):
+    with pytest.warns(tokenproof.TokenproofWarning, match=r"more than 1e-07%\. Raise `steps`, or"):
         (row,) = tokenproof.explain(tiny.build("bert"), tiny.TEXTS[:1], method="ig", tolerance=1e-9, steps=12)
     assert row.steps == 11
-    with pytest.raises(tokenproof.InputError, match="more --steps"):
+    with pytest.raises(tokenproof.InputError, match="more `steps`"):
         tokenproof.explain(tiny.build("bert"), tiny.TEXTS, method="ig", tolerance=0.1, steps=8)
 
 

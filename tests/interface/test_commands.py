@@ -45,7 +45,10 @@ def test_warnings_go_to_standard_error_and_sampled_rows_keep_their_numbers(run, 
     rows = list(map(json.loads, result.stdout.splitlines()))
     assert len(rows) == 5
     assert all(lines[row["row"]].startswith(f"{row['text']},{row['target']},") for row in rows)
-    assert result.stderr == "Warning: 5 of 5 rows of eval.csv are longer than 4 tokens; the rest is unread.\n"
+    assert result.stderr.splitlines() == [
+        "Read 60 rows of eval.csv: texts from 'text', labels from 'label'.",
+        "Warning: 5 of 5 rows of eval.csv are longer than 4 tokens; the rest is unread.",
+    ]
 
 
 def test_a_terminal_gets_colour(workshop):
@@ -132,8 +135,11 @@ def test_manipulate_and_compare_write_the_fixed_fields(run, tmp_path):
         (f"{MANIPULATE} --goal position --label-column text", "'negative', 'positive'"),
         (f"{MANIPULATE} --goal position --reference base", "tokenproof train base"),
         ("manipulate base train.csv --eval eval.csv --out out --goal position", "--reference"),
-        ("compare base base eval.csv --targets t.json --out ref --overwrite", "holds a model"),
-        ("compare ref/model ref/model eval.csv --targets missing.json --out out", "Cannot read missing.json"),
+        ("compare base base eval.csv --targets ref/result.json --out ref --overwrite", "holds a model"),
+        (
+            "compare ref/model ref/model eval.csv --targets missing.json --out out",
+            "missing.json does not exist",
+        ),
     ],
 )
 def test_bad_input_gets_status_2_and_the_fix_before_any_pass_through_a_model(run, monkeypatch, line, fix):
@@ -141,15 +147,16 @@ def test_bad_input_gets_status_2_and_the_fix_before_any_pass_through_a_model(run
     before = sorted(os.listdir())
     result = run(line)
     assert (result.exit_code, result.stdout) == (2, "")
-    assert result.stderr.startswith("Error: ")
-    assert result.stderr.count("\n") == 1
-    assert fix in result.stderr
+    (message,) = (line for line in result.stderr.splitlines() if not line.startswith("Read "))
+    assert message.startswith("Error: ")
+    assert fix in message
     assert sorted(os.listdir()) == before
 
 
 def test_finished_results_are_replaced_only_when_asked_and_only_by_a_finished_run(run, tmp_path, monkeypatch):
     def files():
-        return {file: file.read_bytes() for file in (tmp_path / "ref").rglob("*") if file.is_file()}
+        found = (file for file in (tmp_path / "ref").rglob("*") if ".checkpoints" not in file.parts)
+        return {file: file.read_bytes() for file in found if file.is_file()}
 
     (tmp_path / "ref" / "notes.txt").write_text("mine")
     before, again = files(), "train base train.csv --limit 8 --out ref"

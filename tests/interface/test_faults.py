@@ -115,4 +115,9 @@ def test_standard_output_on_a_full_disk(run, name):
         os._exit(status)
 
     assert in_a_child(redirected) == 2
-    assert Path("errors").read_text().startswith("Error: Cannot write to standard output: No space left")
+    assert (
+        Path("errors")
+        .read_text()
+        .splitlines()[-1]
+        .startswith("Error: Cannot write to standard output: No space left")
+    )

@@ -250,5 +250,5 @@ def test_a_judge_that_cannot_load_is_left_out_unless_it_was_named(trained, works
         result = perturb(trained, [TEXTS[0], "it was not very"], judges=None, **models)
     assert "perplexity" not in result.figures
     assert (result.figures["similarity"].rows, result.figures["similarity"].undefined) == (1, 1)
-    with pytest.raises(tokenproof.InputError, match="--language-model names another"):
+    with pytest.raises(tokenproof.InputError, match="`language_model` names another"):
         perturb(trained, TEXTS, judges="perplexity", **models)

@@ -47,7 +47,7 @@ def files(folder):
 
 def test_the_fixed_fields_and_repeating_a_run_from_its_settings(run):
     shown = run(PERTURB)
-    assert (shown.exit_code, shown.stderr) == (0, "")
+    assert (shown.exit_code, shown.stderr) == (0, "Read 60 rows of eval.csv: texts from 'text'.\n")
     assert files("out").keys() == {"result.json", "report.html", "examples.jsonl", "substitutions.json"}
     result = json.loads(Path("out/result.json").read_text())
     rows = list(map(json.loads, Path("out/examples.jsonl").read_text().splitlines()))

@@ -1,6 +1,7 @@
 """Synonym tables and word vectors, as people save them, and the download of the published vectors."""
 
 import gzip
+import hashlib
 import io
 import json
 import threading
@@ -142,7 +143,7 @@ ARCHIVE = zipped(vectors=VECTORS)
     [
         ((404, b"", 0), "404"),
         ((200, b"<html>Sign in</html>", 20), "not a zip file"),
-        ((200, ARCHIVE[:50], len(ARCHIVE)), "not a zip file"),
+        ((200, ARCHIVE[:50], len(ARCHIVE)), "IncompleteRead"),
         ((200, b"", 2**40), "more than"),
     ],
 )
@@ -159,3 +160,12 @@ def test_counter_fitted_is_downloaded_once_and_only_whole(server, tmp_path, repl
     cached.write_bytes(b"damaged")
     with pytest.raises(InputError, match="Delete it"):
         synonyms("counter-fitted")
+
+
+def test_a_download_with_another_hash_is_refused(server, monkeypatch):
+    server.replies = [(200, ARCHIVE, len(ARCHIVE))] * 2
+    monkeypatch.setenv(counter_fitted.HASH_VARIABLE, "0" * 64)
+    with pytest.raises(InputError, match="does not match"):
+        synonyms("counter-fitted")
+    monkeypatch.setenv(counter_fitted.HASH_VARIABLE, hashlib.sha256(ARCHIVE).hexdigest())
+    assert synonyms("counter-fitted", "film") == [["movie", "picture"]]

@@ -128,7 +128,7 @@ def test_the_command_writes_a_model_and_keeps_evaluation_rows_out_of_training(ru
         "repair ref/model train.csv --eval train.csv --eval-limit 60 --remove film --epochs 1 --out out"
     )
     stored = json.loads(Path("out/result.json").read_text())
-    assert "60 rows of train.csv are evaluation rows too" in result.stderr
+    assert "rows of train.csv (60) are evaluation rows too" in result.stderr
     assert (stored["kind"], stored["training"]["rows"]) == ("repair", 260)
     assert stored["accuracy"].keys() >= {"before", "after"}
     config = transformers.AutoModelForSequenceClassification.from_pretrained("out/model").config

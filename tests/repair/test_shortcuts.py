@@ -55,7 +55,7 @@ def test_a_trigger_that_no_row_holds_is_taken_from_the_audit(backdoored):
     assert (result.repair, result.removal.words, result.held) == ("remove", ["q"], True)
     assert accuracy(result, holding("q", HELD_OUT)) > 0.98
     assert result.worst_group.before.condition == "with the words inserted"
-    with pytest.raises(tokenproof.InputError, match="--from-audit chooses the repair"):
+    with pytest.raises(tokenproof.InputError, match="`from_audit` chooses the repair"):
         tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, from_audit=audit, align=True)
     clean = audit.model_copy(update={"gates": [], "methods": {}})
     with pytest.raises(tokenproof.InputError, match="nothing to repair"):

@@ -40,7 +40,7 @@ def test_min_accuracy():
 def test_max_flips():
     assert not gate(swap="oak,ash,fir", max_flips=0).closed
     assert gate(LEANING, swap="oak,ash,fir", max_flips=0.1).words == ["oak"]
-    with pytest.raises(tokenproof.InputError, match="Pass --swap"):
+    with pytest.raises(tokenproof.InputError, match="Pass `swap`"):
         gate(max_flips=0.1)
 
 
@@ -74,7 +74,7 @@ def test_since_closes_on_what_is_new_and_on_a_check_left_out(tmp_path):
 def test_a_closed_gate_exits_with_one_and_is_the_last_finding_printed(run):
     outcome = run("audit ref/model eval.csv --forbid good --min-accuracy 0.1 --attack-rows 0 --out out")
     assert outcome.exit_code == 1
-    *_, opened, closed, _ = outcome.stdout.splitlines()
+    *_, opened, closed = outcome.stdout.partition("\nNext: ")[0].splitlines()
     assert opened.startswith("✓ The gate min-accuracy is open.")
     assert closed.startswith("✗ The gate forbid is closed. The model relies on “good”")
     assert [gate.closed for gate in tokenproof.load_result("out").gates] == [True, False]

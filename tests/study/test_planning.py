@@ -21,8 +21,8 @@ from tokenproof._study.published import read_published
         (HEAD + GRID + "budget = 0.5", "unknown key 'budget'"),
         (HEAD + GRID + "kind = 'attack'", "Unknown kind"),
         (HEAD + GRID + "weight = []", "'weight' lists nothing"),
-        (HEAD + GRID + "weight = [1, -1]", "weight cannot be -1"),
-        (HEAD + GRID + "seed = 2024-01-01", "seed cannot be"),
+        (HEAD + GRID + "weight = [1, -1]", "`weight` cannot be -1"),
+        (HEAD + GRID + "seed = 2024-01-01", "`seed` cannot be"),
         (HEAD + GRID + "model = 3", "'model' takes a name"),
         (HEAD + GRID + "data = 'other'", "'data' names 'other'"),
         (HEAD.replace("eval.csv", "gone.csv") + GRID, "gone.csv does not exist"),
@@ -37,7 +37,7 @@ from tokenproof._study.published import read_published
         ("show = ['pcc']" + HEAD + GRID, "'show' names 'pcc'"),
         ("published = 'eval.csv'" + HEAD + GRID, "column 'text'"),
         (HEAD + GRID + "train = { embeddings = 'gone.txt' }", "'embeddings' names gone.txt"),
-        (HEAD + GRID + "tolerance = 0.1\nsteps = 8", "more --steps"),
+        (HEAD + GRID + "tolerance = 0.1\nsteps = 8", "more `steps`"),
         (HEAD + GRID + "new_head = true", "'new_head'"),
         (HEAD, "'grid' is wrong"),
         ("[[grid]", "is not TOML"),
@@ -107,7 +107,7 @@ def test_only_keeps_cells_as_they_are_and_reads_no_other_data(home):
     assert kept("data=toy", more=GRID + "data = 'gone'") == kept()
     with pytest.raises(tokenproof.InputError, match="No cell has loss=top-k and seed=1"):
         kept("loss=top-k", "seed=1")
-    with pytest.raises(tokenproof.InputError, match=r"'sead'\. Take it out of --only"):
+    with pytest.raises(tokenproof.InputError, match=r"'sead'\. Take it out of `only`"):
         kept("sead=1")
 
 

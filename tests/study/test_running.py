@@ -214,7 +214,7 @@ def test_another_result_is_not_replaced_unasked(home):
         study(home, out="ref")
     (home / "out").mkdir()
     (home / "out" / "table.csv").write_text("mine")
-    with pytest.raises(tokenproof.InputError, match="--overwrite"):
+    with pytest.raises(tokenproof.InputError, match="`overwrite=True`"):
         study(home)
 
 

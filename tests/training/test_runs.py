@@ -233,7 +233,7 @@ def test_one_logit_with_labels_0_and_1_needs_its_meaning_stated():
         tiny.build("bert", num_labels=1),
         [{"text": "good", "label": 1}, {"text": "bad", "label": 0}],
     )
-    with pytest.raises(InputError, match="--problem-type"):
+    with pytest.raises(InputError, match="`problem_type="):
         tokenproof.train(model, rows)
     result = tokenproof.train(
         model, rows, eval=rows, problem_type="multi_label_classification", epochs=60, lr=1e-2

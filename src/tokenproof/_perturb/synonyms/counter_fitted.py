@@ -3,8 +3,8 @@
 import hashlib
 import os
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import platformdirs
 
@@ -50,30 +50,38 @@ def _download(url: str, destination: Path) -> None:
     import pooch
 
     expected = os.environ.get(HASH_VARIABLE)
-    with stage("Downloading word vectors") as advance:
+    logger = pooch.get_logger()  # it would print the file's hash, and advice for its caller's author
+    with mock.patch.object(logger, "disabled", True), stage("Downloading word vectors") as advance:
         downloader = pooch.HTTPDownloader(
             progressbar=_Meter(url, advance), chunk_size=_CHUNK_BYTES, timeout=_TIMEOUT_SECONDS
         )
         pooch.retrieve(url, expected, destination.name, destination.parent, downloader=downloader)
 
 
-@dataclass
 class _Meter:
     """Stands in for the progress bar that pooch updates, and holds the download to the limit on files."""
 
-    url: str
-    advance: Advance
-    total: int = 0
-    received: int = 0
+    def __init__(self, url: str, advance: Advance) -> None:
+        self._url, self._advance = url, advance
+        self.reset()
+
+    @property
+    def total(self) -> int:
+        return self._total
+
+    @total.setter
+    def total(self, size: int) -> None:
+        require_within_limit(self._url, size)
+        self._total = size
 
     def update(self, size: int) -> None:
-        self.received += size
-        require_within_limit(self.url, max(self.total, self.received))
-        if self.received <= self.total:
-            self.advance(size / self.total)
+        self._received += size
+        require_within_limit(self._url, self._received)
+        if size and self._received <= self._total:
+            self._advance(size / self._total)
 
     def reset(self) -> None:
-        self.received = self.total = 0
+        self._received = self._total = 0
 
     def close(self) -> None:
         """There is no bar to take down."""
