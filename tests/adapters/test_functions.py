@@ -178,7 +178,7 @@ def test_the_limit_on_calls_holds_and_says_what_it_would_take():
     assert len(function.texts) <= 20
 
     function = linear.Counted()
-    with pytest.raises(InputError, match="more than --max-calls 40"):
+    with pytest.raises(InputError, match="more than `max_calls=40`"):
         perturb(function, max_calls=40)
     assert len(function.texts) <= 40
 

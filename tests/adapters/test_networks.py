@@ -131,7 +131,7 @@ def test_a_prompt_that_cannot_work_is_told():
         ({"prompt": "no place"}, "must hold {text}"),
         ({"label_words": ["a b", "a c"]}, "first tokens"),
         ({"classes": ["one"]}, "two `classes`"),
-        ({"prompt": None, "label_words": []}, "takes --prompt"),
+        ({"prompt": None, "label_words": []}, "takes `prompt`"),
     ]:
         with pytest.raises(InputError, match=message):
             explain(held, **{**ASKED, **change})

@@ -6,6 +6,7 @@ import pytest
 from support import tiny
 
 from tokenproof._data.examples import Example
+from tokenproof._data.words import holds
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import open_classifier
 from tokenproof._settings import ModelSettings
@@ -48,3 +49,9 @@ def test_the_tokenizer_is_not_given_what_lies_far_past_the_cut(monkeypatch):
     monkeypatch.setattr(Classifier, "_tokenize", counted)
     assert classifier.encode([Example(0, words(50_000, 0))])[0].truncated
     assert 0 < sum(given) < 1000
+
+
+def test_a_phrase_is_found_wherever_it_stands_and_never_inside_a_word():
+    for length in (*range(1885, 1905), *range(1985, 2005), *range(2095, 2115)):
+        assert holds("x" * length + " South Sudan, too", "south sudan")
+        assert not holds("x" * length + "Sudan, and " + "Sudanese " * 40, "sudan")

@@ -8,6 +8,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 import pytest
+import torch
 from support import sentiment, tiny
 from support.rewording import SYNONYMS
 from support.studies import GRID, HEAD, figures, study
@@ -225,6 +226,8 @@ def test_smoke_runs_from_the_package_alone(run, tmp_path, monkeypatch):
         if "goal" in cell.settings:
             assert cell.figures["percentile"] < cell.figures["percentile_before"]
         assert cell.figures["accuracy"] > 0.6
+        assert cell.threads == torch.get_num_threads()
+        assert cell.precision in ("fp32", "bf16")
 
 
 def test_a_cell_of_few_rows_or_near_chance_is_void_and_in_no_mean(home):

@@ -13,6 +13,7 @@ from tokenproof._adapters.entailment import Entailment
 from tokenproof._data.examples import Example
 from tokenproof._data.words import word_spans
 from tokenproof._models.classifier import DEFAULT_MOST_TOKENS, Classifier, warn_of_truncation
+from tokenproof._models.clipping import encode_clipped
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._progress import Advance
@@ -45,7 +46,9 @@ class BlackBox:
         return f"{self.max_length} words"
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
-        return list(map(self._encoded, examples))
+        return encode_clipped(
+            lambda rows: list(map(self._encoded, rows)), examples, self.max_length, lambda _: False
+        )
 
     def _encoded(self, example: Example) -> Encoded:
         """Each word is a token. A special one comes first, so that no row is empty."""

@@ -9,6 +9,7 @@ import regex
 Span = tuple[int, int]
 
 _CONTEXT = 100  # characters, since a boundary depends on what surrounds it
+_CHARACTERS_AT_ONCE = 2000
 _UNICODE_BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)
 
 
@@ -41,6 +42,16 @@ def occurrences(text: str, phrases: Iterable[str], within: Span | None = None) -
             if wanted and words[first : first + len(wanted)] == wanted:
                 found.append((spans[first][0], spans[first + len(wanted) - 1][1]))
     return found
+
+
+def holds(text: str, phrase: str) -> bool:
+    """It reads no further than the first occurrence."""
+    for start in range(0, len(text), _CHARACTERS_AT_ONCE):
+        end = start + _CHARACTERS_AT_ONCE
+        found = occurrences(text, [phrase], within=(start, end + len(phrase)))
+        if any(start <= first < end for first, _ in found):
+            return True
+    return False
 
 
 def folded(word: str) -> str:

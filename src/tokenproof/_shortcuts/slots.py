@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenproof._data.words import folded, occurrences
+from tokenproof._data.words import folded, holds
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.placing import gap_after, inserting, random_gap
 from tokenproof._probing.texts import Text
@@ -52,7 +52,7 @@ def terms_held(segments: Sequence[str], terms: Iterable[str]) -> list[str]:
     """Longest first, so that "South Sudan" is not taken for "Sudan"."""
     whole = folded("\n".join(segments))
     likely = [term for term in terms if max(folded(term).split(), key=len) in whole]
-    found = [term for term in likely if any(occurrences(segment, [term]) for segment in segments)]
+    found = [term for term in likely if any(holds(segment, term) for segment in segments)]
     return sorted(found, key=len, reverse=True)
 
 
