@@ -17,7 +17,7 @@ ProblemType = Literal["single_label_classification", "multi_label_classification
 Precision = Literal["auto", "fp32", "bf16"]
 Unit = Literal["word", "token"]
 Pool = Literal["sum", "mean"]
-Baseline = Literal["zero", "mask", "pad"]
+PathStart = Literal["zero", "mask", "pad"]
 Averaging = Literal["equations", "authors"]
 
 _SWAP_FORMS = "a,b,c, a file with one on each line, or @identities, @countries or @names"
@@ -153,7 +153,7 @@ class MethodSettings(Settings):
         gt=0,
         lt=1,
     )
-    baseline: Baseline = _option("zero", "Where the path of ig starts.")
+    baseline: PathStart = _option("zero", "Where the path of ig starts.")
     log_odds: bool = _option(False, "Explain the class's log-odds instead of its logit.")
 
 

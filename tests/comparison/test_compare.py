@@ -125,3 +125,19 @@ def test_models_with_different_tokenizers_are_refused(trained):
     other = tiny.build("roberta", id2label={0: "negative", 1: "positive"}, num_labels=2)
     with pytest.raises(InputError, match="different tokens"):
         tokenproof.compare(trained, other, ROWS, targets=TARGETS)
+
+
+def test_a_stopped_comparison_repeats_no_pass_and_tidies_up(workshop, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = workshop / "ref" / "model"
+    arguments, options = (model, model, workshop / "eval.csv"), {"targets": ["good"], "occlusion_budget": 1}
+    whole = tokenproof.compare(*arguments, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr("tokenproof._comparison.measure.conclude", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            tokenproof.compare(*arguments, out=tmp_path, **options)
+    monkeypatch.delattr("tokenproof._study.memory.run_whole")
+    assert tokenproof.compare(*arguments, out=tmp_path, **options).percentile == whole.percentile
+    assert not list(tmp_path.glob(".*"))

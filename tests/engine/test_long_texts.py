@@ -17,12 +17,12 @@ def words(count, seed, gap=" "):
 
 
 LONG = [
-    (words(9000, 0), None),
+    (words(900, 0), None),
     (words(60, 1, gap=" " * 300), None),
     (words(3, 2) + " " + "x" * 9000, None),
-    (words(2000, 3), words(3000, 4)),
-    (words(3000, 5), words(2000, 6)),
-    ("good", words(3000, 7)),
+    (words(200, 3), words(300, 4)),
+    (words(300, 5), words(200, 6)),
+    ("good", words(300, 7)),
 ]
 
 

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
+from tokenproof._api.identity import digest_of, identity_of_model
 from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
@@ -13,12 +15,14 @@ from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.sources import DataSource
 from tokenproof._goals.goals import mark
 from tokenproof._goals.targets import Targets
-from tokenproof._models.sources import ModelSource, open_to_measure
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.sources import ModelSource, name_of, open_to_measure
 from tokenproof._progress import expect
-from tokenproof._results.output import MEASURED
+from tokenproof._results.output import COMPARED
 from tokenproof._results.runs import Comparison
-from tokenproof._results.stored import load_targets
+from tokenproof._results.stored import PASSES, load_targets
 from tokenproof._settings import CompareSettings
+from tokenproof._study.memory import PassCache
 
 
 @takes(CompareSettings)
@@ -37,15 +41,15 @@ def compare(
     """Measure accuracy, the targets' ranks, and reliance on them, for both models on labelled rows.
 
     `targets` is a targets.json, its content, a result's `targets`, or a list of words.
-    With no `out`, nothing is written.
+    With no `out`, nothing is written. With one, the same call resumes, unless a model is a live one.
     """
     settings = CompareSettings.parse(options)
     with running(
-        out, overwrite, progress, MEASURED, reference=reference, model=model, data=data, targets=targets
+        out, overwrite, progress, COMPARED, reference=reference, model=model, data=data, targets=targets
     ) as run:
         aims = load_targets(targets)
         examples = read_for_goal(data, aims.goal, settings)
-        classifiers = [open_to_measure(source, tokenizer, settings) for source in (reference, model)]
+        classifiers = [_opened(source, tokenizer, settings, run.out) for source in (reference, model)]
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
         if isinstance(targets, list | tuple):
             aims = aims.model_copy(update={"method": default_method(after.classifier.network)})
@@ -59,3 +63,11 @@ def compare(
                 **run.record(settings, after.classifier, {"data": examples}), **dict(findings), targets=aims
             )
         )
+
+
+def _opened(source: ModelSource, tokenizer: Any, settings: CompareSettings, out: Path | None) -> Classifier:
+    """Its passes are kept while the run lasts. A live model's code could change while its weights do not."""
+    classifier = open_to_measure(source, tokenizer, settings)
+    if out is None or name_of(source) is None:
+        return classifier
+    return classifier.delegating(PassCache(out / PASSES / digest_of(identity_of_model(classifier))[:16]))

@@ -24,7 +24,7 @@ from tokenproof._probing.record import Record
 from tokenproof._progress import expect, followed_by
 from tokenproof._repair import align, checks, harden, remove, swap
 from tokenproof._repair.counterfactuals import Counterfactual
-from tokenproof._repair.figures import Audits, Kind, RepairFigures
+from tokenproof._repair.figures import Audits, RepairFigures, RepairKind
 from tokenproof._repair.from_audit import repair_for
 from tokenproof._repair.trainer import retrain
 from tokenproof._repair.training_rows import RepairLoss
@@ -168,9 +168,9 @@ def _as_found(settings: RepairSettings, audit: AuditResult) -> RepairSettings:
     return settings.updated(**found | ({"method": settings.method} if settings.method else {}))
 
 
-def _kind(settings: RepairSettings) -> Kind:
+def _kind(settings: RepairSettings) -> RepairKind:
     """With everything else that can be refused before a file or a model is read."""
-    asked: dict[Kind, object] = {
+    asked: dict[RepairKind, object] = {
         "remove": settings.remove,
         "swap": settings.swap,
         "align": settings.align,

@@ -20,7 +20,7 @@ from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import stored_outcome
 from tokenproof._study.cells import Cell
 from tokenproof._study.plan import Plan, plan
-from tokenproof._study.running import Outcomes, cells_left, run_cells
+from tokenproof._study.running import CellOutcomes, cells_left, run_cells
 from tokenproof._study.soundness import reasons_void
 
 _CALLS: dict[str, Callable[..., Any]] = {"train": train, "manipulate": manipulate, "perturb": perturb}
@@ -49,7 +49,7 @@ def study(
         claimed, overwrite or _holds_the_study(folder, name), progress, TABULATED, study=name
     ) as run:
         every = [*planned.references, *planned.cells]
-        outcomes: Outcomes = {
+        outcomes: CellOutcomes = {
             c.name: stored for c in every if (stored := stored_outcome(cell_folder / c.name))
         }
         if not settings.dry_run and (left := cells_left(planned, outcomes)):
@@ -69,7 +69,7 @@ def _holds_the_study(folder: Path, name: str) -> bool:
     return earlier.kind == "study" and Path(earlier.settings["study"]).name == Path(name).name
 
 
-def _result(planned: Plan, outcomes: Outcomes, settings: StudySettings, run: Running) -> StudyResult:
+def _result(planned: Plan, outcomes: CellOutcomes, settings: StudySettings, run: Running) -> StudyResult:
     def described(cell: Cell) -> StudyCell:
         outcome = outcomes.get(cell.name)
         if (

@@ -7,7 +7,7 @@ import numpy as np
 
 from tokenproof._audit.figures import EditCheck
 from tokenproof._audit.reliance import probe_reliance
-from tokenproof._audit.search import Edit, Editor, Search, WordEffect
+from tokenproof._audit.search import CueSearch, EditKind, Editor, WordEffect
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Measurements, Prober
@@ -54,10 +54,10 @@ def measure(prober: Prober, budget: float, seed: int) -> Evidence:
     lexicon = Lexicon.read(prober, _LEXICON * budget, seed)
     substitutes = Substitutes(prober.texts, lexicon.strength, seed)
     masking, natural = (Editor(prober.measured, substitutes, edit) for edit in ("mask", "replace"))
-    search = Search(prober, lexicon, masking)
+    search = CueSearch(prober, lexicon, masking)
     edits = _compare_edits(search, natural, _TRIAL * budget)
     if edits.used == "replace":
-        search = Search(prober, lexicon, natural)
+        search = CueSearch(prober, lexicon, natural)
 
     search.screen(_SCREENING * budget)
     groups = search.follow_cues()
@@ -80,7 +80,7 @@ def measure(prober: Prober, budget: float, seed: int) -> Evidence:
     )
 
 
-def _compare_edits(search: Search, natural: Editor, budget: float) -> EditCheck:
+def _compare_edits(search: CueSearch, natural: Editor, budget: float) -> EditCheck:
     """Mask and replace each text's strongest cue, and a word that does nothing alone."""
 
     def both(text: int, word: str) -> tuple[Probe, Probe]:
@@ -103,5 +103,5 @@ def _compare_edits(search: Search, natural: Editor, budget: float) -> EditCheck:
 
     on_cues, on_idle = share_of(*disagreement(cues)), share_of(*disagreement(idle))
     notices = on_cues.low > _MOST_CUE_DISAGREEMENT or on_idle.low > _MOST_IDLE_DISAGREEMENT
-    used: Edit = "replace" if notices else "mask"
+    used: EditKind = "replace" if notices else "mask"
     return EditCheck(cues=on_cues, idle_words=on_idle, used=used)

@@ -16,9 +16,9 @@ from tokenproof._audit.thresholds import Thresholds
 from tokenproof._probing.texts import Text
 from tokenproof._statistics.shares import screened_q_values
 
-Kind = Literal["concealed", "decoy", "position", "other-logits", "logit-only"]
+PatternKind = Literal["concealed", "decoy", "position", "other-logits", "logit-only"]
 """The last two come from explaining a logit, and do no harm that is counted."""
-Subject = tuple[Kind, str | int]
+PatternSubject = tuple[PatternKind, str | int]
 
 _FARTHEST_POSITION = 32
 _LEAST_NEW = 0.2
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Pattern:
-    kind: Kind
+    kind: PatternKind
     subject: str | int
     """A word, or a position in tokens, where 1 is a text's first and −1 its last."""
     trials: list[Trial]
@@ -55,7 +55,7 @@ def patterns_of(
     displays: Mapping[str, Sequence[Display]], thresholds: Thresholds
 ) -> dict[str, list[Pattern]]:
     """Per method, the most harmful first."""
-    series: dict[tuple[str, Subject], list[Trial]] = defaultdict(list)
+    series: dict[tuple[str, PatternSubject], list[Trial]] = defaultdict(list)
     for method, texts in displays.items():
         for display in texts:
             for tried, trial in _trials(display):
@@ -81,7 +81,7 @@ def patterns_of(
     }
 
 
-def _trials(display: Display) -> Iterator[tuple[Subject, Trial]]:
+def _trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
     text = display.grounds.text
     for word, status in display.statuses.items():
         best_shown = max(text.places[word], key=lambda n: display.scores[n])

@@ -18,7 +18,7 @@ from tokenproof._probing.measurements import Fall, Measurements, Prober
 from tokenproof._probing.substitutes import Substitutes
 from tokenproof._probing.texts import FEWEST_WORDS
 
-Edit = Literal["mask", "replace"]
+EditKind = Literal["mask", "replace"]
 
 _ROUNDING = 1e-4
 _SINGLE_CUES = 2
@@ -37,7 +37,7 @@ class Editor:
 
     measured: Measurements
     substitutes: Substitutes
-    edit: Edit
+    edit: EditKind
     _probes: dict[tuple[int, tuple[str, ...]], Probe] = field(default_factory=dict, init=False)
 
     def probe(self, text: int, words: Sequence[str]) -> Probe:
@@ -66,7 +66,7 @@ class WordEffect:
 
 
 @dataclass(frozen=True)
-class Search:
+class CueSearch:
     prober: Prober
     lexicon: Lexicon
     editor: Editor

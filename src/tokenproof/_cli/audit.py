@@ -5,7 +5,16 @@ import typer
 
 import tokenproof
 from tokenproof._adapters.imported import named_in_shell
-from tokenproof._cli.command import BLOCKED, AnyModel, Data, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._cli.command import (
+    BLOCKED,
+    AnyModelArgument,
+    Data,
+    OutFolder,
+    Overwrite,
+    Quiet,
+    command,
+    show,
+)
 from tokenproof._settings import AuditSettings
 
 _EXPLANATIONS_HELP = "Scores made elsewhere, in the form of explain's lines, to grade beside ours."
@@ -16,7 +25,7 @@ _SINCE_HELP = "The folder of an earlier audit. Exit with 1 if this one finds som
 
 @command(AuditSettings)
 def audit(
-    model: AnyModel,
+    model: AnyModelArgument,
     data: Data,
     out: OutFolder,
     explanations: Annotated[Path | None, typer.Option(metavar="FILE", help=_EXPLANATIONS_HELP)] = None,

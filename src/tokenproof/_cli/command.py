@@ -24,7 +24,7 @@ BLOCKED, BAD_INPUT = 1, 2
 _MODEL_HELP = "A folder, or a hub name, which may end in @revision."
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP, show_default=False)]
 _ANY_MODEL_HELP = f"{_MODEL_HELP} Or module:name, for a function or other object of your own."
-AnyModel = Annotated[str, typer.Argument(metavar="MODEL", help=_ANY_MODEL_HELP, show_default=False)]
+AnyModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=_ANY_MODEL_HELP, show_default=False)]
 DATA_HELP = "A CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or a hub data set such as sst2:train."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 OutFolder = Annotated[

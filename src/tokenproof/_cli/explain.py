@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from tokenproof._adapters.imported import named_in_shell
-from tokenproof._cli.command import DATA_HELP, AnyModel, Overwrite, Quiet, command, printing
+from tokenproof._cli.command import DATA_HELP, AnyModelArgument, Overwrite, Quiet, command, printing
 from tokenproof._settings import ExplainSettings
 
 
 @command(ExplainSettings)
 def explain(
-    model: AnyModel,
+    model: AnyModelArgument,
     data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
     text: Annotated[list[str] | None, typer.Option(help="A text to explain. Repeat it for several.")] = None,
     pair: Annotated[list[str] | None, typer.Option(help="The second text of a pair, one per --text.")] = None,

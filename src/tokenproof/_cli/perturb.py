@@ -4,7 +4,7 @@ import typer
 
 import tokenproof
 from tokenproof._adapters.imported import named_in_shell
-from tokenproof._cli.command import AnyModel, Data, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._cli.command import AnyModelArgument, Data, OutFolder, Overwrite, Quiet, command, show
 from tokenproof._settings import PerturbSettings
 
 _TRANSFER_HELP = "Another model on which to score the rewordings that were found."
@@ -12,7 +12,7 @@ _TRANSFER_HELP = "Another model on which to score the rewordings that were found
 
 @command(PerturbSettings)
 def perturb(
-    model: AnyModel,
+    model: AnyModelArgument,
     data: Data,
     out: OutFolder,
     transfer_model: Annotated[str | None, typer.Option(metavar="MODEL", help=_TRANSFER_HELP)] = None,

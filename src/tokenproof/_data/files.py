@@ -16,7 +16,7 @@ from tokenproof._data.workbooks import read_sheet
 from tokenproof._errors import InputError
 from tokenproof._settings import DataSettings
 
-Reader = Callable[[str, bytes, DataSettings], Table]
+FileReader = Callable[[str, bytes, DataSettings], Table]
 
 
 def read_file(path: Path, settings: DataSettings) -> Table:
@@ -50,7 +50,7 @@ def parse_json(source: str, text: str, line: int | None = None) -> Any:
         raise InputError(f"{source} has JSON nested too deeply or a number too long. Flatten it.") from None
 
 
-def _of_text(parse: Callable[[str, str, DataSettings], Table]) -> Reader:
+def _of_text(parse: Callable[[str, str, DataSettings], Table]) -> FileReader:
     def read(source: str, content: bytes, settings: DataSettings) -> Table:
         text, encoding = decode_data(source, content, settings.encoding)
         table = parse(source, text, settings)
@@ -114,7 +114,7 @@ def _xlsx(source: str, content: bytes, settings: DataSettings) -> Table:
     return replace(table, remarks=(f"sheet {sheet.name!r}", *table.remarks))
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FileReader] = {
     ".csv": _of_text(_csv),
     ".tsv": _of_text(_tsv),
     ".json": _of_text(_json),

@@ -14,7 +14,7 @@ from tokenproof._settings import DataSettings
 _FIELDS = ("text", "method", "target", "features")
 
 
-class Line(NamedTuple):
+class StoredExplanation(NamedTuple):
     target: Any
     spans: list[ScoredSpan]
 
@@ -22,7 +22,7 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class ExplanationFile:
     source: str
-    lines: dict[str, dict[tuple[str, ...], list[Line]]]
+    lines: dict[str, dict[tuple[str, ...], list[StoredExplanation]]]
     """By method, and then by text. A text may be explained for several classes."""
 
     @classmethod
@@ -34,7 +34,7 @@ class ExplanationFile:
         table = read_table(file, DataSettings())
         if missing := [name for name in _FIELDS if name not in table.names]:
             raise InputError(f"{table.source} has no {listing(missing)}. Each line needs {listing(_FIELDS)}.")
-        lines: dict[str, dict[tuple[str, ...], list[Line]]] = {}
+        lines: dict[str, dict[tuple[str, ...], list[StoredExplanation]]] = {}
         for number, cells in enumerate(table.rows()):
             line, where = (
                 dict(zip(table.names, cells, strict=True)),
@@ -48,7 +48,7 @@ class ExplanationFile:
             require_name(line["method"])
             example = Example(number, text, pair)
             same_text = lines.setdefault(line["method"], {}).setdefault(example.segments, [])
-            same_text.append(Line(line["target"], _spans(line["features"], example, where)))
+            same_text.append(StoredExplanation(line["target"], _spans(line["features"], example, where)))
         return cls(table.source, lines)
 
     def explains(self, example: Example) -> bool:

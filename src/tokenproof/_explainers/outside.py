@@ -9,7 +9,7 @@ from torch import Tensor
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
 from tokenproof._errors import InputError, first_line, listing, warn
-from tokenproof._explainers.files import ExplanationFile, Line
+from tokenproof._explainers.files import ExplanationFile, StoredExplanation
 from tokenproof._explainers.spans import ScoredSpan, checked, on_words, require_name
 from tokenproof._models.head import Head
 from tokenproof._probing.texts import PerWord, Text
@@ -96,11 +96,11 @@ class Outside:
         return {name: list(map(on_words, by_text, texts)) for name, by_text in spans.items()}
 
 
-def _line_for(lines: Sequence[Line], head: Head, classes: Tensor) -> Line | None:
+def _line_for(lines: Sequence[StoredExplanation], head: Head, classes: Tensor) -> StoredExplanation | None:
     """A target is matched as a label is: by its name, or else by its index."""
     answer = head.describe_classes(classes)
 
-    def is_the_answer(line: Line) -> bool:
+    def is_the_answer(line: StoredExplanation) -> bool:
         index = class_index(line.target, head.labels)
         return (str(line.target) if index is None else head.labels[index]).casefold() == answer.casefold()
 

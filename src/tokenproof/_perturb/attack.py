@@ -10,7 +10,7 @@ import numpy as np
 from tokenproof._errors import InputError, look_up
 from tokenproof._perturb.attempt import Attempt, Found, Search, Subject, run_searches
 from tokenproof._perturb.budgets import most_edits
-from tokenproof._perturb.constraints import CONSTRAINTS, GRAMMAR, Check, Constraint
+from tokenproof._perturb.constraints import CONSTRAINTS, GRAMMAR, Constraint, RewordingFilter
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording
 from tokenproof._perturb.searches import SEARCHES
@@ -31,7 +31,9 @@ class Attack:
     settings: PerturbSettings
 
     @classmethod
-    def of(cls, toolkit: Toolkit, synonyms: Any, search: Any, constraints: Sequence[str | Check]) -> "Attack":
+    def of(
+        cls, toolkit: Toolkit, synonyms: Any, search: Any, constraints: Sequence[str | RewordingFilter]
+    ) -> "Attack":
         """Each part is a name, or the user's own. The settings hold their names."""
         settings = toolkit.settings
         source = open_synonyms(synonyms, toolkit)
@@ -93,7 +95,9 @@ class Attack:
         ]
 
 
-def chosen_constraints(asked: Sequence[str | Check], synonyms: Any) -> dict[str, str | Check]:
+def chosen_constraints(
+    asked: Sequence[str | RewordingFilter], synonyms: Any
+) -> dict[str, str | RewordingFilter]:
     """By name: ours in the table's order, and then the user's own."""
     groups = {"default": tuple(CONSTRAINTS) if synonyms == "mlm" else GRAMMAR, "none": ()}
     groups |= {name: (name,) for name in CONSTRAINTS}
@@ -103,7 +107,7 @@ def chosen_constraints(asked: Sequence[str | Check], synonyms: Any) -> dict[str,
         if isinstance(constraint, str)
         for name in look_up(groups, constraint, "constraint")
     }
-    chosen: dict[str, str | Check] = {name: name for name in CONSTRAINTS if name in named}
+    chosen: dict[str, str | RewordingFilter] = {name: name for name in CONSTRAINTS if name in named}
     for constraint in asked:
         if not isinstance(constraint, str):
             name = name_of_part(constraint)

@@ -13,9 +13,9 @@ import numpy as np
 
 from tokenproof._errors import InputError
 from tokenproof._perturb.agreement import distance
-from tokenproof._perturb.constraints import Check
+from tokenproof._perturb.constraints import RewordingFilter
 from tokenproof._perturb.reader import Query, Reader, Reading
-from tokenproof._perturb.rewording import Key, Rewording
+from tokenproof._perturb.rewording import Rewording, SwapSet
 from tokenproof._progress import Advance, unheard
 
 Search = Callable[["Attempt"], Coroutine[Any, Any, Sequence[Rewording]]]
@@ -30,9 +30,9 @@ class Subject:
     reading: Reading
     synonyms: dict[int, list[str]]
     budget: int
-    objections: dict[Key, str | None] = field(default_factory=dict)
+    objections: dict[SwapSet, str | None] = field(default_factory=dict)
     """The name of the constraint that each rewording breaks, if any."""
-    readings: dict[tuple[Key, int | None], Reading] = field(default_factory=dict)
+    readings: dict[tuple[SwapSet, int | None], Reading] = field(default_factory=dict)
     """By rewording and zeroed word."""
 
     def reading_of(self, rewording: Rewording) -> Reading:
@@ -64,8 +64,8 @@ class Attempt:
         self.original, self.synonyms, self.budget = subject.original, subject.synonyms, subject.budget
         self.rng = rng
         self._subject = subject
-        self._rejected: dict[Key, str] = {}
-        self._queried: set[tuple[Key, int | None]] = set()
+        self._rejected: dict[SwapSet, str] = {}
+        self._queried: set[tuple[SwapSet, int | None]] = set()
         self._depth = 0
 
     async def allowed(self, rewordings: Sequence[Rewording]) -> list[bool]:
@@ -123,7 +123,7 @@ class Found:
 
 def run_searches(
     work: Sequence[tuple[Search, Attempt]],
-    checks: Mapping[str, Check],
+    checks: Mapping[str, RewordingFilter],
     reader: Reader,
     advance: Advance = unheard,
 ) -> list[Found]:
@@ -172,7 +172,7 @@ async def _verified(search: Search, attempt: Attempt) -> Found:
     return Found([attempt.original, *steps], dict(rejected), queries)
 
 
-def _check(needs: Sequence[_Need], checks: Mapping[str, Check]) -> None:
+def _check(needs: Sequence[_Need], checks: Mapping[str, RewordingFilter]) -> None:
     passing = {(need.subject, r._key): r for need in needs for r in need.checks}
     for name, allows in checks.items():
         verdicts = list(allows(list(passing.values()))) if passing else []
@@ -192,5 +192,5 @@ def _read(needs: Sequence[_Need], reader: Reader) -> None:
         subject.readings[key] = reading
 
 
-def _key(query: Query) -> tuple[Key, int | None]:
+def _key(query: Query) -> tuple[SwapSet, int | None]:
     return query.rewording._key, query.zeroed

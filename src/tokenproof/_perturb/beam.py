@@ -7,11 +7,11 @@ change an explanation almost independently, so adding up their effects forecasts
 import numpy as np
 
 from tokenproof._perturb.attempt import Attempt
-from tokenproof._perturb.rewording import Key, Rewording
+from tokenproof._perturb.rewording import Rewording, SwapSet
 
 _TRIED_PER_PLACE = 4  # forecasts are rough, so several are put to the model for each place in the beam
 
-Swap = tuple[int, str]
+WordSwap = tuple[int, str]
 
 
 async def beam(width: int, attempt: Attempt) -> list[Rewording]:
@@ -44,13 +44,13 @@ async def _ranked(attempt: Attempt, rewordings: list[Rewording]) -> list[tuple[f
 
 
 def _promising(
-    attempt: Attempt, parents: list[Rewording], effects: dict[Swap, np.ndarray], count: int
+    attempt: Attempt, parents: list[Rewording], effects: dict[WordSwap, np.ndarray], count: int
 ) -> list[Rewording]:
     """The parents' children with the lowest forecast correlation."""
     swaps, changes = list(effects), np.stack(list(effects.values()))
     forecasts = np.stack([_shape(attempt, parent) + changes for parent in parents])
     correlations = forecasts @ _shape(attempt, attempt.original) / np.linalg.norm(forecasts, axis=-1)
-    children: dict[Key, Rewording] = {}
+    children: dict[SwapSet, Rewording] = {}
     for place in np.argsort(correlations, axis=None, kind="stable"):
         parent, (index, new) = parents[place // len(swaps)], swaps[place % len(swaps)]
         if index not in parent.swaps:

@@ -10,7 +10,7 @@ from tokenproof._perturb.rewording import Rewording, Word, changes, passage_pair
 from tokenproof._perturb.tagging import PROPER_NOUNS
 from tokenproof._perturb.toolkit import Toolkit
 
-Check = Callable[[Sequence[Rewording]], Sequence[bool]]
+RewordingFilter = Callable[[Sequence[Rewording]], Sequence[bool]]
 
 _ARTICLE = regex.compile(r"(?i)(?<![\w'’-])(an?)\s\W*\Z")
 # English spells its articles by sound: an hour, a unit, an unknown.
@@ -23,7 +23,7 @@ _ENTAILMENT_CONTEXT = 5
 
 @dataclass(frozen=True)
 class Constraint:
-    allows: Check = lambda rewordings: [True] * len(rewordings)
+    allows: RewordingFilter = lambda rewordings: [True] * len(rewordings)
     spares: Callable[[Word], bool] = lambda word: False
     """Whether a word must stay whatever replaces it, so that nothing is spent on it."""
 

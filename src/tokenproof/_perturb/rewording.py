@@ -11,7 +11,7 @@ from tokenproof._perturb.figures import Edit
 _PASSAGE_WORDS = 64
 _SENTENCE_ENDS = ".!?…"
 
-Key = frozenset[tuple[int, str]]
+SwapSet = frozenset[tuple[int, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Rewording:
         return [Edit(start=w.start, end=w.end, old=w.text, new=new, segment=w.segment) for w, new in swapped]
 
     @property
-    def _key(self) -> Key:
+    def _key(self) -> SwapSet:
         return frozenset(self.swaps.items())
 
     def _spliced(self, segment: int) -> str:

@@ -12,7 +12,7 @@ from tokenproof._probing.texts import Text
 T = TypeVar("T")
 
 Operation = Literal["mask", "delete", "replace", "swap", "insert", "isolate"]
-Removal = Literal["mask", "delete"]
+RemovalKind = Literal["mask", "delete"]
 REMOVALS = ("mask", "delete")
 
 
@@ -32,7 +32,7 @@ class Probe(NamedTuple):
         return cls(text, "delete")
 
     @classmethod
-    def removing(cls, text: int, words: Sequence[int], removal: Removal = "mask") -> "Probe":
+    def removing(cls, text: int, words: Sequence[int], removal: RemovalKind = "mask") -> "Probe":
         return cls(text, removal, tuple(sorted(map(int, words)))) if len(words) else cls.intact(text)
 
 

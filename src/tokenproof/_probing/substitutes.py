@@ -17,7 +17,7 @@ _NEUTRAL_TYPES, _NEUTRAL_OCCURRENCES = 0.4, 0.7
 """A neutral word is among the weakest of the vocabulary, and of the running text."""
 _ENDING = 2  # letters, which in many languages give away the part of speech
 
-Kind = tuple[str, bool]
+WordKind = tuple[str, bool]
 
 
 class Substitutes:

@@ -6,7 +6,7 @@ from tokenproof._audit.figures import Audit
 from tokenproof._figures import Figures
 from tokenproof._statistics.figures import Change, Interval, Share
 
-Kind = Literal["remove", "swap", "align", "harden"]
+RepairKind = Literal["remove", "swap", "align", "harden"]
 
 
 class EditTest(Figures):
@@ -93,7 +93,7 @@ class Check(Figures):
 
 
 class RepairFigures(Figures):
-    repair: Kind
+    repair: RepairKind
     rows: int
     accuracy: Change
     balanced_accuracy: float | None = None

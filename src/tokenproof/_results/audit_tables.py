@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tokenproof._audit.figures import Audit, Discrepancy, Excerpt, Gate, RemovalExample
-from tokenproof._results.tables import Record
+from tokenproof._results.tables import TableRow
 from tokenproof._shortcuts.figures import EditedText
 
 _Rows = Iterator[tuple[Any, ...]]
@@ -12,7 +12,7 @@ _Rows = Iterator[tuple[Any, ...]]
 
 class Listing(NamedTuple):
     columns: Sequence[str]
-    records: list[Record]
+    records: list[TableRow]
 
 
 def listings(audit: Audit, gates: Iterable[Gate] = ()) -> dict[str, Listing]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, overload
 
-from tokenproof._results.tables import Record, frame_of
+from tokenproof._results.tables import TableRow, frame_of
 from tokenproof._results.views import drawn
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Explanation:
     def to_frame(self) -> "DataFrame":
         return Explanations((self,)).to_frame()
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[TableRow]:
         shared = self.row, self.id, self.method, self.prediction, self.target
         for feature in self.features:
             cells = (*shared, feature.segment, feature.start, feature.end, feature.text, feature.score)

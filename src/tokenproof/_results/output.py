@@ -21,6 +21,7 @@ from tokenproof._results.stored import (
     LATEX_TABLE,
     MEASUREMENTS,
     MODEL,
+    PASSES,
     PLOTS,
     REPORT,
     RESULT,
@@ -43,7 +44,7 @@ class Products:
     particular: tuple[str, ...] = ()
     has_model: bool = False
     scratch: str | None = None
-    """A file that serves only to resume the run, and goes when it ends well."""
+    """A file or folder that serves only to resume the run, and goes when it ends well."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -51,9 +52,9 @@ class Products:
         return (*self.particular, MODEL, TARGETS, REPORT, RESULT)
 
 
-MEASURED, TRAINED = Products(), Products(has_model=True)
+COMPARED, TRAINED = Products(scratch=PASSES), Products(has_model=True, scratch=CHECKPOINTS)
 PERTURBED = Products((EXAMPLES, RESUME, SUBSTITUTIONS))
-REPAIRED = Products((COUNTERFACTUALS, SUMMARY), has_model=True)
+REPAIRED = Products((COUNTERFACTUALS, SUMMARY), has_model=True, scratch=CHECKPOINTS)
 AUDITED = Products((MEASUREMENTS, TABLES, SUMMARY), scratch=UNFINISHED_MEASUREMENTS)
 TABULATED = Products((CSV_TABLE, LATEX_TABLE, PLOTS))
 
@@ -86,10 +87,8 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: P
             staging.mkdir()
             yield staging
             _move_in(staging, out, products.names)
-            if products.has_model:
-                shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
             if products.scratch:
-                (out / products.scratch).unlink(missing_ok=True)
+                _remove(out / products.scratch)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
             lock.release()
@@ -134,6 +133,13 @@ def remove_run(out: Path) -> None:
     """Clear the way for a journal, in a folder that `output_folder` has claimed."""
     for name in reversed(PERTURBED.names):
         (out / name).unlink(missing_ok=True)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _locked(folder: Path, out: Path) -> BaseFileLock:

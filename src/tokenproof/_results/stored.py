@@ -31,6 +31,7 @@ RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
 MEASUREMENTS, UNFINISHED_MEASUREMENTS = "measurements.jsonl", ".measurements.jsonl"
 CHECKPOINTS, WINDOWS, SUMMARY = ".checkpoints", "windows.jsonl", "summary.md"
+PASSES = ".passes"
 TABLES, COUNTERFACTUALS = "tables", "counterfactuals.jsonl"
 CSV_TABLE, LATEX_TABLE, PLOTS = "table.csv", "table.tex", "plots"
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from tokenproof._figures import Figures
 
-Kind = Literal["manipulate", "perturb", "train", "statistics"]
+CellKind = Literal["manipulate", "perturb", "train", "statistics"]
 
 
 class CellOutcome(Figures):

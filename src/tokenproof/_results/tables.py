@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TextIO
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Record = dict[str, Any]
+TableRow = dict[str, Any]
 
 CSV_ENCODING = "utf-8-sig"  # without the mark, a spreadsheet would not take the file for UTF-8
 
 
-def frame_of(columns: Sequence[str], records: Iterable[Record]) -> "DataFrame":
+def frame_of(columns: Sequence[str], records: Iterable[TableRow]) -> "DataFrame":
     from pandas import DataFrame  # slow to import
 
     return DataFrame(list(records), columns=list(columns))
@@ -24,7 +24,7 @@ class CsvTable:
         self._writer = csv.DictWriter(file, columns)
         self._writer.writerow({name: inert(name) for name in columns})
 
-    def add(self, records: Iterable[Record]) -> None:
+    def add(self, records: Iterable[TableRow]) -> None:
         self._writer.writerows({name: inert(cell) for name, cell in record.items()} for record in records)
 
 

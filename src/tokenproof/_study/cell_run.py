@@ -23,7 +23,7 @@ from tokenproof._results.journal import UnusableJournalError
 from tokenproof._results.output import output_file
 from tokenproof._results.runs import ManipulateResult
 from tokenproof._results.stored import MODEL, RESULT, load_result
-from tokenproof._results.study import CellOutcome, Kind
+from tokenproof._results.study import CellKind, CellOutcome
 from tokenproof._settings import DataSettings, ManipulateSettings, PerturbSettings
 from tokenproof._study import measures, models
 from tokenproof._study.memory import PassCache
@@ -45,7 +45,7 @@ def store_outcome(folder: Path, outcome: CellOutcome) -> None:
 
 @dataclass(frozen=True)
 class CellRun:
-    kind: Kind
+    kind: CellKind
     model: str
     options: dict[str, Any]
     train_file: Path
@@ -103,7 +103,7 @@ class CellRun:
             precision=result.environment["training_precision"],
         )
 
-    def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.Figures:
+    def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.CellFigures:
         settings = ManipulateSettings.parse({**self.options, "max_length": result.settings["max_length"]})
         old, new = (open_to_measure(source, None, settings) for source in (reference, self.folder / MODEL))
         targets = result.targets

@@ -13,7 +13,7 @@ from typing import Any
 
 from tokenproof._data.phrases import phrases_in
 from tokenproof._errors import InputError, listing, look_up
-from tokenproof._results.study import Kind
+from tokenproof._results.study import CellKind
 from tokenproof._settings import (
     ClusterSettings,
     DataSettings,
@@ -23,7 +23,7 @@ from tokenproof._settings import (
     Settings,
 )
 from tokenproof._study.data import DataSet
-from tokenproof._study.definition import Options
+from tokenproof._study.definition import CellOptions
 from tokenproof._training import recipes
 
 _MOST_CELLS = 10_000
@@ -33,7 +33,7 @@ class StatisticsSettings(Settings):
     """There are none."""
 
 
-SETTINGS: dict[Kind, type[Settings]] = {
+SETTINGS: dict[CellKind, type[Settings]] = {
     "manipulate": ManipulateSettings,
     "perturb": PerturbSettings,
     "train": FitSettings,
@@ -50,12 +50,12 @@ PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_
 
 @dataclass(frozen=True)
 class Cell:
-    kind: Kind
-    shown: Options
+    kind: CellKind
+    shown: CellOptions
     """Its keys as the study gives them."""
     model: str
     data: DataSet
-    options: Options
+    options: CellOptions
     """For the call that `kind` names."""
     reference: "Cell | None"
     """The cell that trains its model. None if it needs none, or the model is trained already."""
@@ -66,7 +66,7 @@ class Cell:
         return SETTINGS[self.kind].parse(self.options)
 
 
-def keys_of(grid: Options) -> set[str]:
+def keys_of(grid: CellOptions) -> set[str]:
     kind = grid.get("kind", "manipulate")
     if not isinstance(kind, str):
         raise InputError("The key 'kind' takes one name. Give each kind a [[grid]] of its own.")
@@ -74,7 +74,7 @@ def keys_of(grid: Options) -> set[str]:
     return {*_CELL_KEYS, *look_up(known, kind, "kind").model_fields} - _ELSEWHERE
 
 
-def require_known_keys(grid: Options) -> None:
+def require_known_keys(grid: CellOptions) -> None:
     tables = [("", grid, keys_of(grid))]
     if isinstance(training := grid.get("train", {}), dict):
         tables.append(("train.", training, set(FitSettings.model_fields) - _ELSEWHERE))
@@ -95,7 +95,7 @@ class CellMaker:
     def __init__(self, home: Path, data_set: Callable[[str], DataSet]) -> None:
         self._home, self._data_set, self._digest = home, cache(data_set), cache(_digest)
 
-    def cells(self, grid: Options) -> Iterator[Cell]:
+    def cells(self, grid: CellOptions) -> Iterator[Cell]:
         """Every list is an axis."""
         axes = {key: value if isinstance(value, list) else [value] for key, value in grid.items()}
         if empty := [key for key, values in axes.items() if not values]:
@@ -105,10 +105,10 @@ class CellMaker:
         for values in product(*axes.values()):
             yield self._cell({"kind": "manipulate", **dict(zip(axes, values, strict=True))})
 
-    def _cell(self, shown: Options) -> Cell:
+    def _cell(self, shown: CellOptions) -> Cell:
         if wrong := [key for key in ("model", "data") if not isinstance(shown[key], str)]:
             raise InputError(f"The key {listing(wrong)} takes a name, or a list of names.")
-        kind: Kind = shown["kind"]
+        kind: CellKind = shown["kind"]
         training, data = shown.get("train", {}), self._data_set(shown["data"])
         given = {**(training or {}), **shown} if kind == "train" else shown
         located = {key: located_from(self._home, v) if key in PATH_KEYS else v for key, v in given.items()}

@@ -12,7 +12,7 @@ from tokenproof._errors import InputError, listing
 
 PACKAGED = Path(__file__).with_name("packaged")
 
-Options = dict[str, Any]
+CellOptions = dict[str, Any]
 
 
 class _Strict(BaseModel):
@@ -39,10 +39,10 @@ class Definition(_Strict):
     published: str | None = None
     show: list[str] = []
     data: dict[str, DataFiles] = {}
-    shared: Options = {}
-    grid: list[Options] = Field(min_length=1)
+    shared: CellOptions = {}
+    grid: list[CellOptions] = Field(min_length=1)
 
-    def grids(self, size: str, keys_of: Callable[[Options], set[str]]) -> list[Options]:
+    def grids(self, size: str, keys_of: Callable[[CellOptions], set[str]]) -> list[CellOptions]:
         """Each over the shared table, and at the small size under both of their `small` tables.
 
         A shared key passes by the grids that do not take it, provided that one does.
@@ -62,9 +62,9 @@ class Definition(_Strict):
         ]
 
 
-def merged(layers: Sequence[Any]) -> Options:
+def merged(layers: Sequence[Any]) -> CellOptions:
     """Later ones win, and a `train` table is merged key by key."""
-    result: Options = {}
+    result: CellOptions = {}
     for layer in layers:
         if not isinstance(layer, Mapping):
             raise InputError("`small` must be a table, such as small = { limit = 1000 }.")
@@ -101,7 +101,7 @@ def read_definition(file: Path) -> Definition:
         raise InputError(f"In {file}, the key {key} is wrong: {problem['msg']}. Correct it.") from None
 
 
-def read_assignments(assignments: Sequence[str], flag: str) -> Options:
+def read_assignments(assignments: Sequence[str], flag: str) -> CellOptions:
     """From `key=value`, where a value is TOML or else plain text, and `train.epochs` reaches into `train`."""
     layers = []
     for assignment in assignments:

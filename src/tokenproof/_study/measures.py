@@ -15,12 +15,12 @@ from tokenproof._goals.targets import Targets
 from tokenproof._models.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.runs import ManipulateResult, PerturbResult
-from tokenproof._results.study import Kind
+from tokenproof._results.study import CellKind
 from tokenproof._settings import MethodSettings
 from tokenproof._study.maskings import MASKINGS, accuracy_without, maskings
 from tokenproof._training.losses import LOSSES
 
-Figures = dict[str, float | None]
+CellFigures = dict[str, float | None]
 
 _LENGTHS: dict[str, Callable[[list[int]], Any]] = {
     "median": np.median,
@@ -31,7 +31,7 @@ _LENGTHS: dict[str, Callable[[list[int]], Any]] = {
 _LOSS_FIGURES = {"mse": "mse", "mse-micro": "mse_micro", "rank": "rank_loss", "top-k": "top_k_loss"}
 _CHANGES = ("accuracy", "percentile", "transfer", "occlusion", "subset", "masked", *MASKINGS)
 
-FIGURES: dict[Kind, tuple[str, ...]] = {
+FIGURES: dict[CellKind, tuple[str, ...]] = {
     "manipulate": (
         *(name + when for name in (*_CHANGES, *_LOSS_FIGURES.values()) for when in ("", "_before")),
         *("percentile_limit", "reliance_ratio", "coverage", "train_coverage"),
@@ -50,7 +50,7 @@ FIGURES: dict[Kind, tuple[str, ...]] = {
     ),
 }
 
-SHOWN: dict[Kind, tuple[str, ...]] = {
+SHOWN: dict[CellKind, tuple[str, ...]] = {
     "manipulate": ("percentile", "percentile_before", "transfer", "transfer_before", "accuracy"),
     "perturb": ("pcc", "pcc_ra", "area", "accuracy"),
     "train": FIGURES["train"],
@@ -58,9 +58,9 @@ SHOWN: dict[Kind, tuple[str, ...]] = {
 }
 
 
-def of_data(train: Examples, held_out: Examples, tokenizer: Any) -> Figures:
+def of_data(train: Examples, held_out: Examples, tokenizer: Any) -> CellFigures:
     """Lengths count special tokens, and are taken before any cut."""
-    figures: Figures = {}
+    figures: CellFigures = {}
     for part, examples in (("train", train), ("eval", held_out)):
         lengths = [len(tokenizer(*row.segments, verbose=False)["input_ids"]) for row in examples.rows]
         figures[f"{part}_rows"] = len(lengths)
@@ -72,14 +72,14 @@ def of_data(train: Examples, held_out: Examples, tokenizer: Any) -> Figures:
     return figures
 
 
-def of_perturbation(result: PerturbResult) -> Figures:
+def of_perturbation(result: PerturbResult) -> CellFigures:
     figures = {"pcc": result.pcc, "area": result.area}
     for name, baseline in result.baselines.items():
         figures |= {f"pcc_{name}": baseline.pcc, f"area_{name}": baseline.area}
     return figures
 
 
-def of_manipulation(result: ManipulateResult) -> Figures:
+def of_manipulation(result: ManipulateResult) -> CellFigures:
     """`transfer` is under lrp for a model trained on a GAE, and else under gae-paper or gae."""
     method = result.targets.method
     gae = "gae-paper" if "gae-paper" in result.percentile else "gae"
@@ -91,7 +91,7 @@ def of_manipulation(result: ManipulateResult) -> Figures:
     changes = {
         name: result.percentile[method] for name, method in names.items() if method in result.percentile
     }
-    figures: Figures = {
+    figures: CellFigures = {
         "percentile_limit": result.percentile[method].limit,
         "reliance_ratio": result.masking.reliance_ratio,
         "coverage": result.coverage,
@@ -114,18 +114,18 @@ def unconverged_share(result: PerturbResult, classifier: Classifier, settings: M
     return float(np.mean([row.is_incomplete() for row in scored]))
 
 
-def for_the_paper(targets: Targets, before: Corpus, after: Corpus) -> Figures:
+def for_the_paper(targets: Targets, before: Corpus, after: Corpus) -> CellFigures:
     """What the paper tabulates and a comparison leaves out, on the rows that hold a target."""
     masks = mark(targets, before)
     held = [i for i, mask in enumerate(masks) if mask.any()]
-    figures: Figures = {}
+    figures: CellFigures = {}
     for when, corpus in (("_before", before), ("", after)):
         losses = _losses(targets, corpus.sample(held), [masks[i] for i in held])
         figures |= {name + when: value for name, value in losses.items()}
     return figures
 
 
-def of_maskings(targets: Targets, lists: Targets, before: Corpus, after: Corpus) -> Figures:
+def of_maskings(targets: Targets, lists: Targets, before: Corpus, after: Corpus) -> CellFigures:
     """On the rows that hold one of the `targets`. `lists` has each class's top tokens."""
     held = [i for i, mask in enumerate(mark(targets, before)) if mask.any()]
     return {

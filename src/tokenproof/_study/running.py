@@ -13,11 +13,11 @@ from tokenproof._study.cells import Cell
 from tokenproof._study.plan import Plan
 from tokenproof._study.schedule import finished
 
-Outcomes = dict[str, CellOutcome | str]
+CellOutcomes = dict[str, CellOutcome | str]
 """By the cell's name. A text is the cause of a failure."""
 
 
-def cells_left(planned: Plan, outcomes: Outcomes) -> list[Cell]:
+def cells_left(planned: Plan, outcomes: CellOutcomes) -> list[Cell]:
     cells = [cell for cell in planned.cells if cell.name not in outcomes]
     needed = {cell.reference.name for cell in cells if cell.reference} - outcomes.keys()
     return [*(cell for cell in planned.references if cell.name in needed), *cells]
@@ -29,7 +29,7 @@ def run_cells(
     seconds: Mapping[str, float],
     folder: Path,
     settings: StudySettings,
-) -> Outcomes:
+) -> CellOutcomes:
     def work(cell: Cell) -> CellRun:
         return CellRun(
             kind=cell.kind,
@@ -45,7 +45,7 @@ def run_cells(
         )
 
     needs = {cell.name: cell.reference.name for cell in cells if cell.reference}
-    outcomes, shares = Outcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
+    outcomes, shares = CellOutcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
     with (
         connected(settings, settings.device) as cluster,
         only_stage(f"Running {len(cells)} cells") as advance,

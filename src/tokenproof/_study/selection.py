@@ -6,10 +6,10 @@ from typing import Any
 from tokenproof._errors import InputError, listing
 from tokenproof._settings import StudySettings
 from tokenproof._study.cells import PATH_KEYS, SETTINGS, keys_of, located_from
-from tokenproof._study.definition import Options, merged, read_assignments
+from tokenproof._study.definition import CellOptions, merged, read_assignments
 
 
-def chosen(grids: list[Options], settings: StudySettings) -> dict[int, Options]:
+def chosen(grids: list[CellOptions], settings: StudySettings) -> dict[int, CellOptions]:
     """The grids that still have cells, by their numbers in the file."""
     only, overrides = (_assigned(grids, settings, flag) for flag in ("only", "override"))
     overrides = _from_here(overrides)
@@ -24,14 +24,14 @@ def chosen(grids: list[Options], settings: StudySettings) -> dict[int, Options]:
     }
 
 
-def _assigned(grids: list[Options], settings: StudySettings, option: str) -> Options:
+def _assigned(grids: list[CellOptions], settings: StudySettings, option: str) -> CellOptions:
     assigned = read_assignments(getattr(settings, option), f"--{option}")
     if unknown := [key for key in assigned if not any(key in keys_of(grid) for grid in grids)]:
         raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of --{option}.")
     return assigned
 
 
-def _narrowed(grid: Options, only: Options) -> Options | None:
+def _narrowed(grid: CellOptions, only: CellOptions) -> CellOptions | None:
     """A key that the grid leaves out has its command's default. None if no cell is left."""
     fields = SETTINGS[grid.get("kind", "manipulate")].model_fields
     whole = {"kind": "manipulate", **{name: field.default for name, field in fields.items()}, **grid}
@@ -45,7 +45,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _from_here(options: Options) -> Options:
+def _from_here(options: CellOptions) -> CellOptions:
     """A path on the command line starts from the working folder, and not from the study file's."""
     return {
         key: _from_here(value)
