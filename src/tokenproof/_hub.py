@@ -1,10 +1,13 @@
 """Getting by when the hub cannot serve a file, and saying why it did not."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
+from typing import Any
 from unittest import mock
 
+CHECK_THE_NAME = "Check the name. A private model also needs `hf auth login`."
 _LOG_IN = "Accept its terms on its page, and then run `hf auth login`."
 
 
@@ -37,16 +40,36 @@ def advice_on(error: BaseException) -> str | None:
     return next(iter(getattr(error, "__notes__", ())), None)
 
 
-def _outage(repository: str, kind: str) -> str | None:
+def lacks_model(repository: str) -> bool:
+    """Whether the cache has no such model, and the hub says that it has none either."""
+    from huggingface_hub import constants, hf_raise_for_status
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+    from huggingface_hub.file_download import repo_folder_name
+
+    try:
+        folder = repo_folder_name(repo_id=repository, repo_type="model")
+        if not (constants.HF_HUB_OFFLINE or os.path.exists(os.path.join(constants.HF_HUB_CACHE, folder))):
+            hf_raise_for_status(_asked_for_a_file(repository, "model"))
+    except Exception as error:  # any other trouble is for the loading to explain
+        return type(error) in (RepositoryNotFoundError, HFValidationError)
+    return False
+
+
+def _asked_for_a_file(repository: str, kind: str) -> Any:
     from huggingface_hub import constants, get_session, hf_hub_url
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     # A file's address, since the front page may answer while files are refused.
     address = hf_hub_url(repository, "config.json" if kind == "model" else "README.md", repo_type=kind)
+    timeout = constants.HF_HUB_ETAG_TIMEOUT
+    return get_session().head(address, headers=build_hf_headers(), timeout=timeout, follow_redirects=False)
+
+
+def _outage(repository: str, kind: str) -> str | None:
     try:
-        answer = get_session().head(
-            address, headers=build_hf_headers(), timeout=constants.HF_HUB_ETAG_TIMEOUT, follow_redirects=False
-        )
+        answer = _asked_for_a_file(repository, kind)
+    except ValueError:  # no repository could have this name
+        return None
     except Exception:  # which HTTP library raises depends on the client's version
         return "The hub cannot be reached. Check the name; one that is not cached also needs the network."
     if answer.status_code == HTTPStatus.TOO_MANY_REQUESTS or answer.is_server_error:

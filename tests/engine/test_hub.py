@@ -69,3 +69,10 @@ def test_a_gated_model_asks_for_a_login(hub):
 def test_a_revision_can_be_named_and_is_recorded(hub, suffix, label, commit):
     result = tokenproof.train(f"shop/reviews{suffix}", [{"text": "good", "label": "x"}], epochs=1)
     assert (result.labels[0], result.environment["base_revision"]) == (label, commit)
+
+
+def test_a_misspelt_name_is_refused_before_any_loading(hub, run, monkeypatch):
+    hub.status, hub.code = 401, "RepoNotFound"
+    monkeypatch.delattr("tokenproof._api.explain.stream")
+    refused = run("explain ref/modle --text good")
+    assert (refused.exit_code, "There is no folder 'ref/modle'" in refused.stderr) == (2, True)

@@ -12,6 +12,7 @@ import tokenproof
 from tokenproof import _choices
 from tokenproof._cli.command import printing
 from tokenproof._goals.goals import GOALS
+from tokenproof._models.checkpoints import OWN_NETWORKS
 from tokenproof._perturb.constraints import CONSTRAINTS
 from tokenproof._perturb.measure import JUDGES
 from tokenproof._perturb.searches import SEARCHES
@@ -23,6 +24,7 @@ AUDIT, TRAINING = "audit ref/model eval.csv --out out", "ref/model train.csv --e
 MISTAKES = {
     "explain ref/model evl.csv": "evl.csv does not exist",
     "explain ./ref/modle eval.csv": "does not exist",
+    "explain a..b eval.csv": "no folder 'a..b'",
     "explain ref eval.csv": "Use ref/model",
     "explain ref/model eval.csv --method gea": "Unknown method 'gea'",
     "explain ref/model eval.csv --text-column txet": "no column 'txet'",
@@ -67,6 +69,7 @@ def test_the_names_that_are_checked_early_are_those_of_the_tables():
     losses = {name for by_name in LOSSES.values() for name in by_name}
     assert (set(_choices.LOSSES), _choices.METHODS, _choices.GOALS) == (losses, NAMES, tuple(GOALS))
     assert (tuple(SEARCHES), tuple(CONSTRAINTS)) == (_choices.SEARCHES, _choices.CONSTRAINTS)
+    assert _choices.NETWORKS == OWN_NETWORKS
     assert (tuple(JUDGES), tuple(SOURCES)) == (_choices.JUDGES, _choices.SYNONYM_SOURCES)
 
 

@@ -27,6 +27,7 @@ from tokenproof._models.head import MULTI, Head, Labels
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
+    explaining_work,
     needs_only_answers,
     options_of,
     readings,
@@ -40,7 +41,8 @@ from tokenproof._results.explanation_journal import ExplanationJournal, Window
 from tokenproof._settings import ExplainSettings
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
-_WINDOW_ROWS, _WINDOW_CHARACTERS = 1024, 204_800
+_WINDOW_ROWS = 1024
+_WINDOW_WORK = 102_400  # tokens read, which is what a stopped run can lose
 _CHARACTERS_PER_TOKEN = 4
 
 
@@ -55,9 +57,10 @@ def explanations_of(
     classes = _explained_classes(model.head, sample, labels, settings.target)
     _state_cost(model, sample, method, options)
 
-    most_read = _CHARACTERS_PER_TOKEN * model.max_length
-    sizes = np.array([1 + min(sum(map(len, example.segments)), most_read) for example in sample])
-    windows = chunks_of(sizes.clip(min=_WINDOW_CHARACTERS // _WINDOW_ROWS), _WINDOW_CHARACTERS + 1)
+    characters = (sum(map(len, example.segments)) for example in sample)
+    lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
+    sizes = np.array([explaining_work([length], [method], options) for length in lengths])
+    windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
     journal = None
     if journal_folder and len(windows) > 1 and network_behind(model):  # a function keeps its answers instead
         journal = ExplanationJournal(journal_folder, identity_of_explaining(model, sample, settings))

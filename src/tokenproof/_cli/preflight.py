@@ -15,7 +15,8 @@ from tokenproof._data.columns import Columns, Wanted, wanted_by_audit, wanted_by
 from tokenproof._data.files import read_file
 from tokenproof._data.sources import ReadFile, file_named
 from tokenproof._errors import InputError, look_up
-from tokenproof._models.naming import require_loadable
+from tokenproof._hub import CHECK_THE_NAME, lacks_model
+from tokenproof._models.naming import Location, require_loadable
 from tokenproof._settings import FROM_TEXTS, AuditSettings, DataSettings, ExplainSettings, Settings
 from tokenproof._study.definition import locate, read_definition
 
@@ -66,7 +67,7 @@ def _check_names(settings: Settings) -> None:
 def _check_paths(arguments: Mapping[str, Any]) -> None:
     for name in filter(None, map(arguments.get, _MODELS)):
         if not isinstance(named_in_shell(name), Imported):
-            require_loadable(os.path.expanduser(name))
+            _check_model(os.path.expanduser(name))
     paths = {option: arguments.get(option) for option in _PATHS}
     for option, path in paths.items():
         if path and not os.path.exists(os.path.expanduser(path)):
@@ -79,6 +80,12 @@ def _check_paths(arguments: Mapping[str, Any]) -> None:
             f"There is no synonym file {synonyms}. Pass --synonyms with "
             f"{', '.join(_choices.SYNONYM_SOURCES)}, a table of synonyms, or a file of word vectors."
         )
+
+
+def _check_model(name: str) -> None:
+    require_loadable(name)
+    if not os.path.exists(name) and name not in _choices.NETWORKS and lacks_model(Location.of(name).path):
+        raise InputError(f"There is no folder {name!r}, and the hub has no such model. {CHECK_THE_NAME}")
 
 
 def _read(name: str, settings: DataSettings, command: str) -> str | ReadFile:

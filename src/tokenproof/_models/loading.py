@@ -13,7 +13,7 @@ from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import resolve_revision
 
 from tokenproof._errors import InputError, first_line, warn
-from tokenproof._hub import advice_on, cache_if_unreachable
+from tokenproof._hub import CHECK_THE_NAME, advice_on, cache_if_unreachable
 from tokenproof._models.naming import Location, require_loadable
 
 _ASK_FOR_CODE = (
@@ -78,7 +78,7 @@ def loading(name: str) -> Iterator[Location]:
             raise InputError(
                 f"Cannot load the model {name!r}: {first_line(error)}. Check its files."
             ) from error
-        advice = advice_on(error) or "Check the name. A private model also needs `hf auth login`."
+        advice = advice_on(error) or CHECK_THE_NAME
         raise InputError(
             f"There is no folder {name!r}, and loading it from the hub failed: {first_line(error)}. {advice}"
         ) from error

@@ -12,7 +12,7 @@ from tokenproof._results.explanation import Explanation
 
 # Orange and blue stay apart under the common kinds of colour blindness, and both carry black text.
 FOR, AGAINST = (245, 150, 40), (85, 160, 235)
-_STRONG = 0.5
+_STRONG = 0.75
 
 
 @dataclass(frozen=True)
