@@ -69,7 +69,7 @@ def run_trainer(
     settings: LoopSettings,
     checkpoints: Checkpoints | None = None,
     *,
-    passes: float,
+    passes: float = 3,
 ) -> int:
     """`passes` is what a step costs for each token, in forward passes."""
     tokens = sum(len(row["input_ids"]) for row in rows)
