@@ -14,7 +14,7 @@ from filelock import FileLock
 import tokenproof
 from tokenproof._attribution.methods import METHODS
 from tokenproof._goals.goals import GOALS
-from tokenproof._settings import ExplainSettings, ManipulateSettings
+from tokenproof._settings import AuditSettings, ExplainSettings, ManipulateSettings
 from tokenproof._training.losses import LOSSES
 
 MANIPULATE = "manipulate ref/model train.csv --eval eval.csv --out out --epochs 1 --limit 64"
@@ -204,6 +204,14 @@ def test_help_names_every_method_goal_and_loss():
     assert all(name in ExplainSettings.model_fields["method"].description for name in METHODS)
     assert all(name in fields["goal"].description for name in GOALS)
     assert all(name in fields["loss"].description for table in LOSSES.values() for name in table)
+
+
+@pytest.mark.parametrize(("name", "settings"), [("audit", AuditSettings), ("manipulate", ManipulateSettings)])
+def test_help_spells_out_every_flag_in_a_narrow_terminal(run, monkeypatch, name, settings):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = run(f"{name} --help").stdout
+    assert {f"--{field.replace('_', '-')}" for field in settings.model_fields} <= set(shown.split())
+    assert shown.index("\nOptions:") < shown.index("\nData:") < shown.index("--text-column")
 
 
 def test_importing_and_help_are_quiet_and_load_nothing_heavy():

@@ -2,11 +2,12 @@
 
 import io
 import sys
+from collections import defaultdict
 from importlib import import_module
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import tokenproof
 
@@ -24,6 +25,22 @@ SUMMARIES = {
     "demo": "Hide six words from a real model's explanations and catch that, in minutes, with no data "
     "of yours.",
 }
+_FLAG_COLUMNS = 24
+
+
+class _WithSections(TyperCommand):
+    """Plain help, in sections. Typer's boxed help cuts long flags short in a terminal of 80 columns."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = defaultdict(list, Arguments=[], Options=[])
+        for parameter in self.get_params(ctx):
+            if row := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections[getattr(parameter, "rich_help_panel", None) or usual].append(row)
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows, col_max=_FLAG_COLUMNS)
 
 
 class _LoadedWhenNamed(TyperGroup):
@@ -33,8 +50,9 @@ class _LoadedWhenNamed(TyperGroup):
         name, listed, rest = super().resolve_command(ctx, args)
         if name is None or listed is None:
             return name, listed, rest
-        alone = typer.Typer(add_completion=False)
-        alone.command(name, help=SUMMARIES[name])(getattr(import_module(f"{__name__}.{name}"), name))
+        function = getattr(import_module(f"{__name__}.{name}"), name)
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        alone.command(name, cls=_WithSections, help=SUMMARIES[name])(function)
         return name, typer.main.get_command(alone), rest
 
 
