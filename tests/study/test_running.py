@@ -230,6 +230,14 @@ def test_smoke_runs_from_the_package_alone(run, tmp_path, monkeypatch):
         assert cell.precision in ("fp32", "bf16")
 
 
+def test_the_display_tells_of_cells_and_not_of_what_goes_on_in_them(home, monkeypatch, capsys):
+    monkeypatch.setattr("tokenproof._report.progress._LOG_SECONDS", 0)
+    study(home, progress=True)
+    lines = capsys.readouterr().err.splitlines()
+    assert [line.split(":")[0] for line in lines if "so far" in line] == ["Running 3 cells"] * 3
+    assert not any(".jsonl" in line for line in lines)
+
+
 def test_a_cell_of_few_rows_or_near_chance_is_void_and_in_no_mean(home):
     grid = '[[grid]]\nkind = "train"\nseed = [0, 1]\n'
     result = study(home, HEAD + grid + grid + "eval_limit = 16\n" + grid + "lr = 1e-9\n")

@@ -19,6 +19,7 @@ from tokenproof._goals.goals import with_class_lists
 from tokenproof._models.loading import load_tokenizer
 from tokenproof._models.sources import DelegatedModel, open_to_measure
 from tokenproof._probing.corpus import Corpus
+from tokenproof._progress import listening
 from tokenproof._results.journal import UnusableJournalError
 from tokenproof._results.output import output_file
 from tokenproof._results.runs import ManipulateResult
@@ -65,7 +66,8 @@ class CellRun:
             if outcome := stored_outcome(self.folder):
                 return outcome
             started = time.perf_counter()
-            with warnings.catch_warnings(record=True) as heard:
+            # The study's display counts cells, and one cell's stages would take its place.
+            with listening(None), warnings.catch_warnings(record=True) as heard:
                 warnings.simplefilter("always", TokenproofWarning)
                 outcome = getattr(self, f"_{self.kind}")()
             said = dict.fromkeys(self._plain(w.message) for w in heard if w.category is TokenproofWarning)
