@@ -1,6 +1,7 @@
 """`repair`: train a fault out of a model, and prove on held-out rows that it is gone."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from tokenproof._api.audit import methods_to_audit, with_named_synonyms
@@ -9,42 +10,35 @@ from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.methods import default_method
 from tokenproof._attribution.scoring import options_for
-from tokenproof._audit.examine import Extras, examine
 from tokenproof._audit.workload import Workload
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, warn
+from tokenproof._models.classifier import Classifier
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
 from tokenproof._models.provenance import record_repair
 from tokenproof._models.sources import ModelSource, copy_for_training, open_to_measure
 from tokenproof._perturb.stability import AttackParts
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.record import Record
 from tokenproof._progress import expect, followed_by
-from tokenproof._repair import align, checks, harden, remove, swap
-from tokenproof._repair.counterfactuals import Counterfactual
-from tokenproof._repair.figures import Audits, RepairFigures, RepairKind
+from tokenproof._repair import checks, remove
+from tokenproof._repair.audits import audit_settings
+from tokenproof._repair.figures import RepairFigures, RepairKind
 from tokenproof._repair.from_audit import repair_for
+from tokenproof._repair.kinds import Align, Harden, Remove, Repair, Swap
 from tokenproof._repair.trainer import retrain
 from tokenproof._repair.training_rows import RepairLoss
 from tokenproof._results.output import REPAIRED
 from tokenproof._results.runs import AuditResult, RepairResult, Training
 from tokenproof._results.stored import load_audit
-from tokenproof._settings import FROM_TEXTS, AuditSettings, RepairSettings
+from tokenproof._settings import FROM_TEXTS, RepairSettings
 from tokenproof._shortcuts.terms import SwapList
 from tokenproof._statistics.bootstrap import change
 from tokenproof._training import recipes
 from tokenproof._training.objective import ExplanationLoss
 
-_PENALTIES = {
-    "remove": remove.penalty,
-    "swap": swap.penalty,
-    "align": align.penalty,
-    "harden": harden.penalty,
-}
 _READINGS_TO_PROVE = 3
-_WEIGHTS = {"remove": 2.0, "swap": 2.0, "align": 4.0, "harden": 4.0}
 
 
 @takes(RepairSettings)
@@ -87,29 +81,19 @@ def repair(
         corpus = _apart_from(before, corpus)
         for rows in (corpus, before):
             rows.warn_of_truncation()
-        attack = parts.attack(original) if kind == "harden" else None
+        chosen = _repair(kind, settings, terms, parts, original)
         remove.require_words(settings.remove, corpus, before, settings.seed)
         head, old_logits = original.network.head, before.logits("Predicting")
         warn_if_misordered(head, old_logits, before.labels)
         trainee = copy_for_training(original, settings)
 
-        counterfactuals: list[Counterfactual] = []
-        if attack:
-            training_rows = harden.training_rows(corpus, attack, settings)
-        elif kind == "align":
-            training_rows = align.training_rows(corpus, settings)
-        elif kind == "swap":
-            training_rows, counterfactuals = swap.training_rows(corpus, terms, settings.seed)
-        else:
-            training_rows, counterfactuals = remove.training_rows(corpus, settings.remove, settings.seed)
-        settings = recipes.with_retraining_defaults(settings, len(training_rows)).with_defaults(
-            weight=_WEIGHTS[kind]
-        )
+        training_rows, counterfactuals = chosen.training_rows(corpus)
+        settings = recipes.with_retraining_defaults(settings, len(training_rows))
+        settings = settings.with_defaults(weight=chosen.weight)
         bf16 = recipes.trains_in_bf16(settings, trainee.network)
-        keeps_answers = kind in ("align", "harden")
         loss = RepairLoss(
-            penalty=_PENALTIES[kind],
-            anchored=keeps_answers,
+            penalty=chosen.penalty,
+            anchored=chosen.keeps_answers,
             methods=settings.method,
             weight=settings.weight or 0,
             options=reading,
@@ -126,23 +110,14 @@ def repair(
         after = before.read_by(trainee)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(head, new_logits, after.labels) or (None, None)
-        removal = swapping = worst_group = None
-        if kind == "remove":
-            removal, worst_group = remove.proof(before, after, settings.remove, settings.seed)
-        elif kind == "swap":
-            swapping, worst_group = swap.proof(before, after, terms, settings.occlusion_budget, settings.seed)
-        evidence = RepairFigures(
+        figures = RepairFigures(
             repair=kind,
             rows=len(before.rows),
             accuracy=change(before.correct(old_logits), after.correct(new_logits), settings.seed),
             balanced_accuracy=balanced,
             chance=chance,
-            removal=removal,
-            swapping=swapping,
-            worst_group=worst_group,
-            audits=_audits(before, after, settings) if keeps_answers else None,
-            attack=harden.proof(before, after, attack, settings) if attack else None,
         )
+        proof = checks.judged(chosen.tested(figures, before, after))
         return run.store(
             RepairResult(
                 **run.record(
@@ -151,7 +126,7 @@ def repair(
                     {"data": examples, "eval": held_out},
                     training_precision="bf16" if bf16 else "fp32",
                 ),
-                **dict(checks.judged(evidence)),
+                **dict(proof),
                 labels=list(trainee.network.head.labels),
                 training=Training(rows=len(training_rows), steps=steps),
                 model=trainee.network.model,
@@ -192,6 +167,20 @@ def _kind(settings: RepairSettings) -> RepairKind:
     return kinds[0]
 
 
+def _repair(
+    kind: RepairKind, settings: RepairSettings, terms: Sequence[str], parts: AttackParts, model: Classifier
+) -> Repair:
+    match kind:
+        case "remove":
+            return Remove(settings)
+        case "swap":
+            return Swap(settings, terms)
+        case "align":
+            return Align(settings)
+        case "harden":
+            return Harden(settings, parts.attack(model))
+
+
 def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
     """A proof on rows that were trained on is no proof."""
     taken = {tuple(row.ids) for row in held_out.rows}
@@ -210,19 +199,7 @@ def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
 
 def _proving_work(held_out: Corpus, settings: RepairSettings, terms: int) -> float:
     """For both models."""
-    workload = Workload.of(held_out.lengths, _for_audits(settings), held_out.options, terms=terms)
+    workload = Workload.of(held_out.lengths, audit_settings(settings), held_out.options, terms=terms)
     if settings.align or settings.harden:
         return 2 * workload.total
     return 2 * (workload.lists + _READINGS_TO_PROVE * sum(held_out.lengths))
-
-
-def _for_audits(settings: RepairSettings) -> AuditSettings:
-    shared = settings.model_dump(include=AuditSettings.model_fields.keys() - {"attack_rows", "synonyms"})
-    return AuditSettings(**shared, interactions=False)
-
-
-def _audits(before: Corpus, after: Corpus, settings: RepairSettings) -> Audits:
-    examples, auditing = [row.example for row in before.rows], _for_audits(settings)
-    with followed_by(Workload.of(after.lengths, auditing, after.options).total):
-        old = examine(before.classifier, examples, auditing, Extras(), Record())
-    return Audits(before=old, after=examine(after.classifier, examples, auditing, Extras(), Record()))

@@ -63,11 +63,9 @@ def examine(
     extras: Extras,
     record: Record,
 ) -> Audit:
-    seed, budget, thresholds = (
-        settings.seed,
-        settings.occlusion_budget,
-        Thresholds.with_changes(settings.threshold),
-    )
+    seed = settings.seed
+    budget = settings.occlusion_budget
+    thresholds = Thresholds.with_changes(settings.threshold)
     examples = survey.distinct_in_random_order(examples, seed)
     options, outside = options_of(model, settings), extras.outside
     selection = Selection.of(

@@ -74,10 +74,8 @@ class Shortcuts:
             for word, pairs in removals_of(measured, shortlist).items()
         ]
         found.sort(key=lambda word: -(word.effect or 0))
-        recurring, once = (
-            [word for word in found if word.rows > 1],
-            [word for word in found if word.rows == 1],
-        )
+        recurring = [word for word in found if word.rows > 1]
+        once = [word for word in found if word.rows == 1]
         listed = [*recurring, *once[: max(0, _SHORTEST_LIST - len(recurring))]]
         listed += map(self._named, named.values())
         return sorted(listed, key=lambda word: (word.effect is None, -(word.effect or 0)))

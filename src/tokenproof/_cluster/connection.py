@@ -106,10 +106,8 @@ def _start(ray: Any, address: str | None) -> None:
 
 def _cluster(ray: Any, asked: int | None, device: str) -> Cluster:
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    most, gpus = (
-        int(max(node.get("CPU", 0) for node in nodes)),
-        int(sum(node.get("GPU", 0) for node in nodes)),
-    )
+    most = int(max(node.get("CPU", 0) for node in nodes))
+    gpus = int(sum(node.get("GPU", 0) for node in nodes))
     if asked and asked > most > 0:
         raise InputError(f"No machine of the cluster has {asked} CPUs. Pass --worker-cpus {most} or fewer.")
     if gpus and device != "cpu":

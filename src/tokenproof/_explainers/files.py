@@ -36,10 +36,8 @@ class ExplanationFile:
             raise InputError(f"{table.source} has no {listing(missing)}. Each line needs {listing(_FIELDS)}.")
         lines: dict[str, dict[tuple[str, ...], list[StoredExplanation]]] = {}
         for number, cells in enumerate(table.rows()):
-            line, where = (
-                dict(zip(table.names, cells, strict=True)),
-                f"Explanation {number + 1} of {table.source}",
-            )
+            line = dict(zip(table.names, cells, strict=True))
+            where = f"Explanation {number + 1} of {table.source}"
             text, pair = line["text"], line.get("pair") or None
             if not (
                 isinstance(text, str) and isinstance(pair, str | None) and isinstance(line["features"], list)

@@ -41,10 +41,8 @@ def from_lime(explanations: Sequence[Any], targets: Sequence[str]) -> list[Spans
     _require_one_each(explanations, targets)
     spans = []
     for explanation, target in zip(explanations, targets, strict=True):
-        label, words = (
-            _column(target, explanation.class_names, "class_names"),
-            explanation.domain_mapper.indexed_string,
-        )
+        label = _column(target, explanation.class_names, "class_names")
+        words = explanation.domain_mapper.indexed_string
         if label not in explanation.local_exp:
             raise InputError(f"LIME did not explain {target!r}. Pass labels=[{label}] to explain_instance.")
         text_spans: Spans = []

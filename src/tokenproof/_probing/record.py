@@ -54,10 +54,8 @@ class Record:
         tokens = np.array([corpus.texts[i].tokens for i in left], dtype=int)
         with stage("Explaining", explaining_work(tokens.tolist(), missing, corpus.options)) as advance:
             for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
-                chosen, progress = (
-                    [left[n] for n in chunk],
-                    part_of(advance, tokens[chunk].sum() / tokens.sum()),
-                )
+                chosen = [left[n] for n in chunk]
+                progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
                 self._add(_scored(corpus, chosen, missing, digest, progress))
         return {name: [np.array(self.entries[digest(i), questions[name]]) for i in rows] for name in methods}
 

@@ -62,11 +62,9 @@ class Text:
         near = [
             n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= _CONTEXT_WORDS
         ]
-        whole, start, end = (
-            self.example.segments[segment],
-            self.units[near[0]].start,
-            self.units[near[-1]].end,
-        )
+        whole = self.example.segments[segment]
+        start = self.units[near[0]].start
+        end = self.units[near[-1]].end
         before, after = "… " * bool(whole[:start].strip()), " …" * bool(whole[end:].strip())
         shift = len(before) - start
         spans = {n: (self.units[n].start + shift, self.units[n].end + shift) for n in near}

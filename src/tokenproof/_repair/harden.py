@@ -31,10 +31,8 @@ _ROWS_AT_ONCE = 64
 
 
 def penalty(scored: ScoredBatch) -> Tensor:
-    scores, counted = (
-        scored.sums / scored.pieces.clamp(min=1),
-        ~scored.wanted[:, 0].isnan(),
-    )  # as an attack pools
+    scores = scored.sums / scored.pieces.clamp(min=1)  # as an attack pools
+    counted = ~scored.wanted[:, 0].isnan()
     apart = 1 - correlation(scores[:, 0], scores[:, 1], counted)
     return apart + _STAY * (1 - correlation(scores[:, 0], scored.wanted[:, 0], counted))
 

@@ -71,10 +71,8 @@ class RepairLoss:
 
     def __call__(self, network: Network, training_rows: Sequence[TrainingRow]) -> Tensor:
         """The sum over the training rows."""
-        variants, device = (
-            [variant for training_row in training_rows for variant in training_row.variants],
-            network.device,
-        )
+        variants = [variant for training_row in training_rows for variant in training_row.variants]
+        device = network.device
         batch = on_device(network, pad(network, [variant.inputs for variant in variants]))
         classes = torch.stack(
             [training_row.classes for training_row in training_rows for _ in training_row.variants]

@@ -30,10 +30,8 @@ def _curves(groups: Sequence[SeedGroup]) -> Iterator[str]:
         for group, (colour, style) in zip(panel, cycle(LINES)):
             for search, alpha in zip(group.sound[0].curves, (1, 0.35), strict=False):
                 points = np.array([cell.curves[search] for cell in group.sound], dtype=float)
-                (budgets, means), name = (
-                    points.mean(0).T,
-                    _text(label({**group.settings, "": search}, ["method", ""])),
-                )
+                budgets, means = points.mean(0).T
+                name = _text(label({**group.settings, "": search}, ["method", ""]))
                 axes.plot(100 * budgets, means, style, color=colour, alpha=alpha, markersize=3, label=name)
         axes.set(ylim=(min(0, axes.get_ylim()[0]), 1.03), ylabel="Mean correlation")
         axes.set_xlabel(f"Budget (% of words)\n{title}")
