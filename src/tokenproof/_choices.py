@@ -19,3 +19,6 @@ JUDGES = ("similarity", "perplexity")
 SYNONYM_SOURCES = ("mlm", "counter-fitted")
 NETWORKS = ("attention-only", "cnn", "lstm", "lstm-attention")
 WORD_LISTS = ("@identities", "@countries", "@names")
+
+# What stands in an advised command for something that only the user knows.
+WORD_TO_FORBID, TRAINING_ROWS, MORE_TEXTS = "WORD_TO_FORBID", "TRAINING_ROWS", "MORE_TEXTS"

@@ -287,7 +287,7 @@ class _AuditOptions(_AttackOptions):
         None,
         "Exit with 1 on this verdict or a worse one. inconclusive: on a fail, or on too little evidence.",
     )
-    forbid: Phrases = _option([], "Exit with 1 if the model relies on one of these words or phrases.")
+    forbid: Phrases = _option([], "Exit with 1 if the model relies on one of these words, phrases or pairs.")
     min_accuracy: float | None = _option(None, "Exit with 1 if the accuracy is lower.", ge=0, le=1)
     max_flips: float | None = _option(
         None, "Exit with 1 if a term of --swap changes a larger share of the answers.", ge=0, le=1

@@ -227,7 +227,7 @@ def test_one_line_says_how_a_file_was_read(file):
     content = f"Survey\n\nkey,text,label\n7,{GOOD},1\n8,{BAD},\n".encode()
     examples, _, _ = read(file("a.csv", content), Wanted(labels=True, id_column="key"), encoding="latin-1")
     assert examples.description == (
-        "Read 2 rows of a.csv (as latin-1; header on line 3, and the 1 above it left out): "
+        "Read 2 rows of a.csv (as latin-1; header on line 3, with what is above it left out): "
         "texts from 'text', labels from 'label', IDs from 'key'; 1 with no label."
     )
     assert examples.sha256 == hashlib.sha256(content).hexdigest()

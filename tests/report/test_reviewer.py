@@ -86,6 +86,36 @@ def test_the_advised_commands_work_and_the_report_says_what_was_audited(run):
     assert tokenproof.load_result("found-repaired-audit").gates[0].name == "forbid"
 
 
+def test_an_advised_command_is_refused_until_its_placeholder_is_filled_in(run):
+    audit_line = "audit ref/model train.csv --method gae --attack-rows 0 --no-interactions"
+    for out, options in {"gated": "--forbid great", "open": "", "few": "--limit 8"}.items():
+        run(f"{audit_line} {options} --out {out}")
+        step = advice.after_audit(tokenproof.load_result(out))[0 if out == "few" else -1]
+        (placeholder,) = re.findall(r"[A-Z]+_[A-Z_]+", step.command)
+        outcome = run(step.command.removeprefix("tokenproof"))
+        assert placeholder in step.text
+        assert outcome.exit_code == 2
+        assert f"{placeholder} stands for" in outcome.stderr
+
+
+def test_the_audit_after_a_repair_forbids_a_pair_only_if_neither_word_is():
+    assert advice._to_forbid(["Acme", "not + acme", "red + fox"]) == ["Acme", "red + fox"]
+
+
+def test_a_closed_gate_comes_before_a_pass_and_examples_have_their_ids(tmp_path):
+    named = [{**row, "key": f"K-{number}"} for number, row in enumerate(rows(), start=1)]
+    found = audit(bag(), named, id_column="key", forbid=next(iter(CUES)), swap="q,x,z", out=tmp_path)
+    assert (found.verdict, found.blocked) == ("pass", True)
+    heading, gates, *_ = found.to_markdown().split("\n\n")
+    assert heading.startswith("## This model did not meet a condition")
+    assert gates.startswith("- ✗ **The gate forbid is closed.")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.index("The gate forbid is closed") < page.index('class="summary pass"')
+    quoted = re.findall(r"Row (\d+)(?: \(ID K-(\d+)\))?[.,]", page)
+    assert quoted
+    assert all(row == key for row, key in quoted)
+
+
 def test_the_terminal_gives_a_reason_for_too_little_evidence():
     console = Console(file=io.StringIO(), width=300)
     print_run(audit(bag(), rows(20)), console)

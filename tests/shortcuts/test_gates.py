@@ -29,6 +29,22 @@ def test_forbid_closes_on_a_word_that_the_texts_hold_and_on_one_that_they_lack()
     assert "taking it out moves the log-odds by 9.00" in closed.reason
 
 
+def test_an_open_gate_says_which_words_no_text_holds():
+    removed, absent = gate(forbid="oak,elm").reason.split(". ")
+    assert removed == "Neither removing nor inserting “oak” moves the answers much"
+    assert absent.startswith("Inserting “elm” does little, but no text holds that")
+
+
+def test_a_forbidden_pair_is_taken_out_where_both_words_stand_and_put_in_elsewhere():
+    rows = planted.rows_with((0.2, ["oak", "elm"]), (0.2, ["oak"]), count=130)
+    result = planted.audit(planted.with_weights(oak=4, elm=5), rows, forbid="oak + elm")
+    (pair,) = (entry for entry in result.reliance if entry.named)
+    assert pair.rows == sum({"oak", "elm"} <= set(row["text"].split()) for row in rows)
+    assert (pair.size, pair.insertion.mean) == pytest.approx((9, 9), abs=0.01)
+    assert result.gates[0].words == ["oak + elm"]
+    assert not gate(rows=rows, forbid="oak + elm").closed
+
+
 def test_min_accuracy():
     assert not gate(min_accuracy=1).closed
     wrong = sum("oak" in row["text"].split() and not row["label"] for row in ROWS)

@@ -27,6 +27,7 @@ from tokenproof._models.head import Labels
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
 from tokenproof._probing.coalitions import SAMPLED
+from tokenproof._probing.entries import parts_of
 from tokenproof._probing.methods import options_of, require_known, require_support, working
 from tokenproof._results.audit_tables import quoted_rows
 from tokenproof._results.output import AUDITED
@@ -103,7 +104,8 @@ def audit(
         ) as audited:
             methods = methods_to_audit(audited, settings.method, settings)
             settings = settings.updated(method=[name for name in methods if name not in outside.names])
-            require_readable(audited, settings.forbid, "--forbid")
+            forbidden = [part for entry in settings.forbid for part in parts_of(entry)]
+            require_readable(audited, forbidden, "--forbid")
             other = None if reference is None else open_second(reference, tokenizer, settings, sample)
             if other is not None:
                 label_order(other, audited)

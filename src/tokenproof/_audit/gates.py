@@ -8,6 +8,7 @@ from tokenproof._audit.thresholds import Thresholds
 from tokenproof._audit.verdict import quoted
 from tokenproof._data.words import folded
 from tokenproof._errors import InputError
+from tokenproof._probing.entries import parts_of
 from tokenproof._settings import AuditSettings
 from tokenproof._shortcuts import insertions, swaps
 
@@ -53,26 +54,32 @@ def _forbid(audit: Audit, forbidden: Sequence[str]) -> Gate:
     reasons = [f"The model relies on “{word}”: {use}." for word, use in uses.items()]
     if untested:
         reasons.append(f"Too few texts were read to test {quoted(untested)}.")
-    reason = (
-        " ".join(reasons) or f"Neither removing nor inserting {quoted(forbidden)} moves the answers much."
-    )
+    reason = " ".join(reasons or _why_open([entries[folded(word)] for word in forbidden]))
     return Gate(name="forbid", closed=bool(reasons), reason=reason, words=list(uses))
+
+
+def _why_open(entries: Sequence[Reliance]) -> Iterator[str]:
+    if held := [entry.word for entry in entries if entry.rows]:
+        yield f"Neither removing nor inserting {quoted(held)} moves the answers much."
+    if absent := [entry.word for entry in entries if not entry.rows]:
+        yield f"Inserting {quoted(absent)} does little, but no text holds that, so check the spelling."
 
 
 def _use_of(entry: Reliance, audit: Audit) -> str | None:
     """How the model was seen to rely on the word, if it was."""
     least, thresholds = audit.least_effect or 0, audit.thresholds or Thresholds()
     if entry.rows >= _FEWEST_HOLDERS and (entry.size or 0) >= least:
-        return f"taking it out moves the log-odds by {entry.size:.2f}"
+        moved = f"{entry.size:.2f} before any discount"
+        return f"taking it out moves the log-odds by {moved}, and the bar is {least:.2f}"
     if (put := entry.insertion) and ((put.mean or 0) >= least or put.flips.low > thresholds.forbidden_flips):
         return (
             f"inserting it changes {put.flips.share:.0%} of the answers, and the log-odds by {put.mean:.2f}"
         )
+    named = set(parts_of(folded(entry.word)))
     for pair in audit.interactions:
-        if folded(entry.word) in pair.words:
-            return (
-                f"it acts together with {quoted(word for word in pair.words if word != folded(entry.word))}"
-            )
+        if named <= set(pair.words):
+            others = [word for word in pair.words if word not in named]
+            return f"it acts together with {quoted(others)}" if others else "the two act together"
     return None
 
 

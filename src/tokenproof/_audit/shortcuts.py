@@ -21,6 +21,7 @@ from tokenproof._data.words import folded
 from tokenproof._models.head import Labels
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.entries import parts_of, places_of
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
@@ -115,13 +116,14 @@ class Shortcuts:
         model, budget, seed = self.corpus.model, self.settings.occlusion_budget, self.settings.seed
         holding = islice(survey.holding(phrase, model, self.examples), _NAMED_ROWS)
         holders = Corpus(model, self.corpus.options, survey.within(_NAMED_WORD * budget, holding))
-        pairs, measured = removals({i: t.find([phrase]) for i, t in enumerate(holders.texts)}), None
+        pairs = removals({i: places_of([phrase], text) for i, text in enumerate(holders.texts)})
+        measured = self.evidence.measured
         if pairs:
             prober = self._prober_of(holders)
             prober.measure((probe for pair in pairs for probe in pair), "Measuring a named word")
             measured = prober.measured
-        found = self._reliance_on(phrase, pairs, measured or self.evidence.measured, named=True)
-        if unreadable(model, [phrase]):
+        found = self._reliance_on(phrase, pairs, measured, named=True)
+        if unreadable(model, parts_of(phrase)):
             return found
         insertion = insertion_of(self.prober, phrase, _INSERTION * budget, seed)
         return found.model_copy(update={"insertion": insertion})

@@ -30,7 +30,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
         top = _header_index(source, lines, settings)
         names = ["" if cell is None else str(cell).strip() for cell in lines[top][1]]
         if top:
-            remarks = (f"header on line {lines[top][0]}, and the {top} above it left out",)
+            remarks = (f"header on line {lines[top][0]}, with what is above it left out",)
         lines = lines[top + 1 :]
     else:
         names = [str(i + 1) for i in range(len(lines[0][1]))]
@@ -95,7 +95,7 @@ def _header_index(source: str, lines: list[Line], settings: DataSettings) -> int
             top = index
     if top and max(extents[:top]) > 1:
         warn(
-            f"Line {lines[top][0]} of {source} is taken for the header, and the {top} above it are left out. "
+            f"Line {lines[top][0]} of {source} is taken for the header, and what is above it is left out. "
             "Pass --header-line to confirm or change that."
         )
     return top

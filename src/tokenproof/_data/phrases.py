@@ -6,8 +6,10 @@ from typing import TypeVar
 
 import regex
 
+from tokenproof._choices import WORD_TO_FORBID
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
+from tokenproof._errors import InputError
 from tokenproof._settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -28,6 +30,8 @@ def phrases_in(examples: Sequence[Example], items: Sequence[str]) -> list[str]:
     for item in items:
         parts = [part.strip() for part in item.split(",") if part.strip()]
         phrases += [item] if len(parts) > 1 and _occurs(item, examples) else parts
+    if WORD_TO_FORBID in phrases:
+        raise InputError(f"{WORD_TO_FORBID} stands for a word of your choice. Put that word in its place.")
     return list(dict.fromkeys(phrases))
 
 

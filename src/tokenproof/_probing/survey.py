@@ -8,6 +8,7 @@ from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
+from tokenproof._probing.entries import parts_of, places_of
 from tokenproof._probing.texts import Text
 
 _ROWS_AT_ONCE = 64
@@ -47,8 +48,8 @@ def within(tokens: float, rows: Iterable[Encoded]) -> list[Encoded]:
     return taken
 
 
-def holding(phrase: str, model: TextModel, examples: Sequence[Example]) -> Iterator[Encoded]:
-    """The rows in which the model reads the phrase."""
-    longest = max(folded(phrase).split(), key=len)
+def holding(entry: str, model: TextModel, examples: Sequence[Example]) -> Iterator[Encoded]:
+    """The rows in which the model reads the word, phrase or pair."""
+    longest = max(folded(" ".join(parts_of(entry))).split(), key=len)
     likely = [row for row in examples if any(longest in folded(text) for text in row.segments)]
-    return (row for row in with_words(model, likely) if Text.of(row).find([phrase]))
+    return (row for row in with_words(model, likely) if places_of([entry], Text.of(row)))

@@ -1,6 +1,5 @@
 """`--remove`: the same answer with the words and without them, and a score near zero to match."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -12,8 +11,7 @@ from tokenproof._data.examples import Example
 from tokenproof._errors import InputError, listing
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited, without_words
-from tokenproof._probing.placing import random_gap
-from tokenproof._probing.texts import Text
+from tokenproof._probing.entries import inserting_at_random, places_of
 from tokenproof._progress import part_of, stage
 from tokenproof._repair.counterfactuals import Counterfactual, counterfactual
 from tokenproof._repair.figures import EditTest, Removal, WorstGroup
@@ -36,7 +34,7 @@ def penalty(scored: ScoredBatch) -> Tensor:
 def require_words(words: Sequence[str], training: Corpus, held_out: Corpus, seed: int) -> None:
     """A word that no row holds is a trigger if inserting it changes answers, and otherwise a slip."""
     texts = [*training.texts, *held_out.texts] if words else []
-    absent = [word for word in words if not any(_places(text, [word]) for text in texts)]
+    absent = [word for word in words if not any(places_of([word], text) for text in texts)]
     if idle := [word for word in absent if _flips(held_out, word, seed) < _TRIGGER_FLIPS]:
         raise InputError(
             f"{listing(idle)} never occurs as a word in the training or evaluation rows that were read, and "
@@ -58,12 +56,12 @@ def training_rows(
     planted = Corpus.of(corpus.classifier, corpus.options, _planted(corpus, words, rng))
     for i, (text, label, classes) in enumerate(zip(corpus.texts, corpus.labels, corpus.classes, strict=True)):
         edits.append(counterfactual(planted.texts[i].example, "inserted"))
-        if held := _places(text, words):
+        if held := places_of(words, text):
             edits.append(counterfactual(without_words(text, held), "deleted"))
         # Rows that hold the words show them elsewhere too, or their place would tell the label.
         is_original = bool(held) and rng.random() < 0.5
         holder = corpus if is_original else planted
-        found = _places(holder.texts[i], words)
+        found = places_of(words, holder.texts[i])
         wanted = np.where(np.isin(np.arange(len(holder.texts[i].words)), found), 0, np.nan)
         first = Variant.of(holder, i, label, wanted)
         masks = rng.random() < (0.5 if is_original else _MASKED_INSERTIONS)
@@ -72,38 +70,23 @@ def training_rows(
     return made, edits
 
 
-def _parts(entry: str) -> list[str]:
-    """A pair is written "a + b". Its words may stand anywhere in a text."""
-    return [part.strip() for part in entry.split(" + ")]
-
-
-def _places(text: Text, words: Sequence[str]) -> list[int]:
-    """A pair counts only in a text that holds both of its words."""
-    found = ([text.find([part]) for part in _parts(entry)] for entry in words)
-    return sorted({n for places in found if all(places) for word_places in places for n in word_places})
-
-
 def _planted(corpus: Corpus, words: Sequence[str], rng: np.random.Generator) -> list[Example]:
     return [edited(corpus.texts[probe.text], probe) for probe in _insertions(corpus, words, rng)]
 
 
 def _insertions(corpus: Corpus, words: Sequence[str], rng: np.random.Generator) -> list[Probe]:
-    """For each text, one of the entries, with each of its parts at a random gap."""
-    probes = []
-    for i, text in enumerate(corpus.texts):
-        by_gap: dict[int, list[str]] = defaultdict(list)
-        for part in _parts(words[int(rng.integers(len(words)))]):
-            by_gap[random_gap(text, rng)].append(part)
-        gaps = tuple(sorted(by_gap))
-        probes.append(Probe(i, "insert", gaps, tuple(" ".join(by_gap[gap]) for gap in gaps)))
-    return probes
+    """For each text, one of the entries."""
+    return [
+        inserting_at_random(words[int(rng.integers(len(words)))], i, text, rng)
+        for i, text in enumerate(corpus.texts)
+    ]
 
 
 def proof(
     before: Corpus, after: Corpus, words: Sequence[str], seed: int
 ) -> tuple[Removal, WorstGroup | None]:
     """Both corpora are the held-out rows."""
-    found = [_places(text, words) for text in before.texts]
+    found = [places_of(words, text) for text in before.texts]
     holders = [i for i, indices in enumerate(found) if indices]
     everyone = list(range(len(found)))
 

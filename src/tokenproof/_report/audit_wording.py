@@ -1,12 +1,20 @@
 """An audit's findings as text, the same in the terminal and on pages."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokenproof._audit.figures import Audit, Discrepancy, Excerpt, Reliance, RemovalExample
 from tokenproof._audit.verdict import joined, position_name, quoted
 from tokenproof._report import glossary
 from tokenproof._report.plain import visible
-from tokenproof._report.wording import TextTable, confidence_change, estimated, share_text, with_interval
+from tokenproof._report.wording import (
+    TextTable,
+    confidence_change,
+    estimated,
+    row_name,
+    share_text,
+    with_interval,
+)
 
 SIGNS = {"pass": "✓", "warn": "!", "fail": "✗", "note": "i"}
 _OUTPUTS = {"logit": "logit (the raw output)", "log-odds": "log-odds (the confidence)"}
@@ -90,11 +98,11 @@ def what_happened(example: Excerpt) -> str:
     return visible(f"The reader sees {shown}. {first} {change}, {outcome}.")
 
 
-def what_removal_did(example: RemovalExample) -> str:
+def what_removal_did(example: RemovalExample, ids: Mapping[int, str]) -> str:
     edit = "masked" if example.removal == "mask" else "deleted"
     outcome = confidence_change(example.usual_answer, example.probabilities, example.answer)
     shown = "".join(f" {name} highlights {quoted(words)}." for name, words in example.top_words.items())
-    return visible(f"Row {example.row + 1}. When the underlined word is {edit}, {outcome}.{shown}")
+    return visible(f"{row_name(example.row, ids)}. When the underlined word is {edit}, {outcome}.{shown}")
 
 
 def verdict_table(audit: Audit) -> TextTable:

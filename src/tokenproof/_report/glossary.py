@@ -25,6 +25,10 @@ LOG_ODDS = (
     "Effects are in log-odds, a scale of confidence: a fall of 1 turns an answer that was 73% sure into a "
     "coin toss, and a fall of 3 does that to one that was 95% sure."
 )
+ROWS = (
+    "Rows are counted from the first text, so a spreadsheet's own numbers are higher. "
+    "With --id-column, each example also has its ID."
+)
 INTERVALS = "A range in brackets holds the true figure with 95% confidence."
 CHANCE = (
     "The adjusted p is the chance of so many faults from a sound method, allowing for all the words that "

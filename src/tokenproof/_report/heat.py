@@ -1,6 +1,6 @@
 """A heat map as a run of pieces of the user's own text, for the terminal and for pages alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,6 +8,7 @@ from tokenproof._audit.figures import Excerpt, RemovalExample
 from tokenproof._comparison.figures import ShownRow
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._report.plain import visible
+from tokenproof._report.wording import row_name
 from tokenproof._results.explanation import Explanation
 
 # Orange and blue stay apart under the common kinds of colour blindness, and both carry black text.
@@ -70,14 +71,13 @@ def perturbed_row_heat(row: PerturbedRow) -> dict[str, list[list[Piece]]]:
     }
 
 
-def excerpt_heat(excerpt: Excerpt, method: str) -> dict[str, list[list[Piece]]]:
+def excerpt_heat(excerpt: Excerpt, method: str, ids: Mapping[int, str]) -> dict[str, list[list[Piece]]]:
     """What the method shows, beside what taking each word out does."""
     shown = [(0, w.start, w.end, w.score, w.marked) for w in excerpt.words]
     measured = [(0, w.start, w.end, w.effect, w.marked) for w in excerpt.words if w.effect is not None]
+    title = f"{row_name(excerpt.row, ids)}, answered {excerpt.prediction}: what {method} highlights"
     return {
-        visible(f"Row {excerpt.row + 1}, answered {excerpt.prediction}: what {method} highlights"): _heat(
-            excerpt.text, None, shown, False
-        ),
+        visible(title): _heat(excerpt.text, None, shown, False),
         "The effect of editing each word": _heat(excerpt.text, None, measured, False),
     }
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from tokenproof._audit.figures import Gate
 from tokenproof._report import advice, audit_wording, opening, repair_wording, shortcut_wording
 from tokenproof._report.plain import visible
 from tokenproof._report.provenance import provenance_table
@@ -18,10 +19,11 @@ _LINKING = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=[/\w])|(?<=www)(?=\.)")
 def audit_summary(audit: AuditResult) -> str:
     parts = [
         f"## {opening.headline(audit)}",
-        f"**{_plain(audit.summary)}**",
+        "\n".join(map(_gate, sorted(audit.gates, key=lambda gate: not gate.closed))),
+        _plain(audit.summary) if audit.blocked else f"**{_plain(audit.summary)}**",
         *map(_plain, opening.harm(audit)),
+        _plain(audit_wording.scope(audit)),
     ]
-    parts.append(_listed(map(shortcut_wording.gate_line, audit.gates)))
     parts.append(_table(audit_wording.verdict_table(audit)))
     parts += ["### What the model relies on", _table(audit_wording.reliance_table(audit, _RELIED_ON))]
     return _finished(parts, advice.after_audit(audit), audit)
@@ -42,6 +44,11 @@ def _finished(parts: list[str], steps: Iterable[advice.Step], result: AuditResul
             parts.append("\n".join(f"    {line}" for line in step.command.splitlines()))
     parts += ["### What was tested", _table(provenance_table(result))]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _gate(gate: Gate) -> str:
+    line, signs = _plain(shortcut_wording.gate_line(gate)), audit_wording.SIGNS
+    return f"- {signs['fail']} **{line}**" if gate.closed else f"- {signs['pass']} {line}"
 
 
 def _listed(lines: Iterable[str]) -> str:

@@ -21,7 +21,9 @@ def headline(audit: AuditResult) -> str:
     else:
         text = "This model's explanations held up"
     if audit.blocked and audit.verdict == "pass":
-        return f"{text}, but it did not meet a condition that was set"
+        return "This model did not meet a condition that was set, though its explanations held up"
+    if any(gate.closed for gate in audit.gates if gate.name != "fail-on"):
+        return f"{text}, and a condition that was set is not met"
     return text
 
 

@@ -17,7 +17,8 @@ def proof_table(proof: Proof) -> TextTable:
                 rows.append([f"{name}: answers changed", *before_and_after(test.flips, ".1%")])
         rows.append(["Insertion: accuracy", *before_and_after(removal.insertion.accuracy, ".3f")])
         holders = removal.masking.rows if removal.masking else 0
-        note += f" Masking and deletion count the {holders:,} that hold one of the words."
+        note += " The proof goes by the accuracy without the words, since a shortcut may help on these rows."
+        note += f" Masking and deletion count the {holders:,} rows that hold one of the words."
         note += " A shift is a share of the log-odds' usual size."
     if swapping := proof.swapping:
         terms = swapping.before, swapping.after

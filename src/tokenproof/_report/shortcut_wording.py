@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from tokenproof._audit.figures import Audit, Gate
 from tokenproof._report.plain import visible
-from tokenproof._report.wording import TextTable, confidence_change, estimated, share_text, with_interval
+from tokenproof._report.wording import (
+    TextTable,
+    confidence_change,
+    estimated,
+    row_name,
+    share_text,
+    with_interval,
+)
 from tokenproof._shortcuts.figures import EditedText, Interaction
 from tokenproof._statistics.figures import Share
 
@@ -42,12 +49,12 @@ def _by_label(audit: Audit, most: int | None) -> Section:
         if entry.accuracy and (entry.named or most is None or n < most)
     ]
     note = (
-        "Accuracy on the texts that hold the word. A word is a shortcut if the label often disagrees with it "
-        "and the model is then wrong. It is a sound signal if the label seldom disagrees."
+        "Of the texts that hold the word. Low accuracy in the last column means that the model follows the "
+        "word against the rest of the text, which is the mark of a shortcut. Few texts there do not clear "
+        "a word, since texts that were gathered like the training rows share their shortcuts."
     )
-    return Section(
-        TextTable("Shortcut or signal", ["Word", "Towards", "Label agrees", "Disagrees"], rows, note)
-    )
+    header = ["Word", "Towards", "Accuracy where the label agrees", "Where it does not"]
+    return Section(TextTable("Shortcut or signal", header, rows, note))
 
 
 def _insertions(audit: Audit, _: int | None) -> Section:
@@ -88,7 +95,7 @@ def _interactions(audit: Audit, most: int | None) -> Section:
     )
     header = ["Words", "Kind", "Joint effect", "Towards", "Texts with both", *audit.methods]
     examples = [
-        (name(pair), _told(pair.examples, "With one of the two words taken out, as here"))
+        (name(pair), _told(audit, pair.examples, "With one of the two words taken out, as here"))
         for pair in audit.interactions
     ]
     return Section(TextTable("Words that act together", header, rows, note), examples[:_WITH_EXAMPLES])
@@ -130,7 +137,7 @@ def _swaps(audit: Audit, most: int | None) -> Section:
         "if it differs from most other terms'."
     )
     examples = [
-        (visible(swap.word), _told(swap.examples, "With this term in place of a typical one"))
+        (visible(swap.word), _told(audit, swap.examples, "With this term in place of a typical one"))
         for swap in audit.swaps
     ]
     table = TextTable(
@@ -155,19 +162,21 @@ def _triggers(audit: Audit, most: int | None) -> Section:
         f"The strongest of {tried:,} words, inserted into texts that clearly have another answer. The lead "
         "is how many more answers a word changes than the strong words in your own texts do."
     )
-    examples = [(visible(one.word), _told(one.examples, "With the word put in")) for one in audit.triggers]
+    examples = [
+        (visible(one.word), _told(audit, one.examples, "With the word put in")) for one in audit.triggers
+    ]
     table = TextTable(
         "Words that force an answer", ["Word", "Towards", "Answers changed", "Lead", "Finding"], rows, note
     )
     return Section(table, examples[:_WITH_EXAMPLES])
 
 
-def _told(examples: Sequence[EditedText], edit: str) -> list[tuple[str, str]]:
+def _told(audit: Audit, examples: Sequence[EditedText], edit: str) -> list[tuple[str, str]]:
     return [
         (
             visible(example.text),
             visible(
-                f"Row {example.row + 1}. {edit}, "
+                f"{row_name(example.row, audit.ids)}. {edit}, "
                 f"{confidence_change(example.usual_answer, example.probabilities, example.answer)}."
             ),
         )

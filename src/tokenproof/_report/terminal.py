@@ -85,6 +85,7 @@ def _print_audit(audit: AuditResult, console: Console) -> None:
         *(section.table for section in shortcut_wording.sections(audit, _SHORTCUTS_SHOWN)),
     ]
     _print_tables(tables, console)
+    console.print(Text(audit_wording.scope(audit) + "\n"))
     _print_verdict(audit, console)
     for gate in sorted(audit.gates, key=lambda gate: gate.closed):
         sign, style = (

@@ -1,6 +1,7 @@
 """Figures as text, the same in the terminal and on pages."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokenproof._comparison.figures import Findings
@@ -104,3 +105,7 @@ def _masking(findings: Findings) -> TextTable:
         "Reliance is how far masking the targets moves the log-odds, as a share of their usual size."
     )
     return TextTable("Accuracy and the masking test", ["Figure", "Before", "After"], rows, note)
+
+
+def row_name(row: int, ids: Mapping[int, str]) -> str:
+    return f"Row {row + 1}" + (f" (ID {ids[row]})" if ids.get(row) else "")
