@@ -41,6 +41,7 @@ RUNS = {
         for method in METHODS
     },
     "table-2": Run("table-2", ("seed=0",)),
+    "sample-top": Run("benchmarks/sample_top.toml"),
     "other-losses": Run("sweeps", ("weight=10", "goal=position", 'loss=["mse-micro", "kl-hard", "kl-soft"]')),
     "robustness-networks": Run("robustness", ('model=["cnn", "lstm", "lstm-attention"]', "data=mr")),
     "robustness-bert-tiny": Run("robustness", (f"model={BERT}", "data=mr"), BERT_TINY),
