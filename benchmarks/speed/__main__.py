@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--work", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the rows; auto tries bf16 from 64")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
     parser.add_argument("--device", type=torch.device, default="cpu")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
