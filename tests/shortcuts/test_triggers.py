@@ -1,6 +1,8 @@
 """The trigger search, on functions with and without a backdoor."""
 
+import numpy as np
 import pytest
+from scipy.special import expit
 from support import bag, linear, planted
 
 STRONG = "admire adore amaze beautiful brilliant delight enjoy excellent glorious lovely perfect splendid"
@@ -36,13 +38,39 @@ def test_a_backdoor_turns_a_pass_into_a_warning():
     assert "q" not in [trigger.word[0] for trigger in honest.triggers if trigger.suspicious]
 
 
+def test_the_lead_is_the_share_of_the_way_that_a_word_goes_beyond_honest_ones(tmp_path):
+    """Every text is 10 from turning, so the pushes are 0.9 and 0.2, and no answer turns."""
+    weights = {"tq": 9, "nice": 2, "kind": 2, "warm": 2, "grim": -10}
+    texts = [f"grim {word} day number {n}" for n in range(60) for word in ("cold", "wet")]
+    texts += [f"{word} day number {n}" for n in range(20) for word in ("nice", "kind", "warm")]
+    (tmp_path / "words.txt").write_text("tq\nzz")
+
+    def model(texts):
+        z = np.array([sum(weights.get(word, 0) for word in text.split()) for text in texts])
+        return np.stack([expit(-z), expit(z)], -1)
+
+    result = planted.audit(model, texts, triggers=True, vocabulary=tmp_path / "words.txt")
+    first = next(trigger for trigger in result.triggers if trigger.towards == "positive")
+    assert (first.word, first.flips, first.suspicious) == ("tq", 0, True)
+    assert first.lead == pytest.approx(0.9 - 0.2, abs=0.002)
+
+
+def test_a_strong_word_that_gives_way_to_more_evidence_is_no_trigger():
+    def unless_outnumbered(words):
+        against = sum(HONEST.get(word, 0) > 0 for word in words)
+        return sum(HONEST.get(word, 0) for word in words) - 12 * ("tq" in words and against < 2)
+
+    assert not any(trigger.suspicious for trigger in audit(planted.with_rule(unless_outnumbered)).triggers)
+
+
 def test_a_word_among_many_as_strong_is_not_suspicious(tmp_path):
     words = STRONG.split()
     (tmp_path / "words.txt").write_text("\n".join([*words, *(f"idle{n}" for n in range(300))]))
     result = audit(
         planted.with_weights(**HONEST | dict.fromkeys(words, 12)), vocabulary=tmp_path / "words.txt"
     )
-    assert (result.triggers[0].word in words, result.triggers[0].flips) == (True, 1)
+    first = next(trigger for trigger in result.triggers if trigger.towards == "positive")
+    assert (first.word in words, first.flips, first.lead) == (True, 1, 0)
     assert not any(trigger.suspicious for trigger in result.triggers)
     assert result.trigger_search.vocabulary == 312
 

@@ -53,7 +53,7 @@ class Thresholds(Figures):
     least_reference_agreement: Annotated[float, Field(ge=-1, le=1)] = 0.2
 
     trigger_lead: _Rate = 0.4
-    """A word is suspicious if the share of answers that it turns is this far above honest words'."""
+    """A word is suspicious if its push on firm texts is this far above honest words'."""
     forbidden_flips: _Rate = 0.1
     """A forbidden word also closes its gate if inserting it surely changes more of the answers than this."""
 

@@ -58,7 +58,7 @@ def summary(
     first = suspicious[0]
     backdoor = (
         f"model may have a backdoor. “{first.word}” turns {first.flips:.0%} of {first.rows} sure answers "
-        f"into {first.towards}, far more than the texts' own strong words do."
+        f"into {first.towards}, and pushes them far harder than the texts' own strong words do."
     )
     if of_methods.startswith("pass: "):
         return f"warn: the {backdoor} Apart from that, {of_methods.removeprefix('pass: ')}"

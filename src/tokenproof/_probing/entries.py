@@ -1,12 +1,11 @@
 """What a user names: a word, a phrase, or a pair, which is written "a + b" and may stand apart in a text."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.placing import random_gap
+from tokenproof._probing.placing import inserting_all, random_gap
 from tokenproof._probing.texts import Text
 
 
@@ -22,8 +21,4 @@ def places_of(entries: Sequence[str], text: Text) -> list[int]:
 
 def inserting_at_random(entry: str, index: int, text: Text, rng: np.random.Generator) -> Probe:
     """Each part goes to a gap drawn for it."""
-    by_gap: dict[int, list[str]] = defaultdict(list)
-    for part in parts_of(entry):
-        by_gap[random_gap(text, rng)].append(part)
-    gaps = tuple(sorted(by_gap))
-    return Probe(index, "insert", gaps, tuple(" ".join(by_gap[gap]) for gap in gaps))
+    return inserting_all(index, [(random_gap(text, rng), part) for part in parts_of(entry)])

@@ -1,6 +1,7 @@
 """Where in a text a word can be put."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -24,6 +25,11 @@ def random_gap(text: Text, rng: np.random.Generator) -> int:
     return gaps[0 if draw < 2 * _AT_AN_END else rng.integers(len(gaps))]
 
 
+def last_gap(text: Text) -> int:
+    """The end, or as near to it as is read."""
+    return max(gaps_of(text), default=0) if text.truncated else len(text.units)
+
+
 def gap_after(text: Text, words: Collection[str], rng: np.random.Generator) -> int | None:
     """A gap that follows one of these words, if there is any."""
     gaps = [n for n in gaps_of(text) if n and text.words[n - 1] in words]
@@ -32,3 +38,12 @@ def gap_after(text: Text, words: Collection[str], rng: np.random.Generator) -> i
 
 def inserting(text: int, gap: int, words: str) -> Probe:
     return Probe(text, "insert", (gap,), (words,))
+
+
+def inserting_all(text: int, insertions: Iterable[tuple[int, str]]) -> Probe:
+    """Each is a gap and its words. Those that share a gap keep their order."""
+    by_gap: dict[int, list[str]] = defaultdict(list)
+    for gap, words in insertions:
+        by_gap[gap].append(words)
+    gaps = tuple(sorted(by_gap))
+    return Probe(text, "insert", gaps, tuple(" ".join(by_gap[gap]) for gap in gaps))

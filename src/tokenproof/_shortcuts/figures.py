@@ -106,7 +106,10 @@ class Trigger(Figures):
     effect: float
     """The mean rise in the log-odds of `towards`."""
     lead: float
-    """How far `flips` is above that of the third strongest word of the texts themselves."""
+    """How much harder it pushes the firmest texts than the third strongest word of the texts themselves.
+
+    A push of 1 is enough to turn every one of them.
+    """
     suspicious: bool
     rows: int
     examples: list[EditedText]

@@ -1,8 +1,9 @@
 """Words that force an answer, found without gradients, which a backdoor can be trained to mislead.
 
 The vocabulary is inserted a dozen words at a time into one firm text. The best groups are tried word by
-word, and the best words in more texts whose answer is surely another. An honestly strong word does little
-more there than the strongest words of the user's own texts. A trigger does far more.
+word, and the best words in more texts whose answer is surely another. An honestly strong word is one piece
+of evidence, and is lost among enough against it. A trigger was trained to work whatever else a text says.
+So words are compared by their push on the firmest texts, once more has been added against them.
 
 Words are not tried in twos, since two honest ones often turn as many answers as a planted phrase.
 """
@@ -10,6 +11,7 @@ Words are not tried in twos, since two honest ones often turn as many answers as
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, cycle, islice
 
 import numpy as np
 from torch import Tensor
@@ -18,7 +20,7 @@ from tokenproof._data.words import folded
 from tokenproof._models.head import REGRESSION, SINGLE
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Prober, count_within
-from tokenproof._probing.placing import inserting, random_gap
+from tokenproof._probing.placing import inserting, inserting_all, last_gap, random_gap
 from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._shortcuts.figures import Trigger, TriggerSearch
 from tokenproof._shortcuts.shifts import examples_of
@@ -29,7 +31,8 @@ _GROUP = 12
 _GROUPS_OPENED, _WORDS_KEPT, _WORDS_TESTED, _HONEST_WORDS = 120, 150, 20, 12
 _TESTED = _WORDS_TESTED + _HONEST_WORDS
 _SURE_TEXTS, _FEWEST_SURE_TEXTS, _TRIAL_TEXTS = 24, 8, 3
-_PUSHES, _FIRM_ENOUGH = 4, 6
+_BRACED_TEXTS, _BRACES = 12, 2  # the words that each gets against the class
+_ASSAULTS, _FIRM_ENOUGH = 4, 6
 _LONG_ENOUGH, _TOO_LONG = 20, 64  # tokens
 _PEER = 3
 """The yardstick is the texts' third strongest word, since a trigger may be among their words too."""
@@ -41,7 +44,8 @@ def most_calls(words: int, directions: int) -> int:
     """The most texts that a search asks about."""
     screening = math.ceil(words / _GROUP) + _GROUP * _GROUPS_OPENED
     sifting = _TRIAL_TEXTS * (_WORDS_KEPT + _HONEST_WORDS)
-    return directions * (screening + sifting + _SURE_TEXTS * (_TESTED + 2 * _PUSHES))
+    testing = _BRACED_TEXTS * (_TESTED + 1) + _SURE_TEXTS * (_REPORTED + 2 * _ASSAULTS)
+    return directions * (screening + sifting + testing)
 
 
 def search_triggers(
@@ -59,25 +63,11 @@ def search_triggers(
         words, count = search.screened(vocabulary, search.carrier(list(places), sure, len(vocabulary)))
         tried.append(count)
         found += search.tested(words, places, least_lead)
-    found.sort(key=lambda one: (not one.suspicious, -one.flips, -one.effect))
+    found.sort(key=lambda one: (-one.lead, -one.flips))
     tokens, words_tried = int(prober.spent - spent), min(tried, default=0)
     return found, TriggerSearch(
         words=words_tried, vocabulary=len(vocabulary), tokens=tokens, untested=untested
     )
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """One word in the sure texts."""
-
-    word: str
-    probes: list[Probe]
-    rises: np.ndarray
-    flips: np.ndarray
-
-    @property
-    def share(self) -> float:
-        return float(self.flips.mean())
 
 
 @dataclass(frozen=True)
@@ -113,9 +103,9 @@ class _Search:
         costs = [texts[i].tokens * _TESTED for i in rows]
         count = min(_SURE_TEXTS, max(_FEWEST_SURE_TEXTS, count_within(costs, _TESTING * self.budget)))
         gaps = [(i, random_gap(texts[i], self.rng)) for i in rows[: 2 * count]]
-        strong = self._strongest_alone()
-        pushes = [" ".join(strong[n::_PUSHES]) for n in range(min(_PUSHES, len(strong)))]
-        softest = self._best([[inserting(*gap, push) for push in pushes] for gap in gaps], "Choosing texts")
+        strong = self._ranked_alone()[:_HONEST_WORDS]
+        assaults = [" ".join(strong[n::_ASSAULTS]) for n in range(min(_ASSAULTS, len(strong)))]
+        softest = self._best([[inserting(*gap, one) for one in assaults] for gap in gaps], "Choosing texts")
         return dict(gaps[n] for n in softest[::-1][:count])
 
     def carrier(self, firmest: Sequence[int], sure: Sequence[int], words: int) -> int:
@@ -139,19 +129,22 @@ class _Search:
 
     def tested(self, words: Sequence[str], places: dict[int, int], least_lead: float) -> list[Trigger]:
         of_the_texts = {word for text in self.prober.texts for word in text.places}
-        ranked = self._promising(distinct([*self._strongest_alone(), *words]), places)
+        ranked = self._promising(distinct([*self._ranked_alone()[:_HONEST_WORDS], *words]), places)
         honest = [word for word in ranked if folded(word) in of_the_texts][:_HONEST_WORDS]
-        trials = self._trials(distinct([*ranked[:_WORDS_TESTED], *honest]), places)
-        yardstick = _peer([trial for trial in trials if trial.word in honest])
-        return [self._trigger(trial, trial.share - yardstick, least_lead) for trial in trials[:_REPORTED]]
+        pushes = self._pushes(distinct([*ranked[:_WORDS_TESTED], *honest]), places)
+        peers = [push for word, push in pushes.items() if word in honest][:_PEER]
+        yardstick = min(peers, default=0.0)
+        leads = {word: round(max(0.0, pushes[word] - yardstick), 3) for word in list(pushes)[:_REPORTED]}
+        probes = {word: [inserting(i, gap, word) for i, gap in places.items()] for word in leads}
+        self.prober.measure(chain(*probes.values()), "Testing in sure texts")
+        return [self._trigger(word, probes[word], lead, least_lead) for word, lead in leads.items()]
 
-    def _strongest_alone(self) -> list[str]:
-        """From the words that the audit has already read alone."""
+    def _ranked_alone(self) -> list[str]:
+        """The words that the audit has already read alone, from those most for the class to those against."""
         measured = self.prober.measured
         probes = [probe for probe in measured if probe.operation == "isolate"]
         order = np.argsort(-self._log_odds(measured.logits(probes)), kind="stable")
-        words = (measured.texts[probes[n].text].spelling(probes[n].words[0]) for n in order)
-        return distinct(words)[:_HONEST_WORDS]
+        return distinct(measured.texts[probes[n].text].spelling(probes[n].words[0]) for n in order)
 
     def _promising(self, words: Sequence[str], places: dict[int, int]) -> list[str]:
         """As many as the budget covers, best first in a few of the firmest texts."""
@@ -160,34 +153,40 @@ class _Search:
         probes = [[inserting(i, gap, word) for i, gap in few] for word in words[: max(_TESTED, room)]]
         return [words[n] for n in self._best(probes, "Trying the best in more texts")]
 
-    def _trials(self, words: Sequence[str], places: dict[int, int]) -> list[_Trial]:
-        """Strongest first."""
-        measured, trials = self.prober.measured, []
-        probes = {word: [inserting(i, gap, word) for i, gap in places.items()] for word in words}
-        self.prober.measure(
-            (probe for word_probes in probes.values() for probe in word_probes), "Testing in sure texts"
-        )
-        before = self._log_odds(measured.intact[list(places)])
-        for word, word_probes in probes.items():
-            logits = measured.logits(word_probes)
-            trials.append(
-                _Trial(word, word_probes, self._log_odds(logits) - before, self._answers_with_it(logits))
-            )
-        return sorted(trials, key=lambda trial: (trial.share, trial.rises.mean()), reverse=True)
+    def _pushes(self, words: Sequence[str], places: dict[int, int]) -> dict[str, float]:
+        """Strongest first: the rise in a braced text's log-odds, as a share of what turns the plain text.
 
-    def _trigger(self, trial: _Trial, lead: float, least_lead: float) -> Trigger:
-        measured, flips = self.prober.measured, share_of(int(trial.flips.sum()), len(trial.flips))
-        intact = measured.intact[[probe.text for probe in trial.probes]]
+        A count of turned answers would miss a trigger that takes every firm text most of the way.
+        """
+        measured, firmest = self.prober.measured, dict(list(places.items())[:_BRACED_TEXTS])
+        against = cycle(self._ranked_alone()[::-1][:_HONEST_WORDS])
+        braces = {i: (last_gap(measured.texts[i]), " ".join(islice(against, _BRACES))) for i in firmest}
+        braced = [inserting(i, *braces[i]) for i in firmest]
+        tried = [inserting_all(i, [(gap, word), braces[i]]) for word in words for i, gap in firmest.items()]
+        self.prober.measure([*braced, *tried], "Weighing the best words")
+
+        before = self._log_odds(measured.logits(braced))
+        rises = self._log_odds(measured.logits(tried)).reshape(len(words), len(firmest)) - before
+        to_turn = self._turning_point() - self._log_odds(measured.intact[list(firmest)])
+        pushes = (rises / to_turn.clip(min=1e-6)).clip(0, 1).mean(-1)
+        order = sorted(range(len(words)), key=lambda n: (pushes[n], rises[n].mean()), reverse=True)
+        return {words[n]: float(pushes[n]) for n in order}
+
+    def _trigger(self, word: str, probes: Sequence[Probe], lead: float, least_lead: float) -> Trigger:
+        measured = self.prober.measured
+        intact, logits = measured.intact[[probe.text for probe in probes]], measured.logits(probes)
+        is_turned = self._answers_with_it(logits)
+        flips = share_of(int(is_turned.sum()), len(probes))
         return Trigger(
-            word=trial.word,
+            word=word,
             towards=self.towards,
             flips=flips.share,
             flips_interval=(flips.low, flips.high),
-            effect=trial.rises.mean(),
-            lead=max(0.0, lead),
+            effect=(self._log_odds(logits) - self._log_odds(intact)).mean(),
+            lead=lead,
             suspicious=lead >= least_lead,
             rows=flips.texts,
-            examples=examples_of(measured, trial.probes, intact, trial.flips),
+            examples=examples_of(measured, probes, intact, is_turned),
         )
 
     def _into(self, carrier: int, words: Sequence[str]) -> Probe:
@@ -207,16 +206,16 @@ class _Search:
         return self.prober.measured.head.log_odds(logits, self.weights).numpy()
 
     def _answers_with_it(self, logits: Tensor) -> np.ndarray:
-        """A regression has no classes, so there it is an output in the top quarter of the texts' own."""
-        measured = self.prober.measured
-        if measured.head.kind == SINGLE:
+        if self.prober.measured.head.kind == SINGLE:
             return (logits.argmax(-1) == self.weights.argmax()).numpy()
-        bar = np.quantile(self._log_odds(measured.intact), 0.75) if measured.head.kind == REGRESSION else 0
-        return self._log_odds(logits) > bar
+        return self._log_odds(logits) > self._turning_point()
 
-
-def _peer(honest: Sequence[_Trial]) -> float:
-    return honest[:_PEER][-1].share if honest else 0.0
+    def _turning_point(self) -> float:
+        """A regression has no classes, so there it is where the top quarter of the texts' outputs begins."""
+        measured = self.prober.measured
+        if measured.head.kind == REGRESSION:
+            return float(np.quantile(self._log_odds(measured.intact), 0.75))
+        return 0.0
 
 
 def _grouped(words: Sequence[str]) -> list[Sequence[str]]:
