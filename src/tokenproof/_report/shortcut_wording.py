@@ -160,7 +160,7 @@ def _triggers(audit: Audit, most: int | None) -> Section:
     tried = audit.trigger_search.words if audit.trigger_search else 0
     note = (
         f"The strongest of {tried:,} words, inserted into texts that clearly have another answer. The lead "
-        "is how much harder a word pushes those answers than the strong words in your own texts do, from 0 to 1."
+        "is how much harder a word pushes them than the strong words in your own texts do, from 0 to 1."
     )
     examples = [
         (visible(one.word), _told(audit, one.examples, "With the word put in")) for one in audit.triggers
