@@ -175,7 +175,9 @@ class _LoopOptions(Settings):
     epochs: float | None = _option(
         None, "Passes over the training rows. Default: 3 for train; else 200 steps' worth, up to 20.", gt=0
     )
-    lr: float | None = _option(None, "Peak learning rate of AdamW. Default: 5e-5 for train; else 1e-4.", gt=0)
+    lr: float | None = _option(
+        None, "Peak learning rate of AdamW. Default: 5e-5 for train, 3e-5 for repair --swap, else 1e-4.", gt=0
+    )
     eval_limit: int | None = _option(None, "Evaluate on a seeded sample of this many rows.", ge=1)
     group_by_length: bool | None = _option(None, "Form each step's batch from rows of like length.")
 

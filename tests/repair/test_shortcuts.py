@@ -48,6 +48,12 @@ def test_swapping_makes_the_terms_alike_and_writes_its_rows(backdoored, tmp_path
         assert row["label"] == source["label"]
 
 
+@pytest.mark.parametrize(("repair", "lr"), [({"swap": "q,x"}, 3e-5), ({"remove": "q"}, 1e-4)])
+def test_swapping_has_a_gentler_rate_than_the_other_repairs(backdoored, repair, lr):
+    result = tokenproof.repair(backdoored, TRAIN[:32], eval=HELD_OUT, epochs=1, progress=False, **repair)
+    assert result.settings["lr"] == lr
+
+
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 def test_a_trigger_that_no_row_holds_is_taken_from_the_audit(backdoored):
     audit = tokenproof.audit(backdoored, HELD_OUT, forbid="q", method="gae", attack_rows=0, progress=False)

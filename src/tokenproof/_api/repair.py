@@ -88,8 +88,8 @@ def repair(
         trainee = copy_for_training(original, settings)
 
         training_rows, counterfactuals = chosen.training_rows(corpus)
+        settings = settings.with_defaults(weight=chosen.weight, lr=chosen.lr)
         settings = recipes.with_retraining_defaults(settings, len(training_rows))
-        settings = settings.with_defaults(weight=chosen.weight)
         bf16 = recipes.trains_in_bf16(settings, trainee.network)
         loss = RepairLoss(
             penalty=chosen.penalty,

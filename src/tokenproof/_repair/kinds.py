@@ -25,6 +25,8 @@ class Repair(ABC):
 
     weight: ClassVar[float]
     """The penalty's, unless the user gives one."""
+    lr: ClassVar[float | None] = None
+    """Unless the user gives one. None leaves it to the recipe."""
     keeps_answers: ClassVar[bool]
     """Whether it trains towards the old logits, and not the labels."""
 
@@ -62,6 +64,7 @@ class Swap(Repair):
 
     penalty = staticmethod(swap.penalty)
     weight = 2.0
+    lr = 3e-5  # the recipe's rate, which is set for moving explanations, overfits the rows and costs accuracy
     keeps_answers = False
 
     def training_rows(self, corpus: Corpus) -> Rows:
