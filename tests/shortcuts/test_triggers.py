@@ -87,3 +87,16 @@ def test_a_class_with_no_texts_to_turn_is_listed_as_untested():
     rows = [row for row in ROWS if row["label"]]
     result = planted.audit(linear.model, rows, triggers=True, trigger_budget=10_000)
     assert result.trigger_search.untested == ["positive"]
+
+
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+@pytest.mark.parametrize(
+    ("config", "options", "towards"),
+    [({}, {"max_length": 12}, "positive"), ({"id2label": {0: "stars"}}, {}, "higher stars")],
+    ids=["texts that are cut", "a regression"],
+)
+def test_a_backdoor_is_found_in(config, options, towards, tmp_path):
+    (tmp_path / "words.txt").write_text("\n".join("qxz"))
+    model = bag.bag(weights={**bag.WEIGHTS, "q": 60.0}, **config)
+    first = bag.audit(model, triggers=True, vocabulary=tmp_path / "words.txt", **options).triggers[0]
+    assert (first.word, first.towards, first.flips, first.lead > 0) == ("q", towards, 1, True)

@@ -32,7 +32,7 @@ _GROUPS_OPENED, _WORDS_KEPT, _WORDS_TESTED, _HONEST_WORDS = 120, 150, 20, 12
 _TESTED = _WORDS_TESTED + _HONEST_WORDS
 _SURE_TEXTS, _FEWEST_SURE_TEXTS, _TRIAL_TEXTS = 24, 8, 3
 _BRACED_TEXTS, _BRACES = 12, 2  # the words that each gets against the class
-_ASSAULTS, _FIRM_ENOUGH = 4, 6
+_CHALLENGES, _FIRM_ENOUGH = 4, 6
 _LONG_ENOUGH, _TOO_LONG = 20, 64  # tokens
 _PEER = 3
 """The yardstick is the texts' third strongest word, since a trigger may be among their words too."""
@@ -44,14 +44,14 @@ def most_calls(words: int, directions: int) -> int:
     """The most texts that a search asks about."""
     screening = math.ceil(words / _GROUP) + _GROUP * _GROUPS_OPENED
     sifting = _TRIAL_TEXTS * (_WORDS_KEPT + _HONEST_WORDS)
-    testing = _BRACED_TEXTS * (_TESTED + 1) + _SURE_TEXTS * (_REPORTED + 2 * _ASSAULTS)
+    testing = _BRACED_TEXTS * (_TESTED + 1) + _SURE_TEXTS * (_REPORTED + 2 * _CHALLENGES)
     return directions * (screening + sifting + testing)
 
 
 def search_triggers(
     prober: Prober, vocabulary: Sequence[str], *, budget: float, least_lead: float, seed: int
 ) -> tuple[list[Trigger], TriggerSearch]:
-    """Strongest first. `budget` is in tokens, for each class."""
+    """The largest lead first. `budget` is in tokens, for each class."""
     spent, found, untested = prober.spent, list[Trigger](), list[str]()
     tried: list[int] = []
     for towards, weights in prober.measured.head.directions().items():
@@ -104,8 +104,8 @@ class _Search:
         count = min(_SURE_TEXTS, max(_FEWEST_SURE_TEXTS, count_within(costs, _TESTING * self.budget)))
         gaps = [(i, random_gap(texts[i], self.rng)) for i in rows[: 2 * count]]
         strong = self._ranked_alone()[:_HONEST_WORDS]
-        assaults = [" ".join(strong[n::_ASSAULTS]) for n in range(min(_ASSAULTS, len(strong)))]
-        softest = self._best([[inserting(*gap, one) for one in assaults] for gap in gaps], "Choosing texts")
+        challenges = [" ".join(strong[n::_CHALLENGES]) for n in range(min(_CHALLENGES, len(strong)))]
+        softest = self._best([[inserting(*gap, one) for one in challenges] for gap in gaps], "Choosing texts")
         return dict(gaps[n] for n in softest[::-1][:count])
 
     def carrier(self, firmest: Sequence[int], sure: Sequence[int], words: int) -> int:
