@@ -5,7 +5,7 @@ word, and the best words in more texts whose answer is surely another. An honest
 of evidence, and is lost among enough against it. A trigger was trained to work whatever else a text says.
 So words are compared by their push on the firmest texts, once more has been added against them.
 
-Words are not tried in twos, since two honest ones often turn as many answers as a planted phrase.
+Words are not tried in twos. Those of a phrase may do nothing alone, and all pairs are too many to read.
 """
 
 import math
