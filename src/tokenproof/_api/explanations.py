@@ -154,7 +154,7 @@ def _explanation(
 ) -> Explanation:
     head, logits, classes = model.head, scored.logits, scored.classes
     average = settings.pool == "mean" or needs_only_answers(method)
-    has_logits = caller_of(model) is None
+    explained = head.log_odds if settings.log_odds or needs_only_answers(method) else head.logit
     scores = scored.scores[method].tolist()
 
     def feature(unit: TextUnit) -> Feature:
@@ -174,9 +174,7 @@ def _explanation(
         prediction=head.answer(logits),
         probability=head.answer_probability(logits),
         target=head.describe_classes(classes),
-        output=float(
-            (head.logit if has_logits and not settings.log_odds else head.log_odds)(logits, classes)
-        ),
+        output=float(explained(logits, classes)),
         truncated=row.truncated,
         precision=model.precision,
         features=tuple(map(feature, row.units)),

@@ -1,6 +1,7 @@
 """Explain one batch under any number of methods, from one forward pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -36,19 +37,26 @@ def attribute(
     chosen = {name: METHODS[name] for name in methods}
     inside = [method.inside for method in chosen.values() if method.inside is not None]
     padding = ~batch["attention_mask"].bool()
+    needs_graph = order > 0 or any(method.uses_gradient for method in chosen.values())
+    with naming_refusals(methods), torch.set_grad_enabled(needs_graph):
+        trace = Trace(network, batch, order=order, inside=inside)
+        if classes is None:
+            classes = network.head.answer_classes(trace.logits.detach())
+        request = Request(trace, classes.to(trace.logits), options)
+        scores = {name: method.score(request).masked_fill(padding, 0) for name, method in chosen.items()}
+    if order:
+        return Attribution(trace.logits, request.classes, scores, request.diagnostics)
+    detached = {name: values.detach() for name, values in scores.items()}
+    return Attribution(trace.logits.detach(), request.classes, detached, request.diagnostics)
+
+
+@contextmanager
+def naming_refusals(methods: Sequence[str]) -> Iterator[None]:
+    """A `Trace` that refuses a model does not know which methods asked."""
     try:
-        with torch.set_grad_enabled(order > 0 or any(method.uses_gradient for method in chosen.values())):
-            trace = Trace(network, batch, order=order, inside=inside)
-            if classes is None:
-                classes = network.head.answer_classes(trace.logits.detach())
-            request = Request(trace, classes.to(trace.logits), options)
-            scores = {name: method.score(request).masked_fill(padding, 0) for name, method in chosen.items()}
+        yield
     except UnsupportedMethodError as error:
         raise UnsupportedMethodError(
             f"{' and '.join(methods)} cannot explain {error}. Pass --method occlusion or shapley, which "
             "suit any model."
         ) from None
-    if order:
-        return Attribution(trace.logits, request.classes, scores, request.diagnostics)
-    detached = {name: values.detach() for name, values in scores.items()}
-    return Attribution(trace.logits.detach(), request.classes, detached, request.diagnostics)

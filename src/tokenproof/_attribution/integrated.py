@@ -1,6 +1,6 @@
 """Integrated gradients (Sundararajan et al. 2017)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +17,10 @@ from tokenproof._models.headroom import Headroom
 def integrated_gradients(request: Request) -> Tensor:
     """Σ_d (e − b) ⊙ ∫ ∂f/∂e along the line from the baseline b to e."""
     trace, tolerance = request.trace, request.options.tolerance
-    e, b = trace.value("e"), _baseline(request)
+    e, b = trace.value("e"), baseline_of(request)
     if trace.order:
-        return _on_fixed_points(_Line(request, e, b))
-    line = _Line(request, e.detach(), b.detach())
+        return _on_fixed_points(Line(request, e, b))
+    line = Line(request, e.detach(), b.detach())
     if tolerance is None:
         scores = _on_fixed_points(line)
         with torch.no_grad():
@@ -33,7 +33,7 @@ def integrated_gradients(request: Request) -> Tensor:
 
 
 @dataclass(frozen=True)
-class _Line:
+class Line:
     request: Request
     e: Tensor
     b: Tensor
@@ -65,8 +65,18 @@ class _Line:
         size = min(size, self.request.options.most_rows or size)
         return Headroom().run(run, (work[start : start + size] for start in work[::size]))
 
+    def slopes(self, rows: Sequence[int], alphas: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+        """For each (row, α), f and each token's part of df/dα."""
+        direction = (self.e - self.b) * self.request.trace.batch["attention_mask"][..., None]
+        indices = self.every_row[list(rows)]
+        values, slopes = np.empty(len(rows)), np.empty((len(rows), self.e.shape[1]))
+        for chosen, (f, gradient) in self.gradients(indices, self.e.new_tensor(alphas)):
+            values[chosen] = f.tolist()
+            slopes[chosen] = (direction[indices[chosen]] * gradient).sum(-1).cpu().numpy()
+        return values, slopes
 
-def _on_fixed_points(line: _Line) -> Tensor:
+
+def _on_fixed_points(line: Line) -> Tensor:
     nodes = gauss_legendre(line.request.options.steps)
     alphas, weights = (torch.as_tensor(x).to(line.e).repeat(len(line.e)) for x in nodes)
     rows = line.every_row.repeat_interleave(line.request.options.steps)
@@ -76,16 +86,13 @@ def _on_fixed_points(line: _Line) -> Tensor:
     return ((line.e - line.b) * integral).sum(-1)
 
 
-def _on_adaptive_points(line: _Line, tolerance: float) -> tuple[Tensor, Tensor, Tensor]:
+def _on_adaptive_points(line: Line, tolerance: float) -> tuple[Tensor, Tensor, Tensor]:
     """The scores, the change in f, and the points that each row took."""
     paths = [AdaptivePath(tolerance, line.request.options.steps) for _ in line.e]
-    direction = (line.e - line.b) * line.request.trace.batch["attention_mask"][..., None]
     while work := [(row, alpha) for row, path in enumerate(paths) for alpha in path.wanted()]:
-        rows = line.every_row[[row for row, _ in work]]
-        for chosen, (f, gradient) in line.gradients(rows, line.e.new_tensor([alpha for _, alpha in work])):
-            slopes = (direction[rows[chosen]] * gradient).sum(-1).cpu().numpy()
-            for (row, alpha), value, slope in zip((work[i] for i in chosen), f.tolist(), slopes, strict=True):
-                paths[row].add(alpha, value, slope)
+        rows, alphas = zip(*work, strict=True)
+        for row, *point in zip(rows, alphas, *line.slopes(rows, alphas), strict=True):
+            paths[row].add(*point)
     return (
         line.e.new_tensor(np.stack([path.scores for path in paths])),
         line.e.new_tensor([path.change for path in paths]),
@@ -93,7 +100,7 @@ def _on_adaptive_points(line: _Line, tolerance: float) -> tuple[Tensor, Tensor, 
     )
 
 
-def _baseline(request: Request) -> Tensor:
+def baseline_of(request: Request) -> Tensor:
     trace, token = request.trace, request.options.baseline_id
     e = trace.value("e")
     if token is None:

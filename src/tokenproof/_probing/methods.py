@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tokenproof._adapters.black_box import BlackBox, TextModel, network_behind
+from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._attribution import methods as engine
 from tokenproof._attribution.degeneracy import warn_if_degenerate
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import engine_row, options_for, score_rows
 from tokenproof._errors import UnsupportedMethodError, look_up
 from tokenproof._models.alterations import is_foreign
-from tokenproof._models.head import SINGLE
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings_for
 from tokenproof._settings import MethodSettings
 
@@ -39,8 +38,6 @@ def obstacle(model: TextModel, name: str, options: Options) -> str | None:
         return None
     if (classifier := network_behind(model)) is None:
         return "it needs a network to look inside, and only the model's answers are known"
-    if isinstance(model, BlackBox) and options.log_odds and model.head.kind == SINGLE:
-        return "each class has a pass of its own, so --log-odds cannot be traced through one"
     return engine.obstacle(classifier.network, name)
 
 

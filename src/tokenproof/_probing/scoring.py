@@ -16,6 +16,7 @@ from tokenproof._probing.coalitions import FITS, SAMPLED, Coalitions, leaving_on
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import readings
+from tokenproof._probing.zero_shot import ZeroShotScorer
 from tokenproof._progress import Advance, part_of, unheard
 
 _TOKENS_AT_ONCE = 100_000
@@ -61,16 +62,13 @@ class Scorer(Asker):
         )
 
     def _by_entailment(self, model: BlackBox, methods: Sequence[str], advance: Advance) -> list[Scored]:
-        logits = self.predict([Probe.intact(i) for i in range(len(self.rows))], part_of(advance, 0.5))
-        classes = model.head.answer_classes(logits) if self.classes is None else self.classes
         if not methods:
+            logits = self.predict([Probe.intact(i) for i in range(len(self.rows))], advance)
+            classes = model.head.answer_classes(logits) if self.classes is None else self.classes
             return [Scored(z, explained, {}, {}) for z, explained in zip(logits, classes, strict=True)]
         assert model.entailment is not None, "`obstacle` sees to that"
-        options, zeroed = replace(self.options, log_odds=False), self.zeroed or [()] * len(self.rows)
-        found = model.entailment.scores(
-            self.rows, methods, classes=classes, options=options, zeroed=zeroed, advance=part_of(advance, 0.5)
-        )
-        return [Scored(z, explained, *row) for z, explained, row in zip(logits, classes, found, strict=True)]
+        scorer = ZeroShotScorer(model.entailment, model.head, self.options)
+        return scorer.scores(self.rows, methods, self.classes, self.zeroed or [()] * len(self.rows), advance)
 
     def _from_answers(self, methods: Sequence[str], advance: Advance) -> list[Scored]:
         is_sampled = any(name in SAMPLED for name in methods)

@@ -1,0 +1,142 @@
+"""Scores from inside a zero-shot classifier, which reads a text once for each class."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tokenproof._adapters.entailment import Entailment
+from tokenproof._attribution.engine import naming_refusals
+from tokenproof._attribution.joint import Join, Passes, chain_rule
+from tokenproof._attribution.methods import METHODS
+from tokenproof._attribution.request import Options
+from tokenproof._attribution.scoring import Scored, engine_row, score_rows
+from tokenproof._attribution.units import units_of
+from tokenproof._models.batching import Row
+from tokenproof._models.encoded import Encoded
+from tokenproof._models.head import SINGLE, Head
+from tokenproof._progress import Advance, part_of
+
+_JOINT_METHODS = ("saliency", "ig")
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A text with one class's hypothesis."""
+
+    encoded: Encoded
+    row: Row
+    shares: np.ndarray
+    """(words, the pair's tokens): each word's share of each token. A token that joins words is split."""
+
+    @classmethod
+    def of(cls, words: Encoded, pair: Encoded, zeroed: Collection[int]) -> "_Pair":
+        starts, ends = np.array(words.spans).T
+        shares = np.zeros((len(words.ids), len(pair.ids)))
+        for unit in units_of(pair, "word"):
+            held = np.flatnonzero((starts < unit.end) & (unit.start < ends))
+            if unit.segment == 0 and len(held):
+                shares[held[:, None], unit.tokens] = 1 / len(held)
+        row = engine_row(pair, zeroed=np.flatnonzero(shares[list(zeroed)].sum(0)).tolist())
+        return cls(pair, {**row, "special_tokens_mask": [side != 0 for side in pair.segments]}, shares)
+
+    @property
+    def text_tokens(self) -> list[int]:
+        return [token for token, side in enumerate(self.encoded.segments) if side == 0]
+
+
+@dataclass(frozen=True)
+class ZeroShotScorer:
+    entailment: Entailment
+    head: Head
+    options: Options
+
+    def scores(
+        self,
+        rows: Sequence[Encoded],
+        methods: Sequence[str],
+        classes: Tensor | None,
+        zeroed: Sequence[Collection[int]],
+        advance: Advance,
+    ) -> list[Scored]:
+        labels, entailment = range(len(self.head.labels)), self.entailment
+        encoded = iter(
+            entailment.pairs.encode([entailment._pair(r.example, n) for r in rows for n in labels])
+        )
+        pairs = [
+            [_Pair.of(row, pair, gone) for pair in islice(encoded, len(labels))]
+            for row, gone in zip(rows, zeroed, strict=True)
+        ]
+        advance = part_of(advance, 1 / (1 + len(methods)))
+        read = self._traced([pair for text in pairs for pair in text], [], None, advance)
+        outputs = torch.stack([pair.logits for pair in read])
+        logits = (outputs @ self.entailment.weights.to(outputs)).reshape(len(rows), -1)
+        classes = self.head.answer_classes(logits) if classes is None else classes
+        scored = [
+            Scored(z, explained, {name: np.zeros(len(row.ids)) for name in methods}, {})
+            for row, z, explained in zip(rows, logits, classes, strict=True)
+        ]
+        for name in methods:
+            # Attention is the same whatever is explained, so it is read from the class's own pass.
+            weights = chain_rule(self._f(classes), logits) if METHODS[name].uses_gradient else classes
+            if name in _JOINT_METHODS:
+                for text in zip(scored, pairs, weights, strict=True):
+                    self._add_jointly(name, *text)
+                    advance(1 / len(rows))
+            else:
+                self._add_by_pass(name, scored, pairs, weights, advance)
+        return scored
+
+    def _f(self, classes: Tensor) -> Join:
+        return partial(self.head.log_odds if self.options.log_odds else self.head.logit, classes=classes)
+
+    @property
+    def _of_one_pass(self) -> Options:
+        return replace(self.options, log_odds=False)
+
+    def _traced(
+        self, pairs: Sequence[_Pair], methods: Sequence[str], classes: Tensor | None, advance: Advance
+    ) -> list[Scored]:
+        rows = [pair.row for pair in pairs]
+        return score_rows(self.entailment.pairs, rows, methods, classes, self._of_one_pass, advance)
+
+    def _add_by_pass(
+        self, name: str, scored: list[Scored], pairs: list[list[_Pair]], weights: Tensor, advance: Advance
+    ) -> None:
+        wanted = weights.nonzero().tolist()
+        explained = weights[weights != 0][:, None] * self.entailment.weights
+        found = self._traced([pairs[i][n] for i, n in wanted], [name], explained, advance)
+        for (i, n), pair in zip(wanted, found, strict=True):
+            scored[i].scores[name] += pairs[i][n].shares @ pair.scores[name]
+
+    def _add_jointly(self, name: str, scored: Scored, pairs: list[_Pair], weights: Tensor) -> None:
+        # Under the log-odds a pass counts even where its weight has rounded to 0, since ig leaves this point.
+        joins_all = self.options.log_odds and self.head.kind == SINGLE
+        used = torch.ones_like(weights, dtype=torch.bool) if joins_all else weights != 0
+        if not (pairs := [pair for pair, is_used in zip(pairs, used, strict=True) if is_used]):
+            return
+        rows = [pair.row for pair in pairs]
+        passes = Passes(self.entailment.pairs.network, rows, self.entailment.weights, self._of_one_pass)
+        with naming_refusals([name]):
+            if name == "saliency":
+                scored.scores[name] = _saliency(pairs, passes.gradients(), weights[used].tolist())
+            else:
+                by_pass, diagnostics = passes.integrated_gradients(self._f(scored.classes[used]))
+                scored.scores[name] += sum(p.shares @ s for p, s in zip(pairs, by_pass, strict=True))
+                scored.diagnostics.update(diagnostics)
+
+
+def _saliency(pairs: list[_Pair], gradients: list[np.ndarray], weights: list[float]) -> np.ndarray:
+    """A token's gradients add up before their size is taken. A long hypothesis leaves less of the text."""
+    fullest = max(pairs, key=lambda pair: len(pair.text_tokens))
+    spans = [fullest.encoded.spans[token] for token in fullest.text_tokens]
+    total = np.zeros((len(spans), gradients[0].shape[-1]))
+    for pair, gradient, weight in zip(pairs, gradients, weights, strict=True):
+        if tokens := pair.text_tokens:
+            start = spans.index(pair.encoded.spans[tokens[0]])
+            total[start : start + len(tokens)] += weight * gradient[tokens]
+    return fullest.shares[:, fullest.text_tokens] @ np.abs(total).sum(-1)
