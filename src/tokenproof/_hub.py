@@ -8,17 +8,18 @@ from typing import Any
 from unittest import mock
 
 CHECK_THE_NAME = "Check the name. A private model also needs `hf auth login`."
+_OFFLINE = "In offline mode only the cache is read. Check the name, or unset the HF_..._OFFLINE variable."
 _LOG_IN = "Accept its terms on its page, and then run `hf auth login`."
 
 
 @contextmanager
-def cache_if_unreachable(repository: str, kind: str = "model") -> Iterator[None]:
+def cache_if_unreachable(repository: str, kind: str = "model", *, offline: bool = False) -> Iterator[None]:
     """Left alone, the hub's client waits 23 s, and warns a dozen times, for each file that might exist."""
     from huggingface_hub import constants
 
-    outage = None if constants.HF_HUB_OFFLINE else _outage(repository, kind)
+    outage = _OFFLINE if offline or constants.HF_HUB_OFFLINE else _outage(repository, kind)
     try:
-        with mock.patch.object(constants, "HF_HUB_OFFLINE", constants.HF_HUB_OFFLINE or outage is not None):
+        with mock.patch.object(constants, "HF_HUB_OFFLINE", outage is not None):
             yield
     except Exception as error:
         if outage:

@@ -6,20 +6,31 @@ import pytest
 import torch
 import transformers
 from support import sentiment, tiny
+from support.engine import assert_close, scores_of
 
 import tokenproof
 from tokenproof._attribution import integrated
 from tokenproof._cluster import connection
+from tokenproof._models.hardware import full_fp32
+from tokenproof._models.headroom import is_lack_of_memory
+from tokenproof._models.placement import copied
 from tokenproof._training import checkpoints
 
 LOOP = {"epochs": 1, "batch_size": 16, "lr": 1e-2, "precision": "fp32", "progress": False}
 
 
+LACKS_OF_MEMORY = {
+    "cuda": torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
+    "mps": RuntimeError("MPS backend out of memory (MPS allocated: 9.01 GB, other allocations: 1.20 MB)"),
+    "mps-buffer": RuntimeError("Invalid buffer size: 24.00 GiB"),
+}
+
+
 class SmallDevice:
     """Runs out of memory in the backward pass of too many rows, once some gradients have been added."""
 
-    def __init__(self, model, most_rows):
-        self.most_rows, self.failures = most_rows, 0
+    def __init__(self, model, most_rows, error):
+        self.most_rows, self.failures, self.error = most_rows, 0, error
         model.get_input_embeddings().register_forward_hook(self.watch)
 
     def watch(self, module, inputs, output):
@@ -28,14 +39,14 @@ class SmallDevice:
 
     def fail(self, gradient):
         self.failures += 1
-        raise torch.OutOfMemoryError
+        raise type(self.error)(*self.error.args)
 
 
-@pytest.mark.parametrize("accumulated", [1, 2])
-def test_training_goes_on_in_smaller_passes_to_the_same_weights(tmp_path, accumulated):
+@pytest.mark.parametrize(("accumulated", "kind"), [(1, "mps"), (2, "cuda")])
+def test_training_goes_on_in_smaller_passes_to_the_same_weights(tmp_path, accumulated, kind):
     def trained(most_rows):
         model, tokenizer = sentiment.untrained()
-        device, rows = SmallDevice(model.double(), most_rows=99), []
+        device, rows = SmallDevice(model.double(), 99, LACKS_OF_MEMORY[kind]), []
         for record in sentiment.rows(32, seed=0):
             row = tokenizer(record["text"], return_special_tokens_mask=True)
             targets = [place == 1 for place in range(len(row["input_ids"]))]
@@ -69,6 +80,42 @@ def test_training_goes_on_in_smaller_passes_to_the_same_weights(tmp_path, accumu
     assert failures == 2  # from 8 rows to 4 to 2, and never again
     with pytest.raises(tokenproof.InputError, match="One text alone"):
         trained(most_rows=0)
+
+
+@pytest.mark.parametrize("kind", LACKS_OF_MEMORY)
+def test_explaining_goes_on_in_smaller_passes(kind):
+    model, tokenizer = tiny.build("bert")
+    expected = tokenproof.explain((model, tokenizer), text="good film", method="saliency")[0]
+    device = SmallDevice(model, 99, LACKS_OF_MEMORY[kind])
+    model.classifier.register_forward_hook(lambda _, __, rows: device.fail(None) if len(rows) > 2 else None)
+    found = tokenproof.explain((model, tokenizer), ["good film"] * 8, method="saliency")
+    assert device.failures
+    assert_close(scores_of(found[7]), scores_of(expected), 1e-5)
+
+
+def test_only_a_lack_of_memory_is_taken_for_one():
+    with pytest.raises(RuntimeError) as too_large:
+        torch.empty(2**60, dtype=torch.uint8)
+    with pytest.raises(RuntimeError) as misshapen:
+        torch.ones(2) @ torch.ones(3)
+    assert (is_lack_of_memory(too_large.value), is_lack_of_memory(misshapen.value)) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["llama", "lstm"])
+def test_a_copy_is_widened_weight_by_weight_and_shares_nothing(name, monkeypatch):
+    model, _ = tiny.build(name, torch.bfloat16)
+    model.get_input_embeddings().requires_grad_(False)
+    monkeypatch.setattr(torch.nn.Parameter, "__deepcopy__", lambda *_: pytest.fail("A needless copy."))
+    wide = copied(model, torch.device("cpu"), torch.float32)
+    for own, copy in zip(model.parameters(), wide.parameters(), strict=True):
+        assert (own.dtype, copy.dtype, copy.requires_grad) == (
+            torch.bfloat16,
+            torch.float32,
+            own.requires_grad,
+        )
+        assert torch.equal(own.float(), copy)
+    places = [{w.data_ptr() for w in one.parameters()} for one in (wide, copied(wide, torch.device("cpu")))]
+    assert not places[0] & places[1]
 
 
 def test_ig_does_not_blame_one_text_for_the_memory_that_its_batch_holds():
@@ -130,6 +177,22 @@ def test_fp32_means_fp32_whatever_torch_was_told(kernels, setting):
     assert seen == {"ieee"}
     assert {kernel.fp32_precision for kernel in kernels} == {setting}
     assert torch.backends.cudnn.enabled
+
+
+@pytest.mark.parametrize("parent", [torch.backends, torch.backends.cudnn], ids=["all", "cuda"])
+def test_switches_that_followed_their_parent_follow_it_afterwards(kernels, parent):
+    for kernel in kernels:
+        kernel.fp32_precision = "none"
+    kernels[0].fp32_precision = "tf32"
+    parent.fp32_precision = "tf32"
+    try:
+        with full_fp32():
+            assert [kernel.fp32_precision for kernel in kernels] == ["ieee"] * 3
+        assert [kernel.fp32_precision for kernel in kernels] == ["tf32"] * 3
+        parent.fp32_precision = "ieee"
+        assert [kernel.fp32_precision for kernel in kernels] == ["tf32", "ieee", "ieee"]
+    finally:
+        parent.fp32_precision = "none"
 
 
 @pytest.mark.parametrize("has_cuda", [False, True])

@@ -3,11 +3,14 @@
 import http.server
 import threading
 
+import datasets
 import huggingface_hub
 import pytest
 from support import tiny
 
 import tokenproof
+from tokenproof._data.examples import read_examples
+from tokenproof._settings import DataSettings
 
 OLD, NEW = "a" * 40, "b" * 40
 
@@ -18,6 +21,7 @@ def hub(tmp_path, monkeypatch):
 
     class Refusing(http.server.BaseHTTPRequestHandler):
         def refuse(self):
+            server.requests += 1
             self.send_response(server.status)
             self.send_header("X-Error-Code", server.code)
             self.send_header("Content-Length", "0")
@@ -35,7 +39,7 @@ def hub(tmp_path, monkeypatch):
             part.save_pretrained(repository / "snapshots" / commit)
         (repository / "refs" / reference).write_text(commit)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
-        server.status, server.code = 503, ""
+        server.status, server.code, server.requests = 503, "", 0
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
@@ -69,6 +73,25 @@ def test_a_gated_model_asks_for_a_login(hub):
 def test_a_revision_can_be_named_and_is_recorded(hub, suffix, label, commit):
     result = tokenproof.train(f"shop/reviews{suffix}", [{"text": "good", "label": "x"}], epochs=1)
     assert (result.labels[0], result.environment["base_revision"]) == (label, commit)
+
+
+@pytest.mark.parametrize(("revision", "label"), [(None, "main"), ("v1", "v1")])
+def test_an_adapter_gets_the_revision_of_its_base_that_it_names(hub, tmp_path, revision, label):
+    model, _ = tiny.build("bert")
+    model.name_or_path = "shop/reviews"
+    adapted = tiny.with_lora(model)
+    adapted.active_peft_config.revision = revision
+    adapted.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
+    assert tokenproof.explain(tmp_path / "adapter", text="good", target=0)[0].target == label
+
+
+def test_a_data_set_in_offline_mode_asks_nothing_of_the_hub(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_ENDPOINT", huggingface_hub.constants.ENDPOINT)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # all that HF_DATASETS_OFFLINE=1 does
+    with pytest.raises(tokenproof.InputError, match="offline mode"):
+        read_examples("shop/tickets", DataSettings())
+    assert hub.requests == 0
 
 
 def test_a_misspelt_name_is_refused_before_any_loading(hub, run, monkeypatch):

@@ -41,7 +41,8 @@ def read_hub(name: str, *, for_training: bool) -> Table:
     known = _BY_NAME.get(short, KnownSet(short))
     split = parts[-1] if parts else "train" if for_training else known.held_out
     try:
-        with cache_if_unreachable(known.hub_id, "dataset"):
+        # `datasets` reads HF_DATASETS_OFFLINE, but does not tell the hub's client.
+        with cache_if_unreachable(known.hub_id, "dataset", offline=datasets.config.HF_HUB_OFFLINE):
             dataset = datasets.load_dataset(known.hub_id, parts[0] if len(parts) > 1 else None, split=split)
     except Exception as error:  # the hub's clients share no base class of errors
         advice = advice_on(error) or "Check the path, or the name and split, as in sst2:train."

@@ -7,12 +7,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from tokenproof._models.hub_kernels import is_hub_kernel
+
 _KNOWN_CODE = ("torch.nn.", "torch._dynamo.", "transformers.", "peft.", "tokenproof.")
 
 
 def is_foreign(module: nn.Module) -> bool:
     """Whether its `forward` is code that we know nothing about."""
-    if _is_compiled(module):
+    if _is_compiled(module) or is_hub_kernel(module):  # both are set aside while the model is borrowed
         return False
     written_in = getattr(type(module).forward, "__module__", None) or ""
     is_replaced = "forward" in vars(module) and not hasattr(

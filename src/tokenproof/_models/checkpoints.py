@@ -1,7 +1,7 @@
 """Classifiers from checkpoints: as they were trained, under an adapter, or with a new head."""
 
-import copy
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,13 @@ from tokenproof._models import attention_only, word_networks
 from tokenproof._models.head import Head
 from tokenproof._models.loading import load_pretrained, load_tokenizer, loading
 from tokenproof._models.naming import Location
+from tokenproof._models.placement import copied, room_for
 from tokenproof._models.provenance import inherit_manipulations
 from tokenproof._models.word_table import load_word_table
 
 OWN_NETWORKS = (attention_only.NAME, *word_networks.NETWORKS)
 
+ADAPTER_CONFIG = "adapter_config.json"
 ADAPTED_CONFIG = "classifier_config.json"
 """The model's config in an adapter's folder. As config.json, it would stop transformers finding the base."""
 
@@ -31,14 +33,14 @@ class NoTrainedHeadError(InputError):
         )
 
 
-def load_trained(name: str, tokenizer: Any = None) -> tuple[Any, Any]:
+def load_trained(name: str, tokenizer: Any = None, *, keep_bf16: bool = False) -> tuple[Any, Any]:
     """A classifier, with its LoRA adapter if it is one, and its tokenizer unless one is given."""
     if name in OWN_NETWORKS and not Path(name).is_dir():
         raise NoTrainedHeadError(name, ["all trained weights"])
     with loading(name) as (path, revision):
         if find_adapter_config_file(path, revision=revision):
-            return _load_adapter(name, tokenizer)
-        model, missing = load_pretrained(AutoModelForSequenceClassification, name)
+            return _load_adapter(name, tokenizer, keep_bf16=keep_bf16)
+        model, missing = load_pretrained(AutoModelForSequenceClassification, name, keep_bf16=keep_bf16)
         # A tagger's last layer has the name and the shape of a classifier's.
         saved_as = model.config.architectures or []
         if missing or any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as):
@@ -76,14 +78,17 @@ def load_with_new_head(
 
 def merged(model: Any) -> Any:
     """The plain transformers model. If it has an adapter, a copy with the adapter's weights merged in."""
-    return copy.deepcopy(model).merge_and_unload() if hasattr(model, "merge_and_unload") else model
+    if not hasattr(model, "merge_and_unload"):
+        return model
+    return copied(model, torch.device("cpu")).merge_and_unload()  # the device may have no room for two
 
 
 def with_new_head(model: Any, head: Head) -> Any:
     model = merged(model)
     config = head.write_to(type(model.config).from_dict(model.config.to_dict()))
     # Its own class: for one with custom code, an auto class would ask on the terminal, or take the stock one.
-    fresh = type(model)._from_config(config, dtype=torch.float32)
+    with room_for("A copy of the model", torch.device("cpu")):
+        fresh = type(model)._from_config(config, dtype=torch.float32)
     body = model.base_model.state_dict()
     # In a network that is its own base model, the head is among these weights.
     fresh.base_model.load_state_dict(
@@ -92,18 +97,31 @@ def with_new_head(model: Any, head: Head) -> Any:
     return fresh
 
 
-def _load_adapter(name: str, tokenizer: Any, needs_head: bool = True) -> tuple[Any, Any]:
+def base_of_adapter(adapter: str) -> str:
+    """Its name, at the revision that the adapter was trained on. A folder has no revisions."""
+    config = json.loads(Path(_file_of(adapter, ADAPTER_CONFIG) or "").read_bytes())
+    if not (base := config.get("base_model_name_or_path")):
+        raise InputError(
+            f"{adapter} does not name its base. Set base_model_name_or_path in its {ADAPTER_CONFIG}."
+        )
+    revision = config.get("revision")
+    return f"{base}@{revision}" if revision and not os.path.isdir(base) else base
+
+
+def _load_adapter(
+    name: str, tokenizer: Any, needs_head: bool = True, keep_bf16: bool = False
+) -> tuple[Any, Any]:
     try:
         import peft
     except ImportError:
         raise InputError(f"{name} is a LoRA adapter. Install peft to load it: pip install peft") from None
 
     path, revision = Location.of(name)
-    base = peft.PeftConfig.from_pretrained(path, revision=revision).base_model_name_or_path
+    base = base_of_adapter(name)
     weights = peft.load_peft_weights(path, device="cpu", revision=revision)
     saved = _saved_config(name)
     model, missing = load_pretrained(
-        AutoModelForSequenceClassification, base, **_adapter_labels(saved, weights)
+        AutoModelForSequenceClassification, base, keep_bf16=keep_bf16, **_adapter_labels(saved, weights)
     )
     inherit_manipulations(model.config, saved)
     # The adapter must bring every weight that its base lacks. PEFT prefixes their names.

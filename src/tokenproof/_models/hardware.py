@@ -3,15 +3,16 @@
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from itertools import product
 
 import torch
 
 from tokenproof._errors import InputError, first_line
 
 _CPU_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # x86, x86, Arm
-_ROUNDING = ("tf32", "bf16")
+# By name, since `torch.backends.mkldnn.fp32_precision` reads one switch and writes another.
+_FP32_SWITCHES = (("generic", "all"), *product(("cuda", "mkldnn"), ("all", "matmul", "conv", "rnn")))
 _CPU_PASS_BYTES = 2**31
 
 
@@ -45,18 +46,17 @@ def has_bf16(device: torch.device) -> bool:
 
 @contextmanager
 def full_fp32() -> Iterator[None]:
-    """Torch lets cuDNN round fp32 to TF32, and a user's setting may let any product round."""
-    backends: Any = torch.backends
-    cudnn, mkldnn = backends.cudnn, backends.mkldnn
-    kernels = (backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn)
-    rounding = [(kernel, kernel.fp32_precision) for kernel in kernels if kernel.fp32_precision in _ROUNDING]
-    for kernel, _ in rounding:
-        kernel.fp32_precision = "ieee"
-    try:
+    """Torch lets cuDNN round fp32 to TF32, and a user's setting may let any product round.
+
+    A switch that was never set reads as its parent does, and writing that value back would pin it there.
+    So parents go first, and only those that do not follow them are touched.
+    """
+    with ExitStack() as undo:
+        for switch in _FP32_SWITCHES:
+            if (precision := torch._C._get_fp32_precision_getter(*switch)) != "ieee":
+                torch._C._set_fp32_precision_setter(*switch, "ieee")
+                undo.callback(torch._C._set_fp32_precision_setter, *switch, precision)
         yield
-    finally:
-        for kernel, precision in rounding:
-            kernel.fp32_precision = precision
 
 
 @contextmanager

@@ -11,9 +11,18 @@ from tokenproof._errors import InputError
 
 T = TypeVar("T")
 
+# Only CUDA has a class of error for it. These are the words of MPS, and of the CPU on Unix and on Windows.
+_NO_MEMORY = ("out of memory", "Invalid buffer size", "allocate memory", "not enough memory")
+
 
 class TextTooLargeError(InputError, torch.OutOfMemoryError):
     """Also a lack of memory, since a pass within a pass may fit once the outer one is smaller."""
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and any(words in str(error) for words in _NO_MEMORY)
+    )
 
 
 @dataclass
@@ -48,7 +57,9 @@ class Headroom:
                 chosen = left[: math.ceil(self.share * planned)]
                 try:
                     result = job(chosen)
-                except torch.OutOfMemoryError:
+                except Exception as error:
+                    if not is_lack_of_memory(error):
+                        raise
                     self._last_rows = len(chosen)
                     self.shrink()
                     continue

@@ -15,6 +15,7 @@ from transformers.utils.hub import resolve_revision
 from tokenproof._errors import InputError, first_line, warn
 from tokenproof._hub import CHECK_THE_NAME, advice_on, cache_if_unreachable
 from tokenproof._models.naming import Location, require_loadable
+from tokenproof._models.placement import room_for
 
 _ASK_FOR_CODE = (
     "If you trust that code, load the model with transformers and trust_remote_code=True, and pass "
@@ -24,15 +25,21 @@ _ASK_FOR_CODE = (
 _being_loaded: ContextVar[dict[str, Location] | None] = ContextVar("models_being_loaded", default=None)
 
 
-def load_pretrained(auto_class: Any, name: str, **overrides: Any) -> tuple[Any, list[str]]:
-    """The model in fp32, and the names of the weights that the checkpoint lacks."""
-    with loading(name) as (path, revision):
+def load_pretrained(
+    auto_class: Any, name: str, *, keep_bf16: bool = False, **overrides: Any
+) -> tuple[Any, list[str]]:
+    """The model, and the names of the weights that the checkpoint lacks.
+
+    It is in fp32, unless it is stored in bf16 and may be kept so. No weight is ever rounded.
+    """
+    with loading(name) as (path, revision), room_for(name, torch.device("cpu")):
         config = AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False, **overrides)
         model, report = auto_class.from_pretrained(
             path,
             revision=revision,
             config=config,
-            dtype=torch.float32,
+            dtype=torch.bfloat16 if keep_bf16 and config.dtype == torch.bfloat16 else torch.float32,
+            use_kernels=False,
             trust_remote_code=False,
             weights_only=True,
             output_loading_info=True,

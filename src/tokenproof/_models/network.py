@@ -19,6 +19,7 @@ from tokenproof._models.families import Family, family_of
 from tokenproof._models.hardware import full_fp32
 from tokenproof._models.head import Head
 from tokenproof._models.headroom import Headroom
+from tokenproof._models.hub_kernels import holds_hub_kernels, without_hub_kernels
 from tokenproof._models.kernels import fast_products
 from tokenproof._models.packing import PackedStack, Watch
 from tokenproof._models.views import View
@@ -127,6 +128,8 @@ class Network:
         with _lock_of(self.core), ExitStack() as undo:
             undo.enter_context(uncompiled(self.model))
             undo.enter_context(full_fp32())
+            if holds_hub_kernels(self.model):
+                undo.enter_context(without_hub_kernels(self.model))
             if not dropout:
                 for module in self.model.modules():
                     if module.training:

@@ -9,7 +9,8 @@ from transformers import Trainer
 
 from tokenproof._errors import InputError
 from tokenproof._models.batching import Derivatives, rows_per_pass
-from tokenproof._models.headroom import Headroom
+from tokenproof._models.headroom import Headroom, is_lack_of_memory
+from tokenproof._models.hub_kernels import without_hub_kernels
 from tokenproof._models.network import Batch, Network
 from tokenproof._training import processes
 from tokenproof._training.lazy_adamw import LazyAdamW
@@ -43,7 +44,8 @@ class SlicingTrainer(Trainer):
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         self._accumulated = []
-        output = super().train(*args, **kwargs)
+        with without_hub_kernels(self.model):
+            output = super().train(*args, **kwargs)
         if self._lazy:
             self._lazy.settle()
         return output
@@ -76,7 +78,9 @@ class SlicingTrainer(Trainer):
             try:
                 losses = [self._backward(model, *entry) for entry in to_do]
                 break
-            except torch.OutOfMemoryError:
+            except Exception as error:
+                if not is_lack_of_memory(error):
+                    raise
                 self._headroom.shrink()
                 model.zero_grad()
                 to_do = self._accumulated
