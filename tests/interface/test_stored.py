@@ -1,31 +1,95 @@
 """What users stored with a released format must always open. Never regenerate tests/stored."""
 
+import html
+import io
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 from support import sentiment
 
 import tokenproof
+from tokenproof._report.pages import run_page
+from tokenproof._report.terminal import print_run
+from tokenproof._results.stored import load_targets
 from tokenproof._study.cell_run import stored_outcome
 
-FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
+STORED = Path(__file__).parents[1] / "stored"
+FORMAT_1, LATER = STORED / "format-1", STORED / "3452278"
+KINDS = ["train", "manipulate", "compare", "audit", "repair", "demo"]
+RESULTS = [
+    *(f"format-1/{kind}.json" for kind in (*KINDS, "perturb/result", "study/out/result")),
+    *(f"3452278/{kind}/result.json" for kind in (*KINDS, "perturb", "study")),
+]
 
 
-def contains(whole, part):
-    if isinstance(part, dict):
-        return all(key in whole and contains(whole[key], value) for key, value in part.items())
-    return whole == part
+def lost(stored, loaded, place=""):
+    """The places of the stored values that are missing or changed. Fields may have been added."""
+    if isinstance(stored, list) and isinstance(loaded, list) and len(stored) == len(loaded):
+        stored, loaded = dict(enumerate(stored)), dict(enumerate(loaded))
+    if isinstance(stored, dict) and isinstance(loaded, dict):
+        return [
+            inner
+            for key, value in stored.items()
+            for inner in lost(value, loaded.get(key, ...), f"{place}/{key}")
+        ]
+    return [] if stored == loaded else [place]
 
 
-@pytest.mark.parametrize(
-    "kind", ["train", "manipulate", "compare", "audit", "repair", "demo", "perturb/result"]
-)
-def test_a_result_opens_whole_and_draws_itself(kind):
-    result = tokenproof.load_result(FORMAT_1 / f"{kind}.json")
-    assert contains(result.model_dump(mode="json"), json.loads((FORMAT_1 / f"{kind}.json").read_text()))
+def lines_of(file):
+    return [json.loads(line) for line in file.read_text("utf-8").splitlines()]
+
+
+def in_a_terminal(result):
+    console = Console(file=io.StringIO(), width=120)
+    print_run(result, console)
+    return " ".join(console.file.getvalue().split())
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_opens_whole_and_draws_itself(name):
+    result, stored = tokenproof.load_result(STORED / name), json.loads((STORED / name).read_bytes())
+    assert lost(stored, result.model_dump(mode="json")) == []
     assert "<table" in result._repr_html_()
+    assert "<table" in run_page(result)
+    assert " ".join(stored.get("summary", "Report:").split()) in in_a_terminal(result)
+    if result.kind in ("audit", "repair"):
+        assert result.to_markdown().startswith("#")
+
+
+def test_an_audit_still_shows_its_gates_swaps_triggers_pairs_and_what_it_excused():
+    audit = tokenproof.load_result(LATER / "audit")
+    (method,) = audit.methods.values()
+    assert (method.logit_texts, method.through_other_logits, method.logit_only) == (49, ["good"], ["film"])
+    tables = {name: len(audit.to_frame(name)) for name in ("gates", "swaps", "triggers", "interactions")}
+    assert tables == {"gates": 4, "swaps": 2, "triggers": 10, "interactions": 1}
+    for view in (in_a_terminal(audit), html.unescape(run_page(audit))):
+        assert "true to the class's logit" in view
+        assert all(gate.reason in view for gate in audit.gates)
+
+
+def test_the_rows_beside_a_result_open_whole():
+    rows = [row.model_dump(mode="json") for row in tokenproof.load_result(LATER / "perturb").examples]
+    assert lost(lines_of(LATER / "perturb" / "examples.jsonl"), rows) == []
+    edited = tokenproof.load_result(LATER / "repair").counterfactuals
+    assert edited == lines_of(LATER / "repair" / "counterfactuals.jsonl")
+
+
+@pytest.mark.parametrize("name", ["format-1/targets.json", "3452278/manipulate/targets.json"])
+def test_targets_open_whole(name):
+    assert lost(json.loads((STORED / name).read_bytes()), load_targets(STORED / name).model_dump()) == []
+
+
+def test_a_stored_model_and_its_targets_give_the_figures_of_the_logit_again():
+    stored, model = tokenproof.load_result(LATER / "compare"), LATER / "model"
+    targets = LATER / "manipulate" / "targets.json"
+    again = tokenproof.compare(model, model, LATER / "eval.csv", limit=4, targets=targets)
+    assert again.accuracy.before == stored.accuracy.before
+    scores = {row.row: row.before["lrp"] for row in stored.examples}
+    for row in again.examples:
+        assert row.before["lrp"] == pytest.approx(scores[row.row], abs=1e-4)
 
 
 def test_a_first_release_audit_tells_whether_it_had_enough_evidence():
@@ -41,8 +105,8 @@ def test_a_first_release_audit_tells_whether_it_had_enough_evidence():
 
 def test_a_perturbations_rows_and_substitutions_open():
     folder = FORMAT_1 / "perturb"
-    rows = [json.loads(line) for line in (folder / "examples.jsonl").read_text().splitlines()]
-    assert [row.model_dump(mode="json") for row in tokenproof.load_result(folder).examples] == rows
+    rows = lines_of(folder / "examples.jsonl")
+    assert lost(rows, [row.model_dump(mode="json") for row in tokenproof.load_result(folder).examples]) == []
     options = {"synonyms": folder / "substitutions.json", "search": "universal", "judges": "none"}
     assert tokenproof.perturb(FORMAT_1 / "model", [row["text"] for row in rows], **options).edits > 0
 
@@ -76,7 +140,6 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
 def test_a_study_folder_opens_and_only_cells_of_the_old_protocol_are_left_to_run(tmp_path, monkeypatch):
     shutil.copytree(FORMAT_1 / "study", tmp_path, dirs_exist_ok=True)
     stored = json.loads((tmp_path / "out" / "result.json").read_text())
-    assert contains(tokenproof.load_result(tmp_path / "out").model_dump(mode="json"), stored)
 
     monkeypatch.delattr("tokenproof._models.network.Network.logits")
     again = tokenproof.study(tmp_path / "study.toml", out=tmp_path / "out", only=["recipe=default"])
