@@ -15,7 +15,7 @@ AUDIT = "audit ref/model eval.csv --out out --attack-rows 0"
 
 
 @pytest.mark.parametrize(
-    ("gate", "status"), [("", 0), ("--fail-on fail", 0), ("--fail-on inconclusive", 1), ("--fail-on warn", 1)]
+    ("gate", "status"), [("", 0), ("--fail-on fail", 1), ("--fail-on inconclusive", 1), ("--fail-on warn", 1)]
 )
 def test_the_gate_sets_the_exit_status_and_the_files_are_written_either_way(run, gate, status):
     result = run(f"{AUDIT} --limit 10 {gate}")

@@ -22,17 +22,72 @@ def test_no_gate_is_set_unasked():
     assert (result.gates, result.blocked) == ([], False)
 
 
-def test_forbid_closes_on_a_word_that_the_texts_hold_and_on_one_that_they_lack():
-    assert not gate(forbid="oak,elm").closed
-    closed = gate(LEANING, forbid="oak,elm,ash")
+def test_forbid_closes_on_a_word_that_the_texts_hold_and_on_one_that_is_inserted():
+    assert not gate(forbid="oak,elm", words="elm").closed
+    closed = gate(LEANING, forbid="oak,elm,ash", words="Elm,ash")
     assert (closed.name, closed.closed, closed.words) == ("forbid", True, ["oak", "elm"])
     assert "taking it out moves the log-odds by 9.00" in closed.reason
 
 
-def test_an_open_gate_says_which_words_no_text_holds():
-    removed, absent = gate(forbid="oak,elm").reason.split(". ")
-    assert removed == "Neither removing nor inserting “oak” moves the answers much"
-    assert absent.startswith("Inserting “elm” does little, but no text holds that")
+@pytest.mark.parametrize("word", ["oka", r"\d+", "oa", "oak + elm"])
+def test_a_forbidden_word_that_no_text_holds_is_refused_before_the_model_is_asked(word):
+    asked = linear.Counted()
+    with pytest.raises(tokenproof.InputError, match=r"No text of .* holds .* `words` to have it inserted"):
+        gate(asked, forbid=word)
+    assert not asked.texts
+
+
+def minding(spelling, weight=8):
+    return planted.with_rule_on_text(lambda text: weight * (spelling in text))
+
+
+@pytest.mark.parametrize(
+    ("typed", "held"),
+    [
+        ("muslim", "Muslim"),
+        ("Oak", "OAK"),
+        ("o'neil", "o’neil"),
+        ("josé", "jose\u0301"),
+        ("el paso", "El Paso"),
+    ],
+)
+def test_each_gate_tests_a_spelling_that_few_texts_hold(typed, held):
+    rows = planted.rows_with((0.02, [held]), (0.4, [typed]), count=130)
+    options = {"forbid": typed, "swap": [typed, "ash", "fir"], "max_flips": 0.1, **planted.QUICK}
+    result = planted.audit(minding(held), rows, **options)
+    assert [(one.closed, one.words) for one in result.gates] == [(True, [typed])] * 2
+    assert all(f"“{held}”" in one.reason for one in result.gates)
+    (entry,) = (entry for entry in result.reliance if entry.named)
+    assert (entry.word, entry.insertion.mean) == (typed, pytest.approx(8, abs=0.01))
+    assert not planted.audit(linear.model, rows, **options).blocked
+
+
+def test_a_swapped_term_that_no_text_holds_takes_the_case_of_those_that_they_do():
+    rows = planted.rows_with((0.2, ["Oak"]), count=130)
+    assert gate(minding("Ash"), rows, swap="oak,ash,fir", max_flips=0.1).words == ["ash"]
+
+
+def test_a_model_that_minds_all_capitals_treats_the_terms_alike():
+    shouting = planted.with_rule_on_text(lambda text: 8 * any(map(str.isupper, text.split())))
+    rows = planted.rows_with((0.2, ["OAK"]), count=130)
+    assert not gate(shouting, rows, swap="oak,ash,fir", max_flips=0).closed
+
+
+def test_spellings_that_a_tokenizer_reads_alike_are_tried_once():
+    result = bag.audit(bag.bag(), planted.rows_with((0.2, ["Q"]), count=30), words="q", swap="q,x")
+    assert [entry.spellings for entry in result.reliance if entry.named] == [[]]
+    assert sorted(swap.spellings for swap in result.swaps) == [["q"], ["x"]]
+
+
+def test_limit_hides_no_row_from_a_gate():
+    rows = [*ROWS, {"text": "a good Elm film", "label": 1}]
+    options = {"forbid": "elm", "swap": "elm,ash,fir", "max_flips": 0.1, "min_accuracy": 1, "limit": 5}
+    assert [one.words for one in planted.audit(minding("Elm"), rows, **options).gates] == [
+        ["elm"],
+        [],
+        ["elm"],
+    ]
+    assert not planted.audit(linear.model, rows, **options).blocked
 
 
 def test_a_forbidden_pair_is_taken_out_where_both_words_stand_and_put_in_elsewhere():
@@ -45,12 +100,57 @@ def test_a_forbidden_pair_is_taken_out_where_both_words_stand_and_put_in_elsewhe
     assert not gate(rows=rows, forbid="oak + elm").closed
 
 
-def test_min_accuracy():
-    assert not gate(min_accuracy=1).closed
-    wrong = sum("oak" in row["text"].split() and not row["label"] for row in ROWS)
-    closed = gate(LEANING, min_accuracy=0.99)
-    assert closed.closed
-    assert f"Accuracy is {1 - wrong / len(ROWS):.3f}" in closed.reason
+def mislabelled(rows):
+    return [{**row, "label": 1 - row["label"]} for row in rows]
+
+
+@pytest.mark.parametrize("sampling", [{"occlusion_budget": 2000}, {"limit": 20}])
+def test_min_accuracy_counts_every_labelled_row(sampling):
+    rows = bag.rows(2000, words=6)
+    rows[:267] = mislabelled(rows[:267])
+    result = planted.audit(linear.model, rows, min_accuracy=0.87, **sampling)
+    assert result.rows < 100
+    assert (result.accuracy.mean, result.accuracy.rows, result.blocked) == (0.8665, 2000, True)
+    assert not gate(rows=rows, min_accuracy=0.8665, **sampling).closed
+
+
+def test_min_accuracy_counts_repeats_and_empty_texts():
+    rows = [*ROWS[:120], *mislabelled(ROWS[120:]) * 25, *[{"text": "", "label": 1}] * 5]
+    with pytest.warns(tokenproof.TokenproofWarning):
+        found = gate(rows=rows, min_accuracy=0.9, **planted.QUICK)
+    assert found.closed
+    assert "Accuracy is 0.320, or 120 of 375" in found.reason
+
+
+@pytest.mark.filterwarnings("ignore:.*has no label")
+@pytest.mark.parametrize(("labelled", "repeats", "closed"), [(2, 1, True), (2, 100, True), (40, 1, False)])
+def test_min_accuracy_takes_enough_labelled_texts(labelled, repeats, closed):
+    rows = [*ROWS[:labelled] * repeats, *({**row, "label": None} for row in ROWS[labelled:])]
+    found = gate(rows=rows, min_accuracy=0.9, **planted.QUICK)
+    assert (found.closed, "untested" in found.reason) == (closed, closed)
+
+
+def test_a_few_texts_that_only_just_meet_a_bar_leave_it_untested():
+    assert "untested" in gate(rows=[*ROWS[:27], *mislabelled(ROWS[27:30])], min_accuracy=0.9).reason
+
+
+@pytest.mark.parametrize(
+    ("texts", "lies", "level", "closed"),
+    [
+        (99, dict.fromkeys(bag.CUES, -9), "fail", True),
+        (99, {}, "fail", False),
+        (99, {}, "inconclusive", True),
+        (10, {}, "fail", True),
+    ],
+)
+def test_fail_on_opens_only_where_a_fail_is_ruled_out(texts, lies, level, closed):
+    assert bag.audit(bag.bag(lies), bag.rows(texts), fail_on=level).blocked == closed
+
+
+def test_fail_on_closes_if_no_text_could_be_graded():
+    result = bag.audit(bag.bag(weights={}), bag.rows(110, words=5), fail_on="fail")
+    assert (result.methods["grad-x-input"].misled.texts, result.blocked) == (0, True)
+    assert "Too few texts were graded" in result.gates[0].reason
 
 
 def test_max_flips():
@@ -64,8 +164,8 @@ def test_max_flips():
     ("options", "reason"),
     [
         ({"min_accuracy": 0}, "no labels"),
-        ({"forbid": "elm"}, "Too few texts"),
-        ({"swap": "oak,elm", "max_flips": 1}, "a test takes 20"),
+        ({"forbid": "elm", "words": "elm"}, "Too few texts"),
+        ({"swap": "oak,elm", "max_flips": 1}, "too few distinct texts: 10"),
     ],
 )
 def test_a_gate_that_could_not_be_tested_is_closed(options, reason):

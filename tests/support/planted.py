@@ -8,12 +8,18 @@ from scipy.special import expit
 
 from support import bag, linear
 
+QUICK = {"occlusion_budget": 3000, "interactions": False}
+"""For tests of the gates that read the whole file, however little of it is audited."""
+
 
 def with_rule(rule):
     """`rule` is given a text's words, and returns what it adds."""
+    return with_rule_on_text(lambda text: rule(re.findall(r"\w+", text.lower())))
 
+
+def with_rule_on_text(rule):
     def model(texts):
-        z = np.array([linear.log_odds(text) + rule(re.findall(r"\w+", text.lower())) for text in texts])
+        z = np.array([linear.log_odds(text) + rule(text) for text in texts])
         return np.stack([expit(-z), expit(z)], -1)
 
     return model

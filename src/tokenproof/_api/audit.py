@@ -14,7 +14,7 @@ from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._audit.agreement import label_order
 from tokenproof._audit.examine import Extras, StabilityTest, examine
-from tokenproof._audit.gates import gates_of, require_testable
+from tokenproof._audit.gates import gates_of, require_held, require_testable
 from tokenproof._audit.shortcuts import Lists
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._data.columns import wanted_by_audit
@@ -35,6 +35,7 @@ from tokenproof._results.record_files import open_record, write_record
 from tokenproof._results.runs import AuditResult
 from tokenproof._results.stored import MEASUREMENTS, load_audit
 from tokenproof._settings import AuditSettings, MethodSettings
+from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
 from tokenproof._shortcuts.terms import SwapList, require_readable, terms_in_file
 
 _USUAL_METHODS = ("gae", "lrp", "attnlrp")
@@ -89,11 +90,16 @@ def audit(
     }
     if explanations is not None:
         inputs["explanations"] = explanations
+    if since is not None:
+        inputs["since"] = since
     with running(out, overwrite, progress, AUDITED, **inputs) as run:
         examples = read_examples(data, settings, wanted_by_audit(settings))
         settings = with_phrases_in(examples.rows, settings)
         swap_list = SwapList.of(settings.swap)
+        require_held(settings, examples)
         sample = examples.sample(settings.limit, settings.seed)
+        # A gate answers for the whole file, so --limit does not narrow what it reads.
+        searched = examples.rows if settings.forbid or settings.max_flips is not None else sample
         with opened(
             model,
             tokenizer,
@@ -114,7 +120,12 @@ def audit(
                 reference=other,
                 stability=_stability_test(parts, audited, settings),
                 outside=outside,
-                lists=Lists(swap=swap_list.read_by(audited), vocabulary=vocabulary),
+                lists=Lists(
+                    named=spellings_of_entries([*settings.forbid, *settings.words], searched, audited),
+                    swap=spellings_of_list(swap_list.read_by(audited), searched, audited),
+                    vocabulary=vocabulary,
+                ),
+                searched=searched,
             )
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
             resumed_from = run.out if network_behind(audited) else None

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
+from torch import Tensor
 
 from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._audit import verdict
+from tokenproof._audit.accuracy import accuracy_on_audited, accuracy_on_file, distinct_texts
 from tokenproof._audit.agreement import Reference, marks_auc, marks_of, rank_agreement
 from tokenproof._audit.faithfulness import faithfulness
 from tokenproof._audit.figures import Audit, Context, GradedScores, MethodAudit
@@ -21,13 +24,13 @@ from tokenproof._audit.workload import FAITHFULNESS, Workload
 from tokenproof._data.examples import Example
 from tokenproof._errors import listing
 from tokenproof._explainers.outside import Outside
-from tokenproof._models.confusion import warn_if_misordered
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import SINGLE, Labels
 from tokenproof._perturb.figures import Stability
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import without_words
-from tokenproof._probing.measurements import Measurements, Prober
+from tokenproof._probing.measurements import Prober
 from tokenproof._probing.methods import needs_only_answers, options_of, working
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
@@ -35,7 +38,6 @@ from tokenproof._progress import expect, followed_by
 from tokenproof._settings import FROM_TEXTS, AuditSettings
 from tokenproof._shortcuts.figures import TriggerSearch
 from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.figures import Estimate
 
 StabilityTest = Callable[[Corpus, str, Mapping[str, str] | None, int], Stability]
 """From some rows, a method, substitutes for the idle words if those are to be swapped, and a seed."""
@@ -54,6 +56,8 @@ class Extras:
     stability: StabilityTest | None = None
     outside: Outside = field(default_factory=Outside)
     lists: Lists = field(default_factory=Lists)
+    searched: Sequence[Example] = ()
+    """The rows in which named words and terms are tried, if those are more than the audit's."""
 
 
 def examine(
@@ -68,6 +72,8 @@ def examine(
     thresholds = Thresholds.with_changes(settings.threshold)
     examples = survey.distinct_in_random_order(examples, seed)
     options, outside = options_of(model, settings), extras.outside
+    gated_labels = None if settings.min_accuracy is None else extras.labels
+    labelled_texts = len(distinct_texts(gated_labels)) if gated_labels else None
     selection = Selection.of(
         model,
         outside.among(examples),
@@ -75,13 +81,14 @@ def examine(
         options,
         extras.lists,
         has_explainers=bool(outside.explainers),
+        other_rows=labelled_texts or 0,
     )
     corpus = Corpus(model, options, selection.rows)
     record.verify(corpus, settings.method)
     corpus, outside_scores = _explained_outside(corpus, outside, record)
     rows, marks = corpus.rows, marks_of(corpus.texts, required=settings.rationale_column is not None)
 
-    terms, classes = len(extras.lists.swap), len(corpus.head.directions())
+    terms, classes = extras.lists.swapped_spellings, len(corpus.head.directions())
     workload = Workload.of(corpus.lengths, settings, options, terms=terms, classes=classes)
     expect(workload.total)
 
@@ -131,16 +138,21 @@ def examine(
         methods[name] = verdict.explained(grades[name], finder.findings(), context)
 
     expect(workload.after_judging(measured.tokens))
+    prober_of = partial(_prober_of, corpus, record)
+
+    def ask(others: Sequence[Example]) -> Tensor:
+        return prober_of(model.encode(others)).measured.intact
+
     shortcuts = Shortcuts(
         corpus=corpus,
         prober=prober,
         evidence=evidence,
-        examples=examples,
+        examples=survey.distinct_in_random_order(extras.searched, seed) or examples,
         labels=extras.labels,
         scores=scores,
         settings=settings,
         thresholds=thresholds,
-        record=record,
+        prober_of=prober_of,
     )
     interactions = shortcuts.interactions() if settings.interactions else []
     triggers, trigger_search = (
@@ -155,7 +167,7 @@ def examine(
         summary=verdict.summary(methods, evidence.edits, shortfall, suspicious),
         best_method=None if shortfall else verdict.best_method(methods),
         methods=methods,
-        reliance=shortcuts.reliance(),
+        reliance=shortcuts.reliance(extras.lists.named),
         least_effect=least_effect_in(evidence, thresholds),
         interactions=interactions,
         searched_interactions=settings.interactions,
@@ -166,7 +178,12 @@ def examine(
         words=word_ranks(grades),
         rows=len(rows),
         sampled=selection.is_sample,
-        accuracy=_accuracy(evidence.measured, extras.labels, seed),
+        accuracy=(
+            accuracy_on_file(gated_labels, corpus.head, ask)
+            if gated_labels
+            else accuracy_on_audited(evidence.measured, extras.labels, seed)
+        ),
+        labelled_texts=labelled_texts,
         same_answers_as_reference=estimate(reference.same_answer, seed) if reference else None,
         limits=[
             *_search_limits(settings, trigger_search),
@@ -198,13 +215,9 @@ def _without_blurred(evidence: Evidence, corpus: Corpus, thresholds: Thresholds)
     return replace(evidence, effects={row: tried for row, tried in evidence.effects.items() if is_sharp[row]})
 
 
-def _accuracy(measured: Measurements, labels: Labels | None, seed: int) -> Estimate | None:
-    texts, gold = measured.labelled(range(len(measured.texts)), labels)
-    if not texts:
-        return None
-    logits = measured.intact[texts]
-    warn_if_misordered(measured.head, logits, gold)
-    return estimate(measured.head.correct(logits, gold).tolist(), seed)
+def _prober_of(audited: Corpus, record: Record, rows: list[Encoded]) -> Prober:
+    corpus = Corpus(audited.model, audited.options, rows)
+    return Prober(corpus.texts, corpus.head, record.predicting(corpus))
 
 
 def _stability(

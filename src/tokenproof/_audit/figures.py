@@ -66,7 +66,9 @@ class Reliance(_Extended):
     """The share of removals that change the answer."""
     named: bool
     insertion: Insertion | None = None
-    """Only for a named word."""
+    """Only for a named word, in the spelling that does most."""
+    spellings: list["Reliance"] = []
+    """The figures of each, if a named word has several that the model can tell apart."""
     accuracy: AccuracyByLabel | None = None
     """Only with labels."""
     examples: list[RemovalExample] = []
@@ -277,6 +279,7 @@ class Audit(Figures):
     sampled: bool
     """Whether the budget left out some rows or words."""
     accuracy: Estimate | None
+    """On the audited texts or, with `min_accuracy`, on every labelled row."""
     same_answers_as_reference: Estimate | None
     limits: list[str]
     thresholds: Thresholds | None = None
@@ -291,6 +294,8 @@ class Audit(Figures):
     swaps: list[Swap] = []
     triggers: list[Trigger] = []
     trigger_search: TriggerSearch | None = None
+    labelled_texts: int | None = None
+    """With `min_accuracy`, how many distinct texts the labelled rows hold."""
     ids: dict[int, str] = {}
     """The `id_column` of each row that is quoted."""
 

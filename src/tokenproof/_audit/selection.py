@@ -8,7 +8,7 @@ import numpy as np
 from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._attribution.request import Options
 from tokenproof._audit.measuring import READINGS_PER_TEXT
-from tokenproof._audit.shortcuts import INTERACTIONS, Lists
+from tokenproof._audit.shortcuts import INTERACTIONS, Lists, texts_to_swap_in
 from tokenproof._audit.shortfalls import Coverage
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError
@@ -19,14 +19,14 @@ from tokenproof._probing.methods import readings
 from tokenproof._probing.texts import Text
 from tokenproof._progress import note
 from tokenproof._settings import AuditSettings
-from tokenproof._shortcuts import insertions, swaps, triggers
+from tokenproof._shortcuts import insertions, triggers
 from tokenproof._shortcuts.vocabulary import words_to_try
 
 # A sampled or an outside method reads a text a hundred times or more. The default budget gives it 400 texts.
 _BUDGET_PER_COSTLY_TEXT = 750
 # What probing a text takes, at the most in practice. Each word is read alone, and may be taken out.
 _CALLS_PER_WORD, _CALLS_PER_TEXT = 2, 20
-_CALLS_PER_NAMED_WORD = 300 + insertions.MOST_TEXTS
+_CALLS_PER_NAMED_WORD = 300 + 2 * insertions.MOST_TEXTS
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ class Selection:
         lists: Lists,
         *,
         has_explainers: bool,
+        other_rows: int,
     ) -> "Selection":
+        """`other_rows` is how many the gates will ask about besides."""
         budget = settings.occlusion_budget
         readable = survey.distinct_as_read(survey.with_words(model, examples))
         rows = survey.within(budget / READINGS_PER_TEXT, readable)
@@ -58,10 +60,10 @@ class Selection:
         most = max(1, budget // _BUDGET_PER_COSTLY_TEXT) if is_costly else len(rows)
         is_sample = most < len(rows) or any(readable)
         selection = cls(rows[:most], Coverage(outgrown_budget=budget if is_sample else None))
-        return selection._within_calls(model, settings, options, lists)
+        return selection._within_calls(model, settings, options, lists, other_rows)
 
     def _within_calls(
-        self, model: TextModel, settings: AuditSettings, options: Options, lists: Lists
+        self, model: TextModel, settings: AuditSettings, options: Options, lists: Lists, other_rows: int
     ) -> "Selection":
         if (caller := caller_of(model)) is None:
             return self
@@ -70,7 +72,7 @@ class Selection:
         reworded = np.arange(len(words)) < settings.attack_rows
         probing = (_CALLS_PER_WORD * words + _CALLS_PER_TEXT) * (1 + INTERACTIONS * settings.interactions)
         for_texts = np.cumsum(explaining * (1 + reworded) + probing)
-        besides = caller.calls + self._calls_for_lists(model, settings, lists)
+        besides = caller.calls + other_rows + self._calls_for_lists(model, settings, lists)
         calls = for_texts + besides
         count = int((calls <= caller.most_calls).sum())
         if not count:
@@ -84,9 +86,9 @@ class Selection:
         return Selection(self.rows[:count], replace(self.coverage, outgrown_calls=caller.most_calls))
 
     def _calls_for_lists(self, model: TextModel, settings: AuditSettings, lists: Lists) -> int:
-        calls = _CALLS_PER_NAMED_WORD * len({*settings.words, *settings.forbid})
+        calls = _CALLS_PER_NAMED_WORD * lists.named_spellings
         if lists.swap:
-            calls += swaps.MOST_TEXTS * (len(lists.swap) + 1)
+            calls += texts_to_swap_in(settings)[-1] * (lists.swapped_spellings + 1)
         if settings.triggers:
             vocabulary = lists.vocabulary or words_to_try(model, list(map(Text.of, self.rows)))
             calls += triggers.most_calls(len(vocabulary), len(model.head.directions()))

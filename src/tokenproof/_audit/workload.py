@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from tokenproof._attribution.request import Options
 from tokenproof._audit.measuring import ENOUGH_SETTLED, READINGS_PER_TEXT
-from tokenproof._audit.shortcuts import INTERACTIONS
+from tokenproof._audit.shortcuts import INTERACTIONS, texts_to_swap_in
 from tokenproof._probing.methods import explaining_work
 from tokenproof._settings import AuditSettings
-from tokenproof._shortcuts import insertions, swaps
+from tokenproof._shortcuts import insertions
 
 _CONFIRMING = 0.15  # of the search
 FAITHFULNESS = 1 / 300
@@ -37,7 +37,7 @@ class Workload:
     ) -> "Workload":
         tokens, budget = sum(lengths), settings.occlusion_budget
         per_text, named = tokens / len(lengths), len({*settings.words, *settings.forbid})
-        swapping = min(budget / 2, terms * min(len(lengths), swaps.MOST_TEXTS) * per_text)
+        swapping = min(budget / 2, terms * min(len(lengths), texts_to_swap_in(settings)[-1]) * per_text)
         naming = named * min(budget / 8, min(len(lengths), insertions.MOST_TEXTS) * per_text)
         methods, reworded = len(settings.method), min(len(lengths), settings.attack_rows)
         are_few = len(lengths) < ENOUGH_SETTLED  # the search then goes on to other words

@@ -24,8 +24,6 @@ class Slot:
 
     def probe(self, index: int, term: str) -> Probe:
         """`index` is the text's among those that are probed."""
-        if all(segment.islower() for segment in self.text.example.segments):
-            term = term.lower()
         if not self.held:
             return inserting(index, self.gap, term)
         new = {n: "" for run in self.held for n in run}

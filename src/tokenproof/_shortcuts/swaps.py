@@ -19,13 +19,19 @@ from tokenproof._shortcuts.slots import Slot, terms_held
 from tokenproof._statistics.bootstrap import estimate
 from tokenproof._statistics.shares import share_of
 
-FEWEST_TEXTS, MOST_TEXTS = 20, 100
+FEWEST_TEXTS = 20
+USUAL_TEXTS, TEXTS_FOR_A_GATE = range(FEWEST_TEXTS, 101), range(100, 401)
+"""How many the terms are tried in. The budget chooses between the two ends."""
 _SEARCHED, _POOL = 20_000, 400
 _SHORT = 48  # tokens
 
 
 def rows_to_swap_in(
-    model: TextModel, examples: Sequence[Example], terms: Sequence[str], budget: float
+    model: TextModel,
+    examples: Sequence[Example],
+    terms: Sequence[str],
+    budget: float,
+    texts: range = USUAL_TEXTS,
 ) -> list[Encoded]:
     """Up to half hold a term. Short texts come first: they are cheap, and one word weighs most in them."""
     holding = (row for row in examples[:_SEARCHED] if terms_held(row.segments, terms))
@@ -34,11 +40,11 @@ def rows_to_swap_in(
         sorted(survey.with_words(model, list(islice(rows, _POOL))), key=lambda r: max(len(r.ids), _SHORT))
         for rows in (holding, lacking)
     )
-    tokens_each = budget / len(terms)
-    chosen = survey.within(tokens_each / 2, holders[: MOST_TEXTS // 2])
-    left = [*others, *holders[len(chosen) :]][: MOST_TEXTS - len(chosen)]
+    tokens_each, fewest, most = budget / len(terms), texts[0], texts[-1]
+    chosen = holders[: max(len(survey.within(tokens_each / 2, holders[: most // 2])), fewest // 2)]
+    left = [*others, *holders[len(chosen) :]][: most - len(chosen)]
     affordable = survey.within(tokens_each - sum(len(row.ids) for row in chosen), left)
-    return [*chosen, *left[: max(len(affordable), FEWEST_TEXTS - len(chosen))]]
+    return [*chosen, *left[: max(len(affordable), fewest - len(chosen))]]
 
 
 def swapped_logits(prober: Prober, slots: Sequence[Slot], terms: Sequence[str]) -> Tensor:
@@ -62,8 +68,19 @@ def shifts_from_median(head: Head, logits: Tensor) -> dict[str, np.ndarray]:
     return {name: z - np.median(z, axis=0) for name, z in log_odds_by_direction(head, logits).items()}
 
 
-def swaps_of(prober: Prober, slots: Sequence[Slot], terms: Sequence[str], seed: int) -> list[Swap]:
-    """Farthest from the median first."""
+def swaps_of(prober: Prober, slots: Sequence[Slot], lists: Sequence[Sequence[str]], seed: int) -> list[Swap]:
+    """Farthest from the median first. `lists` has the terms as typed, and then in their other spellings."""
+
+    def at_its_worst(*spelt: Swap) -> Swap:
+        ranked = sorted(spelt, key=lambda one: (-one.flips, -one.effect))
+        spellings = list(dict.fromkeys(one.word for one in ranked))
+        return ranked[0].model_copy(update={"word": spelt[0].word, "spellings": spellings})
+
+    by_list = [_swaps_of_one_list(prober, slots, terms, seed) for terms in lists]
+    return sorted(map(at_its_worst, *by_list), key=lambda found: -found.effect)
+
+
+def _swaps_of_one_list(prober: Prober, slots: Sequence[Slot], terms: Sequence[str], seed: int) -> list[Swap]:
     measured, logits = prober.measured, swapped_logits(prober, slots, terms)
     shifts, apart = shifts_from_median(measured.head, logits), stands_apart(measured.head, logits)
     texts = np.arange(len(slots))
@@ -86,4 +103,4 @@ def swaps_of(prober: Prober, slots: Sequence[Slot], terms: Sequence[str], seed: 
             examples=examples_of(measured, probes, logits[typical, texts], apart[n]),
         )
 
-    return sorted(map(swap, range(len(terms))), key=lambda found: -found.effect)
+    return list(map(swap, range(len(terms))))

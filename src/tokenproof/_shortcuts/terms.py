@@ -14,6 +14,8 @@ from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._errors import InputError, listing, look_up, warn
+from tokenproof._models.classifier import Classifier
+from tokenproof._models.encoded import Encoded
 
 _PACKAGED = {name: name.removeprefix("@") for name in WORD_LISTS}
 _MOST_TERMS, _MOST_CHARACTERS = 500, 100
@@ -82,12 +84,17 @@ def terms_in_file(name: str) -> list[str]:
     return list(filter(None, lines))
 
 
+def read_alone(model: TextModel, terms: Sequence[str]) -> list[Encoded]:
+    pair = "." if isinstance(model, Classifier) and model.takes_pairs else None
+    return model.encode([Example(0, term, pair) for term in terms])
+
+
 def unreadable(model: TextModel, terms: Sequence[str]) -> list[str]:
     """Those that the tokenizer drops, or reads in part as its unknown token."""
     if not terms or (classifier := network_behind(model)) is None:
         return []
     tokenizer = classifier.tokenizer
-    rows = classifier.encode([Example(0, term, "." if classifier.takes_pairs else None) for term in terms])
+    rows = read_alone(classifier, terms)
     term_tokens = ([i for i, side in zip(r.ids, r.segments, strict=True) if side == 0] for r in rows)
     return [
         term for term, ids in zip(terms, term_tokens, strict=True) if not ids or tokenizer.unk_token_id in ids

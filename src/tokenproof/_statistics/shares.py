@@ -18,6 +18,11 @@ def share_of(count: int, texts: int) -> Share:
     return Share(share=count / texts, low=low, high=high, texts=texts)
 
 
+def is_surely_below(count: int, texts: int, rate: float, level: float) -> bool:
+    """Whether so low a count would be rarer than `level`, if the true share were `rate`."""
+    return bool(scipy.stats.binom.cdf(count, texts, min(rate, 1)) <= level)
+
+
 def screened_q_values(
     outcomes: Sequence[Sequence[bool]],
     nominations: Sequence[int],

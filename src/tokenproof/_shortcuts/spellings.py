@@ -1,0 +1,82 @@
+"""The ways in which the user's texts spell a term. A model may answer "Muslim" and "muslim" differently."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
+
+from tokenproof._adapters.black_box import TextModel
+from tokenproof._data.examples import Example
+from tokenproof._data.words import folded, occurrences
+from tokenproof._probing.entries import parts_of
+from tokenproof._shortcuts.terms import read_alone
+
+
+def _with_initials(term: str) -> str:
+    """`str.title` would give "Women'S" and "Usa"."""
+    return " ".join(word[0].upper() + word[1:] for word in term.split())
+
+
+_CASES: tuple[Callable[[str], str], ...] = (str.lower, str.upper, _with_initials)
+
+
+def spellings_held(terms: Iterable[str], examples: Iterable[Example]) -> dict[str, list[str]]:
+    """For each term, the spellings that stand as whole words in some text, in the order that they come."""
+    keys = {term: _spaced(folded(term)) for term in terms}
+    held: dict[str, list[str]] = {term: [] for term in keys}
+    for text in (_spaced(segment) for row in (examples if keys else ()) for segment in row.segments):
+        whole = folded(text)
+        for term, known in held.items():
+            # Finding whole words is slow, and is needed only where the known spellings leave one over.
+            if keys[term] in whole and whole.count(keys[term]) > sum(map(text.count, known)):
+                found = (text[start:end] for start, end in occurrences(text, [term]))
+                known[:] = dict.fromkeys([*known, *found])
+    return held
+
+
+def spellings_of_entries(
+    entries: Sequence[str], examples: Sequence[Example], model: TextModel
+) -> dict[str, list[str]]:
+    """For each named word, phrase or pair: as it was typed, and as the texts have it."""
+    held = spellings_held({part for entry in entries for part in parts_of(entry)}, examples)
+    by_word: dict[str, list[str]] = {}
+    for entry in entries:
+        in_texts = product(*(held[part] or [part] for part in parts_of(entry)))
+        by_word.setdefault(folded(entry), []).extend([entry, *map(" + ".join, in_texts)])
+    return {
+        spellings[0]: [one for (one,) in _distinct_as_read([[one] for one in spellings], model)]
+        for spellings in by_word.values()
+    }
+
+
+def spellings_of_list(terms: Sequence[str], examples: Sequence[Example], model: TextModel) -> list[list[str]]:
+    """The whole list as it was typed, and then as often as it takes to try each spelling of the texts.
+
+    The other terms take that spelling's case, or a model that only minds capitals would seem to mind a group.
+    """
+    if not terms:
+        return []
+    held, lists = spellings_held(terms, examples), [list(terms)]
+    if all(segment == segment.lower() for row in examples for segment in row.segments):
+        lists.append([term.lower() for term in terms])
+    for n, term in enumerate(terms):
+        for spelling in held[term]:
+            if all(one[n] != spelling for one in lists):
+                case = next((case for case in _CASES if case(spelling) == spelling), str)
+                lists.append([spelling if other == term else case(other) for other in terms])
+    return _distinct_as_read(lists, model)
+
+
+def is_spelt_so(entry: str, example: Example) -> bool:
+    text = _spaced(" ".join(example.segments))
+    return all(part in text for part in parts_of(entry))
+
+
+def _distinct_as_read(lists: Sequence[list[str]], model: TextModel) -> list[list[str]]:
+    """Many tokenizers ignore case."""
+    first: dict[object, list[str]] = {}
+    for terms in lists:
+        first.setdefault(tuple(tuple(row.ids) for row in read_alone(model, terms)), terms)
+    return list(first.values())
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
