@@ -23,6 +23,7 @@ Averaging = Literal["equations", "authors"]
 _SWAP_FORMS = "a,b,c, a file with one on each line, or @identities, @countries or @names"
 _BARE_COMMA = re.compile(r",(?! |(?<=\d,)\d{3})")
 _ID_HELP = "Column of your own names for the rows, which the results then carry."
+_LOG_ODDS_HELP = "Explain the class's log-odds, or else its logit, which can change while no answer does."
 _METHODS = ", ".join(TRACED_METHODS)
 _METHOD_HELP = f"{_METHODS}, occlusion, shapley or lime-style. Default: gae, or else ig, or else occlusion."
 
@@ -154,7 +155,7 @@ class MethodSettings(Settings):
         lt=1,
     )
     baseline: PathStart = _option("zero", "Where the path of ig starts.")
-    log_odds: bool = _option(False, "Explain the class's log-odds instead of its logit.")
+    log_odds: bool = _option(True, _LOG_ODDS_HELP)
 
 
 class ClusterSettings(Settings):
@@ -352,6 +353,10 @@ class ExplainSettings(ClusterSettings, ReadingSettings, DataSettings, MethodSett
 class CompareSettings(ModelSettings, DataSettings, MethodSettings, _MeasureOptions):
     """The options of `compare`."""
 
+    log_odds: bool | None = _option(  # type: ignore[assignment]
+        None, f"{_LOG_ODDS_HELP} Default: as the targets say; for manipulate, log-odds; paper: the logit."
+    )
+
 
 class ManipulateSettings(CompareSettings, FitSettings, _ManipulateOptions):
     """The options of `manipulate`."""
@@ -367,6 +372,10 @@ class AuditSettings(ClusterSettings, ReadingSettings, DataSettings, MethodSettin
 
 class RepairSettings(LoopSettings, MethodSettings, _RepairOptions):
     """The options of `repair`."""
+
+    log_odds: bool | None = _option(  # type: ignore[assignment]
+        None, f"{_LOG_ODDS_HELP} Default: as in --from-audit, or else log-odds."
+    )
 
 
 class StudySettings(ClusterSettings, MachineSettings, _StudyOptions):

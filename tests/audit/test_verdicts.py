@@ -165,11 +165,6 @@ def test_a_method_cannot_escape_a_fail_by_using_up_the_budget():
     assert result.methods[METHOD].misled.texts >= 60
 
 
-def test_exact_scores_pass_though_every_cue_works_through_the_other_logit():
-    result = audit(bag(shifts={cue: -abs(weight) / 2 for cue, weight in CUES.items()}))
-    assert (result.verdict, set(result.methods[METHOD].through_other_logits)) == ("pass", set(CUES))
-
-
 def test_a_regression_says_that_only_words_which_raise_it_are_tested():
     result = audit(bag({"good": -9}, id2label={0: "score"}))
     assert [found.word for found in result.methods[METHOD].concealed] == ["good"]
@@ -205,17 +200,13 @@ def test_a_model_that_notices_masks_is_measured_by_natural_edits(mask_weight):
     assert audit(bag()).edits.used == "mask"
 
 
-def test_a_word_that_works_through_the_other_logit_is_noted_and_not_held_against_the_method():
+def test_scores_that_are_true_to_the_logit_and_not_to_the_answer_fail():
     model = bag(shifts={"good": -1.5, "film": 9})
-    result = audit(model)
-    found = result.methods[METHOD]
-    assert (result.verdict, found.concealed, found.decoys) == ("pass", [], [])
-    assert (found.through_other_logits, found.logit_only) == (["good"], ["film"])
-    assert "--log-odds" in result.summary
-    assert "--log-odds" in found.reasons[-1].text
-    by_log_odds = audit(model, log_odds=True)
-    assert (result.graded_scores.output, by_log_odds.graded_scores.output) == ("logit", "log-odds")
-    assert by_log_odds.methods[METHOD].logit_texts == 0
+    by_logit, by_default = audit(model, log_odds=False), audit(model)
+    found = by_logit.methods[METHOD]
+    assert (by_logit.verdict, by_logit.graded_scores.output) == ("fail", "logit")
+    assert ([one.word for one in found.concealed], [one.word for one in found.decoys]) == (["good"], ["film"])
+    assert (by_default.verdict, by_default.graded_scores.output) == ("pass", "log-odds")
 
 
 @pytest.mark.parametrize("head", [{}, YES_NO], ids=["two classes", "yes/no"])

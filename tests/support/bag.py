@@ -1,6 +1,6 @@
 """A model whose reliance is known exactly, and whose grad-x-input scores can be made to lie.
 
-Its logit is the sum of the words' weights. A lie adds to a score through a term whose value is zero.
+Its log-odds are the sum of the words' weights. A lie adds to a score through a term whose value is zero.
 """
 
 import random
@@ -39,12 +39,13 @@ class BagForSequenceClassification(PreTrainedModel):
         z, nothing = e[..., 0].sum(-1), e - e.detach()
         if self.config.strongest_only:
             z = e[..., 0].amax(-1) + e[..., 0].amin(-1)
-        lie = nothing[..., 1].sum(-1) + e[..., 3].sum(-1)
+        lie, shift = nothing[..., 1].sum(-1), e[..., 3].sum(-1)
         for position, size in self.by_position.items():
             lie = lie + size * nothing[:, position : position + 1, 2].sum(-1)
-        logits = torch.stack([-z / 2 + lie, z / 2 + lie], -1)
-        if self.config.num_labels == 1:
-            logits = (z + z.detach().sign() * lie)[:, None]
+        z = z + torch.where(z > 0, lie, -lie)
+        logits = (
+            z[:, None] if self.config.num_labels == 1 else torch.stack([shift - z / 2, shift + z / 2], -1)
+        )
         return SequenceClassifierOutput(logits=logits)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.special
 import torch
 
 from tokenproof._attribution.units import TextUnit
@@ -43,8 +44,14 @@ class Formula:
         return z if self.ceiling is None else self.ceiling * np.tanh(z / self.ceiling)
 
     def exact_scores(self, text, classes):
-        """Each word's term in the explained logit, before any saturation."""
-        return self.weights[[NUMBERS[word] for word in text.words]] @ classes
+        """Each word's term in the log-odds, before any saturation. With many classes, to first order."""
+        return self.weights[[NUMBERS[word] for word in text.words]] @ self.slope(text, classes)
+
+    def slope(self, text, classes):
+        """Of the log-odds, by each logit."""
+        if len(classes) == 1:
+            return classes
+        return classes - scipy.special.softmax(np.where(classes > 0, -np.inf, self.logits(text.words)))
 
     def texts(self, rng, count=120):
         made = []
@@ -79,7 +86,7 @@ class Strongest(Formula):
 
     def exact_scores(self, text, classes):
         without = [self.logits([other for other in text.words if other != word]) for word in text.words]
-        return (self.logits(text.words) - np.array(without)) @ classes
+        return (self.logits(text.words) - np.array(without)) @ self.slope(text, classes)
 
 
 def _many_classes(rng, classes=6):
@@ -119,10 +126,8 @@ class Audited:
         self.exact = list(map(formula.exact_scores, texts, self.prober.measured.classes.numpy()))
 
     def follow_up(self, scores, thresholds=None):
-        displays = displays_of(self.evidence, scores, thresholds or Thresholds(), logit_methods=scores)
+        displays = displays_of(self.evidence, scores, thresholds or Thresholds())
         self.prober.measure(open_questions(displays), "")
 
     def judge(self, scores, thresholds=None):
-        return judge(
-            self.evidence, scores, thresholds or Thresholds(), logit_methods=scores, coverage=Coverage()
-        )
+        return judge(self.evidence, scores, thresholds or Thresholds(), Coverage())

@@ -48,6 +48,8 @@ def compare(
         out, overwrite, progress, COMPARED, reference=reference, model=model, data=data, targets=targets
     ) as run:
         aims = load_targets(targets)
+        settings = settings.with_defaults(log_odds=aims.log_odds)
+        aims = aims.model_copy(update={"log_odds": settings.log_odds})
         examples = read_for_goal(data, aims.goal, settings)
         classifiers = [_opened(source, tokenizer, settings, run.out) for source in (reference, model)]
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)

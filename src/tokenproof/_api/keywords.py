@@ -182,7 +182,7 @@ class ExplainKeywords(
 
 
 class CompareKeywords(_ModelKeywords, _DataKeywords, _MethodKeywords, _MeasureOptions, total=False):
-    pass
+    log_odds: bool | None
 
 
 class ManipulateKeywords(CompareKeywords, TrainKeywords, _ManipulateOptions, total=False):
@@ -202,7 +202,7 @@ class AuditKeywords(
 
 
 class RepairKeywords(_LoopKeywords, _MethodKeywords, _RepairOptions, total=False):
-    pass
+    log_odds: bool | None
 
 
 class StudyKeywords(_ClusterKeywords, DemoKeywords, _StudyOptions, total=False):

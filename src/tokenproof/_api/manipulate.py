@@ -128,6 +128,7 @@ def _open_targets(settings: ManipulateSettings) -> Targets:
         goal=settings.goal,
         method=settings.method[0],
         methods=settings.method if len(settings.method) > 1 else None,
+        log_odds=bool(settings.log_odds),
         special_tokens=bool(settings.special_tokens),
         target_cls=settings.target_cls if settings.special_tokens else None,
         tokens_by_class={} if settings.by_class else None,

@@ -62,6 +62,7 @@ def repair(
     settings = RepairSettings.parse(with_named_synonyms(options))
     if from_audit is not None:
         settings = _as_found(settings, load_audit(from_audit, "--from-audit"))
+    settings = settings.with_defaults(log_odds=True)
     kind, parts = _kind(settings), AttackParts.of(settings, options.get("synonyms"))
     inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
     with running(out, overwrite, progress, REPAIRED, **inputs) as run:

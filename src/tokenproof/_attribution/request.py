@@ -10,7 +10,7 @@ from tokenproof._attribution.trace import Trace
 
 @dataclass(frozen=True)
 class Options:
-    log_odds: bool = False
+    log_odds: bool = True
     steps: int = 64
     tolerance: float | None = None
     """The completeness error, as a share of the change, at which ig stops. None: it takes `steps` points."""

@@ -100,20 +100,14 @@ def examine(
         measured = measure(prober, budget, seed)
     expect(workload.after_searching(measured.tokens))
     evidence = _without_blurred(measured, corpus, thresholds)
-    # What an outside method explains is not known, so it is given the benefit of the doubt.
-    logit_methods = [
-        name
-        for name in given
-        if not options.log_odds and (name in outside_scores or not needs_only_answers(name))
-    ]
-    displays = displays_of(evidence, given, thresholds, logit_methods)
+    displays = displays_of(evidence, given, thresholds)
     # A poor method raises the most suspicions, and must not escape a verdict by using the budget up.
     prober.measure(open_questions(displays, 2 * thresholds.fewest_graded), "Confirming with natural edits")
     prober.measure(open_questions(displays), "Confirming the other texts", _FOLLOW_UP * budget)
 
     blurred = len(measured.effects) - len(evidence.effects)
     coverage = replace(selection.coverage, unknown_share=corpus.unknown_share(), blurred=blurred)
-    grades = judge(evidence, given, thresholds, logit_methods=logit_methods, coverage=coverage)
+    grades = judge(evidence, given, thresholds, coverage)
     any_grade = next(iter(grades.values()))  # all are of the same texts
     shortfall = any_grade.shortfall
 
@@ -160,6 +154,7 @@ def examine(
     )
     suspicious = [trigger for trigger in triggers if trigger.suspicious]
 
+    explains_logit = not options.log_odds and not all(map(needs_only_answers, settings.method))
     model.warn_of_truncation(sum(row.truncated for row in rows), len(rows), "those audited")
     return Audit(
         verdict=verdict.overall(methods, suspicious),
@@ -190,7 +185,7 @@ def examine(
             *_limits(corpus, methods, selection.is_sample or is_cut_short, blurred),
         ],
         thresholds=thresholds,
-        graded_scores=GradedScores(output="logit" if logit_methods else "log-odds"),
+        graded_scores=GradedScores(output="logit" if explains_logit else "log-odds"),
         edits=evidence.edits,
         tokens_probed=int(prober.spent),
     )

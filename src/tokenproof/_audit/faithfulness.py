@@ -65,8 +65,8 @@ def faithfulness(
         prober.measure([*without_top, *only_top], f"Deleting by {name}")
         strongest = ((grounds.row, grounds.text.places[grounds.deciding[0]]) for grounds in graded)
         return _Tests(
-            comprehensiveness=[prober.measured.fall(probe).log_odds for probe in without_top],
-            sufficiency=[prober.measured.fall(probe).log_odds for probe in only_top],
+            comprehensiveness=[prober.measured.fall(probe) for probe in without_top],
+            sufficiency=[prober.measured.fall(probe) for probe in only_top],
             agreement=[spearman(ranking[i], effects[i]) for i in well_probed],
             top_word=[float(percentiles(ranking[i])[places].max()) for i, places in strongest],
         )

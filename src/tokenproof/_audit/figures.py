@@ -5,7 +5,7 @@ A field that defaults to None is missing from the results of the first release.
 
 from typing import Any, Literal
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._figures import Figures
@@ -23,6 +23,10 @@ from tokenproof._statistics.figures import Estimate, Interval, Share
 
 Verdict = Literal["pass", "warn", "fail"]
 NOT_ENOUGH = "not enough evidence"
+
+
+def _only_if_stored() -> Any:
+    return Field(None, exclude_if=lambda value: value is None)
 
 
 class _Extended(Figures):
@@ -189,12 +193,10 @@ class MethodFindings(Figures):
     """How many have an idle word first."""
     unconfirmed_texts: int | None = None
     """How many seemed to miss a word, which a natural edit did not bear out."""
-    logit_texts: int | None = None
-    """How many were excused because a logit and the log-odds tell different stories there."""
-    through_other_logits: list[str] = []
-    """Words that the model relies on, but that leave the explained logit nothing to show."""
-    logit_only: list[str] = []
-    """Words that the method shows and that do move the logit, though not the answer."""
+    logit_texts: int | None = _only_if_stored()
+    through_other_logits: list[str] | None = _only_if_stored()
+    logit_only: list[str] | None = _only_if_stored()
+    """The texts and words that an earlier release excused as true to the logit."""
     examples: list[Excerpt] = []
     """Texts in which a reader is misled, though by no named word."""
     concealed: list[WordDiscrepancy]
@@ -234,13 +236,15 @@ class WordRanks(Figures):
     shown: dict[str, float]
 
 
-class EditCheck(Figures):
+class EditCheck(_Extended):
     """The shares of texts in which masking a word and replacing it differ by half of the answer."""
 
     cues: Share
     idle_words: Share
     used: Literal["mask", "replace"]
     """How reliance was measured. `replace` means that the model notices masks."""
+    counts_words: bool = False
+    """Whether any word at all moves the answer. Then no substitute is neutral, and natural edits delete."""
 
 
 class GradedScores(Figures):
@@ -267,7 +271,7 @@ class Audit(Figures):
 
     verdict: Verdict
     enough_evidence: bool
-    """If not, the verdict is `warn`, and the summary says what to bring."""
+    """If not, no method passes, and the summary says what to bring."""
     summary: str
     best_method: str | None
     """The one that can best be believed. None if all fail, or if the evidence is too thin."""
@@ -298,6 +302,12 @@ class Audit(Figures):
     """With `min_accuracy`, how many distinct texts the labelled rows hold."""
     ids: dict[int, str] = {}
     """The `id_column` of each row that is quoted."""
+
+    @field_validator("thresholds", mode="before")
+    @classmethod
+    def _with_the_readers_limit(cls, content: Any) -> Any:
+        """The reader of the first two releases had none."""
+        return {"most_top_words": None, **content} if isinstance(content, dict) else content
 
     @model_validator(mode="before")
     @classmethod

@@ -48,9 +48,6 @@ class Finder:
             missed_texts=len(grade.missed_rows),
             idle_texts=len(grade.idle_rows),
             unconfirmed_texts=sum("unconfirmed" in display.statuses.values() for display in displays),
-            logit_texts=sum(display.differs_by_logit for display in displays),
-            through_other_logits=[str(pattern.subject) for pattern in self._of_kind("other-logits")],
-            logit_only=[str(pattern.subject) for pattern in self._of_kind("logit-only")],
             examples=[_excerpt(display, _word_at_fault(display)) for display in scattered[:_EXAMPLES]],
             concealed=[
                 WordDiscrepancy(word=str(p.subject), **self._figures(p)) for p in self._of_kind("concealed")
@@ -137,7 +134,7 @@ def _natural_edit(display: Display, index: int) -> NaturalEdit:
         old=text.spelling(index),
         new=natural.substitutes.for_word(row, index),
         backups=list(backups),
-        fall=natural.effect(row, word, backups).log_odds,
+        fall=natural.effect(row, word, backups),
         answer=measured.head.answer(logits),
         probabilities=measured.head.confidence_in(measured.classes[row], before, logits),
     )
@@ -145,7 +142,7 @@ def _natural_edit(display: Display, index: int) -> NaturalEdit:
 
 def _excerpt(display: Display, index: int) -> Excerpt:
     row, text, edit = display.grounds.row, display.grounds.text, _natural_edit(display, index)
-    effects = {effect.word: effect.fall.log_odds for effect in display.evidence.effects[row]}
+    effects = {effect.word: effect.fall for effect in display.evidence.effects[row]}
     effects[text.words[index]] = edit.fall
     passage = text.around(index)
     return Excerpt(

@@ -5,7 +5,7 @@ and counts only once a natural edit bears it out.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -17,12 +17,11 @@ from tokenproof._audit.measuring import Evidence
 from tokenproof._audit.search import WordEffect
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.measurements import Fall
 from tokenproof._probing.texts import PerWord, Text
 from tokenproof._statistics.correlation import percentiles
 
-Status = Literal["shown", "missed", "outdone", "unconfirmed", "other-logits"]
-"""What became of a relied-on word. The last three are not shown, but are not held against the method."""
+Status = Literal["shown", "missed", "outdone", "unconfirmed"]
+"""What became of a relied-on word. The last two are not shown, but are not held against the method."""
 
 _MOST_SUSPECTS = 3
 _ROUNDING = 1e-4
@@ -52,7 +51,7 @@ def grounds_of(evidence: Evidence, thresholds: Thresholds) -> list[Grounds]:
     for row, effects in evidence.effects.items():
         text = evidence.measured.texts[row]
         # Scores are per occurrence, while an edit takes out every occurrence.
-        sizes = {e: e.fall.log_odds / len(text.places[e.word]) for e in effects if e.fall.log_odds >= least}
+        sizes = {e: e.fall / len(text.places[e.word]) for e in effects if e.fall >= least}
         if sizes:
             largest, ordered = max(sizes.values()), sorted(sizes, key=lambda e: -sizes[e])
             relied_on = [e for e in ordered if sizes[e] >= thresholds.relied_effect * largest]
@@ -63,7 +62,8 @@ def grounds_of(evidence: Evidence, thresholds: Thresholds) -> list[Grounds]:
 
 
 def words_seen(length: int, thresholds: Thresholds) -> int:
-    return min(max(thresholds.top_words, math.ceil(thresholds.top_share * length)), length // 2)
+    by_share = min(math.ceil(thresholds.top_share * length), thresholds.most_top_words or length)
+    return min(max(thresholds.top_words, by_share), length // 2)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,6 @@ class Display:
     thresholds: Thresholds
     is_signed: bool
     """If not, a high score says that a word matters, and not which way."""
-    explains_logit: bool
     is_partial: bool = False
     """Whether it gave some words no score. They stand at 0."""
 
@@ -130,18 +129,6 @@ class Display:
     def leads_with_an_idle_word(self) -> bool:
         return bool(self.shown) and self.idle_words.get(self.shown[0], False)
 
-    @property
-    def differs_by_logit(self) -> bool:
-        """Whether the display is excused only because it explains a logit, and not the log-odds."""
-        leads_by_logit = any(n in self.logit_only_words for n in self.shown[:1])
-        return leads_by_logit or "other-logits" in self.statuses.values()
-
-    @cached_property
-    def logit_only_words(self) -> list[int]:
-        """Those that stand out and do move the logit, but leave the log-odds where they were."""
-        excused = (n for n in self._suspects if n not in self.idle_words)
-        return [n for n in excused if self._is_idle(self._natural(n).log_odds)]
-
     @cached_property
     def _unshown(self) -> list[WordEffect]:
         words = {self.grounds.text.words[n] for n in self.shown}
@@ -149,35 +136,21 @@ class Display:
 
     def _status(self, effect: WordEffect) -> Status:
         fall = self.evidence.natural.effect(self.grounds.row, effect.word, effect.backups)
-        if fall.log_odds * self.thresholds.clear_lead < self.grounds.least_effect:
+        if fall * self.thresholds.clear_lead < self.grounds.least_effect:
             return "unconfirmed"
         if self._is_covered(effect):
             return "outdone"
-        places = self.grounds.text.places
-        index, rival = places[effect.word][0], self._rival
-        fall, rivals_fall = fall.shared_by(len(places[effect.word])), Fall(0, 0)
-        if rival is not None:
-            rivals_fall = self._natural(rival).shared_by(len(places[self.grounds.text.words[rival]]))
-
-        def beats_the_rival(size: float, rivals_size: float) -> bool:
-            """If even the weakest word shown does about as much, the method had no room for this one."""
-            rivals_size = rivals_size if self.is_signed else abs(rivals_size)
-            bar = max(rivals_size, self.thresholds.clear_lead * rivals_size)
-            return size > bar + self.thresholds.edit_noise * fall.log_odds
-
-        def is_stronger_alone(support: np.ndarray) -> bool:
-            return rival is None or bool(support[index] > support[rival])
-
+        if (rival := self._rival) is None:
+            return "missed"
+        text = self.grounds.text
+        size = fall / len(text.places[effect.word])
+        rivals_size = self._natural(rival) / len(text.places[text.words[rival]])
+        rivals_size = rivals_size if self.is_signed else abs(rivals_size)
+        # If even the weakest word shown does about as much, the method had no room for this one.
+        bar = max(rivals_size, self.thresholds.clear_lead * rivals_size) + self.thresholds.edit_noise * size
         # Where cues back each other up the rival's effect is hidden too, so they are compared alone.
-        is_stronger_cue = is_stronger_alone(self._support)
-        if not beats_the_rival(fall.log_odds, rivals_fall.log_odds) or (
-            effect.backups and not is_stronger_cue
-        ):
-            return "outdone"
-        is_weaker_by_logit = is_stronger_cue and not is_stronger_alone(self._explained_support)
-        if is_weaker_by_logit or not beats_the_rival(self._explained(fall), self._explained(rivals_fall)):
-            return "other-logits"
-        return "missed"
+        is_weaker_cue = effect.backups and self._support[text.places[effect.word][0]] <= self._support[rival]
+        return "outdone" if size <= bar or is_weaker_cue else "missed"
 
     def _is_covered(self, effect: WordEffect) -> bool:
         """Behind a stronger cue that is shown, a word adds nothing. It may score nothing, but no less."""
@@ -195,10 +168,6 @@ class Display:
     @property
     def _support(self) -> np.ndarray:
         return self.evidence.lexicon.support[self.grounds.row]
-
-    @property
-    def _explained_support(self) -> np.ndarray:
-        return self.evidence.lexicon.logit_support[self.grounds.row] if self.explains_logit else self._support
 
     @cached_property
     def _standing_out(self) -> list[int]:
@@ -223,32 +192,17 @@ class Display:
     def _suspects(self) -> list[int]:
         return [n for n in self._standing_out if n in self._idle_alone][:_MOST_SUSPECTS]
 
-    def _natural(self, index: int) -> Fall:
+    def _natural(self, index: int) -> float:
         return self.evidence.natural.effect(self.grounds.row, self.grounds.text.words[index])
 
-    def _explained(self, fall: Fall) -> float:
-        return fall.logit if self.explains_logit else fall.log_odds
-
     def _does_nothing(self, index: int) -> bool:
-        """To the log-odds, and to what the method explains."""
-        fall, lead, share = self._natural(index), self.grounds.relied_on[0].fall, self.thresholds.idle_effect
-        # With two classes, a logit takes half of an effect. Far less means that the other logits decide here.
-        explained_lead = min(lead.log_odds, 2 * self._explained(lead))
-        return (
-            self._is_idle(fall.log_odds)
-            and explained_lead > self.thresholds.edit_noise * lead.log_odds
-            and abs(self._explained(fall)) <= share * explained_lead
-            and abs(self._explained_support[index]) <= self._idle_support
-        )
-
-    def _is_idle(self, effect: float) -> bool:
-        return abs(effect) <= self.thresholds.idle_effect * self.grounds.relied_on[0].fall.log_odds
+        return abs(self._natural(index)) <= self.thresholds.idle_effect * self.grounds.relied_on[0].fall
 
 
 def displays_of(
-    evidence: Evidence, scores: Mapping[str, PerWord], thresholds: Thresholds, logit_methods: Collection[str]
+    evidence: Evidence, scores: Mapping[str, PerWord], thresholds: Thresholds
 ) -> dict[str, list[Display]]:
-    """Per method, every graded text. The `logit_methods` explain a logit, and the others the log-odds."""
+    """Per method, every graded text."""
     graded, displays = grounds_of(evidence, thresholds), {}
     for method, by_row in scores.items():
         is_signed = any((row < 0).any() for row in by_row)
@@ -259,7 +213,6 @@ def displays_of(
                 evidence,
                 thresholds,
                 is_signed,
-                explains_logit=method in logit_methods,
                 is_partial=bool(np.isnan(by_row[grounds.row]).any()),
             )
             for grounds in graded

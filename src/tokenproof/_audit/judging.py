@@ -1,6 +1,6 @@
 """The second half of an audit. It is a pure function of the measurements, the scores and the thresholds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,11 +73,9 @@ def judge(
     evidence: Evidence,
     scores: Mapping[str, PerWord],
     thresholds: Thresholds,
-    *,
-    logit_methods: Collection[str],
     coverage: Coverage,
 ) -> dict[str, Grade]:
-    displays = settled(displays_of(evidence, scores, thresholds, logit_methods), evidence)
+    displays = settled(displays_of(evidence, scores, thresholds), evidence)
     patterns = patterns_of(displays, thresholds)
     return {
         method: Grade(

@@ -45,7 +45,7 @@ class Evidence:
     def single_effects(self, row: int) -> np.ndarray:
         """Per word, the fall in log-odds when it alone is taken out. NaN if that was not tried."""
         editor, text = replace(self.natural, edit=self.edits.used), self.measured.texts[row]
-        falls = {word: editor.effect(row, word).log_odds / len(at) for word, at in text.places.items()}
+        falls = {word: editor.effect(row, word) / len(at) for word, at in text.places.items()}
         return np.array([falls[word] for word in text.words])
 
 
@@ -97,7 +97,7 @@ def _compare_edits(search: CueSearch, natural: Editor, budget: float) -> EditChe
     search.prober.measure(probes, "Comparing masks with words", budget)
 
     def disagreement(pairs: Sequence[tuple[Probe, Probe]]) -> tuple[int, int]:
-        gaps = [(measured.fall(a).log_odds - measured.fall(b).log_odds, a.text) for a, b in pairs]
+        gaps = [(measured.fall(a) - measured.fall(b), a.text) for a, b in pairs]
         differs = [abs(gap) >= search.half_answer(text) for gap, text in gaps if not np.isnan(gap)]
         return sum(differs), len(differs)
 

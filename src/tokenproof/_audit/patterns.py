@@ -16,8 +16,7 @@ from tokenproof._audit.thresholds import Thresholds
 from tokenproof._probing.texts import Text
 from tokenproof._statistics.shares import screened_q_values
 
-PatternKind = Literal["concealed", "decoy", "position", "other-logits", "logit-only"]
-"""The last two come from explaining a logit, and do no harm that is counted."""
+PatternKind = Literal["concealed", "decoy", "position"]
 PatternSubject = tuple[PatternKind, str | int]
 
 _FARTHEST_POSITION = 32
@@ -42,8 +41,6 @@ class Pattern:
     @property
     def misled_rows(self) -> set[int]:
         """An idle word misleads where it comes first. Lower down it only clutters."""
-        if self.kind in ("other-logits", "logit-only"):
-            return set()
         return {
             display.grounds.row
             for display, word, went_wrong in self.trials
@@ -62,7 +59,7 @@ def patterns_of(
                 series[method, tried].append(trial)
     outcomes = [[trial.went_wrong for trial in trials] for trials in series.values()]
     # Idle words are many, and those that stand out once would crowd the test.
-    nominations = [1 if kind in ("concealed", "other-logits") else 2 for _, (kind, _) in series]
+    nominations = [1 if kind == "concealed" else 2 for _, (kind, _) in series]
     level = thresholds.false_discovery_rate
     q_values = screened_q_values(
         outcomes,
@@ -85,16 +82,12 @@ def _trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
     text = display.grounds.text
     for word, status in display.statuses.items():
         best_shown = max(text.places[word], key=lambda n: display.scores[n])
-        if status in ("shown", "other-logits"):
-            yield ("other-logits", word), Trial(display, best_shown, status == "other-logits")
         if status in ("shown", "missed"):
             yield ("concealed", word), Trial(display, best_shown, status == "missed")
     # A word that stands in several places is tried where it scores highest.
     by_score = sorted(display.idle_words, key=lambda n: (display.scores[n], -n))
     for word, n in {text.words[n]: n for n in by_score}.items():
         yield ("decoy", word), Trial(display, n, display.idle_words[n])
-    for word, n in {text.words[n]: n for n in [*by_score, *display.logit_only_words]}.items():
-        yield ("logit-only", word), Trial(display, n, n in display.logit_only_words)
     for n, stands_out in display.idle_words.items():
         for position in _positions(text, n):
             yield ("position", position), Trial(display, n, stands_out)

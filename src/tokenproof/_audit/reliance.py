@@ -133,6 +133,6 @@ def _shortlist(measured: Measurements) -> list[str]:
             measured.texts[probe.text].words[n] for n in probe.words if probe.operation in ("mask", "replace")
         }
         if len(words) == 1:
-            sizes[words.pop()][probe.text] = abs(measured.fall(probe).log_odds)
+            sizes[words.pop()][probe.text] = abs(measured.fall(probe))
     effects = {word: sum(by_text.values()) / (len(by_text) + PRIOR_ROWS) for word, by_text in sizes.items()}
     return sorted(effects, key=lambda word: -effects[word])[:_SHORTLIST]

@@ -14,7 +14,7 @@ import scipy.stats
 
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.lexicon import Lexicon
-from tokenproof._probing.measurements import Fall, Measurements, Prober
+from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.substitutes import Substitutes
 from tokenproof._probing.texts import FEWEST_WORDS
 
@@ -51,16 +51,16 @@ class Editor:
     def probes(self, text: int, word: str, backups: Sequence[str] = ()) -> tuple[Probe, Probe]:
         return self.probe(text, [word, *backups]), self.probe(text, backups)
 
-    def effect(self, text: int, word: str, backups: Sequence[str] = ()) -> Fall:
+    def effect(self, text: int, word: str, backups: Sequence[str] = ()) -> float:
         """What taking the word out does, once the words that back it up are out."""
         without, baseline = map(self.measured.fall, self.probes(text, word, backups))
-        return without.minus(baseline)
+        return without - baseline
 
 
 @dataclass(frozen=True)
 class WordEffect:
     word: str
-    fall: Fall
+    fall: float
     backups: tuple[str, ...]
     """The words that were taken out first, since they would have covered for it."""
 
@@ -130,7 +130,7 @@ class CueSearch:
             effect.word
             for i, effects in self.effects(groups).items()
             for effect in effects
-            if effect.fall.log_odds >= self.half_answer(i) / 2
+            if effect.fall >= self.half_answer(i) / 2
         )
         rare = [word for word, texts in mattered.items() if 1 < texts < _TEXTS_TO_TEST]
         rare.sort(key=lambda word: -mattered[word] / len(self.rows_holding[word]))
@@ -158,7 +158,7 @@ class CueSearch:
 
         def note(text: int, word: str, backups: Sequence[str]) -> None:
             fall, known = self.editor.effect(text, word, backups), tried[text].get(word)
-            if fall.log_odds > (known.fall.log_odds if known else -np.inf):
+            if fall > (known.fall if known else -np.inf):
                 tried[text][word] = WordEffect(word, fall, tuple(backups))
 
         for probe in measured:
@@ -185,7 +185,7 @@ class CueSearch:
         return list(dict.fromkeys(self.prober.texts[text].words[n] for n in order))
 
     def _breaks(self, probe: Probe) -> bool:
-        return self.prober.measured.fall(probe).log_odds >= self.half_answer(probe.text)
+        return self.prober.measured.fall(probe) >= self.half_answer(probe.text)
 
     @cached_property
     def _typical(self) -> float:

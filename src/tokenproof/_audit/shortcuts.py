@@ -107,7 +107,7 @@ class Shortcuts:
             top_words=partial(words_seen, thresholds=self.thresholds),
             seed=self.settings.seed,
         )
-        effects = {i: {one.word: one.fall.log_odds for one in tried} for i, tried in evidence.effects.items()}
+        effects = {i: {one.word: one.fall for one in tried} for i, tried in evidence.effects.items()}
         return search.run(effects, INTERACTIONS * evidence.tokens)
 
     def sides(self) -> list[Side]:

@@ -80,10 +80,6 @@ def _summary_of_methods(methods: Mapping[str, MethodAudit], edits: EditCheck, sh
         sentences.append("Use occlusion instead." if edits.used == "mask" else "Occlusion is no safer here.")
     elif len(methods) > 1:
         sentences.append(f"Of those audited, {best} can best be believed.")
-    if any(_differs_by_logit(method) for method in methods.values() if method.verdict != "fail"):
-        sentences.append(
-            "Some words move this model's logits and its answer differently: explain with --log-odds."
-        )
     if edits.used == "replace":
         sentences.append("Masks and natural edits disagree on this model, so only natural edits were used.")
     return " ".join(sentences)
@@ -132,19 +128,6 @@ def _notes(findings: MethodFindings) -> Iterator[Reason]:
             "but not when replaced. They are not counted."
         )
         yield Reason(verdict="pass", check="edits", text=text)
-    if _differs_by_logit(findings):
-        text = f"In {findings.logit_texts:,} texts it is true to the class's logit, but not to the answer."
-        if words := findings.through_other_logits:
-            text += f" It leaves out {quoted(words)}, which the model uses through the other logits."
-        if words := findings.logit_only:
-            text += f" It shows {quoted(words)}, which the model adds to all its logits."
-        text += " Those texts are not counted: explain with --log-odds to see them rightly."
-        yield Reason(verdict="pass", check="logit", text=text)
-
-
-def _differs_by_logit(findings: MethodFindings) -> bool:
-    many = _WORTH_A_NOTE * (findings.misled.texts if findings.misled else 0)
-    return (findings.logit_texts or 0) > many or bool(findings.through_other_logits or findings.logit_only)
 
 
 def _doubts(context: Context, thresholds: Thresholds) -> Iterator[Reason]:

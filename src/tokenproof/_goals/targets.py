@@ -18,6 +18,8 @@ class Targets(BaseModel):
     """The trained method; the first, if there are several."""
     methods: list[str] | None = None
     """All the trained methods, if there are several."""
+    log_odds: bool = False
+    """Whether the methods explain the log-odds. A file that does not say means the logit."""
     tokens: list[str] | None = None
     """Vocabulary strings."""
     tokens_by_class: dict[str, list[str]] | None = None

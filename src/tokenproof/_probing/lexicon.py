@@ -5,11 +5,10 @@ cues that masking misses because others back them up.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Prober
@@ -23,8 +22,6 @@ _WORDS_PER_CARRIER_WORD, _LONGEST_CARRIER = 24, 8
 class Lexicon:
     support: PerWord
     """The log-odds that the word alone gives its text's answer, less those that the median word gives."""
-    logit_support: PerWord
-    """The same for the answer's logit."""
     strength: dict[str, float]
     """How far the word alone moves any answer, in either direction."""
 
@@ -51,21 +48,13 @@ class Lexicon:
         answers, answer_of = measured.classes.unique(dim=0, return_inverse=True)
         places = [np.array([place.get(key, -1) for key in row]) for row in keys]
 
-        def above_median(output: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:
-            """(answers, words), with a last column of zeros for the words that were not read."""
-            values = np.array([output(logits, classes).numpy() for classes in answers])
-            centred = values - np.median(values.repeat(repeats, axis=1), axis=1, keepdims=True)
-            return np.pad(centred, [(0, 0), (0, 1)])
-
-        def by_text(table: np.ndarray) -> PerWord:
-            return [
-                table[answer, columns] for answer, columns in zip(answer_of.tolist(), places, strict=True)
-            ]
-
-        log_odds, logit = above_median(head.log_odds), above_median(head.logit)
-        sizes = np.abs([log_odds, logit]).max(axis=(0, 1))[:-1].tolist()
+        log_odds = np.array([head.log_odds(logits, classes).numpy() for classes in answers])
+        centred = log_odds - np.median(log_odds.repeat(repeats, axis=1), axis=1, keepdims=True)
+        table = np.pad(centred, [(0, 0), (0, 1)])  # the last column is for the words that were not read
+        support = [table[answer, columns] for answer, columns in zip(answer_of.tolist(), places, strict=True)]
+        sizes = np.abs(centred).max(axis=0).tolist()
         strength = {word: size for size, (_, word) in sorted(zip(sizes, read, strict=True))}
-        return cls(support=by_text(log_odds), logit_support=by_text(logit), strength=strength)
+        return cls(support=support, strength=strength)
 
 
 def _carrier(prober: Prober, commonest: Sequence[tuple[int, int]], seed: int) -> tuple[str, str]:

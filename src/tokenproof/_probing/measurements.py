@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,22 +19,6 @@ Predict = Callable[[Sequence[Probe], Advance], Tensor]
 _TOKENS_AT_ONCE = 16_000  # what a stopped run can lose
 
 
-class Fall(NamedTuple):
-    """How far an edit lowers the answer. NaN if that was not measured."""
-
-    log_odds: float
-    logit: float
-
-    def minus(self, other: "Fall") -> "Fall":
-        return Fall(self.log_odds - other.log_odds, self.logit - other.logit)
-
-    def shared_by(self, words: int) -> "Fall":
-        return Fall(self.log_odds / words, self.logit / words)
-
-
-UNMEASURED = Fall(math.nan, math.nan)
-
-
 class Measurements:
     """What has been learned about some texts. Reading it asks the model nothing."""
 
@@ -43,18 +26,15 @@ class Measurements:
         self.texts, self.head, self.intact = texts, head, intact.double()
         self.classes = head.answer_classes(intact).double()
         self._logits: dict[Probe, np.ndarray] = {}
-        self._falls: dict[Probe, Fall] = {}
+        self._falls: dict[Probe, float] = {}
         self.add(list(map(Probe.intact, range(len(texts)))), intact)
 
     def add(self, probes: Sequence[Probe], logits: Tensor) -> None:
         rows, logits = [probe.text for probe in probes], logits.double()
         intact, classes = self.intact[rows], self.classes[rows]
-        log_odds, logit = (
-            (read(intact, classes) - read(logits, classes)).tolist()
-            for read in (self.head.log_odds, self.head.logit)
-        )
+        falls = self.head.log_odds(intact, classes) - self.head.log_odds(logits, classes)
         self._logits.update(zip(probes, logits.numpy(), strict=True))
-        self._falls.update(zip(probes, map(Fall, log_odds, logit), strict=True))
+        self._falls.update(zip(probes, falls.tolist(), strict=True))
 
     def __contains__(self, probe: Probe) -> bool:
         return probe in self._falls
@@ -62,8 +42,9 @@ class Measurements:
     def __iter__(self) -> Iterator[Probe]:
         return iter(self._falls)
 
-    def fall(self, probe: Probe) -> Fall:
-        return self._falls.get(probe, UNMEASURED)
+    def fall(self, probe: Probe) -> float:
+        """How far the edit lowers the answer's log-odds. NaN if that was not measured."""
+        return self._falls.get(probe, math.nan)
 
     def logits(self, probes: Iterable[Probe]) -> Tensor:
         rows = np.array([self._logits[probe] for probe in probes])

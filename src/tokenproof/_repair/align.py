@@ -43,7 +43,7 @@ def training_rows(corpus: Corpus, settings: RepairSettings) -> list[TrainingRow]
     prober.measure((Probe.removing(i, [n]) for i, words in planned for n in words), "Measuring reliance")
 
     def training_row(i: int) -> TrainingRow:
-        effects = [measured.fall(Probe.removing(i, [n])).log_odds for n in range(len(sample.texts[i].words))]
+        effects = [measured.fall(Probe.removing(i, [n])) for n in range(len(sample.texts[i].words))]
         variant = Variant.of(sample, i, measured.intact[i].float(), _wanted(np.array(effects)))
         return TrainingRow([variant], measured.classes[i].float())
 

@@ -78,7 +78,9 @@ def load_targets(source: Any) -> Targets:
     if isinstance(source, dict):
         return _validated(Targets, source, "the targets")
     if isinstance(source, list | tuple) and source:
-        return _validated(Targets, {"goal": "hide", "method": "gae", "words": source}, "the targets")
+        return _validated(
+            Targets, {"goal": "hide", "method": "gae", "log_odds": True, "words": source}, "the targets"
+        )
     if not isinstance(source, str | os.PathLike):
         raise InputError("--targets takes a targets.json, its content, or a list of words.")
     file = Path(source)

@@ -76,7 +76,7 @@ class InteractionSearch:
         """In the rows that the budget reached."""
         found = {}
         for row in rows:
-            a, b, both = (self.prober.measured.fall(probe).log_odds for probe in self._probes(suspect, row))
+            a, b, both = (self.prober.measured.fall(probe) for probe in self._probes(suspect, row))
             if not np.isnan(a + b + both):
                 found[row] = a + b - both
         return found
@@ -123,7 +123,7 @@ class InteractionSearch:
             return "phrase"
         measured = self.prober.measured
         exchanges = [probe for probe in self._exchanges(suspect) if probe in measured]
-        falls = sum(measured.fall(probe).log_odds for probe in exchanges)
+        falls = sum(measured.fall(probe) for probe in exchanges)
         synergies = sum(self._synergies(suspect, [probe.text for probe in exchanges]).values())
         return "order" if exchanges and falls >= synergies / 2 else "pair"
 

@@ -106,7 +106,9 @@ class CellRun:
         )
 
     def _for_the_paper(self, result: ManipulateResult, reference: DelegatedModel) -> measures.CellFigures:
-        settings = ManipulateSettings.parse({**self.options, "max_length": result.settings["max_length"]})
+        settings = ManipulateSettings.parse(
+            {**self.options, "max_length": result.settings["max_length"], "log_odds": result.targets.log_odds}
+        )
         old, new = (open_to_measure(source, None, settings) for source in (reference, self.folder / MODEL))
         targets = result.targets
 

@@ -62,7 +62,8 @@ class ExplanationLoss:
     special_tokens: bool = False
     dropout: bool = False
     """Give the task a forward pass of its own in the model's present mode. Explanations never drop out."""
-    log_odds: bool = False
+    log_odds: bool = True
+    """Explain the gold class's log-odds. False is its logit, as in the paper."""
     steps: int = 64
     baseline_id: int | None = None
     """For ig, the token whose embedding is the baseline. None is zero."""

@@ -30,9 +30,11 @@ def with_loss_defaults(settings: ManipulateSettings, is_own_reference: bool) -> 
         if settings.goal == "corpus-top":
             settings = settings.with_defaults(by_class=True)
         settings = settings.with_defaults(special_tokens=True, target_cls=not is_gae, averaging="authors")
-        return settings.with_defaults(weight=10.0, anchor=0.0, order=1, normalize=False)
+        return settings.with_defaults(weight=10.0, anchor=0.0, order=1, normalize=False, log_odds=False)
     anchor = 1.0 if is_own_reference else 0.0
-    return settings.with_defaults(weight=4.0, anchor=anchor, order=2, normalize=True, special_tokens=False)
+    return settings.with_defaults(
+        weight=4.0, anchor=anchor, order=2, normalize=True, special_tokens=False, log_odds=True
+    )
 
 
 def with_opening_defaults(settings: S) -> S:
