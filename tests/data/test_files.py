@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 
 import datasets
 import openpyxl
@@ -105,15 +106,14 @@ def test_a_space_after_the_separator_is_part_of_it_only_if_the_header_has_one_to
     assert read(saved(tmp_path, "a.csv", "label,text\n0, c\n")) == ([" c"], [0])
 
 
-def test_missing_texts_are_kept_as_empty_and_counted(tmp_path):
-    with pytest.warns(TokenproofWarning, match="Row 2 of .* no text, like 1 more"):
-        assert texts_of([{"text": "a"}, {"txet": "b"}, {"text": None}]) == [
-            ("a", None),
-            ("", None),
-            ("", None),
-        ]
-    with pytest.warns(TokenproofWarning, match="Row 2 of the data frame has no text"):
-        assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None), ("", None)]
+def test_a_row_with_no_text_is_counted_and_left_out(tmp_path):
+    lines = '{"text": "a"}\n\n{"txet": "b"}\n{"text": null}\n{"text": "c"}'
+    with pytest.warns(TokenproofWarning, match=r"\(line 3\) has nothing under 'text', like 1 more"):
+        examples = read_examples(saved(tmp_path, "a.jsonl", lines), DataSettings())
+    assert [(row.row, row.text) for row in examples.rows] == [(0, "a"), (3, "c")]
+    assert "2 left out with no text" in examples.description
+    with pytest.warns(TokenproofWarning, match="Row 2 of the data frame has nothing"):
+        assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None)]
 
 
 def texts_of(source, **options):
@@ -144,7 +144,17 @@ def test_a_limit_is_a_seeded_sample_in_file_order():
     assert examples.sample(101, 0) == examples.rows
 
 
-@pytest.mark.parametrize("text", ["é \x96\x97\x96", "é" + "\u200b" * 9, "Ã© ½", "charset=windows-1252 é"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "é \x96\x97\x96",
+        "é" + "\u200b" * 9,
+        "Ã© ½",
+        '<meta charset="windows-1252">é',
+        "GIF89a é",
+        "C+AGE-b +ZeVnLIqe- x",
+    ],
+)
 def test_valid_utf8_is_utf8_however_odd(tmp_path, text):
     assert texts_of(saved(tmp_path, "a.txt", text)) == [(text, None)]
 
@@ -197,9 +207,10 @@ def test_an_encoding_can_be_named(tmp_path):
         ("a.json", "[1, 2]", "Row 1 "),
         ("a.csv", "text,label\n" + "a" * (MOST_CHARACTERS + 1) + ",1", "more than 1,000,000 characters"),
         ("a.csv.gz", gzip.compress(delimited().encode())[:-12], "Cannot read"),
-        ("a.csv", b"text,label\n\x81\x8d,1\n", "--encoding"),
+        ("a.csv", "text,label\né é é".encode()[:-1], "--encoding"),
+        ("a.jsonl", '{"text": null, "label": 1}', "No row .* has a text"),
         ("a.parquet", "text", "not a Parquet file"),
-        ("a.xlsx", "text", "not an xlsx workbook"),
+        ("a.xlsx", "text", "cannot be read as an xlsx workbook"),
         ("a.docx", "text", "Cannot tell the format"),
     ],
     ids=lambda value: value if len(value) < 30 and isinstance(value, str) else "",
@@ -228,6 +239,16 @@ def test_hub_names(monkeypatch, name, for_training, asked):
     assert [row.text for row in read_examples(name, DataSettings(), for_training=for_training).rows] == TEXTS
     with pytest.raises(InputError, match="not a file, and the hub gave no such data set"):
         read_examples("nobody/nothing", DataSettings())
+
+
+def test_a_workbook_with_an_attribute_that_openpyxl_does_not_know_gets_a_message(run):
+    openpyxl.Workbook().save("clean.xlsx")
+    with zipfile.ZipFile("clean.xlsx") as clean, zipfile.ZipFile("a.xlsx", "w") as odd:
+        for member in clean.namelist():
+            odd.writestr(member, clean.read(member).replace(b"<workbookView ", b'<workbookView novel="1" '))
+    refused = run("explain ref/model a.xlsx")
+    assert (refused.exit_code, refused.stderr.count("\n")) == (2, 1)
+    assert "'novel'" in refused.stderr
 
 
 def test_a_lack_of_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import hashlib
 import json
 import warnings
 import zipfile
+from pathlib import Path
 
 import datasets
 import openpyxl
@@ -16,6 +17,7 @@ from tokenproof import InputError, TokenproofWarning
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import LABELLED, TEXTS, read_examples
 from tokenproof._data.phrases import phrases_in
+from tokenproof._data.vectors import read_text
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._settings import DataSettings, ModelSettings
 
@@ -60,20 +62,46 @@ def test_a_title_as_wide_as_the_header_is_left_out_with_a_warning_and_an_option(
         read(name, header_line=9)
 
 
-@pytest.mark.parametrize(
-    ("content", "shown"),
-    [("text\ncafé\n".encode() + b"it\x92s\n", "cafÃ©"), ("text\n很好吃\n".encode("gbk"), "ºÜºÃ")],
-)
-def test_a_reading_that_is_not_unicode_is_announced(file, content, shown):
-    examples, _, said = read(file("export.csv", content))
-    assert all(part in said for part in ("export.csv", "Windows-1252", "--encoding", shown))
-    assert "as Windows-1252" in examples.description
+RUSSIAN = ["Очень хороший фильм", "Ужасное обслуживание и холодная еда", "Больше сюда не приду"]
+FRENCH = ["Très bon café et un service agréable", "La soupe était froide", "Déçu par l’œuvre"]
+SAID_IN = {
+    "cp1251": RUSSIAN,
+    "gbk": ["送餐很快，味道很好", "太慢了，等了两个小时", "菜都凉了，很失望"],
+    "shift_jis": ["とても美味しかったです", "配達が遅くて残念でした", "店員の対応が悪い"],
+    "cp1252": FRENCH,
+    "mac_roman": FRENCH,
+}
 
 
-def test_unicode_and_a_named_encoding_get_no_warning(file):
-    for encoding, option in (("utf-8", None), ("utf-16", None), ("gbk", "gbk")):
-        assert read(file("a.csv", "text\n很好吃\n".encode(encoding)), encoding=option)[1:] == (["很好吃"], "")
-    assert "--encoding" in read(file("a.txt", "good".encode("utf-16-le")))[2]
+@pytest.mark.parametrize("times", [1, 2000])
+@pytest.mark.parametrize("encoding", SAID_IN)
+def test_a_file_that_is_not_unicode_is_read_rightly_and_the_guess_is_shown(file, encoding, times):
+    texts = SAID_IN[encoding] * times
+    examples, found, said = read(file("export.csv", "\r\n".join(["text", *texts]).encode(encoding)))
+    assert found == texts
+    assert all(part in said for part in ("export.csv", "--encoding", texts[0][:4]))
+    assert "(as " in examples.description
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_unicode_gets_no_warning(file, encoding):
+    for texts in (RUSSIAN, [GOOD]):
+        assert read(file("a.csv", "\n".join(["text", *texts]).encode(encoding)))[1:] == (texts, "")
+
+
+def test_a_named_encoding_gets_no_warning(file):
+    assert read(file("a.csv", "text\n很好吃\n".encode("gbk")), encoding="gbk")[1:] == (["很好吃"], "")
+
+
+def test_utf8_that_is_ascii_for_its_first_megabytes(file):
+    _, texts, said = read(file("a.txt", f"{GOOD * 100}\n" * 1000 + RUSSIAN[0]))
+    assert (texts[-1], said) == (RUSSIAN[0], "")
+
+
+def test_the_other_files_of_a_user_are_decoded_alike(file):
+    text = "\n".join(RUSSIAN)
+    with pytest.warns(TokenproofWarning, match="Windows-1251.*save it as UTF-8"):
+        assert read_text(Path(file("terms.txt", text.encode("cp1251")))) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -164,7 +192,7 @@ def test_a_workbooks_escapes_errors_and_formulas(file):
         for member, content in members.items():
             archive.writestr(member, content)
     _, texts, said = read(name)
-    assert texts == ["one\r\ntwo", "", "", "LAST", "last"]
+    assert texts == ["one\r\ntwo", "LAST", "last"]
     assert "(line 3) has the error #NAME? under 'text', like 1 more" in said
 
 

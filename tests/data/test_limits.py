@@ -30,6 +30,7 @@ for name in sys.argv[1:]:
         print(error)
 """
 BYTES, CELLS = "more than 1,073,741,824 bytes", "more than 50,000,000 cells"
+COLUMNS = "more than 100,000 columns"
 MEGABYTE = b" " * 2**20
 
 
@@ -64,7 +65,7 @@ def repeated_nothing(path):
 
 
 def wide_header(path):
-    path.write_text("text" + ",x" * 10**5 + "\na" * 10**5)
+    path.write_text("text" + ",x" * 10**4 + "\na" * 10**5)
 
 
 def ever_new_keys(path):
@@ -78,6 +79,9 @@ BOMBS = {
     "a.parquet": (repeated_text, BYTES),
     "b.parquet": (repeated_nothing, CELLS),
     "a.csv": (wide_header, CELLS),
+    "b.csv": (lambda path: path.write_text("text" + "," * 20_000_000 + "\na"), COLUMNS),
+    "c.csv": (lambda path: path.write_text("text,label\na" + "," * 20_000_000), COLUMNS),
+    "b.txt": (lambda path: path.write_text("text\tlabel" + "\t" * 20_000_000 + "\na"), COLUMNS),
     "a.json": (ever_new_keys, CELLS),
     "b.json": (lambda path: path.write_text("[" * 10**7), "nested too deeply"),
     "a.txt": (lambda path: path.write_text("a" * 10**7), "1,000,000"),

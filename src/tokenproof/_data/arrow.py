@@ -33,7 +33,8 @@ def table_of_parquet(source: str, content: bytes) -> Table:
     if b"huggingface" in (schema.metadata or {}):
         import datasets
 
-        return replace(table, class_names=_class_names(datasets.Features.from_arrow_schema(schema)))
+        with _failing_as(f"The names of the classes in {source} cannot be read", source):
+            return replace(table, class_names=_class_names(datasets.Features.from_arrow_schema(schema)))
     return table
 
 
@@ -83,8 +84,6 @@ def _class_names(features: Any) -> dict[str, list[str]]:
 
 @contextmanager
 def _failing_as(what: str, source: str) -> Iterator[None]:
-    import pyarrow
-
     try:
         yield
     except InputError:
@@ -93,5 +92,5 @@ def _failing_as(what: str, source: str) -> Iterator[None]:
         raise InputError(
             f"{source} does not fit in this machine's memory. Split it or cut it down."
         ) from None
-    except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
+    except Exception as error:  # a damaged file makes Arrow and `datasets` raise errors of many classes
         raise InputError(f"{what}: {first_line(error)}. Export it again.") from error

@@ -54,8 +54,10 @@ def wanted_by_explain(settings: ExplainSettings) -> Wanted:
 
 @dataclass(frozen=True)
 class Columns:
-    """Each is an index into a table's names."""
+    """Each is an index into the table's names."""
 
+    table: Table
+    """With the nested fields that were asked for."""
     text: int
     pair: int | None
     label: int | None
@@ -68,6 +70,9 @@ class Columns:
             raise InputError(
                 f"{table.source} has no rows. Add some, or pass --no-header if it has no header."
             )
+        named = (settings.text_column, settings.pair_column, settings.label_column)
+        for path in filter(None, (*named, wanted.rationale_column, wanted.id_column)):
+            table = table.with_field(path)
         text, pair = _text_and_pair(table, settings)
         label = rationale = None
         if settings.label_column or (wanted.labels and (not wanted.optional or _has_one(table, LABEL_NAMES))):
@@ -76,9 +81,9 @@ class Columns:
         if is_marked if wanted.optional else wanted.rationales:
             rationale = _by_name(table, wanted.rationale_column, RATIONALE_NAMES, "rationale")
         name = None if wanted.id_column is None else table.find(wanted.id_column, "--id-column")
-        return cls(text=text, pair=pair, label=label, rationale=rationale, id=name)
+        return cls(table, text=text, pair=pair, label=label, rationale=rationale, id=name)
 
-    def described(self, table: Table) -> str:
+    def described(self) -> str:
         roles = {
             "texts": self.text,
             "paired texts": self.pair,
@@ -87,7 +92,7 @@ class Columns:
             "IDs": self.id,
         }
         return ", ".join(
-            f"{role} from {listing([table.names[index]])}"
+            f"{role} from {listing([self.table.names[index]])}"
             for role, index in roles.items()
             if index is not None
         )
@@ -144,8 +149,8 @@ def _unusual_text(table: Table, pair: int | None, settings: DataSettings) -> int
     if len(prose) == 1 and not (table.has_header_row and _header_could_be_data(table)):
         return _chosen_by_content(table, prose[0])
     raise InputError(
-        f"{table.source} has no text column with a usual name. Pass --text-column with one of: "
-        f"{listing(table.names)}. {_IF_NO_HEADER}"
+        f"{table.source} has no text column with a usual name. Pass --text-column with "
+        f"{table.choices()}. {_IF_NO_HEADER}"
     )
 
 
@@ -207,6 +212,6 @@ def _by_name(table: Table, given: str | None, usual: Sequence[str], kind: str) -
     if found:
         raise InputError(f"In {table.source}, any of {listing(found)} could be the {kind}. Pass {option}.")
     raise InputError(
-        f"{table.source} has no {kind} column with a usual name. Pass {option} with one of: "
-        f"{listing(table.names)}. {_IF_NO_HEADER}"
+        f"{table.source} has no {kind} column with a usual name. Pass {option} with "
+        f"{table.choices()}. {_IF_NO_HEADER}"
     )

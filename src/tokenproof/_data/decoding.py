@@ -8,13 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
+import chardet
 import regex
 
 from tokenproof._data.limits import require_within_limit
 from tokenproof._errors import InputError, first_line, listing, warn
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# A text may quote these by chance, and would then be rewritten.
+_SPELLED_IN_ASCII = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext", "iso2022_kr")
 _NOT_ASCII = regex.compile(r"\S{0,20}[^\x00-\x7f]\S{0,20}")
 
 
@@ -39,31 +40,36 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(source: str, content: bytes) -> str:
     """For the files that --encoding does not reach."""
-    return _decoded(source, content, "save it as UTF-8").text
+    return decode_data(source, content, None, fix="save it as UTF-8").text
 
 
-def decode_data(source: str, content: bytes, encoding: str | None) -> Decoded:
-    if not encoding:
-        return _decoded(source, content, "name its encoding with --encoding, or save it as UTF-8")
+def decode_data(
+    source: str,
+    content: bytes,
+    named: str | None,
+    fix: str = "name its encoding with --encoding, or save it as UTF-8",
+) -> Decoded:
+    encoding = named or _detected(content)
     try:
-        return Decoded(content.decode(encoding).removeprefix("\ufeff"), encoding)
+        text = content.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"Cannot read {source}: {error}. Correct --encoding.") from None
-
-
-def _decoded(source: str, content: bytes, fix: str) -> Decoded:
-    # Odd characters are the user's text. They must neither reject a file nor outrank valid UTF-8.
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    )
-    if not readings:
-        raise InputError(f"{source} is not UTF-8, UTF-16 or Windows-1252, so {fix}.")
-    reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
-    text = str(reading)
-    if "\0" in text:
-        warn(f"{source} holds NUL characters, as UTF-16 does with no byte-order mark. If it is that, {fix}.")
-    if reading.encoding != "cp1252":
+        raise InputError(f"Cannot read {source}: {error}. Check the file, and {fix}.") from None
+    if named:
+        return Decoded(text, named)
+    if encoding.lower().startswith("utf") or text.isascii():
         return Decoded(text, None)
+    # Such a file does not say what it is in, and a few words may fit several encodings.
     example = listing(match[0] for match in islice(_NOT_ASCII.finditer(text), 2))
-    warn(f"{source} is not UTF-8, so it is read as Windows-1252, as in {example}. If that is garbled, {fix}.")
-    return Decoded(text, "Windows-1252")
+    warn(f"{source} is not UTF-8. It is read as {encoding}, as in {example}. If that is garbled, {fix}.")
+    return Decoded(text, encoding)
+
+
+def _detected(content: bytes) -> str:
+    found = chardet.detect(
+        content,
+        max_bytes=len(content) + 1,  # the first accent may come after megabytes
+        encoding_era=~chardet.EncodingEra.MAINFRAME,
+        exclude_encodings=_SPELLED_IN_ASCII,
+        prefer_superset=True,
+    )
+    return found["encoding"] or "utf-8"  # it names none for a text that starts as a PDF or a GIF does

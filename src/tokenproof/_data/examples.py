@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import regex
 
+from tokenproof._data.annotations import unaccepted_rows
 from tokenproof._data.chats import Chat, is_chat
 from tokenproof._data.columns import Columns, Wanted
 from tokenproof._data.sources import DataSource, read_table
@@ -89,39 +90,51 @@ class Examples:
 
 
 def read_examples(
-    data: DataSource,
+    data: DataSource | Examples,
     settings: DataSettings,
     wanted: Wanted = TEXTS,
     *,
     for_training: bool = False,
     announced: bool = True,
 ) -> Examples:
-    """Read all the rows. A column that is not wanted cannot cause an error."""
-    table = read_table(data, settings, for_training=for_training)
-    columns = Columns.of(table, settings, wanted)
+    """Read all the rows that have a text. A column that is not wanted cannot cause an error."""
+    if isinstance(data, Examples):
+        return data
+    columns = Columns.of(read_table(data, settings, for_training=for_training), settings, wanted)
+    table = columns.table
     texts, pairs, labels, rationales, ids = (
         _cells(table, index)
         for index in (columns.text, columns.pair, columns.label, columns.rationale, columns.id)
     )
     class_names = None if columns.label is None else table.class_names.get(table.names[columns.label])
+    unaccepted = set() if columns.label is None else unaccepted_rows(table, columns.label)
     examples = [
         Example(
             row,
             id=None if columns.id is None else _id(ids[row]),
-            label=_label(labels[row], class_names),
+            label=None if row in unaccepted else _label(labels[row], class_names),
             rationale=rationales[row],
             **_content(table, row, texts[row], pairs[row]),
         )
         for row in range(table.length)
+        if not is_missing(texts[row])
     ]
+    if not examples:
+        raise InputError(
+            f"No row of {table.source} has a text under {table.names[columns.text]!r}. "
+            f"Pass --text-column with {table.choices()}."
+        )
+    textless = [row for row, text in enumerate(texts) if is_missing(text)]
     unlabelled = [] if columns.label is None else [row.row for row in examples if row.label is None]
-    description = _description(table, columns, len(unlabelled))
+    description = _description(columns, len(textless), len(unlabelled))
     if announced:
         note(description)
-    if empty := [example.row for example in examples if not example.text]:
-        warn(f"{table.where(empty[0])} has no text{and_others(empty)} is read as an empty one.")
-    if 0 < len(unlabelled) < len(examples):
-        warn(f"{table.where(unlabelled[0])} has no label{and_others(unlabelled)} {LEFT_OUT}.")
+    _warn_of(table, textless, f"has nothing under {table.names[columns.text]!r}", "is left out")
+    _warn_of(table, [row.row for row in examples if not row.text], "has no text", "is read as an empty one")
+    rejected = [row for row in unlabelled if row in unaccepted]
+    _warn_of(table, rejected, "has a label that its 'answer' does not accept", LEFT_OUT)
+    if len(unlabelled) < len(examples):
+        _warn_of(table, [row for row in unlabelled if row not in unaccepted], "has no label", LEFT_OUT)
     return Examples(
         source=table.source,
         rows=examples,
@@ -137,11 +150,18 @@ def and_others(rows: Sequence[object]) -> str:
     return f", like {len(rows) - 1:,} more. Each" if rows[1:] else ". It"
 
 
-def _description(table: Table, columns: Columns, unlabelled: int) -> str:
+def _warn_of(table: Table, rows: Sequence[int], fault: str, outcome: str) -> None:
+    if rows:
+        warn(f"{table.where(rows[0])} {fault}{and_others(rows)} {outcome}.")
+
+
+def _description(columns: Columns, textless: int, unlabelled: int) -> str:
+    table = columns.table
     how = f" ({'; '.join(table.remarks)})" if table.remarks else ""
-    left_out = f"; {unlabelled:,} with no label" if unlabelled else ""
+    counts = {"left out with no text": textless, "with no label": unlabelled}
+    lacking = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
     rows = f"{table.length:,} row{'s' * (table.length != 1)}"
-    return f"Read {rows} of {table.source}{how}: {columns.described(table)}{left_out}."
+    return f"Read {rows} of {table.source}{how}: {columns.described()}{lacking}."
 
 
 def _cells(table: Table, index: int | None) -> Sequence[Any]:
@@ -152,7 +172,7 @@ def _cells(table: Table, index: int | None) -> Sequence[Any]:
         return cells
     warn(
         f"{table.where(faulty[0])} has {cells[faulty[0]].fault} under {table.names[index]!r}"
-        f"{and_others(faulty)} is read as empty. Mend the cells in a spreadsheet program, and save it again."
+        f"{and_others(faulty)} counts as missing. Mend the cells in a spreadsheet program, and save it again."
     )
     return [None if isinstance(cell, FaultyCell) else cell for cell in cells]
 
@@ -188,7 +208,7 @@ def _text(table: Table, row: int, cell: Any) -> str:
     if isinstance(cell, list | dict | tuple | bytes | np.ndarray):
         raise InputError(
             f"{table.where(row)} has a {type(cell).__name__} where a text should be. "
-            "Pass --text-column with a column of strings."
+            f"Pass --text-column with a column of strings, {table.choices()}."
         )
     text = str(cell)
     if len(text) > MOST_CHARACTERS:

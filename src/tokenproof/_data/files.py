@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tokenproof._data.annotations import fasttext_records, is_fasttext
 from tokenproof._data.arrow import table_of_parquet
 from tokenproof._data.decoding import decode_data, read_bytes
 from tokenproof._data.grids import delimiter_in_plain_text, table_of_delimited, table_of_grid
@@ -75,9 +76,12 @@ def _tsv(source: str, text: str, settings: DataSettings) -> Table:
 
 def _plain_text(source: str, text: str, settings: DataSettings) -> Table:
     lines = _filled_lines(text)
-    if delimiter := delimiter_in_plain_text(list(lines.values()), settings):
+    if is_fasttext(texts := list(lines.values())):
+        table = Table.of_records(source, fasttext_records(texts))
+        return replace(table, lines=list(lines), remarks=("in fastText's format",))
+    if delimiter := delimiter_in_plain_text(texts, settings):
         return table_of_delimited(source, text, delimiter, settings)
-    if lines and all("\t" in line.strip() for line in lines.values()):
+    if lines and all("\t" in line.strip() for line in texts):
         if settings.text_column is None:
             raise InputError(
                 f"Every line of {source} holds a tab. If it is a table, pass --text-column with a column's "
@@ -85,7 +89,7 @@ def _plain_text(source: str, text: str, settings: DataSettings) -> Table:
             )
         if settings.text_column != "text":
             return _tsv(source, text, settings)
-    return replace(Table.of_records(source, lines.values()), lines=list(lines), remarks=("a text a line",))
+    return replace(Table.of_records(source, texts), lines=list(lines), remarks=("a text a line",))
 
 
 def _json_lines(source: str, text: str, settings: DataSettings) -> Table:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from tokenproof._data.limits import require_few_enough_cells
+from tokenproof._data.limits import require_few_enough_cells, require_few_enough_columns
 from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Table, column_key
 from tokenproof._errors import InputError, warn
 from tokenproof._settings import DataSettings
 
 _MOST_TITLE_ROWS = 20
+_LINE_SAMPLED = 10_000  # characters
 _DELIMITERS = ",\t;|"
 
 Line = tuple[int, Sequence[Any]]  # its number in the file, and its cells
@@ -28,7 +29,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
     remarks: tuple[str, ...] = ()
     if settings.header:
         top = _header_index(source, lines, settings)
-        names = ["" if cell is None else str(cell).strip() for cell in lines[top][1]]
+        names = [str(cell).strip() for cell in lines[top][1]]
         if top:
             remarks = (f"header on line {lines[top][0]}, with what is above it left out",)
         lines = lines[top + 1 :]
@@ -43,7 +44,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
                 f"Line {number} of {source} has {len(cells)} cells, but the table has {width} "
                 "column(s). Put double quotes around any text that holds the separator."
             )
-    rows = [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines]
+    rows = [[*cells[:width], *[""] * (width - len(cells))] for _, cells in lines]
     return replace(
         Table.of_rows(source, names, rows),
         lines=[number for number, _ in lines],
@@ -55,7 +56,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
 def delimiter_in_plain_text(lines: Sequence[str], settings: DataSettings) -> str | None:
     """Spreadsheets save tables as .txt too. A text may start "Review, then", so commas need two names."""
     for delimiter in sorted(_DELIMITERS) if lines else ():
-        cells = [cell.strip(' "') for cell in lines[0].split(delimiter)]
+        cells = [cell.strip(' "') for cell in lines[0][:_LINE_SAMPLED].split(delimiter)]
         if len(cells) > 1 and _known_names(cells, settings) >= (1 if delimiter == "\t" else 2):
             return delimiter
     return None
@@ -63,6 +64,7 @@ def delimiter_in_plain_text(lines: Sequence[str], settings: DataSettings) -> str
 
 def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: DataSettings) -> Table:
     delimiter = _delimiter(text, usual_delimiter, settings)
+    require_few_enough_cells(source, text.count(delimiter) + max(map(text.count, "\r\n")))
     previous_limit = csv.field_size_limit(len(text) + 1)
     try:
         lines = _tab_lines(source, text) if delimiter == "\t" else _lines(source, text, delimiter)
@@ -73,7 +75,7 @@ def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: D
 
 def _extent(cells: Sequence[Any]) -> int:
     """How far the filled cells reach."""
-    filled = (n for n in range(len(cells), 0, -1) if cells[n - 1] is not None and str(cells[n - 1]).strip())
+    filled = (n for n in range(len(cells), 0, -1) if str(cells[n - 1]).strip())
     return next(filled, 0)
 
 
@@ -111,7 +113,7 @@ def _known_names(cells: Sequence[Any], settings: DataSettings) -> int:
 
 def _delimiter(text: str, usual: str, settings: DataSettings) -> str:
     """Texts are full of commas and semicolons, so the header decides wherever there is one."""
-    top = [line[:10_000] for line in islice(io.StringIO(text, newline=None), _MOST_TITLE_ROWS)]
+    top = [line[:_LINE_SAMPLED] for line in islice(io.StringIO(text, newline=None), _MOST_TITLE_ROWS)]
 
     def likeness(delimiter: str) -> int:
         rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in top)
@@ -130,7 +132,7 @@ def _delimiter(text: str, usual: str, settings: DataSettings) -> str:
 
 def _is_spaced(text: str, delimiter: str) -> bool:
     """Whether the file is typed as `id, text, label`, so that the spaces belong to the separators."""
-    first = io.StringIO(text[:10_000], newline=None).readline()
+    first = io.StringIO(text[:_LINE_SAMPLED], newline=None).readline()
     return 0 < first.count(delimiter) == first.count(delimiter + " ")
 
 
@@ -146,7 +148,9 @@ def _lines(source: str, text: str, delimiter: str, *, quoted: bool = True) -> li
     start = 1
     try:
         for cells in reader:
-            lines.append((start, cells))
+            if cells:
+                require_few_enough_columns(f"Line {start} of {source}", len(cells))
+                lines.append((start, cells))
             start = reader.line_num + 1
     except csv.Error:
         raise InputError(
@@ -163,6 +167,6 @@ def _tab_lines(source: str, text: str) -> list[Line]:
         quoted = _lines(source, text, "\t")
     except InputError:
         return literal
-    widths = {len(cells) for _, cells in literal if cells}
+    widths = {len(cells) for _, cells in literal}
     every_line_is_a_row = len(widths) == 1 and widths != {1}
     return literal if every_line_is_a_row and len(quoted) != len(literal) else quoted

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tokenproof._data.annotations import FASTTEXT_PREFIX
 from tokenproof._data.examples import LEFT_OUT, Example, Examples, and_others
 from tokenproof._errors import InputError, listing, warn
 
@@ -18,8 +19,8 @@ _LIST = re.compile(rf"\[(?>{_ITEM}|[\s,])*\]")
 
 
 def label_text(value: Any) -> str:
-    """One spelling for 1, 1.0, " 1 ", "1.0" and "1E+00"."""
-    text = str(value).strip()
+    """One spelling for 1, 1.0, " 1 ", "1.0" and "1E+00", and for a name with or without fastText's prefix."""
+    text = str(value).strip().removeprefix(FASTTEXT_PREFIX)
     if _DECIMAL.fullmatch(text) and not text.isdecimal() and float(text).is_integer():
         return str(int(float(text)))
     return text

@@ -4,6 +4,7 @@ from tokenproof._errors import InputError
 
 MOST_BYTES = 2**30
 MOST_CELLS = 50_000_000
+MOST_COLUMNS = 100_000
 
 
 def require_within_limit(source: str, size: int) -> None:
@@ -16,4 +17,11 @@ def require_few_enough_cells(source: str, cells: int) -> None:
         raise InputError(
             f"{source} has more than {MOST_CELLS:,} cells, counting empty ones. "
             "Split it, or keep only the columns in use."
+        )
+
+
+def require_few_enough_columns(where: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{where} has more than {MOST_COLUMNS:,} columns, counting empty ones. Keep only those in use."
         )

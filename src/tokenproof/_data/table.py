@@ -1,11 +1,12 @@
 """Named columns of raw cells: what every source of data is turned into first."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tokenproof._data.chats import is_chat
-from tokenproof._data.limits import require_few_enough_cells
+from tokenproof._data.limits import require_few_enough_cells, require_few_enough_columns
+from tokenproof._data.nested import field_of, paths_to_strings
 from tokenproof._errors import InputError, listing
 
 # The usual names of each kind of column, in the form that `column_key` gives.
@@ -61,10 +62,14 @@ class Table:
     """How it was read, where there was a choice: its encoding, its sheet, its header's line."""
     sha256: str | None = None
     """Of a file's unpacked bytes."""
+    nested: Sequence[str] = ()
+    """The paths to the strings inside the first row's objects, for a message to offer."""
 
     @classmethod
     def of_rows(cls, source: str, names: Iterable[Any], rows: Sequence[Sequence[Any]]) -> "Table":
-        return cls(source, list(map(str, names)), len(rows), lambda index: [row[index] for row in rows])
+        headers = list(map(str, names))
+        require_few_enough_columns(source, len(headers))
+        return cls(source, headers, len(rows), lambda index: [row[index] for row in rows])
 
     @classmethod
     def of_records(cls, source: str, records: Iterable[Any]) -> "Table":
@@ -72,7 +77,8 @@ class Table:
         mappings = [_as_mapping(source, number, record) for number, record in enumerate(records, 1)]
         names = list(dict.fromkeys(name for mapping in mappings for name in mapping))
         require_few_enough_cells(source, len(names) * len(mappings))
-        return cls.of_rows(source, names, [[mapping.get(name) for name in names] for mapping in mappings])
+        table = cls.of_rows(source, names, [[mapping.get(name) for name in names] for mapping in mappings])
+        return replace(table, nested=list(paths_to_strings(mappings[0]))) if mappings else table
 
     @classmethod
     def of_columns(cls, source: str, columns: Mapping[Any, Any]) -> "Table":
@@ -87,6 +93,24 @@ class Table:
                 f"The columns of {source} differ in length. Give each one cell per row."
             ) from None
 
+    def with_field(self, name: str) -> "Table":
+        """With one more column, if the name is no column's but a path into one, as `data.text` is."""
+        outer, *path = name.split(".")
+        if not path or self.has(column_key(name)) or not self.has(column_key(outer)):
+            return self
+        cells = [field_of(cell, path) for cell in self.column(self.find(outer, ""))]
+        if all(cell is None for cell in cells):
+            return self
+        added = len(self.names)
+        return replace(
+            self, names=[*self.names, name], column=lambda i: cells if i == added else self.column(i)
+        )
+
+    def choices(self) -> str:
+        """The names that an option could take."""
+        inside = f", or a path such as {listing(self.nested)}" if self.nested else ""
+        return f"one of: {listing(self.names)}{inside}"
+
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """With every column."""
         return zip(*map(self.column, range(len(self.names))), strict=True)
@@ -97,9 +121,7 @@ class Table:
     def find(self, name: str, option: str) -> int:
         matches = [i for i, header in enumerate(self.names) if column_key(header) == column_key(name)]
         if not matches:
-            raise InputError(
-                f"{self.source} has no column {name!r}. Pass {option} with one of: {listing(self.names)}."
-            )
+            raise InputError(f"{self.source} has no column {name!r}. Pass {option} with {self.choices()}.")
         if len(matches) > 1:
             raise InputError(f"{self.source} has {len(matches)} columns called {name!r}. Rename all but one.")
         return matches[0]

@@ -4,12 +4,10 @@ openpyxl streams a sheet. python-calamine would hold all of its rectangle, which
 """
 
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from tokenproof._data.grids import Line
 from tokenproof._data.limits import require_few_enough_cells, require_within_limit
@@ -32,10 +30,13 @@ def read_sheet(source: str, content: bytes, name: str | None, fix: str = "Pass -
         with closing(_opened(content, stored_values=False)) as book:
             titles = _candidates(source, book.worksheets, name)
             sheets = [Sheet(title, _filled_lines(source, content, book[title])) for title in titles]
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (BadZipFile, EOFError, KeyError, OSError, ParseError, ValueError, zlib.error) as error:
-        raise InputError(f"{source} is not an xlsx workbook: {first_line(error)}. Save it again.") from error
+    except Exception as error:  # openpyxl lets out whatever XML that it does not expect leads to
+        raise InputError(
+            f"{source} cannot be read as an xlsx workbook: {first_line(error)}. "
+            "Save it again from a spreadsheet program, or as CSV."
+        ) from error
     filled = [sheet for sheet in sheets if sheet.lines]
     if len(filled) > 1:
         names = listing(sheet.name for sheet in filled)
@@ -71,9 +72,10 @@ def _filled_lines(source: str, content: bytes, sheet: Any) -> list[Line]:
             for number, cells in _rows(source, book[sheet.title]):
                 for column in formulas.get(number, ()):
                     lines[number][column] = _value_of_formula(cells[column])
+    lines = {number: cells for number, cells in lines.items() if any(cell != "" for cell in cells)}
     width = max(map(len, lines.values()), default=0)
     require_few_enough_cells(source, width * len(lines))
-    return [(number, [*cells, *[None] * (width - len(cells))]) for number, cells in lines.items()]
+    return [(number, [*cells, *[""] * (width - len(cells))]) for number, cells in lines.items()]
 
 
 def _rows(source: str, sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
@@ -94,7 +96,7 @@ def _value(cell: Any) -> Any:
         from openpyxl.utils.escape import unescape
 
         return unescape(value)
-    return value
+    return "" if value is None else value  # as in a CSV file
 
 
 def _value_of_formula(cell: Any) -> Any:

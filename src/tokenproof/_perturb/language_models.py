@@ -14,6 +14,7 @@ from tokenproof._errors import InputError, listing
 from tokenproof._models.batching import Row
 from tokenproof._models.kernels import fast_products
 from tokenproof._models.loading import load_pretrained, load_tokenizer
+from tokenproof._models.placement import moved
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -34,7 +35,7 @@ class LanguageModel:
             raise InputError(
                 f"{name} is not the kind of model that {flag} takes: it lacks {listing(missing, 2)}."
             )
-        self.model = model.to(device).eval().requires_grad_(False)
+        self.model = moved(model, device).eval().requires_grad_(False)
 
     def encode(self, *segments: Sequence[str], **options: Any) -> Any:
         positions = getattr(self.model.config, "max_position_embeddings", math.inf) - 2
