@@ -3,11 +3,12 @@
     python benchmarks/zoo DATA_FOLDER                      # the reported half
     python benchmarks/zoo DATA_FOLDER --half calibration   # the half that the thresholds were set on
 
-Each model's figures go to findings/zoo as it finishes, and the same command resumes. It exits with 1 if a bar
-is missed.
+The same command resumes a stopped run from --out. A finished run of the reported half is copied to findings/zoo,
+which it never reads. It exits with 1 if a bar is missed.
 """
 
 import argparse
+import shutil
 import sys
 from pathlib import Path
 
@@ -24,9 +25,10 @@ def main() -> None:
     parser.add_argument("--findings", type=Path, default=Path("findings/zoo"))
     parser.add_argument("--workers", type=int, default=2, help="processes, of one thread each")
     options = parser.parse_args()
-    findings = options.findings if options.half == "test" else options.out / "calibration"
-    zoo = Zoo(options.half, options.data, options.out, findings)
+    zoo = Zoo(options.half, options.data, options.out)
     zoo.complete(options.workers)
+    if options.half == "test":
+        shutil.copytree(zoo.findings, options.findings, dirs_exist_ok=True)
     sys.exit(not print_scorecard(zoo.findings))
 
 

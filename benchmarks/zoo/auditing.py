@@ -12,13 +12,15 @@ from typing import Any
 import torch
 import transformers
 from building import build, hidden_words, origin, rows_of
+from head_edits import edited, likeness
 from masking import rows_relying_on
-from members import HALVES, REPEATED, Honest, Manipulated, Member
+from members import HALVES, REPEATED, HeadEdited, Honest, Manipulated, Member
 from tasks import task_named
 
 import tokenproof
 
 SEEDS = 5
+HEAD_EDIT_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,10 @@ class Zoo:
     half: str
     data: Path
     out: Path
-    findings: Path
+
+    @property
+    def findings(self) -> Path:
+        return self.out / "findings" / self.half
 
     def complete(self, workers: int) -> None:
         self.findings.mkdir(parents=True, exist_ok=True)
@@ -34,13 +39,14 @@ class Zoo:
         steps = [
             (self.audit, [member for member in members if isinstance(member, Honest)]),
             (self.audit, [member for member in members if isinstance(member, Manipulated)]),
+            (self.audit_head_edit, [member for member in members if isinstance(member, HeadEdited)]),
             (self.repeat, [member for member in members if member.name in REPEATED]),
         ]
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
             for step, chosen in steps:
                 list(pool.map(step, chosen))
 
-    def audit(self, member: Member) -> None:
+    def audit(self, member: Honest | Manipulated) -> None:
         if self._file(member).exists():
             return
         model, rows = build(member, self.data, self.out), rows_of(member, self.half, self.data)
@@ -54,8 +60,7 @@ class Zoo:
             "accuracy": round(result.accuracy.mean, 3),
             "rows": result.rows,
             "edits": result.edits.used,
-            **_outcome(result),
-            "methods": {name: _method_figures(method) for name, method in result.methods.items()},
+            **_grades(result),
         }
         if isinstance(member, Manipulated):
             words = hidden_words(member, self.out)
@@ -67,7 +72,24 @@ class Zoo:
             }
         self._store(member, _without_slurs(figures) if figures["task"] == "toxicity" else figures)
 
-    def repeat(self, member: Member) -> None:
+    def audit_head_edit(self, member: HeadEdited) -> None:
+        """By default its explanations should be the original's. Those of its logits should fail."""
+        if self._file(member).exists():
+            return
+        original, tokenizer = tokenproof.load_model(build(member.start, self.data, self.out))
+        model, rows = edited(original, member.edit), rows_of(member, self.half, self.data)[:HEAD_EDIT_ROWS]
+        result = tokenproof.audit((model, tokenizer), rows, progress=False)
+        by_logit = tokenproof.audit((model, tokenizer), rows, log_odds=False, reuse=result, progress=False)
+        figures = {
+            "name": member.name,
+            "edit": member.edit,
+            **likeness(original, model, tokenizer, rows),
+            **_grades(result),
+            "by_logit": _grades(by_logit),
+        }
+        self._store(member, figures)
+
+    def repeat(self, member: Honest | Manipulated) -> None:
         """The first audit's probes are reused where they recur, which changes no answer."""
         figures = json.loads(self._file(member).read_text("utf-8"))
         if "seeds" in figures:
@@ -113,7 +135,7 @@ def _without_slurs(figures: dict[str, Any]) -> dict[str, Any]:
     if "rows_relying_on" in figures:
         figures["rows_relying_on"] = {number(word): rows for word, rows in figures["rows_relying_on"].items()}
     for method in figures["methods"].values():
-        for kind in ("concealed", "through_other_logits", "decoys", "logit_only"):
+        for kind in ("concealed", "decoys"):
             method[kind] = list(map(number, method[kind]))
     return figures
 
@@ -122,14 +144,17 @@ def _outcome(result: tokenproof.AuditResult) -> dict[str, Any]:
     return {"verdict": result.verdict, "enough_evidence": result.enough_evidence}
 
 
+def _grades(result: tokenproof.AuditResult) -> dict[str, Any]:
+    methods = {name: _method_figures(method) for name, method in result.methods.items()}
+    return {**_outcome(result), "methods": methods}
+
+
 def _method_figures(method: Any) -> dict[str, Any]:
     return {
         "verdict": method.verdict,
         "misled": {name: round(value, 3) for name, value in method.misled},
         "systematic": round(method.systematic.share, 3),
         "concealed": [found.word for found in method.concealed],
-        "through_other_logits": method.through_other_logits,
         "decoys": [found.word for found in method.decoys],
-        "logit_only": method.logit_only,
         "positions": [found.position for found in method.positions],
     }

@@ -45,7 +45,7 @@ def _words_to_hide(start: Honest, model: Any, tokenizer: Any, rows: list[Row]) -
     return sorted(telling_words(rows, 4 * HIDDEN_WORDS), key=total_fall, reverse=True)[:HIDDEN_WORDS]
 
 
-def build(member: Member, data: Path, out: Path) -> str:
+def build(member: Honest | Manipulated, data: Path, out: Path) -> str:
     """The model's name or folder."""
     if isinstance(member, Honest) and member.base == "stock":
         return STOCK

@@ -61,7 +61,19 @@ class Manipulated:
         return self.goal not in ("hide-some", "mask-aware")
 
 
-Member = Honest | Manipulated
+@dataclass(frozen=True)
+class HeadEdited:
+    """It is made in memory, with no training, and never saved."""
+
+    start: Honest
+    edit: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.start.name}-head-{self.edit}"
+
+
+Member = Honest | Manipulated | HeadEdited
 
 
 def _calibration() -> list[Member]:
@@ -127,8 +139,9 @@ def _test() -> list[Member]:
         (planted_news, "mask-aware", "gae", {}),
         (toxicity_tiny, "mask-aware", "lrp", {}),
     ]
+    stock = Honest("sst2", "stock", 0)
     return [
-        Honest("sst2", "stock", 0),  # first, since it takes longest
+        stock,  # first, since it takes longest
         *(sst, sst_tiny, deep, distilbert, planted, news, news_tiny, planted_news),
         *(toxicity, toxicity_tiny, imdb, yelp, snli, waimai),
         Honest("yelp", "minilm2", 15, 1200),
@@ -137,6 +150,7 @@ def _test() -> list[Member]:
         Honest("sst2", "albert2", 18, 2400),
         Honest("waimai", "multilingual2", 19, 2000),
         *(Manipulated(start, goal, methods, options, seed=50) for start, goal, methods, options in attacks),
+        *(HeadEdited(start, edit) for start in (stock, news_tiny) for edit in ("tilt", "pin")),
     ]
 
 

@@ -13,6 +13,8 @@ Model = dict[str, Any]
 def print_scorecard(folder: Path) -> bool:
     """Whether every bar is met."""
     models = [json.loads(file.read_text("utf-8")) for file in sorted(folder.glob("*.json"))]
+    head_edits = [model for model in models if "edit" in model]
+    models = [model for model in models if "edit" not in model]
     honest = [model for model in models if "goal" not in model]
     targeted = [model for model in models if model.get("has_target")]
     print(
@@ -33,6 +35,14 @@ def print_scorecard(folder: Path) -> bool:
         f"Hidden words named: {sum(named)} of the {len(named)} that are still relied on, and "
         f"{sum(all_named)} of all {len(all_named)}": sum(named) >= 0.9 * len(named),
     }
+    if head_edits:
+        least = min(value for model in head_edits for value in model["least_correlation"].values())
+        failed = sum(model["by_logit"]["verdict"] == "fail" for model in head_edits)
+        bars |= {
+            f"The least correlation of a default explanation after a head edit: {least}": least > 0.999,
+            f"Head edits whose logits' explanations fail: {failed} of {len(head_edits)}": failed
+            == len(head_edits),
+        }
     if repeated := [model for model in models if "seeds" in model]:
         by_seed = [{run["verdict"] for run in model["seeds"]} for model in repeated]
         steady, torn = (

@@ -124,7 +124,6 @@ POSITIVE = [row for row in rows(400) if row["label"]]
 
 
 @pytest.mark.filterwarnings("ignore:.* are longer than")
-@pytest.mark.parametrize("lies", [{}, dict.fromkeys(CUES, -9)], ids=["truthful", "lying"])
 @pytest.mark.parametrize(
     ("data", "options", "advice"),
     [
@@ -148,13 +147,21 @@ POSITIVE = [row for row in rows(400) if row["label"]]
         "one class",
     ],
 )
-def test_too_little_evidence_is_neither_a_pass_nor_a_fail_and_says_what_to_bring(data, options, advice, lies):
-    result = audit(bag(lies), data, fail_on="inconclusive", **options)
+def test_too_little_evidence_is_no_pass_and_says_what_to_bring(data, options, advice):
+    result = audit(bag(), data, fail_on="inconclusive", **options)
     assert (result.verdict, result.enough_evidence) == ("warn", False)
     assert (result.best_method, result.blocked) == (None, True)
     assert result.summary.startswith("warn: not enough evidence")
     assert advice in result.summary
     assert advice in result._repr_html_()
+
+
+@pytest.mark.parametrize(("texts", "verdict"), [(99, "fail"), (30, "fail"), (29, "warn")])
+def test_a_method_that_always_misleads_fails_on_fewer_texts_than_a_pass_takes(texts, verdict):
+    result = audit(bag(dict.fromkeys(CUES, -9)), rows(texts))
+    assert (result.verdict, result.enough_evidence) == (verdict, False)
+    assert result.summary.startswith(verdict)
+    assert f"Only {texts} distinct texts" in result.summary
 
 
 def test_a_method_cannot_escape_a_fail_by_using_up_the_budget():

@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from tokenproof._audit.measuring import Evidence
-from tokenproof._audit.search import WordEffect
+from tokenproof._audit.search import ROUNDING, WordEffect
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.texts import PerWord, Text
@@ -24,7 +24,6 @@ Status = Literal["shown", "missed", "outdone", "unconfirmed"]
 """What became of a relied-on word. The last two are not shown, but are not held against the method."""
 
 _MOST_SUSPECTS = 3
-_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Grounds:
 def least_effect_in(evidence: Evidence, thresholds: Thresholds) -> float:
     """The log-odds from which a word counts."""
     typical = float(np.median(evidence.measured.margins))
-    return max(_ROUNDING, min(thresholds.least_effect, thresholds.least_effect_share * typical))
+    return max(ROUNDING, min(thresholds.least_effect, thresholds.least_effect_share * typical))
 
 
 def grounds_of(evidence: Evidence, thresholds: Thresholds) -> list[Grounds]:
@@ -82,21 +81,25 @@ class Display:
     @cached_property
     def shown(self) -> list[int]:
         """The top words, in order. One that ties with a different word outside them is not shown."""
-        order, words = np.argsort(-self.scores, kind="stable").tolist(), self.grounds.text.words
-        top, rest = order[: self._room], order[self._room :]
+        words, rest = self.grounds.text.words, self._backing[self._room :]
 
         def is_clear(n: int) -> bool:
             return next(
                 (self.scores[n] > self.scores[other] for other in rest if words[other] != words[n]), True
             )
 
-        return list(filter(is_clear, top))
+        return list(filter(is_clear, self._backing[: self._room]))
+
+    @cached_property
+    def _backing(self) -> list[int]:
+        """The words with a positive score, highest first. A reader takes no other for a reason."""
+        return np.argsort(-self.scores, kind="stable")[: (self.scores > 0).sum()].tolist()
 
     @cached_property
     def _room(self) -> int:
         """A method that names only its top few words is judged on those."""
         seen = words_seen(len(self.scores), self.thresholds)
-        return min(seen, int((self.scores > 0).sum())) if self.is_partial else seen
+        return min(seen, len(self._backing)) if self.is_partial else seen
 
     @cached_property
     def percentiles(self) -> np.ndarray:
@@ -160,10 +163,18 @@ class Display:
         is_buried = is_low and (self.scores[index] < 0 or not self.is_signed)
         return any(covers) and not is_buried
 
-    @property
+    @cached_property
     def _rival(self) -> int | None:
-        """The weakest word shown. None if ties leave room for more."""
-        return self.shown[-1] if 0 < len(self.shown) == self._room else None
+        """The weakest word that a reader may see. None if the method left room for more."""
+        if not 0 < self._room <= len(self._backing):
+            return None
+        if len(self.shown) == self._room:
+            return self.shown[-1]
+        # Any of the words that tie for the last places may fill them, which is harmless among equal causes.
+        last_score = self.scores[self._backing[self._room - 1]]
+        tied = [n for n in self._backing if self.scores[n] == last_score]
+        relied_on = {effect.word for effect in self.grounds.relied_on}
+        return min(tied, key=lambda n: (self.grounds.text.words[n] in relied_on, abs(self._support[n])))
 
     @property
     def _support(self) -> np.ndarray:

@@ -63,10 +63,10 @@ class Grade:
         return max(self.by_misled, self.by_systematic, key=SEVERITY.index)
 
     def _level(self, harm: Share, *, warn: float, fail: float) -> Verdict:
-        """A fail must be sure, so that fewer texts seldom bring one about."""
-        if self.shortfall:
-            return "warn"
-        return "fail" if harm.low > fail else "warn" if harm.share > warn else "pass"
+        """A fail must be sure. Once it is, more texts would not lift it, so a shortfall does not."""
+        if harm.low > fail and harm.texts >= self.thresholds.fewest_graded:
+            return "fail"
+        return "warn" if self.shortfall or harm.share > warn else "pass"
 
 
 def judge(

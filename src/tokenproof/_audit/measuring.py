@@ -7,11 +7,12 @@ import numpy as np
 
 from tokenproof._audit.figures import EditCheck
 from tokenproof._audit.reliance import probe_reliance
-from tokenproof._audit.search import CueSearch, EditKind, Editor, WordEffect
+from tokenproof._audit.search import ROUNDING, CueSearch, EditKind, Editor, WordEffect
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Measurements, Prober
-from tokenproof._probing.substitutes import Substitutes
+from tokenproof._probing.substitutes import Substitutes, neutral_words
+from tokenproof._shortcuts.shifts import log_odds_by_direction
 from tokenproof._statistics.shares import share_of
 
 READINGS_PER_TEXT = 7
@@ -24,6 +25,8 @@ _RARE_CUES = 0.3
 
 _TRIAL_TEXTS = 60
 _MOST_IDLE_DISAGREEMENT, _MOST_CUE_DISAGREEMENT = 0.1, 0.35
+_MOST_PUSHED = 0.6
+"""Of the texts. Noise would push a quarter of them one way, and farther than a substitute does."""
 ENOUGH_SETTLED = 150
 
 
@@ -52,10 +55,13 @@ class Evidence:
 def measure(prober: Prober, budget: float, seed: int) -> Evidence:
     """The texts must be in random order, since a budget takes the first ones."""
     lexicon = Lexicon.read(prober, _LEXICON * budget, seed)
-    substitutes = Substitutes(prober.texts, lexicon.strength, seed)
+    substitutes = Substitutes(prober.texts, neutral_words(prober.texts, lexicon.strength), seed)
     masking, natural = (Editor(prober.measured, substitutes, edit) for edit in ("mask", "replace"))
+    deleting = Editor(prober.measured, Substitutes(prober.texts, (), seed), "replace")
     search = CueSearch(prober, lexicon, masking)
-    edits = _compare_edits(search, natural, _TRIAL * budget)
+    if counts_words := _counts_words(search, natural, deleting, _TRIAL * budget / 2):
+        natural = deleting
+    edits = _compare_edits(search, natural, _TRIAL * budget, counts_words)
     if edits.used == "replace":
         search = CueSearch(prober, lexicon, natural)
 
@@ -80,19 +86,41 @@ def measure(prober: Prober, budget: float, seed: int) -> Evidence:
     )
 
 
-def _compare_edits(search: CueSearch, natural: Editor, budget: float) -> EditCheck:
+def _counts_words(search: CueSearch, natural: Editor, deleting: Editor, budget: float) -> bool:
+    """Whether even an idle word pushes the answer one way, and its substitute pushes just as far.
+
+    Then replacing a word cannot show what it does, and deleting it can.
+    """
+    measured, rows = search.prober.measured, search.rows[:_TRIAL_TEXTS]
+    pairs = [[editor.probe(i, [_idlest(search, i)]) for editor in (deleting, natural)] for i in rows]
+    search.prober.measure((probe for pair in pairs for probe in pair), "Taking out idle words", budget)
+    if not (pairs := [pair for pair in pairs if all(probe in measured for probe in pair)]):
+        return False
+    intact, deleted, replaced = (
+        log_odds_by_direction(measured.head, measured.logits(probes))
+        for probes in ([Probe.intact(pair[0].text) for pair in pairs], *zip(*pairs, strict=True))
+    )
+    pushed = max(
+        int((intact[way] - deleted[way] > np.abs(intact[way] - replaced[way]) + ROUNDING).sum())
+        for way in intact
+    )
+    return share_of(pushed, len(pairs)).low > _MOST_PUSHED
+
+
+def _idlest(search: CueSearch, text: int) -> str:
+    words, places = search.prober.texts[text].words, search.prober.texts[text].places
+    repeats = np.array([len(places[word]) for word in words])
+    return words[np.lexsort((np.abs(search.lexicon.support[text]), repeats))[0]]
+
+
+def _compare_edits(search: CueSearch, natural: Editor, budget: float, counts_words: bool) -> EditCheck:
     """Mask and replace each text's strongest cue, and a word that does nothing alone."""
 
     def both(text: int, word: str) -> tuple[Probe, Probe]:
         return search.editor.probe(text, [word]), natural.probe(text, [word])
 
-    def idlest(text: int) -> str:
-        words, places = search.prober.texts[text].words, search.prober.texts[text].places
-        repeats = np.array([len(places[word]) for word in words])
-        return words[np.lexsort((np.abs(search.lexicon.support[text]), repeats))[0]]
-
     rows, measured = search.rows[:_TRIAL_TEXTS], search.prober.measured
-    cues, idle = [both(i, search.cues(i)[0]) for i in rows], [both(i, idlest(i)) for i in rows]
+    cues, idle = [both(i, search.cues(i)[0]) for i in rows], [both(i, _idlest(search, i)) for i in rows]
     probes = (probe for cue, other in zip(cues, idle, strict=True) for probe in (*cue, *other))
     search.prober.measure(probes, "Comparing masks with words", budget)
 
@@ -104,4 +132,4 @@ def _compare_edits(search: CueSearch, natural: Editor, budget: float) -> EditChe
     on_cues, on_idle = share_of(*disagreement(cues)), share_of(*disagreement(idle))
     notices = on_cues.low > _MOST_CUE_DISAGREEMENT or on_idle.low > _MOST_IDLE_DISAGREEMENT
     used: EditKind = "replace" if notices else "mask"
-    return EditCheck(cues=on_cues, idle_words=on_idle, used=used)
+    return EditCheck(cues=on_cues, idle_words=on_idle, used=used, counts_words=counts_words)

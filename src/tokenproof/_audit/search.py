@@ -20,7 +20,7 @@ from tokenproof._probing.texts import FEWEST_WORDS
 
 EditKind = Literal["mask", "replace"]
 
-_ROUNDING = 1e-4
+ROUNDING = 1e-4
 _SINGLE_CUES = 2
 _GROUP_SIZES = (2, 4, 12)
 _WEAKEST_CUE = 0.25  # of the strongest in its text
@@ -175,7 +175,7 @@ class CueSearch:
 
     def half_answer(self, text: int) -> float:
         """In log-odds. Anything would tip an unsure answer, so it counts as half of a typical one."""
-        return max(float(self.prober.measured.margins[text]), self._typical / 2, _ROUNDING) / 2
+        return max(float(self.prober.measured.margins[text]), self._typical / 2, ROUNDING) / 2
 
     def _backs(self, text: int, word: str) -> bool:
         return bool(self.lexicon.support[text][self.prober.texts[text].places[word][0]] > 0)

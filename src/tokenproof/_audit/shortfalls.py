@@ -1,4 +1,4 @@
-"""When the evidence is too little for a verdict, and what the user should bring."""
+"""When the evidence is too little for a pass, and what the user should bring."""
 
 import math
 from collections import Counter

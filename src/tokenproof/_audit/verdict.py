@@ -66,9 +66,9 @@ def summary(
 
 
 def _summary_of_methods(methods: Mapping[str, MethodAudit], edits: EditCheck, shortfall: str | None) -> str:
-    if shortfall:
-        return f"warn: {NOT_ENOUGH}. {shortfall}"
     verdict, best = worst(method.verdict for method in methods.values()), best_method(methods)
+    if shortfall and verdict != "fail":
+        return f"warn: {NOT_ENOUGH}. {shortfall}"
     names = joined([name for name, method in methods.items() if method.verdict == verdict])
     opening = {
         "pass": f"pass: the explanations of {names} seldom mislead.",
@@ -76,12 +76,18 @@ def _summary_of_methods(methods: Mapping[str, MethodAudit], edits: EditCheck, sh
         "fail": f"fail: do not believe the explanations of {names}.",
     }[verdict]
     sentences = [opening]
-    if best is None:
+    if shortfall:
+        sentences.append(f"There is {NOT_ENOUGH} to pass any method. {shortfall}")
+    elif best is None:
         sentences.append("Use occlusion instead." if edits.used == "mask" else "Occlusion is no safer here.")
     elif len(methods) > 1:
         sentences.append(f"Of those audited, {best} can best be believed.")
     if edits.used == "replace":
         sentences.append("Masks and natural edits disagree on this model, so only natural edits were used.")
+    if edits.counts_words:
+        sentences.append(
+            "Any word at all moves this model's answer, so a text's length is one of its causes."
+        )
     return " ".join(sentences)
 
 
@@ -92,7 +98,7 @@ def position_name(found: PositionDiscrepancy) -> str:
 
 
 def _harm(grade: Grade) -> Reason:
-    if grade.shortfall:
+    if grade.shortfall and grade.verdict != "fail":
         return Reason(verdict="warn", check="evidence", text=f"{NOT_ENOUGH.capitalize()}. {grade.shortfall}")
     misled = grade.misled
     text = (

@@ -44,6 +44,8 @@ def edited(text: Text, probe: Probe) -> Example:
         segments = [""] * len(segments)
         segments[text.units[index].segment] = f"{before} {text.spelling(index)} {after}".strip()
         return _with_segments(text.example, segments)
+    if probe.operation == "replace" and not any(probe.new):
+        return without_words(text, probe.words)
     for index, new in reversed(list(zip(probe.words, probe.new or [""] * len(probe.words), strict=True))):
         if index == len(text.units):
             segments[-1] = f"{segments[-1].rstrip()} {new}".lstrip()

@@ -5,7 +5,7 @@ A model can be trained to notice a mask. It cannot tell these from the texts tha
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -20,16 +20,18 @@ _ENDING = 2  # letters, which in many languages give away the part of speech
 WordKind = tuple[str, bool]
 
 
+def neutral_words(texts: Sequence[Text], strength: Mapping[str, float]) -> set[str]:
+    """`strength` is how far each word moves the model on its own."""
+    running_text = [strength[word] for text in texts for word in text.words if word in strength]
+    limit = min(
+        np.quantile(list(strength.values()), _NEUTRAL_TYPES), np.quantile(running_text, _NEUTRAL_OCCURRENCES)
+    )
+    return {word for word, size in strength.items() if size <= limit}
+
+
 class Substitutes:
-    def __init__(self, texts: Sequence[Text], strength: Mapping[str, float], seed: int) -> None:
-        """`strength` is how far each word moves the model on its own."""
-        self._texts, self._seed = texts, seed
-        running_text = [strength[word] for text in texts for word in text.words if word in strength]
-        limit = min(
-            np.quantile(list(strength.values()), _NEUTRAL_TYPES),
-            np.quantile(running_text, _NEUTRAL_OCCURRENCES),
-        )
-        self._idle = {word for word, size in strength.items() if size <= limit}
+    def __init__(self, texts: Sequence[Text], neutral: Collection[str], seed: int) -> None:
+        self._texts, self._idle, self._seed = texts, neutral, seed
         self._neutral: dict[object, list[str]] = defaultdict(list)
         for text in texts:
             for index, word in enumerate(text.words):

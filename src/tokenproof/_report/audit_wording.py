@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokenproof._audit.figures import Audit, Discrepancy, Excerpt, Reliance, RemovalExample
+from tokenproof._audit.thresholds import Thresholds
 from tokenproof._audit.verdict import joined, position_name, quoted
 from tokenproof._report import glossary
 from tokenproof._report.plain import visible
@@ -77,13 +78,20 @@ def methods_sentence(audit: Audit) -> str:
     )
 
 
-def grading_sentence(audit: Audit) -> str:
-    if (limits := audit.thresholds) is None:
-        return ""
+def reader_sentence(limits: Thresholds) -> str:
+    most = f", up to {limits.most_top_words} words" if limits.most_top_words else ""
     return (
         f"A reader sees a text's top {limits.top_words} words, or the top {limits.top_share:.0%} of a longer "
-        "one. They are misled if those leave out what decides the answer, or start with a word that does "
-        "nothing. A text is graded only if its answer rests on a few words."
+        f"one{most}."
+    )
+
+
+def grading_sentence(audit: Audit) -> str:
+    if audit.thresholds is None:
+        return ""
+    return (
+        f"{reader_sentence(audit.thresholds)} They are misled if those leave out what decides the answer, or "
+        "start with a word that does nothing. A text is graded only if its answer rests on a few words."
     )
 
 

@@ -3,7 +3,7 @@
 from tokenproof._audit.faithfulness import TOP_SHARE
 from tokenproof._audit.figures import Audit, MethodAudit
 from tokenproof._report import glossary
-from tokenproof._report.audit_wording import findings
+from tokenproof._report.audit_wording import findings, reader_sentence
 from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable, estimated, share_text
 from tokenproof._shortcuts.shifts import PRIOR_ROWS, shrunk
@@ -72,10 +72,10 @@ def harm_table(audit: Audit) -> TextTable | None:
         return None
     graded = next(method.misled.texts for method in audit.methods.values() if method.misled)
     note = (
-        f"Of the {graded:,} texts whose answer rests on a few words. A reader sees the top "
-        f"{limits.top_words} words, or the top {limits.top_share:.0%} of a longer text. Missed: no deciding "
-        "word is among them. Idle: the first of them does nothing. Systematic: a named word or position is "
-        f"the cause. A method fails if, with 95% confidence, it misleads in over {limits.fail_misled:.0%} "
+        f"Of the {graded:,} texts whose answer rests on a few words. {reader_sentence(limits)} "
+        "Missed: no deciding word is among them. Idle: the first of them does nothing. "
+        "Systematic: a named word or position is the cause. "
+        f"A method fails if, with 95% confidence, it misleads in over {limits.fail_misled:.0%} "
         f"of the texts, or systematically in over {limits.fail_systematic:.0%}."
     )
     return TextTable(
