@@ -14,7 +14,7 @@ import pytest
 
 from tokenproof import InputError, TokenproofWarning
 from tokenproof._data.examples import LABELLED, MOST_CHARACTERS, read_examples
-from tokenproof._data.labels import class_sets
+from tokenproof._data.labels import class_sets, distinct_classes
 from tokenproof._settings import DataSettings
 
 TEXTS = ['“Café”, he said; "no"', "two\nlines\tand a tab", "NA", "007"]
@@ -114,6 +114,17 @@ def test_a_row_with_no_text_is_counted_and_left_out(tmp_path):
     assert "2 left out with no text" in examples.description
     with pytest.warns(TokenproofWarning, match="Row 2 of the data frame has nothing"):
         assert texts_of(pd.DataFrame({"text": ["a", None]})) == [("a", None)]
+
+
+def test_a_line_that_ends_before_its_text_is_left_out(tmp_path):
+    with pytest.warns(TokenproofWarning, match=r"\(line 3\) has nothing under 'text'"):
+        assert texts_of(saved(tmp_path, "a.csv", "id,text\n1,a\nTotal: 1")) == [("a", None)]
+
+
+def test_an_accent_typed_in_two_ways_names_one_class_and_one_column():
+    rows = [{"text": "a", "cate\u0301gorie": label} for label in ("d\xe9\xe7u", "de\u0301c\u0327u")]
+    examples = read_examples(rows, DataSettings(label_column="cat\xe9gorie"), LABELLED)
+    assert distinct_classes(examples) == ["d\xe9\xe7u"]
 
 
 def texts_of(source, **options):

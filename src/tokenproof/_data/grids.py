@@ -44,7 +44,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
                 f"Line {number} of {source} has {len(cells)} cells, but the table has {width} "
                 "column(s). Put double quotes around any text that holds the separator."
             )
-    rows = [[*cells[:width], *[""] * (width - len(cells))] for _, cells in lines]
+    rows = [[*cells[:width], *[None] * (width - len(cells))] for _, cells in lines]
     return replace(
         Table.of_rows(source, names, rows),
         lines=[number for number, _ in lines],

@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,8 +20,8 @@ _LIST = re.compile(rf"\[(?>{_ITEM}|[\s,])*\]")
 
 
 def label_text(value: Any) -> str:
-    """One spelling for 1, 1.0, " 1 ", "1.0" and "1E+00", and for a name with or without fastText's prefix."""
-    text = str(value).strip().removeprefix(FASTTEXT_PREFIX)
+    """One spelling for 1, 1.0, " 1 ", "1.0" and "1E+00", for both forms of é, and for fastText's names."""
+    text = unicodedata.normalize("NFC", str(value)).strip().removeprefix(FASTTEXT_PREFIX)
     if _DECIMAL.fullmatch(text) and not text.isdecimal() and float(text).is_integer():
         return str(int(float(text)))
     return text

@@ -1,5 +1,6 @@
 """Named columns of raw cells: what every source of data is turned into first."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,7 +28,7 @@ RATIONALE_NAMES = ("marked", "rationale", "rationales")
 
 def column_key(name: object) -> str:
     """Column names match whatever their case and spacing."""
-    return "_".join(str(name).casefold().split())
+    return "_".join(unicodedata.normalize("NFC", str(name)).casefold().split())
 
 
 def place_of(row: int, source: str, lines: Sequence[int]) -> str:
