@@ -57,7 +57,7 @@ def test_each_word_gets_its_weight(method, share):
 def test_a_deleted_word_leaves_a_text_that_someone_might_have_written():
     function = linear.Counted()
     linear.explain(function, text="Not bad, well-made.")
-    assert set(function.texts) == {
+    assert {text for text in function.texts if not text.startswith("the")} == {  # those look for a cut
         "Not bad, well-made.",
         "bad, well-made.",
         "Not, well-made.",
@@ -175,7 +175,7 @@ def test_the_limit_on_calls_holds_and_says_what_it_would_take():
     function = linear.Counted()
     with pytest.raises(InputError, match="`max_calls=100` covers 7 of the 30 texts"):
         linear.explain(function, text=[row["text"] for row in bag.rows(30)], max_calls=100)
-    assert len(function.texts) <= 20
+    assert len(function.texts) <= 30
 
     function = linear.Counted()
     with pytest.raises(InputError, match="more than `max_calls=40`"):

@@ -11,7 +11,7 @@ from support.reference import Reference
 from transformers import AutoModelForCausalLM, pipeline
 
 import tokenproof
-from tokenproof import InputError, TokenproofWarning, UnsupportedMethodError
+from tokenproof import InputError, TokenproofWarning
 
 TEXT, LABELS = "the film was not good", ["music", "plot", "cast"]
 CHAT_TEMPLATE = (
@@ -64,15 +64,18 @@ def test_a_zero_shot_pipeline_is_explained_for_its_own_answer(arguments):
 
 def test_a_zero_shot_class_is_traced_through_its_own_hypothesis():
     classify = zero_shot()
-    row = explain(classify, classes=LABELS, target="plot")
-    pair = explain((classify.model, classify.tokenizer), pair="This example is plot.", target="entailment")
+    row = explain(classify, classes=LABELS, target="plot", log_odds=False)
+    pair = explain(
+        (classify.model, classify.tokenizer),
+        pair="This example is plot.",
+        target="entailment",
+        log_odds=False,
+    )
     assert row.method == "gae"
     assert_close(scores_of(row), [f.score for f in pair.features if f.segment == 0], 1e-5)
     assert runs_in_every_command(classify, classes=LABELS) == ["gae", "lrp", "attnlrp"]
     with pytest.raises(InputError, match="has no labels"):
         explain(classify)
-    with pytest.raises(UnsupportedMethodError, match="shapley"):
-        explain(classify, classes=LABELS, method="lrp", log_odds=True)
 
 
 def language_model(architecture="llama", chat=True):

@@ -11,14 +11,16 @@ from torch import Tensor
 from tokenproof._adapters.caller import Caller
 from tokenproof._adapters.entailment import Entailment
 from tokenproof._data.examples import Example
-from tokenproof._data.words import word_spans
+from tokenproof._data.words import Span, word_spans
+from tokenproof._errors import InputError
 from tokenproof._models.classifier import DEFAULT_MOST_TOKENS, Classifier, warn_of_truncation
-from tokenproof._models.clipping import encode_clipped
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._progress import Advance
 
 Logits = Callable[[Sequence[Example], Advance], Tensor]
+
+_MOST_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class BlackBox:
     """What counts the calls, if the answers are a function's probabilities."""
     entailment: Entailment | None = None
     """The network behind a zero-shot classifier."""
+    read: Callable[[Example], list[Span] | None] | None = None
+    """If it has a cut of its own: the stretch of each text that it reads, or None if that is all."""
+    is_given_whole: bool = False
+    """Whether the words past the default `max_length` are kept, as one feature, for the answer's sake."""
 
     @property
     def precision(self) -> str:
@@ -43,29 +49,46 @@ class BlackBox:
 
     @property
     def reach(self) -> str:
-        return f"{self.max_length} words"
+        if self.entailment:
+            return self.entailment.pairs.reach
+        return "the part that it takes in" if self._joins_rest else f"{self.max_length} words"
+
+    @property
+    def _joins_rest(self) -> bool:
+        return self.is_given_whole and self.max_length == DEFAULT_MOST_TOKENS
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
-        return encode_clipped(
-            lambda rows: list(map(self._encoded, rows)), examples, self.max_length, lambda _: False
-        )
+        return list(map(self._encoded, examples))
 
     def _encoded(self, example: Example) -> Encoded:
         """Each word is a token. A special one comes first, so that no row is empty."""
-        by_segment = list(map(word_spans, example.segments))
-        words = [
-            (segment, span)
-            for segment, segment_spans in enumerate(by_segment)
-            for span in segment_spans[: self.max_length]
-        ]
+        read = self.read(example) if self.read else None
+        words, truncated = [], read is not None
+        for segment, text in enumerate(example.segments):
+            first, last = read[segment] if read else (0, len(text))
+            spans = [(start, end) for start, end in word_spans(text) if start < last and first < end]
+            if len(spans) > self.max_length:
+                spans = self._within_limit(example, spans)
+                truncated |= not self._joins_rest
+            words += [(segment, span) for span in spans]
         spellings = (example.segments[segment][start:end] for segment, (start, end) in words)
         return Encoded(
             example,
             inputs={"input_ids": [0, *(zlib.crc32(ascii(word).encode()) for word in spellings)]},
             spans=[(0, 0), *(span for _, span in words)],
             segments=[None, *(segment for segment, _ in words)],
-            truncated=any(len(segment_spans) > self.max_length for segment_spans in by_segment),
+            truncated=truncated,
         )
+
+    def _within_limit(self, example: Example, spans: list[Span]) -> list[Span]:
+        if not self._joins_rest:
+            return spans[: self.max_length]
+        if (characters := spans[-1][1] - spans[0][0]) > _MOST_CHARACTERS:
+            raise InputError(
+                f"Row {example.row + 1} has {characters:,} characters, and {self.name} would be sent them "
+                "once for each word. Pass --max-length to give it only that many words of each text."
+            )
+        return [*spans[: self.max_length], (spans[self.max_length][0], spans[-1][1])]
 
     def warn_of_truncation(self, cut: int, total: int, source: str) -> None:
         warn_of_truncation(cut, total, source, self.reach)

@@ -1,24 +1,20 @@
-"""Whatever the user gave as MODEL to explain, perturb or audit."""
+"""Whatever the user gave as MODEL. What is reported of an object is what that object answers."""
 
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from typing import Any, TypeAlias
 
-from torch import nn
-
 from tokenproof._adapters.black_box import TextModel
-from tokenproof._adapters.caller import FIRST_ROWS, AnswerCache, Function
+from tokenproof._adapters.caller import FIRST_ROWS, AnswerCache
 from tokenproof._adapters.functions import black_box_of
 from tokenproof._adapters.imported import Imported
+from tokenproof._adapters.objects import object_in
 from tokenproof._adapters.prompted import prompted
-from tokenproof._adapters.sentence_models import cross_encoder_of, setfit_network
-from tokenproof._adapters.zero_shot import zero_shot_of
+from tokenproof._adapters.stand_in import DisagreementError, stand_in_for
 from tokenproof._data.examples import Example
-from tokenproof._errors import InputError
-from tokenproof._models.live import holds_network, is_a
+from tokenproof._errors import InputError, warn
+from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, open_classifier
-from tokenproof._settings import ReadingSettings
+from tokenproof._settings import ModelSettings, ReadingSettings
 
 AnyModel: TypeAlias = ModelSource | Callable[[list[Any]], Any] | Any
 """Also a function from texts to probabilities, an object with `predict_proba`, or a pipeline."""
@@ -31,45 +27,40 @@ def open_model(
     rows: Sequence[Example],
     memory: AnswerCache | None = None,
 ) -> TextModel:
-    """The first of `rows` show what the model returns."""
+    """For explain, perturb and audit. `rows` are those that the run will ask about."""
     is_imported = isinstance(source, Imported)
-    source, first_rows = source.thing if isinstance(source, Imported) else source, rows[:FIRST_ROWS]
+    source = source.thing if isinstance(source, Imported) else source
     if settings.prompt is not None:
-        return prompted(source, tokenizer, settings, first_rows)
+        return prompted(source, tokenizer, settings, rows[:FIRST_ROWS])
     if settings.label_words:
         raise InputError("--label-words are the answers to a --prompt. Pass one, or use --classes.")
-    if is_a(source, "ZeroShotClassificationPipeline"):
-        return zero_shot_of(source, settings)
-    if is_a(source, "CrossEncoder"):
-        return cross_encoder_of(source, settings, first_rows)
-    if is_a(source, "SetFitModel") and (network := setfit_network(source, settings, first_rows)):
-        return network
-    if (function := _function_in(source)) is None:
+    if (own := object_in(source, tokenizer, settings, rows, quiet=is_imported)) is None:
         return open_classifier(source, tokenizer, settings)
-    function = _printing_aside(function) if is_imported else function
-    return black_box_of(source, function, settings, first_rows, memory or AnswerCache())
-
-
-def _function_in(source: Any) -> Function | None:
-    if hasattr(source, "predict_proba"):
-        return source.predict_proba
-    if hasattr(source, "decision_function"):
-        raise InputError(
-            f"The {type(source).__name__} has no predict_proba. Calibrate it, as with "
-            "CalibratedClassifierCV, or pass a function that applies a softmax to its decision_function."
+    try:
+        if stand_in := stand_in_for(own, settings, rows, checked_first=rows):
+            return stand_in
+    except DisagreementError as difference:
+        warn(
+            f"The network inside {own.name} cannot stand in for it: {difference}. So it is used as a "
+            "function, and no gradients are taken."
         )
-    return (
-        source
-        if callable(source) and not isinstance(source, nn.Module) and not holds_network(source)
-        else None
-    )
+    return black_box_of(own, settings, rows, memory or AnswerCache())
 
 
-def _printing_aside(function: Function) -> Function:
-    """A command's standard output is for its results."""
-
-    def call(texts: list[Any]) -> Any:
-        with redirect_stdout(sys.stderr):
-            return function(texts)
-
-    return call
+def network_of(source: Any, tokenizer: Any, settings: ModelSettings, rows: Sequence[Example]) -> ModelSource:
+    """For the commands that need a network. An object gives up its own only if that answers as it does."""
+    if (own := object_in(source, tokenizer, settings, rows)) is None:
+        return source
+    try:
+        stand_in = stand_in_for(own, settings.for_measuring(), rows, checked_first=())
+    except DisagreementError as difference:
+        raise InputError(
+            f"This command works on the network inside {own.name}, which cannot stand in for it: "
+            f"{difference}. Pass (model, tokenizer), and texts prepared as the object prepares them."
+        ) from None
+    if not isinstance(stand_in, Classifier):
+        raise InputError(
+            f"A {type(source).__name__} can be given to explain, perturb and audit. This command needs a "
+            "sequence classifier from transformers."
+        )
+    return stand_in

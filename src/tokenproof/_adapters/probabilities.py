@@ -11,7 +11,7 @@ from tokenproof._errors import InputError, listing
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 
 _SUM_TOLERANCE = 0.02  # wide enough for 16 bits
-_RANGE_TOLERANCE = 1e-6
+_RANGE_TOLERANCE = 1e-3  # fastText adds 1e-5 to each probability
 _MOST_DECIMALS = 6
 _HIGHEST_FLOOR = 0.005
 # A rule that answers 0.1 or 0.9 is exact. So many values on one grid show rounding.
@@ -27,7 +27,8 @@ def as_table(answer: Any, texts: int, name: str) -> np.ndarray:
         raise InputError(f"{name} returned rows that do not form one array of numbers. {wanted}") from None
     if array.dtype.kind not in "biuf":
         first = array.flat[0] if array.size else answer
-        raise InputError(f"{name} returned {listing([first])} in place of a number. {wanted}")
+        fix = " A pipeline gives them all with top_k=None." if isinstance(first, dict) else ""
+        raise InputError(f"{name} returned {listing([first])} in place of a number. {wanted}{fix}")
     if array.ndim not in (1, 2) or len(array) != texts or not array.size:
         raise InputError(f"{name} returned an array of shape {array.shape} for {texts} texts. {wanted}")
     return array.astype(float).reshape(texts, -1)
@@ -83,7 +84,7 @@ class Scale:
     def logits(self, table: np.ndarray) -> Tensor:
         if self.head.kind == REGRESSION:
             return torch.from_numpy(table)
-        p = self._outcomes(table)
+        p = self._outcomes(table.clip(0, 1))
         self._least = min(self._least, p.min(where=p > 0, initial=1))
         if self._floor is None and (p <= 0).any():
             decimals = decimals_of(table)
@@ -97,7 +98,7 @@ class Scale:
             return np.zeros(len(table))
         decimals = decimals_of(table) if len(np.unique(table)) >= _VALUES_THAT_SHOW_ROUNDING else None
         error = 0.0 if decimals is None else 0.5 * 10.0**-decimals
-        ordered = np.sort(table, axis=-1)
+        ordered = np.sort(table.clip(0, 1), axis=-1)
         top = ordered[:, -1]
         rest = ordered[:, :-1].sum(-1) if self.head.kind == SINGLE else 1 - top
         slope = top * rest

@@ -6,7 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+)
 
+from tokenproof._adapters.objects import holds_network
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._models import templates
@@ -14,14 +19,21 @@ from tokenproof._models.batching import on_device, pad
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.hardware import resolve_device
 from tokenproof._models.head import SINGLE, Head
-from tokenproof._models.live import held_by
+from tokenproof._models.live import model_and_tokenizer
 from tokenproof._models.loading import load_pretrained, load_tokenizer, loading
 from tokenproof._models.network import core_of
+from tokenproof._models.placement import moved
 from tokenproof._models.sources import classifier_of, live_name, name_of, placed
 from tokenproof._models.views import View
 from tokenproof._settings import ReadingSettings
 
 _LEAST_MASS = 0.2
+_WRITERS = {
+    classes[kind]
+    for classes in (MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES)
+    for kind in classes.keys() & MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys()
+}
+"""The classes of every kind of model that loads as a causal one, though it may also take images."""
 
 
 class NextToken(View):
@@ -75,27 +87,34 @@ def is_language_model(source: Any) -> bool:
                 path, revision=revision, trust_remote_code=False
             ).architectures
         return not saved_as or any(map(_writes, saved_as))
-    return any(_writes(base.__name__) for base in type(core_of(held_by(source, None).model)).__mro__)
+    return any(_writes(base.__name__) for base in type(core_of(_held(source, None)[0])).__mro__)
 
 
 def _loaded(name: str, tokenizer: Any, settings: ReadingSettings) -> tuple[Any, Any]:
-    model, missing = load_pretrained(AutoModelForCausalLM, name)
+    model, missing = load_pretrained(AutoModelForCausalLM, name, keep_bf16=settings.precision == "bf16")
     if missing:
         raise InputError(
             f"{name} lacks {listing(missing, 2)}, so its answers would be random. Check its files."
         )
-    return model.to(resolve_device(settings.device)), tokenizer or load_tokenizer(name)
+    return moved(model, resolve_device(settings.device)), tokenizer or load_tokenizer(name)
 
 
 def _live(source: Any, tokenizer: Any) -> tuple[Any, Any]:
-    held = held_by(source, tokenizer)
-    if held.tokenizer is None:
+    model, tokenizer = _held(source, tokenizer)
+    if tokenizer is None:
         raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
-    return held.model, held.tokenizer
+    return model, tokenizer
+
+
+def _held(source: Any, tokenizer: Any) -> tuple[Any, Any]:
+    """The prompt says how the model is to be asked, so the code that holds it has no part."""
+    is_holder = holds_network(source) and not isinstance(source, nn.Module)
+    return (source.model, source.tokenizer) if is_holder else model_and_tokenizer(source, tokenizer)
 
 
 def _writes(class_name: str) -> bool:
-    return class_name.endswith(("CausalLM", "LMHeadModel"))
+    """The ending covers a class that comes with its checkpoint."""
+    return class_name in _WRITERS or class_name.endswith(("CausalLM", "LMHeadModel"))
 
 
 def _label_tokens(tokenizer: Any, prompt: str, words: Sequence[str], example: Example) -> list[int]:

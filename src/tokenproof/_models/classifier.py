@@ -1,8 +1,8 @@
 """A network with its tokenizer: texts go in, and tokens tied to their characters come out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -34,6 +34,8 @@ class Classifier:
     """What a language model is asked, with a place for the text."""
     parses_special_tokens: bool = False
     """Whether a typed "[SEP]" is that token, and not text."""
+    check: Callable[[Sequence[Encoded]], None] | None = field(default=None, compare=False)
+    """If it stands in for a user's object: told of every text, and raises where their answers part."""
 
     @property
     def head(self) -> Head:
@@ -61,7 +63,9 @@ class Classifier:
         return "{pair}" in (self.prompt or "")
 
     def samples(self) -> list[Encoded]:
-        return self.encode([Example(0, text, text if self.takes_pairs else None) for text in SAMPLE_TEXTS])
+        return self._encode_whole(
+            [Example(0, text, text if self.takes_pairs else None) for text in SAMPLE_TEXTS]
+        )
 
     def sample_rows(self) -> list[dict[str, list[int]]]:
         return [row.inputs for row in self.samples()]
@@ -92,7 +96,10 @@ class Classifier:
         def keeps_end(example: Example) -> bool:
             return self.tokenizer.truncation_side == "left" and not self.is_templated(example)
 
-        return encode_clipped(self._encode_whole, examples, self.max_length, keeps_end)
+        rows = encode_clipped(self._encode_whole, examples, self.max_length, keeps_end)
+        if self.check:
+            self.check(rows)
+        return rows
 
     def _encode_whole(self, examples: Sequence[Example]) -> list[Encoded]:
         encoded: dict[int, Encoded] = {}

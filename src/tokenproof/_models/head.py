@@ -1,7 +1,7 @@
 """What a model's logits mean: one class of many, independent labels, or raw outputs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import Tensor
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, has_real_names, label_numbers, labelled_for
 from tokenproof._errors import InputError, listing, warn
+from tokenproof._models.own_answers import OwnAnswers, keys_of
 from tokenproof._settings import ProblemType
 
 SINGLE: ProblemType = "single_label_classification"
@@ -45,6 +46,8 @@ class Head:
     labels: tuple[str, ...]
     declared: bool
     """Whether the model or the user named the kind, or it was inferred from the number of logits."""
+    own: OwnAnswers | None = field(default=None, compare=False, repr=False)
+    """For a function or an object. So an answer must come from `decide`, and never from the top logit."""
 
     @classmethod
     def of(cls, config: Any, problem_type: ProblemType | None = None) -> "Head":
@@ -110,7 +113,10 @@ class Head:
         """The answer, as the weights that explain it: the top class, or "no" for a negative yes/no."""
         if self.is_yes_no:
             return self.gold_classes(self.decide(logits))
-        return self.one_hot(logits.argmax(-1))
+        if self.kind == MULTI:  # a label that is on goes before a likelier one that is off
+            is_on = self.decide(logits) > 0
+            logits = logits.masked_fill(~is_on & is_on.any(-1, keepdim=True), -torch.inf)
+        return self.one_hot(self.decide(logits) if self.kind == SINGLE else logits.argmax(-1))
 
     def describe_classes(self, classes: Tensor) -> str:
         """One row's weights in words."""
@@ -124,8 +130,12 @@ class Head:
         return self.describe_classes(self.answer_classes(logits[None])[0])
 
     def answer_probability(self, logits: Tensor) -> float | None:
-        probabilities = self.probabilities(logits.abs() if self.is_yes_no else logits)
-        return None if probabilities is None else float(probabilities.max())
+        classes = self.answer_classes(logits[None])[0]
+        column, is_no = int(classes.abs().argmax()), bool(classes.sum() < 0)
+        if self.own and (given := self.own.probabilities.get(keys_of(logits)[0])):
+            return 1 - given[column] if is_no else given[column]
+        probabilities = self.probabilities(-logits if is_no else logits)
+        return None if probabilities is None else float(probabilities[column])
 
     def confidence_in(self, classes: Tensor, before: Tensor, after: Tensor) -> tuple[float, float] | None:
         """For one row, the probability of its classes under two sets of logits."""
@@ -158,9 +168,10 @@ class Head:
 
     def decide(self, logits: Tensor) -> Tensor:
         """The model's answer, in the form of a label."""
-        if self.kind == SINGLE:
-            return logits.argmax(-1)
-        return (logits > 0).float() if self.kind == MULTI else logits
+        if self.kind == REGRESSION:
+            return logits
+        likeliest = logits.argmax(-1) if self.kind == SINGLE else (logits > 0).float()
+        return self.own.decided(logits, likeliest) if self.own else likeliest
 
     def correct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Per row: the right class, the right set of labels, or an output that rounds to the label."""
@@ -171,10 +182,9 @@ class Head:
 
         A regression's outputs must also stay within 0.5, which is what counts as correct.
         """
-        if logits.argmax() != earlier.argmax():
+        if self.answer(logits) != self.answer(earlier) or self.flips(logits[None], earlier[None]):
             return False
-        signs_stay = self.kind == SINGLE or torch.equal(logits > 0, earlier > 0)
-        return signs_stay and (self.kind != REGRESSION or bool(self.correct(logits[None], earlier[None])))
+        return self.kind != REGRESSION or torch.equal(logits > 0, earlier > 0)
 
     def flips(self, logits: Tensor, earlier: Tensor) -> Tensor:
         """Per row, whether the answer differs from the earlier one."""

@@ -1,6 +1,5 @@
-"""Taking a network out of whatever holds it: a tuple, a pipeline, a CrossEncoder or the user's own module."""
+"""A live network that takes token ids: a transformers model, or the user's own module around one."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,71 +8,44 @@ from torch import nn
 from tokenproof._errors import InputError, first_line
 from tokenproof._models.alterations import is_foreign
 from tokenproof._models.classifier import SAMPLE_TEXTS
-from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.head import Head
 from tokenproof._models.network import Network, core_of, is_sequence_classifier
 from tokenproof._models.views import UsersModule
 from tokenproof._settings import ProblemType
 
-_KINDS: dict[str, ProblemType] = {"sigmoid": MULTI, "softmax": SINGLE, "none": REGRESSION}
 
-
-@dataclass(frozen=True)
-class Held:
-    model: Any
-    tokenizer: Any
-    problem_type: ProblemType | None = None
-    """How its holder reads the logits, if that is the holder's to say."""
-    max_length: int | None = None
-
-
-def is_a(thing: Any, class_name: str) -> bool:
-    """Without importing the library that the class belongs to."""
-    return any(base.__name__ == class_name for base in type(thing).__mro__)
-
-
-def held_by(source: Any, tokenizer: Any) -> Held:
+def model_and_tokenizer(source: Any, tokenizer: Any) -> tuple[Any, Any]:
     if isinstance(source, tuple):
-        source, tokenizer = source
-    if is_a(source, "CrossEncoder"):
-        kind = MULTI if isinstance(source.activation_fn, nn.Sigmoid) else None
-        return Held(source.model, source.tokenizer, kind, source.max_seq_length)
-    if holds_network(source):  # a pipeline
-        applied = getattr(source, "_postprocess_params", {}).get("function_to_apply")
-        return Held(source.model, source.tokenizer, _KINDS.get(getattr(applied, "value", "")))
-    return Held(source, tokenizer)
+        return source
+    return source, getattr(source, "tokenizer", None) if tokenizer is None else tokenizer
 
 
-def holds_network(source: Any) -> bool:
-    has_both = core_of(getattr(source, "model", None)) is not None and hasattr(source, "tokenizer")
-    return has_both and not isinstance(source, nn.Module)
-
-
-def as_classifier(held: Held, problem_type: ProblemType | None) -> Held:
-    """With a model that `Network` can call."""
-    core = core_of(held.model)
-    is_wrapped = core is not None and core is not held.model and is_foreign(held.model)
+def as_classifier(model: Any, tokenizer: Any, problem_type: ProblemType | None) -> nn.Module:
+    """As `Network` can call it."""
+    core = core_of(model)
+    is_wrapped = core is not None and core is not model and is_foreign(model)
     if not is_wrapped:
-        Network.of(held.model)
-    if held.tokenizer is None:
+        Network.of(model)
+    if tokenizer is None:
         raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
-    if not is_wrapped or (is_sequence_classifier(core) and _answers_as_transformers_do(held)):
-        return held
-    return replace(held, model=_view_of(held, problem_type))
+    if not is_wrapped or (is_sequence_classifier(core) and _answers_as_transformers_do(model, tokenizer)):
+        return model
+    return _view_of(model, tokenizer, problem_type)
 
 
-def _answers_as_transformers_do(held: Held) -> bool:
+def _answers_as_transformers_do(model: nn.Module, tokenizer: Any) -> bool:
     try:
-        _sample_outputs(Network.of(held.model), held.tokenizer)
+        _sample_outputs(Network.of(model), tokenizer)
     except (AttributeError, TypeError):
         return False
     return True
 
 
-def _view_of(held: Held, problem_type: ProblemType | None) -> UsersModule:
-    core, name = core_of(held.model), type(held.model).__name__
-    view = UsersModule(held.model, Head.of(core.config))
+def _view_of(model: nn.Module, tokenizer: Any, problem_type: ProblemType | None) -> UsersModule:
+    core, name = core_of(model), type(model).__name__
+    view = UsersModule(model, Head.of(core.config))
     try:
-        outputs = _sample_outputs(Network.of(view), held.tokenizer)
+        outputs = _sample_outputs(Network.of(view), tokenizer)
     except Exception as error:  # the user's code may raise anything
         raise InputError(
             f"A {name} cannot be called with input_ids and attention_mask: {first_line(error)}. Pass the "

@@ -1,6 +1,5 @@
 """Whatever the user gave as MODEL becomes a classifier."""
 
-import copy
 import os
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -16,14 +15,15 @@ from tokenproof._models.checkpoints import NoTrainedHeadError, load_trained, loa
 from tokenproof._models.classifier import Classifier, reading_length
 from tokenproof._models.hardware import local_gpu, resolve_device
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
-from tokenproof._models.live import Held, as_classifier, held_by, is_a
+from tokenproof._models.live import as_classifier, model_and_tokenizer
 from tokenproof._models.network import Delegate, Network, core_of
 from tokenproof._models.observation import observed
+from tokenproof._models.placement import copied, moved
 from tokenproof._models.views import View
 from tokenproof._settings import FitSettings, ModelSettings
 
-ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any]
-"""A hub name, a folder, a live model, or a live (model, tokenizer)."""
+ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any] | Classifier
+"""A hub name, a folder, a live model, a live (model, tokenizer), or the network of a user's object."""
 
 _MOST_CLASSES = 10_000
 
@@ -41,15 +41,16 @@ class DelegatedModel(os.PathLike[str]):
 
 def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:
     """A trained classifier to read from. A live model is shared, and stays on its device unless told."""
+    if isinstance(source, Classifier):
+        return source
     if (name := name_of(source)) is not None:
         device = resolve_device(settings.device)
-        model, tokenizer = load_trained(name, tokenizer)
-        classifier = classifier_of(name, model.to(device), tokenizer, settings)
+        model, tokenizer = load_trained(name, tokenizer, keep_bf16=settings.precision == "bf16")
+        classifier = classifier_of(name, moved(model, device), tokenizer, settings)
         return classifier.delegating(source.delegate) if isinstance(source, DelegatedModel) else classifier
 
-    held = _live(source, tokenizer, settings)
-    settings = settings.with_defaults(problem_type=held.problem_type, max_length=held.max_length)
-    return classifier_of(live_name(held.model), placed(held.model, settings), held.tokenizer, settings)
+    model, tokenizer = _live(source, tokenizer, settings)
+    return classifier_of(live_name(model), placed(model, settings), tokenizer, settings)
 
 
 def placed(model: nn.Module, settings: ModelSettings) -> nn.Module:
@@ -62,7 +63,7 @@ def placed(model: nn.Module, settings: ModelSettings) -> nn.Module:
         return model
     widen = settings.precision == "fp32" and network.core.dtype in (torch.float16, torch.bfloat16)
     if widen or device != network.device:
-        return copy.deepcopy(model).to(device, torch.float32 if widen else None)
+        return copied(model, device, torch.float32 if widen else None)
     return model
 
 
@@ -80,12 +81,18 @@ def open_for_training(
     def head() -> Head:
         return labels if isinstance(labels, Head) else _head_for(labels, settings)
 
+    if isinstance(source, Classifier):
+        if not settings.new_head:
+            return copy_for_training(source, settings)
+        source, settings = (
+            (source.network.model, source.tokenizer),
+            settings.updated(max_length=source.max_length),
+        )
     if (name := name_of(source)) is None:
-        held = _live(source, tokenizer, settings)
-        model, tokenizer, name = _unwrapped(held.model), held.tokenizer, live_name(held.model)
-        settings = settings.with_defaults(problem_type=held.problem_type)
+        model, tokenizer = _live(source, tokenizer, settings)
+        model, name = _unwrapped(model), live_name(model)
         _require_trainable(model)
-        model = with_new_head(model, head()) if settings.new_head else copy.deepcopy(model).float()
+        model = with_new_head(model, head()) if settings.new_head else copied(model, device, torch.float32)
     else:
         try:
             loaded = None if settings.new_head else load_trained(name, tokenizer)
@@ -94,13 +101,16 @@ def open_for_training(
         model, tokenizer = loaded or load_with_new_head(
             name, tokenizer, head(), settings.embeddings, torch_init=settings.init == "torch"
         )
-    return _trainable(classifier_of(name, model.to(device), tokenizer, settings))
+    return _trainable(classifier_of(name, moved(model, device), tokenizer, settings))
 
 
 def copy_for_training(classifier: Classifier, settings: ModelSettings) -> Classifier:
     _require_trainable(classifier.network.model)
-    model = copy.deepcopy(_unwrapped(classifier.network.model)).to(_training_device(settings), torch.float32)
-    return _trainable(classifier_of(classifier.name, model, classifier.tokenizer, settings))
+    model = copied(_unwrapped(classifier.network.model), _training_device(settings), torch.float32)
+    network = classifier_of(
+        classifier.name, model, classifier.tokenizer, settings.updated(classes=[])
+    ).network
+    return _trainable(replace(classifier, network=replace(network, head=classifier.head)))
 
 
 def _unwrapped(model: Any) -> Any:
@@ -135,16 +145,9 @@ def name_of(source: object) -> str | None:
     return None
 
 
-def _live(source: Any, tokenizer: Any, settings: ModelSettings) -> Held:
-    is_zero_shot = is_a(source, "ZeroShotClassificationPipeline")
-    held = held_by(source, tokenizer)
-    is_function = callable(held.model) or hasattr(held.model, "predict_proba")
-    if is_zero_shot or (is_function and not isinstance(held.model, nn.Module)):
-        raise InputError(
-            f"A {type(source).__name__} can be given to explain, perturb and audit. This command needs a "
-            "sequence classifier from transformers."
-        )
-    return as_classifier(held, settings.problem_type)
+def _live(source: Any, tokenizer: Any, settings: ModelSettings) -> tuple[nn.Module, Any]:
+    model, tokenizer = model_and_tokenizer(source, tokenizer)
+    return as_classifier(model, tokenizer, settings.problem_type), tokenizer
 
 
 def _require_trainable(model: nn.Module) -> None:

@@ -52,14 +52,18 @@ def rendered(tokenizer: Any, prompt: str | None, example: Example, segments: Seq
         segments = [filled, *segments[1:]]
     messages = example.chat.messages(segments) if example.chat else [{"role": "user", "content": segments[0]}]
     try:
-        return tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=prompt is not None
+        if prompt is None:
+            return tokenizer.apply_chat_template(messages, tokenize=False)
+        asked = tokenizer.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
     except Exception as error:  # a template raises whatever it likes
         raise InputError(
             f"The tokenizer cannot lay out the chat in row {example.row + 1}: {first_line(error)}. "
             "Use one with a chat template that takes these roles."
         ) from error
+    # The answer stands after the thinking, and some templates begin that whatever they are told.
+    return f"{asked.rstrip()}\n\n</think>\n\n" if asked.rstrip().endswith("<think>") else asked
 
 
 def tokens_of(

@@ -65,7 +65,7 @@ class ZeroShotScorer:
     ) -> list[Scored]:
         labels, entailment = range(len(self.head.labels)), self.entailment
         encoded = iter(
-            entailment.pairs.encode([entailment._pair(r.example, n) for r in rows for n in labels])
+            entailment.pairs.encode([entailment.pair(r.example, n) for r in rows for n in labels])
         )
         pairs = [
             [_Pair.of(row, pair, gone) for pair in islice(encoded, len(labels))]

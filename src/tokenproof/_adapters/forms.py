@@ -1,0 +1,85 @@
+"""The forms in which objects return scores and decisions, other than a plain array."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from tokenproof._data.labels import class_index
+
+
+def plain(answer: Any) -> Any:
+    """A model's output, a tensor or a sparse matrix as an array, and a frame as a mapping for each row."""
+    if isinstance(answer, Mapping) and "logits" in answer:
+        answer = answer["logits"]
+    if isinstance(answer, Tensor):
+        answer = answer.detach().cpu()
+        return (answer.double() if answer.is_floating_point() else answer).numpy()
+    if hasattr(answer, "columns"):
+        return answer.to_dict("records")
+    return answer.toarray() if hasattr(answer, "toarray") else answer
+
+
+def scores_by_name(answer: Any) -> list[dict[str, float]] | None:
+    """For each text, if the answer names its classes."""
+    try:
+        if isinstance(answer, Mapping):  # a column for each class
+            answer = [dict(zip(answer, row, strict=True)) for row in zip(*answer.values(), strict=True)]
+        if not isinstance(answer, list | tuple):
+            return None
+        return [{str(name): float(score) for name, score in _pairs_in(row)} for row in answer] or None
+    except (KeyError, IndexError, TypeError, ValueError):
+        return None
+
+
+def _pairs_in(row: Any) -> list[tuple[Any, Any]]:
+    """Pipelines sort a text's classes by score. They are sorted by name here, to be the same for all."""
+    if not isinstance(row, Mapping):
+        if not (len(row) and isinstance(row[0], Mapping)):
+            raise TypeError
+        return sorted((one["label"], one["score"]) for one in row)
+    if "labels" in row:
+        return sorted(zip(row["labels"], row["scores"], strict=True))
+    if "label" in row:  # the top class alone
+        raise TypeError
+    return list(row.items())
+
+
+def scores_of_yes(answer: Any) -> np.ndarray | None:
+    """(texts, labels), if each label has a column for no and one for yes, as scikit-learn gives them."""
+    if isinstance(answer, list) and all(getattr(part, "ndim", 0) == 2 for part in answer):
+        answer = np.stack(answer, 1) if len({part.shape for part in answer}) == 1 else None
+    is_paired = isinstance(answer, np.ndarray) and answer.ndim == 3 and answer.shape[2] == 2
+    return answer[..., 1] if is_paired and answer.shape[1] > 1 else None
+
+
+def decisions_in(answer: Any) -> list[Any]:
+    """For each text a class, or a list of classes or of flags."""
+
+    def decision(row: Any) -> Any:
+        row = plain(row)
+        if isinstance(row, Mapping):
+            return row.get("label", row)
+        if isinstance(row, tuple) and len(row) == 2 and isinstance(row[1], float | np.floating):
+            return row[0]  # with its probability
+        if isinstance(row, list | tuple | set):
+            return list(map(decision, row))
+        return row.tolist() if isinstance(row, np.ndarray | np.generic) else row
+
+    return list(map(decision, plain(answer)))
+
+
+def are_scores(values: Any) -> bool:
+    """And not classes or flags, which are whole numbers if they are numbers at all."""
+    if isinstance(values, list):
+        return any(map(are_scores, values))
+    return isinstance(values, Real) and not float(values).is_integer()
+
+
+def column_of(decision: Any, namings: Sequence[Sequence[str]]) -> int | None:
+    """By the first of the namings that has it. True and False may stand for columns 1 and 0."""
+    spellings = [decision, int(decision)] if isinstance(decision, bool) else [decision]
+    found = (class_index(spelling, names) for names in namings for spelling in spellings)
+    return next((column for column in found if column is not None), None)
