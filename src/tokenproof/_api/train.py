@@ -3,6 +3,7 @@
 import os
 from typing import Any, Unpack
 
+from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import TrainKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
@@ -42,6 +43,7 @@ def train(
     with running(out, overwrite, progress, TRAINED, base=base, data=data, eval=eval) as run:
         examples = read_examples(data, settings, LABELLED, for_training=True)
         held_out = None if eval is None else read_examples(eval, settings, LABELLED)
+        base = network_of(base, tokenizer, settings, examples.rows)
         classifier = open_for_training(base, tokenizer, settings, examples)
         reading = Options(most_rows=settings.batch_size)
         corpus = Corpus.read(classifier, examples, reading, settings.limit, settings.seed)
