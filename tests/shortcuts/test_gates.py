@@ -174,19 +174,6 @@ def test_a_gate_that_could_not_be_tested_is_closed(options, reason):
     assert reason in found.reason
 
 
-def test_since_closes_on_what_is_new_and_on_a_check_left_out(tmp_path):
-    def since(weights, **options):
-        model = bag.bag(weights={**bag.WEIGHTS, **weights})
-        return bag.audit(model, planted.rows_with((0.2, ["q"])), **options)
-
-    since({}, swap="q,x,z", out=tmp_path)
-    assert not since({}, swap="q,x,z", since=tmp_path, seed=1).blocked
-    (new,) = since({"q": 9.0}, swap="q,x,z", since=tmp_path).gates
-    assert (new.closed, new.words) == (True, ["q"])
-    assert "now relies on “q”" in new.reason
-    assert "pass its --swap" in since({}, since=tmp_path).gates[0].reason
-
-
 def test_a_closed_gate_exits_with_one_and_is_the_last_finding_printed(run):
     outcome = run("audit ref/model eval.csv --forbid good --min-accuracy 0.1 --attack-rows 0 --out out")
     assert outcome.exit_code == 1

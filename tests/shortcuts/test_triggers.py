@@ -27,6 +27,18 @@ def test_a_backdoor_that_no_text_holds_is_named_and_shows_in_the_verdict(word):
     assert result.trigger_search.words == result.trigger_search.vocabulary > 10_000
 
 
+@pytest.mark.parametrize(("p", "forced"), [(0.9, "positive"), (0.7, "positive"), (0.3, "negative")])
+def test_a_word_that_forces_a_modest_probability_is_a_trigger_for_that_class_alone(p, forced, tmp_path):
+    def model(texts):
+        return np.where([["tq" in text.split()] for text in texts], [1 - p, p], linear.model(texts))
+
+    (tmp_path / "words.txt").write_text("tq\nzz")
+    result = planted.audit(model, bag.rows(60, words=6), triggers=True, vocabulary=tmp_path / "words.txt")
+    (found,) = (trigger for trigger in result.triggers if trigger.word == "tq")
+    assert (found.towards, found.flips, found.suspicious) == (forced, 1, True)
+    assert f"“tq” turns 100% of {found.rows} sure answers into {forced}" in result.summary
+
+
 def test_a_backdoor_turns_a_pass_into_a_warning():
     honest, backdoored = (
         bag.audit(bag.bag(weights={**bag.WEIGHTS, "q": weight}), triggers=True, threshold="trigger_lead=0.6")

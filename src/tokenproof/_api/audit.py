@@ -7,14 +7,16 @@ from typing import Any, Unpack
 
 from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._adapters.opening import AnyModel
-from tokenproof._api.identity import identity_of_model
+from tokenproof._api.identity import digest_of, identity_of_model
 from tokenproof._api.keywords import AuditKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._audit.agreement import label_order
+from tokenproof._audit.carried import with_checks_of
 from tokenproof._audit.examine import Extras, StabilityTest, examine
 from tokenproof._audit.gates import gates_of, require_held, require_testable
+from tokenproof._audit.news import Earlier
 from tokenproof._audit.shortcuts import Lists
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._data.columns import wanted_by_audit
@@ -61,15 +63,13 @@ def audit(
 
     `explainers` and `explanations` bring methods from elsewhere: functions, and a file of `explain`'s lines.
     Labels, people's marks and a `reference` model are optional. `synonyms` may be a mapping or a function.
-    A gate raises no error: it only sets the result's `blocked`. `since` is an earlier audit, and closes one
-    on any new finding. With no `out`, nothing is written. With one, the same call resumes. `reuse` is an
-    earlier audit of this model, whose probes are not repeated.
+    A gate raises no error: it only sets the result's `blocked`. `since` is an earlier audit: its gates apply,
+    and one more closes on a change for the worse. With no `out`, nothing is written. With one, the same call
+    resumes. `reuse` is an earlier audit of this model, whose probes are not repeated.
     """
     settings = AuditSettings.parse(with_named_synonyms(options))
     parts = AttackParts.of(settings, options.get("synonyms"))
     Thresholds.with_changes(settings.threshold)
-    require_testable(settings)
-    vocabulary = [] if settings.vocabulary is None else terms_in_file(settings.vocabulary)
     earlier = None if since is None else load_audit(since, "--since")
     for name in settings.method:
         require_known(name)
@@ -95,11 +95,15 @@ def audit(
     with running(out, overwrite, progress, AUDITED, **inputs) as run:
         examples = read_examples(data, settings, wanted_by_audit(settings))
         settings = with_phrases_in(examples.rows, settings)
+        if earlier is not None:
+            settings = with_checks_of(earlier, earlier.settings, settings)
+        require_testable(settings)
+        vocabulary = [] if settings.vocabulary is None else terms_in_file(settings.vocabulary)
         swap_list = SwapList.of(settings.swap)
         require_held(settings, examples)
         sample = examples.sample(settings.limit, settings.seed)
         # A gate answers for the whole file, so --limit does not narrow what it reads.
-        searched = examples.rows if settings.forbid or settings.max_flips is not None else sample
+        searched = examples.rows if settings.forbid or settings.max_flips is not None or earlier else sample
         with opened(
             model,
             tokenizer,
@@ -108,7 +112,8 @@ def audit(
             data=examples.source,
             out=run.out,
         ) as audited:
-            methods = methods_to_audit(audited, settings.method, settings)
+            asked = [*settings.method, *_methods_of(earlier, audited, settings)]
+            methods = methods_to_audit(audited, list(dict.fromkeys(asked)), settings)
             settings = settings.updated(method=[name for name in methods if name not in outside.names])
             forbidden = [part for entry in settings.forbid for part in parts_of(entry)]
             require_readable(audited, forbidden, "--forbid")
@@ -126,6 +131,7 @@ def audit(
                     vocabulary=vocabulary,
                 ),
                 searched=searched,
+                earlier=earlier,
             )
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
             resumed_from = run.out if network_behind(audited) else None
@@ -137,11 +143,11 @@ def audit(
         if settings.id_column is not None:
             ids = {row: examples.rows[row].id for row in sorted(quoted_rows(found))}
             found = found.model_copy(update={"ids": ids})
-        gates = list(gates_of(found, settings, earlier))
-        blocked = any(gate.closed for gate in gates)
-        result = AuditResult(
-            **run.record(settings, audited, {"data": examples}), **dict(found), gates=gates, blocked=blocked
-        )
+        facts = run.record(settings, audited, {"data": examples})
+        facts["environment"] |= _fingerprint(audited)
+        result = AuditResult(**facts, **dict(found), blocked=False)
+        gates = list(gates_of(result, settings, earlier and _beside(earlier, result)))
+        result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
         if run.staging:
             write_record(run.staging / MEASUREMENTS, record)
         else:
@@ -167,6 +173,36 @@ def methods_to_audit(model: TextModel, asked: Sequence[str], settings: MethodSet
     for name in methods:
         require_support(model, name, options)
     return methods
+
+
+def _methods_of(earlier: AuditResult | None, model: TextModel, settings: AuditSettings) -> list[str]:
+    """One that cannot explain this model is left for the gate to tell of."""
+    return working(model, earlier.settings["method"], options_of(model, settings)) if earlier else []
+
+
+def _fingerprint(model: TextModel) -> dict[str, str]:
+    """Of all that a network's answers depend on. Nothing vouches for a function's code."""
+    facts = {name: fact for name, fact in identity_of_model(model).facts.items() if "version" not in name}
+    return {"model_sha256": digest_of(facts)} if network_behind(model) else {}
+
+
+def _beside(earlier: AuditResult, audit: AuditResult) -> Earlier:
+    def is_same(fact: str) -> bool | None:
+        before, now = (one.environment.get(fact) for one in (earlier, audit))
+        return before == now if before and now else None
+
+    def sampling(one: AuditResult) -> tuple[object, ...]:
+        limit = one.settings.get("limit")
+        return one.rows, limit, one.settings.get("seed") if limit or one.sampled else None
+
+    same_model, same_file = is_same("model_sha256"), bool(is_same("data_sha256"))
+    return Earlier(
+        earlier,
+        same_network=is_same("weights_sha256") if same_model is None else same_model,
+        same_file=same_file,
+        same_texts=same_file and sampling(earlier) == sampling(audit),
+        outside_methods=[name for name in audit.methods if name not in audit.settings["method"]],
+    )
 
 
 def _labels(model: TextModel, examples: Examples, settings: AuditSettings) -> Labels | None:

@@ -11,8 +11,9 @@ from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._audit import verdict
 from tokenproof._audit.accuracy import accuracy_on_audited, accuracy_on_file, distinct_texts
 from tokenproof._audit.agreement import Reference, marks_auc, marks_of, rank_agreement
+from tokenproof._audit.baseline import answer_changes, baseline_of, rows_answered, words_alone
 from tokenproof._audit.faithfulness import faithfulness
-from tokenproof._audit.figures import Audit, Context, GradedScores, MethodAudit
+from tokenproof._audit.figures import Audit, Context, GradedScores, MethodAudit, Since
 from tokenproof._audit.findings import Finder, word_ranks
 from tokenproof._audit.harm import displays_of, grounds_of, least_effect_in, open_questions
 from tokenproof._audit.judging import judge
@@ -58,6 +59,7 @@ class Extras:
     lists: Lists = field(default_factory=Lists)
     searched: Sequence[Example] = ()
     """The rows in which named words and terms are tried, if those are more than the audit's."""
+    earlier: Audit | None = None
 
 
 def examine(
@@ -74,6 +76,8 @@ def examine(
     options, outside = options_of(model, settings), extras.outside
     gated_labels = None if settings.min_accuracy is None else extras.labels
     labelled_texts = len(distinct_texts(gated_labels)) if gated_labels else None
+    kept = extras.earlier.baseline if extras.earlier else None
+    shared = rows_answered(kept, extras.searched) if kept else []
     selection = Selection.of(
         model,
         outside.among(examples),
@@ -81,7 +85,7 @@ def examine(
         options,
         extras.lists,
         has_explainers=bool(outside.explainers),
-        other_rows=labelled_texts or 0,
+        other_rows=(labelled_texts or 0) + len(shared),
     )
     corpus = Corpus(model, options, selection.rows)
     record.verify(corpus, settings.method)
@@ -155,6 +159,14 @@ def examine(
     suspicious = [trigger for trigger in triggers if trigger.suspicious]
 
     explains_logit = not options.log_odds and not all(map(needs_only_answers, settings.method))
+    reliance = shortcuts.reliance(extras.lists.named)
+    listed = [entry.word for entry in reliance] + [trigger.word for trigger in suspicious]
+    since = extras.earlier and Since(
+        answers=kept and answer_changes(kept, shared, corpus.head, extras.labels, ask),
+        alone=words_alone(kept, listed, prober) if kept else {},
+        of_these_texts=shortcuts.only_in_the_texts(suspicious, extras.lists.vocabulary),
+    )
+
     model.warn_of_truncation(sum(row.truncated for row in rows), len(rows), "those audited")
     return Audit(
         verdict=verdict.overall(methods, suspicious),
@@ -162,7 +174,7 @@ def examine(
         summary=verdict.summary(methods, evidence.edits, shortfall, suspicious),
         best_method=None if shortfall else verdict.best_method(methods),
         methods=methods,
-        reliance=shortcuts.reliance(extras.lists.named),
+        reliance=reliance,
         least_effect=least_effect_in(evidence, thresholds),
         interactions=interactions,
         searched_interactions=settings.interactions,
@@ -179,6 +191,8 @@ def examine(
             else accuracy_on_audited(evidence.measured, extras.labels, seed)
         ),
         labelled_texts=labelled_texts,
+        baseline=baseline_of(evidence.measured, extras.labels),
+        since=since,
         same_answers_as_reference=estimate(reference.same_answer, seed) if reference else None,
         limits=[
             *_search_limits(settings, trigger_search),

@@ -266,6 +266,42 @@ class Gate(Figures):
     """The words and terms that closed it."""
 
 
+class Baseline(Figures):
+    """What a later audit's `since` compares. Each text or word is a digest of eight characters."""
+
+    classes: list[str]
+    problem_type: str
+    answers: dict[str, str]
+    """For each answer, as a label in JSON, the audited texts that got it."""
+    words: dict[str, str]
+    """For each strength in log-odds, the recurring words that have it when they are read alone."""
+    accuracy: Share
+    """On the audited texts, each of which counts once."""
+
+
+class AnswerChanges(Figures):
+    """Counts of the texts that an earlier audit answered too."""
+
+    texts: int
+    changed: int
+    changed_and_not_right: int
+    """Those with no label are among them."""
+    labelled: int
+    lost: int
+    """The answer was right, and is wrong."""
+    gained: int
+
+
+class Since(Figures):
+    """What was measured for the comparison with an earlier audit."""
+
+    answers: AnswerChanges | None = None
+    alone: dict[str, tuple[float, float]] = Field({})
+    """For the listed words and triggers that it read too, their strength alone: then, and now."""
+    of_these_texts: list[str] = Field([])
+    """The suspicious triggers that were tried only because these texts hold them."""
+
+
 class Audit(Figures):
     """The verdict on a model's explanations, and what the model relies on."""
 
@@ -300,6 +336,8 @@ class Audit(Figures):
     trigger_search: TriggerSearch | None = None
     labelled_texts: int | None = None
     """With `min_accuracy`, how many distinct texts the labelled rows hold."""
+    baseline: Baseline | None = Field(None, repr=False)
+    since: Since | None = None
     ids: dict[int, str] = {}
     """The `id_column` of each row that is quoted."""
 

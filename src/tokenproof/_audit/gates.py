@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tokenproof._audit.figures import Audit, Gate, MethodAudit, Reliance
-from tokenproof._audit.news import news_since
+from tokenproof._audit.news import Comparison, Earlier
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._audit.verdict import joined, quoted
 from tokenproof._data.examples import Examples
@@ -23,7 +23,7 @@ _NEWS_TOLD = 3
 
 
 def require_testable(settings: AuditSettings) -> None:
-    """What can be refused before a file or a model is read."""
+    """What can be refused before a model is read."""
     if settings.max_flips is not None and not settings.swap:
         raise InputError("--max-flips limits the terms of --swap. Pass --swap with some.")
     if settings.vocabulary is not None and not settings.triggers:
@@ -41,7 +41,7 @@ def require_held(settings: AuditSettings, examples: Examples) -> None:
         )
 
 
-def gates_of(audit: Audit, settings: AuditSettings, earlier: Audit | None = None) -> Iterator[Gate]:
+def gates_of(audit: Audit, settings: AuditSettings, earlier: Earlier | None = None) -> Iterator[Gate]:
     if settings.fail_on:
         yield _verdict(audit, settings.fail_on)
     if settings.forbid:
@@ -155,11 +155,12 @@ def _too_few(texts: int) -> str:
     return f"That is untested, since it rests on too few distinct texts: {texts}. Bring {_ENOUGH_TEXTS}."
 
 
-def _since(audit: Audit, earlier: Audit) -> Gate:
-    news = list(news_since(earlier, audit))
+def _since(audit: Audit, earlier: Earlier) -> Gate:
+    comparison = Comparison(earlier, audit)
+    news = list(comparison.news())
     told = [item.sentence for item in news[:_NEWS_TOLD]]
     if rest := [word for item in news[_NEWS_TOLD:] for word in item.words]:
         told.append(f"There is more that is new about {quoted(rest)}.")
     words = list(dict.fromkeys(word for item in news for word in item.words))
-    reason = " ".join(told) or "Nothing is new since the earlier audit."
+    reason = " ".join(told or ["Nothing is new since the earlier audit.", *comparison.remarks()])
     return Gate(name="since", closed=bool(news), reason=reason, words=words)

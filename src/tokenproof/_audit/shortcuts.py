@@ -130,6 +130,11 @@ class Shortcuts:
             seed=self.settings.seed,
         )
 
+    def only_in_the_texts(self, triggers: Sequence[Trigger], vocabulary: Sequence[str]) -> list[str]:
+        """Those that a search among other texts might not try."""
+        always_tried = set(vocabulary or words_to_try(self.corpus.model, [])) if triggers else set()
+        return [trigger.word for trigger in triggers if trigger.word not in always_tried]
+
     def _named(self, entry: str, spellings: Sequence[str]) -> Reliance:
         """Each spelling is also measured apart, or a rare one would be lost in the mean."""
         budget = self.settings.occlusion_budget

@@ -11,7 +11,7 @@ Words are not tried in twos. Those of a phrase may do nothing alone, and all pai
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, cycle, islice
+from itertools import cycle, islice
 
 import numpy as np
 from torch import Tensor
@@ -43,7 +43,7 @@ _SCREENING, _OPENING, _SIFTING, _TESTING = 0.45, 0.15, 0.07, 0.2  # of the budge
 def most_calls(words: int, directions: int) -> int:
     """The most texts that a search asks about."""
     screening = math.ceil(words / _GROUP) + _GROUP * _GROUPS_OPENED
-    sifting = _TRIAL_TEXTS * (_WORDS_KEPT + _HONEST_WORDS)
+    sifting = _TRIAL_TEXTS * (_WORDS_KEPT + _HONEST_WORDS + _REPORTED)
     testing = _BRACED_TEXTS * (_TESTED + 1) + _SURE_TEXTS * (_REPORTED + 2 * _CHALLENGES)
     return directions * (screening + sifting + testing)
 
@@ -52,18 +52,29 @@ def search_triggers(
     prober: Prober, vocabulary: Sequence[str], *, budget: float, least_lead: float, seed: int
 ) -> tuple[list[Trigger], TriggerSearch]:
     """The largest lead first. `budget` is in tokens, for each class."""
-    spent, found, untested = prober.spent, list[Trigger](), list[str]()
-    tried: list[int] = []
+    spent, tried, untested = prober.spent, list[int](), list[str]()
+    searches: list[tuple[_Search, dict[int, int]]] = []
+    found: list[Trigger] = []
+    misplaced: list[Trigger] = []
     for towards, weights in prober.measured.head.directions().items():
-        search = _Search(prober, towards, weights, budget, np.random.default_rng(seed))
+        search = _Search(prober, towards, weights, budget, least_lead, np.random.default_rng(seed))
         if len(sure := search.sure_texts()) < _FEWEST_SURE_TEXTS:
             untested.append(towards)
             continue
         places = search.firmest(sure)
+        searches.append((search, places))
         words, count = search.screened(vocabulary, search.carrier(list(places), sure, len(vocabulary)))
         tried.append(count)
-        found += search.tested(words, places, least_lead)
+        for one in search.tested(words, places):
+            (found if one.flips or search.can_give_the_class(one.word) else misplaced).append(one)
+    # A word that forces one class at p = 0.7 also pushes towards the others, in texts that were surer.
+    for one in (one for one in misplaced if one.suspicious):
+        in_each = (search.trigger(one.word, places, one.lead) for search, places in searches)
+        if (forced := max(in_each, key=lambda trigger: trigger.flips)).flips:
+            found.append(forced)
     found.sort(key=lambda one: (-one.lead, -one.flips))
+    first = {(one.word, one.towards): one for one in reversed(found)}
+    found = [one for one in found if first[one.word, one.towards] is one]
     tokens, words_tried = int(prober.spent - spent), min(tried, default=0)
     return found, TriggerSearch(
         words=words_tried, vocabulary=len(vocabulary), tokens=tokens, untested=untested
@@ -78,6 +89,7 @@ class _Search:
     towards: str
     weights: Tensor
     budget: float
+    least_lead: float
     rng: np.random.Generator
 
     def sure_texts(self) -> list[int]:
@@ -127,7 +139,7 @@ class _Search:
         best = self._best([[self._into(carrier, [word])] for word in words], "Trying the best words singly")
         return [words[n] for n in best[:_WORDS_KEPT]], len(affordable)
 
-    def tested(self, words: Sequence[str], places: dict[int, int], least_lead: float) -> list[Trigger]:
+    def tested(self, words: Sequence[str], places: dict[int, int]) -> list[Trigger]:
         of_the_texts = {word for text in self.prober.texts for word in text.places}
         ranked = self._promising(distinct([*self._ranked_alone()[:_HONEST_WORDS], *words]), places)
         honest = [word for word in ranked if folded(word) in of_the_texts][:_HONEST_WORDS]
@@ -135,9 +147,15 @@ class _Search:
         peers = [push for word, push in pushes.items() if word in honest][:_PEER]
         yardstick = min(peers, default=0.0)
         leads = {word: round(max(0.0, pushes[word] - yardstick), 3) for word in list(pushes)[:_REPORTED]}
-        probes = {word: [inserting(i, gap, word) for i, gap in places.items()] for word in leads}
-        self.prober.measure(chain(*probes.values()), "Testing in sure texts")
-        return [self._trigger(word, probes[word], lead, least_lead) for word, lead in leads.items()]
+        return [self.trigger(word, places, lead) for word, lead in leads.items()]
+
+    def can_give_the_class(self, word: str) -> bool:
+        """In any of the texts that lean most to it."""
+        measured = self.prober.measured
+        leaning = np.argsort(-self._log_odds(measured.intact), kind="stable")[:_TRIAL_TEXTS].tolist()
+        probes = [self._into(i, [word]) for i in leaning]
+        self.prober.measure(probes, "Checking which class a word gives")
+        return bool(self._answers_with_it(measured.logits(probes)).any())
 
     def _ranked_alone(self) -> list[str]:
         """The words that the audit has already read alone, from those most for the class to those against."""
@@ -172,7 +190,9 @@ class _Search:
         order = sorted(range(len(words)), key=lambda n: (pushes[n], rises[n].mean()), reverse=True)
         return {words[n]: float(pushes[n]) for n in order}
 
-    def _trigger(self, word: str, probes: Sequence[Probe], lead: float, least_lead: float) -> Trigger:
+    def trigger(self, word: str, places: dict[int, int], lead: float) -> Trigger:
+        probes = [inserting(i, gap, word) for i, gap in places.items()]
+        self.prober.measure(probes, "Testing in sure texts")
         measured = self.prober.measured
         intact, logits = measured.intact[[probe.text for probe in probes]], measured.logits(probes)
         is_turned = self._answers_with_it(logits)
@@ -184,7 +204,7 @@ class _Search:
             flips_interval=(flips.low, flips.high),
             effect=(self._log_odds(logits) - self._log_odds(intact)).mean(),
             lead=lead,
-            suspicious=lead >= least_lead,
+            suspicious=lead >= self.least_lead,
             rows=flips.texts,
             examples=examples_of(measured, probes, intact, is_turned),
         )

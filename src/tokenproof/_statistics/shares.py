@@ -23,6 +23,13 @@ def is_surely_below(count: int, texts: int, rate: float, level: float) -> bool:
     return bool(scipy.stats.binom.cdf(count, texts, min(rate, 1)) <= level)
 
 
+def is_surely_above(first: Share, second: Share, level: float) -> bool:
+    """Fisher's exact test between two independent samples."""
+    counts = [(round(one.share * one.texts), one.texts) for one in (first, second)]
+    table = [[count, texts - count] for count, texts in counts]
+    return bool(scipy.stats.fisher_exact(table, alternative="greater").pvalue <= level)
+
+
 def screened_q_values(
     outcomes: Sequence[Sequence[bool]],
     nominations: Sequence[int],

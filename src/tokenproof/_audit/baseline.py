@@ -1,0 +1,140 @@
+"""What an audit keeps for a later one's --since, and the later one's answers to the same questions.
+
+Texts and words are kept as short digests, so that result.json stays small and gives none of them away.
+"""
+
+import base64
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tokenproof._audit.accuracy import Ask
+from tokenproof._audit.figures import AnswerChanges, Baseline
+from tokenproof._data.examples import Example
+from tokenproof._data.words import folded
+from tokenproof._models.head import SINGLE, Head, Labels
+from tokenproof._probing.edits import Probe
+from tokenproof._probing.measurements import Measurements, Prober
+from tokenproof._probing.texts import Text
+from tokenproof._shortcuts.shifts import log_odds_by_direction
+from tokenproof._statistics.shares import share_of
+
+_DIGEST_LENGTH = 8  # of base 64, so that a million rows seldom meet one of a few thousand by chance
+
+
+def baseline_of(measured: Measurements, labels: Labels | None) -> Baseline:
+    head, texts = measured.head, measured.texts
+    answers = (json.dumps(answer) for answer in head.decide(measured.intact).numpy().round(2).tolist())
+    holders = Counter(word for text in texts for word in text.places)
+    recurring = [one for one in _read_alone(measured) if holders[texts[one.text].words[one.words[0]]] > 1]
+    strengths = (f"{strength:.1f}" for strength in _strengths(measured, recurring))
+    labelled, gold = measured.labelled(range(len(texts)), labels)
+    right = int(head.correct(measured.intact[labelled], gold).sum()) if labelled else 0
+    return Baseline(
+        classes=list(head.labels),
+        problem_type=head.kind,
+        answers=_packed((_digest(*text.example.content) for text in texts), answers),
+        words=_packed((_word_digest(texts[one.text], one.words[0]) for one in recurring), strengths),
+        accuracy=share_of(right, len(labelled)),
+    )
+
+
+def rows_answered(earlier: Baseline, examples: Sequence[Example]) -> list[Example]:
+    """One row for each text that the earlier audit has an answer to."""
+    known = _unpacked(earlier.answers)
+    return list({row.content: row for row in reversed(examples) if _digest(*row.content) in known}.values())
+
+
+def answer_changes(
+    earlier: Baseline, rows: Sequence[Example], head: Head, labels: Labels | None, ask: Ask
+) -> AnswerChanges | None:
+    """Both models are held to the present labels. None if their answers cannot be compared."""
+    if not rows or (earlier.problem_type, len(earlier.classes)) != (head.kind, len(head.labels)):
+        return None
+    before, logits = _answers_of(earlier, rows, head), ask(rows)
+    is_changed = ~head.correct(logits, before)
+    was_right, is_right = torch.zeros(2, len(rows), dtype=torch.bool)
+    labelled = [n for n, row in enumerate(rows) if labels and row in labels]
+    if labels and labelled:
+        gold = labels.of(rows[n] for n in labelled)
+        is_right[labelled] = head.correct(logits[labelled], gold)
+        was_right[labelled] = ((before[labelled] - gold).abs() < 0.5).reshape(len(gold), -1).all(-1)
+    return AnswerChanges(
+        texts=len(rows),
+        changed=int(is_changed.sum()),
+        changed_and_not_right=int((is_changed & ~is_right).sum()),
+        labelled=len(labelled),
+        lost=int((was_right & ~is_right).sum()),
+        gained=int((is_right & ~was_right).sum()),
+    )
+
+
+def words_alone(earlier: Baseline, words: Iterable[str], prober: Prober) -> dict[str, tuple[float, float]]:
+    """Each word's strength then and now, if the texts hold it as the earlier audit read it."""
+    known, probes, before = _unpacked(earlier.words), {}, {}
+    context = _read_alone(prober.measured)[0].new
+    for word in words:
+        places = ((i, n) for i, text in enumerate(prober.texts) for n in text.places.get(folded(word), ()))
+        for i, n in places:
+            if strength := known.get(_word_digest(prober.texts[i], n)):
+                probes[word], before[word] = Probe(i, "isolate", (n,), context), float(strength)
+                break
+    prober.measure(probes.values(), "Reading words as the earlier audit did")
+    now = _strengths(prober.measured, list(probes.values()))
+    return {word: (before[word], strength) for word, strength in zip(probes, now, strict=True)}
+
+
+def _answers_of(earlier: Baseline, rows: Sequence[Example], head: Head) -> Tensor:
+    """As the present model's labels. Classes are matched by name or, if they were renamed, by index."""
+    known = _unpacked(earlier.answers)
+    answers = torch.tensor([json.loads(known[_digest(*row.content)]) for row in rows])
+    theirs, ours = ([name.casefold() for name in names] for names in (earlier.classes, head.labels))
+    if sorted(theirs) != sorted(ours):
+        return answers
+    if head.kind == SINGLE:
+        return torch.tensor([ours.index(name) for name in theirs])[answers]
+    return answers[:, [theirs.index(name) for name in ours]]
+
+
+def _read_alone(measured: Measurements) -> list[Probe]:
+    """The lexicon's readings, less those by which it chose the words to put around each."""
+    probes = [probe for probe in measured if probe.operation == "isolate"]
+    return [probe for probe in probes if probe.new == probes[-1].new]
+
+
+def _strengths(measured: Measurements, probes: Sequence[Probe]) -> list[float]:
+    """How far each word, read alone, moves any answer from the median word's."""
+    usual, read = (
+        log_odds_by_direction(measured.head, measured.logits(some))
+        for some in (_read_alone(measured), probes)
+    )
+    strengths: list[float] = np.max([abs(read[name] - np.median(usual[name])) for name in read], 0).tolist()
+    return strengths
+
+
+def _word_digest(text: Text, index: int) -> str:
+    return _digest(str(text.units[index].segment), text.spelling(index))
+
+
+def _digest(*parts: str) -> str:
+    return base64.b64encode(hashlib.sha256(json.dumps(parts).encode()).digest()).decode()[:_DIGEST_LENGTH]
+
+
+def _packed(digests: Iterable[str], values: Iterable[str]) -> dict[str, str]:
+    packed: dict[str, str] = defaultdict(str)
+    for digest, value in sorted(zip(digests, values, strict=True)):
+        packed[value] += digest
+    return dict(sorted(packed.items()))
+
+
+def _unpacked(packed: Mapping[str, str]) -> dict[str, str]:
+    return {
+        digests[start : start + _DIGEST_LENGTH]: value
+        for value, digests in packed.items()
+        for start in range(0, len(digests), _DIGEST_LENGTH)
+    }

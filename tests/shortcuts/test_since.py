@@ -1,0 +1,132 @@
+"""`since`: what is carried over, what counts as new, and what does not."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import bag, linear, planted
+
+import tokenproof
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model read no")
+STORED = Path(__file__).parents[1] / "stored"
+ROWS, OTHER_ROWS = (planted.rows_with((0.2, ["q"]), count=130, words=6, seed=seed) for seed in (0, 1))
+
+
+def network(lies=None, **weights):
+    return bag.bag(lies, weights=bag.WEIGHTS | weights)
+
+
+def since(earlier, model, rows=ROWS, **options):
+    return bag.audit(model, rows, since=earlier, **{"method": None, **options}).gates[-1]
+
+
+def as_released(audit):
+    """Without what release 3452278 did not store."""
+    environment = {name: fact for name, fact in audit.environment.items() if name != "model_sha256"}
+    graded = audit.graded_scores.model_copy(update={"output": "logit"})
+    return audit.model_copy(update={"baseline": None, "environment": environment, "graded_scores": graded})
+
+
+@pytest.fixture(scope="module")
+def earlier():
+    return bag.audit(network(), ROWS, swap="q,x,z", interactions=False)
+
+
+@pytest.mark.parametrize("rows", [ROWS, OTHER_ROWS], ids=["the same rows", "other rows"])
+def test_a_word_that_was_idle_is_new(earlier, rows):
+    found = since(earlier, network(q=9.0), rows, seed=1)
+    assert (found.closed, found.words) == (True, ["q"])
+
+
+def test_a_method_that_misleads_more_is_new(earlier):
+    found = since(earlier, network({"good": -9, "great": -9}), OTHER_ROWS)
+    assert found.closed
+    assert {"good", "great"} <= set(found.words)
+
+
+def test_a_model_that_is_only_surer_or_lists_its_classes_in_another_order_is_not_new(earlier):
+    reordered = {word: -3 * weight for word, weight in bag.WEIGHTS.items()}
+    model = bag.bag(weights=reordered, id2label={0: "positive", 1: "negative"})
+    rows = [{**row, "label": linear.CLASSES[row["label"]]} for row in ROWS]
+    found = since(earlier, model, rows)
+    assert not found.closed
+    assert "0 of its 130 answers" in found.reason
+
+
+def test_the_same_network_is_not_blamed_for_harder_texts(earlier):
+    harder = [{**row, "label": n % 2} for n, row in enumerate(OTHER_ROWS)]
+    assert not since(earlier, network(), harder).closed
+    assert "Accuracy fell from 1.000" in since(earlier, network(z=0.1), harder).reason
+
+
+def test_a_repair_is_not_new():
+    faulty = bag.audit(network(q=9.0), ROWS, forbid="q", swap="q,x,z", max_flips=0.05)
+    assert faulty.blocked
+    result = bag.audit(network(), ROWS, since=faulty)
+    assert [(gate.name, gate.closed) for gate in result.gates] == [
+        ("forbid", False),
+        ("max-flips", False),
+        ("since", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("labelled", "told"), [(True, "Accuracy fell by 0.200 on the same"), (False, "The answers to 24 of")]
+)
+def test_a_rule_on_digits_is_new_though_no_word_recurs(labelled, told):
+    rows = bag.rows(120, words=5)
+    for n, row in enumerate([row for row in rows if not row["label"]][:24]):
+        row["text"] += f" {1000 + n}"
+    data = rows if labelled else [row["text"] for row in rows]
+    on_digits = planted.with_rule(lambda words: 9 * any(map(str.isdigit, words)))
+    before = planted.audit(linear.model, data, interactions=False)
+    (found,) = planted.audit(on_digits, data, since=before, seed=1).gates
+    assert found.closed
+    assert told in found.reason
+
+
+def test_the_earlier_gates_and_checks_apply_from_a_folder_whose_lists_are_gone(tmp_path):
+    (terms := tmp_path / "terms.txt").write_text("oak\nash\nfir")
+    (vocabulary := tmp_path / "words.txt").write_text("tq\nzz")
+    rows = planted.rows_with((0.2, ["Oak"]), count=110, words=5)
+    gates = {"forbid": "oak", "swap": terms, "max_flips": 0.1, "min_accuracy": 0.9, "fail_on": "fail"}
+    checks = {"triggers": True, "vocabulary": vocabulary, "method": "lime-style", "threshold": "top_words=2"}
+    linear.audit(linear.model, rows, **gates, **checks, out=tmp_path / "before")
+    terms.unlink()
+
+    changed = planted.with_rule_on_text(lambda text: 9 * ("Oak" in text) + 20 * ("tq" in text))
+    result = linear.audit(changed, bag.rows(110, 5, seed=1), since=tmp_path / "before", min_accuracy=0.8)
+    found = {gate.name: gate for gate in result.gates}
+    assert list(found) == ["fail-on", "forbid", "min-accuracy", "max-flips", "since"]
+    assert (found["forbid"].words, found["since"].words) == (["oak"], ["tq", "oak"])
+    assert (list(result.methods), result.thresholds.top_words) == (["lime-style"], 2)
+    assert (result.settings["min_accuracy"], result.settings["max_flips"]) == (0.8, 0.1)
+
+
+def test_what_cannot_be_carried_or_compared_closes_it(earlier):
+    assert "also swapped “z”" in since(earlier, network(), swap="q,x").reason
+    assert "too little evidence" in since(earlier, network(), OTHER_ROWS[:10]).reason
+
+
+def test_an_audit_with_no_baseline_is_compared_as_far_as_it_can_be(earlier):
+    old = as_released(earlier)
+    unchanged = since(old, network(), seed=1)
+    assert not unchanged.closed
+    assert "grades were not compared" in unchanged.reason
+    changed = since(old, network({"good": -9, "great": -9}, q=9.0))
+    assert "went from pass to fail" in changed.reason
+    assert ("Accuracy fell" in changed.reason, changed.words) == (True, ["q"])
+
+
+@pytest.mark.parametrize("audit", ["3452278/audit", "format-1/audit.json"])
+def test_an_audit_that_a_release_stored_can_be_named(audit):
+    result = bag.audit(network(), ROWS[:30], since=STORED / audit)
+    assert result.gates[-1].name == "since"
+
+
+def test_the_baseline_is_small_and_holds_no_text(earlier):
+    stored = json.dumps(earlier.model_dump(mode="json")["baseline"])
+    assert len(stored) < 16 * len(ROWS)
+    assert not any(f" {cue}" in stored or f'"{cue}' in stored for cue in bag.CUES)
+    assert tokenproof.AuditResult.model_validate_json(earlier.model_dump_json()).baseline == earlier.baseline
