@@ -115,7 +115,9 @@ def test_a_perturbations_rows_and_substitutions_open():
 def test_a_small_network_gives_its_stored_explanation(network):
     folder = FORMAT_1 / "small-networks"
     stored = json.loads((folder / "explanations.json").read_text())[network]
-    (row,) = tokenproof.explain(folder / network, text=stored["text"], method=stored["method"])
+    (row,) = tokenproof.explain(
+        folder / network, text=stored["text"], method=stored["method"], log_odds=False
+    )
     assert row.output == pytest.approx(stored["output"], abs=1e-5)
     assert [f.score for f in row.features] == pytest.approx(
         [f["score"] for f in stored["features"]], abs=1e-5
@@ -137,13 +139,19 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         tokenproof.load_result(tmp_path)
 
 
+def under_the_logit(folder):
+    study = folder / "study.toml"
+    study.write_text(study.read_text().replace("[shared]", "[shared]\nlog_odds = false"))
+    return study
+
+
 def test_a_study_folder_opens_and_only_cells_of_the_old_protocol_are_left_to_run(tmp_path, monkeypatch):
     shutil.copytree(FORMAT_1 / "study", tmp_path, dirs_exist_ok=True)
-    stored = json.loads((tmp_path / "out" / "result.json").read_text())
+    stored, study = json.loads((tmp_path / "out" / "result.json").read_text()), under_the_logit(tmp_path)
 
     monkeypatch.delattr("tokenproof._models.network.Network.logits")
-    again = tokenproof.study(tmp_path / "study.toml", out=tmp_path / "out", only=["recipe=default"])
-    others = tokenproof.study(tmp_path / "study.toml", out=tmp_path / "out", dry_run=True).cells
+    again = tokenproof.study(study, out=tmp_path / "out", only=["recipe=default"])
+    others = tokenproof.study(study, out=tmp_path / "out", dry_run=True).cells
     default, paper, *rest = ((cell["name"], "done", cell["figures"]) for cell in stored["cells"])
     assert [(cell.name, cell.status, cell.figures) for cell in (*again.cells, *others[2:])] == [
         default,
@@ -154,3 +162,30 @@ def test_a_study_folder_opens_and_only_cells_of_the_old_protocol_are_left_to_run
     assert (others[1].status, others[1].figures) == ("planned", {})
     assert others[1].reference != stored["cells"][1]["reference"]
     assert stored_outcome(tmp_path / "out" / "cells" / paper[0]).figures == paper[2]
+
+
+def test_a_stored_cell_counts_only_for_the_output_that_it_explained(tmp_path):
+    shutil.copytree(LATER, tmp_path, dirs_exist_ok=True)
+    logit, paper, log_odds, reworded, statistics = (
+        cell.figures for cell in tokenproof.load_result(LATER / "study").cells
+    )
+
+    def figures(study):
+        return [cell.figures for cell in tokenproof.study(study, out=tmp_path / "study", dry_run=True).cells]
+
+    assert logit != log_odds
+    assert figures(tmp_path / "study.toml") == [log_odds, paper, {}, statistics]
+    assert figures(under_the_logit(tmp_path)) == [logit, paper, log_odds, reworded, statistics]
+
+
+@pytest.mark.filterwarnings("error:The model no longer")
+@pytest.mark.parametrize("log_odds", [True, False])
+def test_stored_measurements_give_no_scores_of_another_output_or_sampler(log_odds):
+    options = {"limit": 2, "method": "lrp,shapley", "attack_rows": 0, "log_odds": log_odds}
+    fresh = tokenproof.audit(LATER / "model", LATER / "eval.csv", **options)._record.entries
+    again = tokenproof.audit(LATER / "model", LATER / "eval.csv", reuse=LATER / "measured", **options)
+    for key, values in fresh.items():
+        assert again._record.entries[key] == pytest.approx(values, abs=1e-4)
+    stored = {line["asked"] for line in lines_of(LATER / "measured" / "measurements.jsonl")[1:]}
+    shared = {asked for _, asked in fresh if asked in stored and asked.startswith("scores")}
+    assert shared == (set() if log_odds else {"scores lrp logit"})

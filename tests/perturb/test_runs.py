@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support.rewording import SYNONYMS
+from support import linear, planted, sentiment
+from support.rewording import SYNONYMS, perturb
 
 import tokenproof
 from tokenproof._perturb.attack import Attack
@@ -30,12 +31,12 @@ def windows(monkeypatch):
 
     seen, real = Windows(), Attack.run
 
-    def run(self, reader, originals, advance):
+    def run(self, reader, originals, *advance):
         if len(seen) == seen.stop_at:
             seen.stop_at = None
             raise KeyboardInterrupt
         seen.append(len(originals))
-        return real(self, reader, originals, advance)
+        return real(self, reader, originals, *advance)
 
     monkeypatch.setattr(Attack, "run", run)
     return seen
@@ -98,6 +99,10 @@ def test_an_interrupted_run_resumes_to_the_same_rows(run, windows, lost_bytes, r
     assert files("out")["examples.jsonl"] == files("whole")["examples.jsonl"]
 
 
+def edit(name, old, new):
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+
 def retrain():
     model, _ = tokenproof.load_model("ref/model")
     model.classifier.bias.data += 0.1
@@ -112,6 +117,9 @@ def retrain():
         ("--limit 25", None, "the rows"),
         ("", lambda: Path("table.json").write_text('{"film": ["plot"]}'), "--synonyms"),
         ("", retrain, "the model"),
+        ("", lambda: edit("ref/model/config.json", '"gelu"', '"relu"'), "the model"),
+        ("", lambda: edit("ref/model/tokenizer.json", '"good"', '"goody"'), "the tokenizer"),
+        ("--no-log-odds", None, "--log-odds"),
     ],
 )
 def test_another_runs_rows_are_neither_mixed_in_nor_lost(run, windows, flags, change, named):
@@ -125,6 +133,46 @@ def test_another_runs_rows_are_neither_mixed_in_nor_lost(run, windows, flags, ch
     assert f"unfinished run that differs in {named}." in refused.stderr
     assert run(f"{PERTURB} {flags} --overwrite").exit_code == 0
     assert windows[:2] == [4, 4]
+
+
+def stopped_and_changed(windows, model, change, **options):
+    """The rows of a run that is stopped, changed and repeated, and those of a fresh one."""
+    texts = [row["text"] for row in sentiment.rows(18, seed=2)]
+    texts[9] += " q"
+    windows.stop_at = 2
+    with pytest.raises(KeyboardInterrupt):
+        perturb(model, texts, out="out", **options)
+    change()
+    with pytest.warns(tokenproof.TokenproofWarning, match="no longer answers as it did"):
+        again = perturb(model, texts, out="out", **options)
+    return again.examples, perturb(model, texts, **options).examples
+
+
+@pytest.mark.filterwarnings("ignore:Going on from")
+def test_the_rows_of_a_function_that_changed_on_one_word_are_not_kept(run, windows):
+    weights = {"q": 0}
+    model = planted.with_rule(lambda words: weights["q"] * ("q" in words))
+    again, fresh = stopped_and_changed(windows, model, lambda: weights.update(q=1), classes=linear.CLASSES)
+    assert again == fresh
+
+
+def test_the_rows_of_a_network_that_got_a_hook_are_not_kept(run, windows):
+    model, tokenizer = tokenproof.load_model("ref/model")
+    rare = tokenizer.convert_tokens_to_ids("q")
+
+    def add_hook():
+        model.get_input_embeddings().register_forward_hook(lambda _, ids, e: e * (ids[0] != rare)[..., None])
+
+    again, fresh = stopped_and_changed(windows, (model, tokenizer), add_hook)
+    assert again == fresh
+
+
+def test_the_rows_of_a_source_of_synonyms_that_changed_are_not_kept(run, windows):
+    table = dict(SYNONYMS)
+    again, fresh = stopped_and_changed(
+        windows, "ref/model", table.clear, synonyms=lambda words: [table.get(w.text, []) for w in words]
+    )
+    assert again == fresh
 
 
 def test_finished_results_and_inputs_are_safe(run):

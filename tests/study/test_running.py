@@ -96,7 +96,7 @@ def test_cells_share_a_reference_and_a_change_reruns_only_what_it_touches(home, 
     assert calls == ["train", "manipulate", "manipulate"]
 
 
-def test_a_references_explanations_are_computed_once(home, monkeypatch):
+def test_cells_share_their_references_explanations(home, monkeypatch):
     explained, attribute = [], scoring.attribute
 
     def noting(network, batch, methods, *rest):
@@ -107,8 +107,9 @@ def test_a_references_explanations_are_computed_once(home, monkeypatch):
         return attribute(network, batch, methods, *rest)
 
     monkeypatch.setattr(scoring, "attribute", noting)
-    study(home)
-    assert len(explained) == len(set(explained)) > 0
+    study(home, HEAD + GRID + "batch_size = 4")
+    repeats = len(explained) - len(set(explained))  # to see that they still hold
+    assert 0 < repeats < len(set(explained)) / 2
 
 
 @pytest.mark.parametrize("step", ["manipulate", "measures.for_the_paper"])
@@ -142,9 +143,9 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(home):
 
 
 @pytest.mark.parametrize(
-    ("words", "flag", "status"), [("zebra", "", 0), ("zebra", "--strict", 1), ("good", "--strict", 0)]
+    ("words", "flag", "status"), [("zebra", "", 1), ("zebra", "--no-strict", 0), ("good", "", 0)]
 )
-def test_a_failed_cell_sets_the_exit_status_only_under_strict(run, words, flag, status):
+def test_a_failed_cell_sets_the_exit_status(run, words, flag, status):
     grid = f'[[grid]]\ngoal = "hide"\nwords = "{words}"\nmodel = "ref/model"\ntrain = false\nepochs = 0.1\n'
     Path("study.toml").write_text(HEAD + grid + "occlusion_budget = 1\n")
     assert run(f"study study.toml --out out {flag}").exit_code == status

@@ -94,6 +94,22 @@ def test_another_run_replaces_a_checkpoint_only_when_asked(workshop, tmp_path, s
     assert steps == list(range(8))
 
 
+def test_overwriting_starts_afresh_even_from_a_checkpoint_of_the_same_run(workshop, tmp_path, steps):
+    stopped(steps, 2, "train", workshop, tmp_path)
+    call("train", workshop, tmp_path, overwrite=True)
+    assert steps == list(range(8))
+
+
+@pytest.mark.parametrize("change", ["config", "hook"])
+def test_a_checkpoint_does_not_serve_another_model_with_the_same_weights(workshop, tmp_path, steps, change):
+    stopped(steps, 2, "train", workshop, tmp_path, sentiment.untrained())
+    model, tokenizer = sentiment.untrained(**{"hidden_dropout_prob": 0.3} if change == "config" else {})
+    if change == "hook":
+        model.classifier.register_forward_hook(lambda *call: call[-1] + 1)
+    with pytest.raises(tokenproof.InputError, match=r"differs in the (answers of the )?model"):
+        call("train", workshop, tmp_path, (model, tokenizer))
+
+
 def test_a_full_disk_keeps_the_last_whole_checkpoint(workshop, tmp_path, steps, monkeypatch):
     def full(*_):
         raise RuntimeError("unexpected pos 704 vs 598")

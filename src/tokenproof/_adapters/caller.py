@@ -11,7 +11,8 @@ from torch import Tensor
 from tokenproof._adapters.probabilities import Scale, as_table
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError, first_line, warn
-from tokenproof._models.head import Head
+from tokenproof._identity import SpotCheck, StaleError, words_in
+from tokenproof._models.head import REGRESSION, Head
 from tokenproof._progress import Advance, unheard
 
 Function = Callable[[list[Any]], Any]
@@ -23,6 +24,7 @@ FIRST_ROWS = 16
 
 _ASKED_AGAIN = 4
 _NOTICEABLE_CHANGE, _FATAL_CHANGE = 1e-3, 0.02  # of a probability
+_STALE_LOG_ODDS, _STALE_NOISES, _LAST_DIGIT = 0.01, 10, 1e-6  # a stored answer may be off by their sum
 
 
 @dataclass
@@ -33,8 +35,16 @@ class AnswerCache:
     keep: Callable[[ByText], None] | None = None
     """Told of new answers as they come."""
     earlier: ByText = field(default_factory=dict)
-    """Those of a run that was stopped. They are used only if the function still gives the first ones."""
+    """Those of a run that was stopped. Each is moved to `answers` when it is needed, or asked again."""
     where: str = "memory"
+
+    @property
+    def known(self) -> ByText:
+        return self.earlier | self.answers
+
+    def withdraw(self) -> None:
+        self.answers.clear()
+        self.earlier.clear()
 
 
 class Caller:
@@ -53,7 +63,8 @@ class Caller:
         self.name, self.most_calls, self.calls = name, most_calls, 0
         """A call is one text, whatever batch it goes in."""
         self._function, self._memory, self._batch_size = function, memory, batch_size or TEXTS_PER_CALL
-        self._has_warned = False
+        self._has_warned, self._noise = False, 0.0
+        self._spot_check, self._checks_left = SpotCheck(), most_calls // 2  # or it might never get further
         distinct = list({_digest(row): row for row in first_rows}.values())
         first = distinct[: min(self._batch_size, _ASKED_AGAIN if memory.earlier else FIRST_ROWS, most_calls)]
         table = self._call(first)
@@ -70,11 +81,16 @@ class Caller:
 
     def table(self, rows: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
         keys, answers = list(map(_digest, rows)), self._memory.answers
-        new = list({key: row for key, row in zip(keys, rows, strict=True) if key not in answers}.values())
+        wanted = {key: row for key, row in zip(keys, rows, strict=True) if key not in answers}
+        for key, row in wanted.items():
+            if key in self._memory.earlier and not self._asks_again(row):
+                answers[key] = self._memory.earlier.pop(key)
+        new = [row for key, row in wanted.items() if key not in answers]
         for start in range(0, len(new), self._batch_size):
             batch = new[start : start + self._batch_size]
             table = self._call(batch)
             self._check(batch, table)
+            self._confirm(batch, table)
             self._remember(batch, table)
             advance(len(batch) / len(new))
         if not new:
@@ -97,9 +113,10 @@ class Caller:
         again = self._call(rows)
         self._check(rows, again)
         change = _change(again, self.table(rows))
+        self._noise = max(self._noise, change)
         said = f"{self.name} gave answers to the same text that differ by {change:.2g} between calls"
         if change > _FATAL_CHANGE:
-            self._memory.answers.clear()
+            self._memory.withdraw()
             raise InputError(
                 f"{said}, so the effect of an edit cannot be told from its noise. Turn off dropout and "
                 "sampling, and see that a text's answer does not depend on its batch."
@@ -132,27 +149,44 @@ class Caller:
             self._memory.keep(new)
 
     def _resume(self, rows: Sequence[Example], table: np.ndarray) -> None:
-        """A function has no weights to compare, so it is known by its answers."""
+        """The first rows tell another function or file at once. Smaller changes are left to `_confirm`."""
         memory = self._memory
         if not memory.earlier:
             return
         earlier = [memory.earlier.get(_digest(row), []) for row in rows]
-        if {*map(len, earlier)} == {table.shape[1]} and _change(
-            np.array(earlier), table
-        ) <= _NOTICEABLE_CHANGE:
-            memory.answers.update(
-                (key, row) for key, row in memory.earlier.items() if len(row) == table.shape[1]
-            )
+        is_alike = {*map(len, earlier)} == {table.shape[1]}
+        if is_alike and _change(np.array(earlier), table) <= _NOTICEABLE_CHANGE:
+            memory.earlier = {key: row for key, row in memory.earlier.items() if len(row) == table.shape[1]}
             warn(
                 f"Going on from the {len(memory.earlier):,} answers that a stopped run left in "
                 f"{memory.where}."
             )
         else:
+            memory.earlier = {}
             warn(f"The answers that a stopped run left in {memory.where} are of other rows or another model.")
 
+    def _asks_again(self, row: Example) -> bool:
+        """The first texts that are made from a row include the row itself, on which accuracy rests."""
+        is_picked = self._spot_check.picks([row.row, *words_in(row.content)] if self._checks_left > 0 else [])
+        self._checks_left -= is_picked
+        return is_picked
+
+    def _confirm(self, rows: Sequence[Example], table: np.ndarray) -> None:
+        """On the scale of log-odds, where a change in a sure answer is as large as any other."""
+        for row, now in zip(rows, table, strict=True):
+            if (earlier := self._memory.earlier.get(_digest(row))) is None:
+                continue
+            slope = np.maximum(np.abs(now), 1) if self.scale.head.kind == REGRESSION else now * (1 - now)
+            slack = _STALE_LOG_ODDS * np.abs(slope) + _STALE_NOISES * self._noise + _LAST_DIGIT
+            if (np.abs(now - earlier) > slack).any():
+                self._memory.withdraw()
+                raise StaleError
+
     def _how_to_resume(self) -> str:
-        kept = len(self._memory.answers)
-        return f"Its {kept:,} answers are kept in {self._memory.where}: run again to go on." if kept else ""
+        kept, where = len(self._memory.known), self._memory.where
+        if not kept:
+            return ""
+        return f"Its {kept:,} answers are kept in {where}: to go on, run again without --overwrite."
 
 
 def _digest(row: Example) -> str:

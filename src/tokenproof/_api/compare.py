@@ -1,11 +1,11 @@
 """`compare`: what changed between two models, for given targets."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from tokenproof._api.identity import digest_of, identity_of_model
 from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
@@ -52,6 +52,8 @@ def compare(
         aims = aims.model_copy(update={"log_odds": settings.log_odds})
         examples = read_for_goal(data, aims.goal, settings)
         classifiers = [_opened(source, tokenizer, settings, run.out) for source in (reference, model)]
+        if run.out and overwrite:
+            shutil.rmtree(run.out / PASSES, ignore_errors=True)
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
         if isinstance(targets, list | tuple):
             aims = aims.model_copy(update={"method": default_method(after.classifier.network)})
@@ -72,4 +74,4 @@ def _opened(source: ModelSource, tokenizer: Any, settings: CompareSettings, out:
     classifier = open_to_measure(source, tokenizer, settings)
     if out is None or name_of(source) is None:
         return classifier
-    return classifier.delegating(PassCache(out / PASSES / digest_of(identity_of_model(classifier))[:16]))
+    return classifier.delegating(PassCache(out / PASSES))

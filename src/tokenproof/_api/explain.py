@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,7 +12,7 @@ from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.explanations import explanations_of
 from tokenproof._api.keywords import ExplainKeywords
 from tokenproof._api.models import on_workers, opened
-from tokenproof._api.signatures import takes
+from tokenproof._api.signatures import afresh_if_stale, takes
 from tokenproof._data.chats import is_chat
 from tokenproof._data.columns import wanted_by_explain
 from tokenproof._data.examples import read_examples
@@ -21,6 +22,7 @@ from tokenproof._probing.methods import require_known
 from tokenproof._report.progress import progress_display
 from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
 from tokenproof._results.output import claimed_file
+from tokenproof._results.stored import WINDOWS
 from tokenproof._results.tables import CSV_ENCODING, CsvTable
 from tokenproof._settings import ExplainSettings
 
@@ -45,7 +47,7 @@ def explain(
     `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """
     file = None if out is None else Path(out).expanduser()
-    rows = stream(
+    rows = _explained(
         model,
         data,
         text=text,
@@ -60,6 +62,20 @@ def explain(
 
 
 def stream(
+    model: AnyModel, data: DataSource | None, *, out: Path | None, **how: Any
+) -> Iterator[Explanation]:
+    """For the shell: the explanations as they are computed or, if they go to `out`, none."""
+
+    def write(**how: Any) -> None:
+        deque(_explained(model, data, out=out, **how), maxlen=0)
+
+    if out is None:
+        yield from _explained(model, data, out=None, **how)
+    else:
+        afresh_if_stale(write, **how)
+
+
+def _explained(
     model: AnyModel,
     data: DataSource | None,
     *,
@@ -82,11 +98,11 @@ def stream(
         examples = read_examples(source, settings, wanted_by_explain(settings), announced=text is None)
         sample = examples.sample(settings.limit, settings.seed)
         with (
-            opened(
-                model, tokenizer, settings=settings, rows=sample, data=examples.source, out=out
-            ) as explained,
+            opened(model, tokenizer, settings, sample, examples.source, out, overwrite) as explained,
             on_workers(explained, settings, settings.device) as shared,
         ):
+            if staging and overwrite:
+                staging.with_name(WINDOWS).unlink(missing_ok=True)
             rows = explanations_of(shared, examples, settings, journal_folder=staging and staging.parent)
             yield from _written(rows, staging, out.suffix.lower()) if staging and out else rows
 

@@ -26,9 +26,10 @@ def opened(
     rows: Sequence[Example],
     data: str,
     out: Path | None,
+    overwrite: bool = False,
 ) -> Iterator[TextModel]:
     """`data` names where the rows come from."""
-    with remembering(source, out) as memory:
+    with remembering(source, out, overwrite) as memory:
         model = open_model(source, tokenizer, settings, rows, memory)
         if isinstance(model, Classifier):
             model.warn_of_typed_markers(rows, data)

@@ -9,7 +9,7 @@ from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.keywords import PerturbKeywords
 from tokenproof._api.models import on_workers, open_second, opened
-from tokenproof._api.perturb_identity import identity_of
+from tokenproof._api.perturb_identity import confirm_scores, confirm_search, identity_of
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._data.examples import Example, read_examples
@@ -62,12 +62,7 @@ def perturb(
         examples = read_examples(data, settings)
         sample = examples.sample(settings.limit, settings.seed)
         with opened(
-            model,
-            tokenizer,
-            settings=settings.for_measuring(),
-            rows=sample,
-            data=examples.source,
-            out=run.out,
+            model, tokenizer, settings.for_measuring(), sample, examples.source, run.out, overwrite
         ) as attacked:
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = _reader(attacked, str(settings.method), settings)
@@ -79,7 +74,8 @@ def perturb(
             measurer = Measurer(reader, _transfers(reader, other, settings), _judges(toolkit), settings)
             identity = identity_of(measurer, sample, parts["synonyms"]) if run.out else Identity({})
             journal = Journal(run.out, identity, start_afresh=overwrite)
-            _reword(sample, attack, measurer, journal)
+            is_own = any(map(callable, (parts["synonyms"], parts["search"], *parts["constraints"])))
+            _reword(sample, attack, measurer, journal, has_own_code=is_own)
 
         attacked.warn_of_truncation(sum(row.truncated for row in journal.rows), len(sample), examples.source)
         figures = summarize(journal.rows, settings)
@@ -90,8 +86,10 @@ def perturb(
         )
 
 
-def _reword(sample: Sequence[Example], attack: Attack, measurer: Measurer, journal: Journal) -> None:
-    """The rows that the journal does not have yet."""
+def _reword(
+    sample: Sequence[Example], attack: Attack, measurer: Measurer, journal: Journal, *, has_own_code: bool
+) -> None:
+    """Confirm the rows that the journal has, and add the rest."""
     settings, model, resumed = measurer.settings, measurer.reader.model, len(journal.rows)
     work = _size(sample[resumed:])
     if caller := caller_of(model):
@@ -102,6 +100,10 @@ def _reword(sample: Sequence[Example], attack: Attack, measurer: Measurer, journ
     ):
         reader = replace(measurer.reader, model=shared)
         for start, end in _windows(sample):
+            if stored := journal.rows[start:end]:
+                confirm_scores(stored, sample[start : start + len(stored)], measurer)
+                if has_own_code and start == 0:
+                    confirm_search(stored, measurer.rows(attack.run(reader, reader.open(sample[:end]))))
             if end > resumed:
                 share = part_of(advance, _size(sample[max(start, resumed) : end]) / work)
                 rows = measurer.rows(attack.run(reader, reader.open(sample[start:end]), share))

@@ -1,44 +1,72 @@
-"""What the rows of a perturbation depend on."""
+"""When the rows that a stopped `perturb` left are those of this run."""
 
-import hashlib
-import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from tokenproof._adapters.black_box import TextModel
-from tokenproof._adapters.caller import FIRST_ROWS
-from tokenproof._api.identity import IGNORED_OPTIONS, digest_of
+from tokenproof._api.identity import IGNORED_OPTIONS
 from tokenproof._data.examples import Example
-from tokenproof._identity import Identity
-from tokenproof._models.classifier import Classifier
+from tokenproof._identity import Identity, StaleError, agree, digest_of
+from tokenproof._models.content import content_of
+from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import Measurer
-from tokenproof._perturb.synonyms import SOURCES
-from tokenproof._progress import unheard
+from tokenproof._perturb.reader import Query, Reader, Reading
+from tokenproof._perturb.rewording import Rewording
+from tokenproof._probing.fingerprint import fingerprint
+from tokenproof._statistics.correlation import pcc
+from tokenproof._study.inputs import read_by_perturb
 
 
 def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> Identity:
+    settings = measurer.settings
     inputs = {
+        **fingerprint(measurer.reader.model).facts,
         "the rows": digest_of([(example.row, example.content) for example in sample]),
-        "the model": _model_digest(measurer.reader.model, sample),
-        "the transfer model": [_model_digest(reader.model, sample) for reader in measurer.transfers.values()],
-        "--synonyms": _synonyms_digest(synonyms, measurer.settings.synonyms),
-        "--judges": list(measurer.judges),
+        "the transfer model": [
+            fingerprint(reader.model).facts
+            for reader in measurer.transfers.values()
+            if reader.model is not measurer.reader.model
+        ],
     }
-    return Identity.of(inputs, measurer.settings.model_dump(exclude=IGNORED_OPTIONS))
+    options = settings.model_dump(exclude=IGNORED_OPTIONS) | {
+        "judges": list(measurer.judges),
+        "synonyms": digest_of(dict(synonyms)) if isinstance(synonyms, Mapping) else settings.synonyms,
+    }
+    named = read_by_perturb(settings.updated(judges=list(measurer.judges) or ["none"]))
+    return Identity.of(inputs, options | {option: content_of(name) for option, name in named.items()})
 
 
-def _model_digest(model: TextModel, sample: Sequence[Example]) -> object:
-    """With no weights to go by, a model is known by its answers to the first rows."""
-    if isinstance(model, Classifier):
-        return model.network.digest()
-    logits = model.logits(sample[:FIRST_ROWS], unheard)
-    return digest_of([model.name, model.head.labels, (logits.double().round(decimals=1) + 0).tolist()])
+def confirm_scores(stored: Sequence[PerturbedRow], examples: Sequence[Example], measurer: Measurer) -> None:
+    """Read each text and its rewording again, which costs little beside the search for it."""
+    originals = measurer.reader.open(examples)
+    finals = list(map(_reworded, originals, stored))
+    for row, readings in zip(stored, _read(measurer.reader, originals, finals), strict=True):
+        earlier = [word.before for word in row.words], [word.after for word in row.words]
+        if measurer.reader.prediction(readings[0]) != row.prediction or not agree(
+            [reading.scores for reading in readings], earlier, measurer.reader.model.precision
+        ):
+            raise StaleError
+    for name, reader in measurer.transfers.items():
+        for row, (before, after) in zip(stored, _read(reader, originals, finals), strict=True):
+            now = pcc(before.scores, after.scores) if after.keeps_prediction else None
+            if not agree([now], [row.transfer[name].figures["pcc"]], reader.model.precision, least_size=1):
+                raise StaleError
 
 
-def _synonyms_digest(synonyms: Any, name: str) -> str:
-    if isinstance(synonyms, Mapping):
-        return digest_of(dict(synonyms))
-    if callable(synonyms) or name in SOURCES:
-        return name
-    with open(os.path.expanduser(name), "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def confirm_search(stored: Sequence[PerturbedRow], again: Sequence[PerturbedRow]) -> None:
+    """A search, a constraint or a source of synonyms that is the user's code is known only by its results."""
+    if any(row.edits != now.edits for row, now in zip(stored, again, strict=False)):
+        raise StaleError
+
+
+def _reworded(original: Rewording, row: PerturbedRow) -> Rewording:
+    new = {(edit.segment, edit.start): edit.new for edit in row.edits}
+    places = enumerate((word.segment, word.start) for word in original.words)
+    return replace(original, swaps={index: new[place] for index, place in places if place in new})
+
+
+def _read(
+    reader: Reader, originals: Sequence[Rewording], finals: Sequence[Rewording]
+) -> list[tuple[Reading, Reading]]:
+    before = reader.read(list(map(Query, originals)))
+    return list(zip(before, reader.read(list(map(Query, finals, before))), strict=True))

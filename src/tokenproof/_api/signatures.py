@@ -1,14 +1,31 @@
-"""What every public call shares: its settings in its signature, and messages that name its keywords."""
+"""What every public call shares: settings in its signature, messages in its keywords, and starting over."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from tokenproof._errors import called_from
+from tokenproof._errors import called_from, warn
+from tokenproof._identity import StaleError
 from tokenproof._settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+
+
+def afresh_if_stale(function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    """Make a call that takes `overwrite`. If its stored work proves stale, make it again without any."""
+
+    def lasting(value: Any) -> Any:
+        return list(value) if isinstance(value, Iterator) else value
+
+    given, named = list(map(lasting, arguments)), {name: lasting(value) for name, value in keywords.items()}
+    with suppress(StaleError):
+        return function(*given, **named)
+    warn("The model no longer answers as it did, so nothing stored is used, and the run starts again.")
+    named.pop("reuse", None)
+    return function(*given, **named | {"overwrite": True})
 
 
 def takes(settings: type[Settings]) -> Callable[[F], F]:
@@ -18,7 +35,8 @@ def takes(settings: type[Settings]) -> Callable[[F], F]:
         @wraps(function)
         def call(*arguments: Any, quiet: bool = False, **keywords: Any) -> Any:
             with called_from("python"):
-                return function(*arguments, **(keywords | {"progress": False} if quiet else keywords))
+                keywords |= {"progress": False} if quiet else {}
+                return afresh_if_stale(function, *arguments, **keywords)
 
         signature, fields = inspect.signature(function), settings.model_fields
         named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]

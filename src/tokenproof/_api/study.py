@@ -1,6 +1,7 @@
 """`study`: a grid of runs, with each figure beside its published one."""
 
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,8 +20,9 @@ from tokenproof._results.study import CellOutcome, StudyCell
 from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import stored_outcome
 from tokenproof._study.cells import Cell
+from tokenproof._study.inputs import Inputs, set_aside
 from tokenproof._study.plan import Plan, plan
-from tokenproof._study.running import CellOutcomes, cells_left, run_cells
+from tokenproof._study.running import SHARED_PASSES, CellOutcomes, cells_left, run_cells
 from tokenproof._study.soundness import reasons_void
 
 _CALLS: dict[str, Callable[..., Any]] = {"train": train, "manipulate": manipulate, "perturb": perturb}
@@ -37,7 +39,7 @@ def study(
 ) -> StudyResult:
     """Run a packaged study by its name, or a .toml file.
 
-    Finished cells are never run again, so the same call resumes, and a change reruns what it touches.
+    The same call resumes, and a change reruns the cells that it touches. `overwrite` reruns them all.
     A cell that fails raises no error: it is counted in the result's `failed`.
     """
     settings, name = StudySettings.parse(options), os.fspath(study)
@@ -49,10 +51,20 @@ def study(
         claimed, overwrite or _holds_the_study(folder, name), progress, TABULATED, study=name
     ) as run:
         every = [*planned.references, *planned.cells]
+        inputs = Inputs(cell_folder, outputs=[folder, cell_folder])
+        unusable = {cell.name for cell in every} if overwrite else inputs.outdated(every)
         outcomes: CellOutcomes = {
-            c.name: stored for c in every if (stored := stored_outcome(cell_folder / c.name))
+            cell.name: stored
+            for cell in every
+            if cell.name not in unusable and (stored := stored_outcome(cell_folder / cell.name))
         }
         if not settings.dry_run and (left := cells_left(planned, outcomes)):
+            if overwrite:
+                shutil.rmtree(cell_folder / SHARED_PASSES, ignore_errors=True)
+            for cell_name in unusable:
+                set_aside(cell_folder / cell_name)
+            for cell in left:
+                inputs.record(cell)
             outcomes |= run_cells(left, _CALLS, planned.seconds, cell_folder, settings)
         result = _result(planned, outcomes, settings, run)
         if result.failed:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -10,25 +10,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._errors import warn
-from tokenproof._identity import Identity
-from tokenproof._probing.coalitions import FITS
+from tokenproof._identity import Identity, SpotCheck, StaleError, agree, words_in
+from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
 from tokenproof._probing.methods import explaining_work
 from tokenproof._probing.scoring import Scorer
-from tokenproof._probing.texts import PerWord
-from tokenproof._progress import Advance, part_of, stage, unheard
+from tokenproof._probing.texts import PerWord, Text
+from tokenproof._progress import Advance, part_of, stage
 
 Key = tuple[str, str]
 """A text's digest, and what was asked about it."""
 
 Entries = dict[Key, list[float]]
 
+SAMPLER = 2
+"""Raise it when shapley or lime-style come to draw other readings, so that stored scores are passed over."""
+
 _TOKENS_AT_ONCE = 6000  # what a stopped run can lose
-_SPOT_CHECKS = 2
-_INTACT = "intact"
+_INTACT, _SCORES = "intact", "scores"
 
 
 @dataclass
@@ -38,59 +39,68 @@ class Record:
     entries: Entries = field(default_factory=dict)
     keep: Callable[[Entries], None] | None = field(default=None, compare=False)
     """Told of new entries as they come."""
+    unconfirmed: set[Key] = field(default_factory=set, compare=False)
+    """The entries of earlier runs that this one has not needed yet. Some are asked for again when it does."""
+    _spot_check: SpotCheck = field(default_factory=SpotCheck, compare=False)
+
+    def take_over(self, earlier: "Record") -> None:
+        self.entries.update(earlier.entries)
+        self.unconfirmed.update(earlier.entries)
 
     def predicting(self, corpus: Corpus) -> Predict:
         return partial(self._predict, corpus, _digests(corpus))
 
     def word_scores(self, corpus: Corpus, methods: Sequence[str]) -> dict[str, PerWord]:
         """Each method's scores for the model's answers."""
-        rows = range(len(corpus.rows))
         digest, questions = _digests(corpus), {name: _scores_question(name, corpus) for name in methods}
-        missing = [
-            name for name in methods if any((digest(i), questions[name]) not in self.entries for i in rows)
-        ]
-        left = [i for i in rows if any((digest(i), questions[name]) not in self.entries for name in missing)]
-        left.sort(key=lambda i: -corpus.texts[i].tokens)
-        tokens = np.array([corpus.texts[i].tokens for i in left], dtype=int)
-        with stage("Explaining", explaining_work(tokens.tolist(), missing, corpus.options)) as advance:
-            for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
-                chosen = [left[n] for n in chunk]
-                progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
-                self._add(_scored(corpus, chosen, missing, digest, progress))
-        return {name: [np.array(self.entries[digest(i), questions[name]]) for i in rows] for name in methods}
+        rows_lacking: dict[tuple[str, ...], list[int]] = {}
+        for i in sorted(range(len(corpus.rows)), key=lambda i: -corpus.texts[i].tokens):
+            if lacking := tuple(
+                name
+                for name in methods
+                if self._must_ask((digest(i), questions[name]), _scores_marks(name, corpus.texts[i]))
+            ):
+                rows_lacking.setdefault(lacking, []).append(i)
+        for lacking, rows in rows_lacking.items():
+            tokens = np.array([corpus.texts[i].tokens for i in rows])
+            with stage("Explaining", explaining_work(tokens.tolist(), lacking, corpus.options)) as advance:
+                for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
+                    progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
+                    self._add(_scored(corpus, [rows[n] for n in chunk], lacking, digest, progress), corpus)
+        return {
+            name: [np.array(self.entries[digest(i), questions[name]]) for i in range(len(corpus.rows))]
+            for name in methods
+        }
 
     def verify(self, corpus: Corpus, methods: Sequence[str]) -> None:
-        """Ask a few questions again. A model's code or hooks can change while its weights do not."""
-        digest, rows = _digests(corpus), range(len(corpus.rows))
-        known = [i for i in rows if (digest(i), _INTACT) in self.entries]
-        if not (known := known[:_SPOT_CHECKS]):
-            return
-        scored = [
-            m for m in methods if any((digest(i), _scores_question(m, corpus)) in self.entries for i in known)
-        ]
-        again = _scored(corpus, known, scored, digest, unheard)
-        tolerance = 0.1 if "16" in corpus.model.precision else 1e-3
-        for key in again.keys() & self.entries.keys():
-            now, earlier = np.array(again[key]), np.array(self.entries[key])
-            if (
-                now.shape != earlier.shape
-                or np.abs(now - earlier).max() > tolerance * np.abs(now).max() + 1e-6
-            ):
-                warn("The model no longer answers as it did, so the earlier measurements are not used.")
-                self.entries = {}
-                return
+        pass
 
     def _predict(
         self, corpus: Corpus, digest: Callable[[int], str], probes: Sequence[Probe], advance: Advance
     ) -> Tensor:
         keys = [(digest(probe.text), _probe_question(probe)) for probe in probes]
-        if new := [probe for probe, key in zip(probes, keys, strict=True) if key not in self.entries]:
-            self._add(_predicted(corpus, new, digest, advance))
+        # So every unedited text is asked for again, and some texts with each kind of edit and each new word.
+        if new := [
+            probe
+            for key, probe in dict(zip(keys, probes, strict=True)).items()
+            if self._must_ask(key, [probe.operation, *probe.new] if probe.words else [key])
+        ]:
+            self._add(_predicted(corpus, new, digest, advance), corpus)
         else:
             advance(1)
         return torch.tensor([self.entries[key] for key in keys], dtype=torch.float64)
 
-    def _add(self, entries: Entries) -> None:
+    def _must_ask(self, key: Key, marks: Iterable[Hashable]) -> bool:
+        if key in self.unconfirmed and not self._spot_check.picks(marks):
+            self.unconfirmed.remove(key)
+        return key in self.unconfirmed or key not in self.entries
+
+    def _add(self, entries: Entries, corpus: Corpus) -> None:
+        for key in self.unconfirmed.intersection(entries):
+            least_size = 0 if key[1].startswith(_SCORES) else 1
+            if not agree(entries[key], self.entries[key], corpus.model.precision, least_size):
+                raise StaleError
+            self.unconfirmed.remove(key)
         new = {key: values for key, values in entries.items() if key not in self.entries}
         self.entries.update(new)
         if self.keep:
@@ -137,9 +147,16 @@ def _probe_question(probe: Probe) -> str:
     )
 
 
+def _scores_marks(method: str, text: Text) -> Iterator[Hashable]:
+    """A hook can change one word's scores alone. Under a method of many passes, looking costs too much."""
+    yield method
+    if method not in (*FITS, "ig"):
+        yield from ((method, word) for word in words_in(text.example.content))
+
+
 def _scores_question(method: str, corpus: Corpus) -> str:
     options = corpus.options
-    if method in FITS:
-        return f"scores {method} {options.samples}"
+    if method in SAMPLED:
+        return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}"
     path = f" {options.steps} {options.tolerance} {options.baseline_id}" if method == "ig" else ""
-    return f"scores {method} {'log-odds' if options.log_odds else 'logit'}{path}"
+    return f"{_SCORES} {method} {'log-odds' if options.log_odds else 'logit'}{path}"

@@ -10,34 +10,34 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._adapters.caller import AnswerCache, ByText
+from tokenproof._results.stored import answers_beside
 
 # With no --out, the answers of the last run that stopped, and the model that gave them.
 _stopped: list[tuple[Any, ByText]] = []
 
 
 @contextmanager
-def remembering(model: Any, out: Path | None) -> Iterator[AnswerCache]:
+def remembering(model: Any, out: Path | None, overwrite: bool) -> Iterator[AnswerCache]:
     if out is None:
-        with _in_memory(model) as memory:
+        with _in_memory(model, overwrite) as memory:
             yield memory
         return
-    out = out.resolve()
-    file = out.with_name(f"{out.name}.answers.jsonl")
-    memory = AnswerCache(earlier=_read(file), where=str(file))
+    file = answers_beside(out)
+    memory = AnswerCache(earlier={} if overwrite else _read(file), where=str(file))
     is_begun = False
 
     def keep(new: ByText) -> None:
-        """The first call replaces the file, whose answers are by then taken over or found stale."""
+        """The first call replaces the file, whose answers are written again unless they were found stale."""
         nonlocal is_begun
         with file.open("a" if is_begun else "w", encoding="ascii") as stream:
-            stream.write(json.dumps(new if is_begun else memory.answers) + "\n")
+            stream.write(json.dumps(new if is_begun else memory.known) + "\n")
         is_begun = True
 
     memory.keep = keep
     try:
         yield memory
     except BaseException:
-        if is_begun and not memory.answers:  # they were withdrawn
+        if is_begun and not memory.known:  # they were withdrawn
             file.unlink(missing_ok=True)
         raise
     if is_begun:
@@ -45,19 +45,20 @@ def remembering(model: Any, out: Path | None) -> Iterator[AnswerCache]:
 
 
 @contextmanager
-def _in_memory(model: Any) -> Iterator[AnswerCache]:
+def _in_memory(model: Any, overwrite: bool) -> Iterator[AnswerCache]:
     def is_same(other: Any) -> bool:  # a method is bound anew each time that it is named
         return other is model or (hasattr(model, "__func__") and other == model)
 
-    memory = AnswerCache(earlier=next((answers for other, answers in _stopped if is_same(other)), {}))
+    earlier = next((answers for other, answers in _stopped if is_same(other)), {})
+    if earlier:
+        _stopped.clear()
+    memory = AnswerCache(earlier={} if overwrite else earlier)
     try:
         yield memory
     except BaseException:
-        if memory.answers:
-            _stopped[:] = [(model, memory.answers)]
+        if memory.known:
+            _stopped[:] = [(model, memory.known)]
         raise
-    if memory.earlier:
-        _stopped.clear()
 
 
 def _read(file: Path) -> ByText:

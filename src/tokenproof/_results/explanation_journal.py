@@ -1,12 +1,12 @@
 """The explanations so far of a long `explain --out`, so that the same command can go on from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from tokenproof._errors import warn
-from tokenproof._identity import Identity
+from tokenproof._identity import Identity, OccupiedError
 from tokenproof._results.explanation import Explanation
 from tokenproof._results.stored import WINDOWS
 
@@ -20,6 +20,8 @@ class Window:
     rows: list[Explanation]
     incomplete: int
     """In how many of them ig did not converge."""
+    logits: list[list[float]] = field(default_factory=list)
+    """Each row's, to tell whether the model still answers alike."""
 
 
 _ADAPTER = TypeAdapter(Window)
@@ -30,7 +32,10 @@ class ExplanationJournal:
 
     def __init__(self, folder: Path, identity: Identity) -> None:
         self._file = folder / WINDOWS
-        if self._file.exists() and identity.objection_to(folder / _IDENTITY, folder):
+        try:
+            if self._file.exists():
+                identity.require_same(Identity.read(folder / _IDENTITY), folder)
+        except OccupiedError:
             warn(
                 "A stopped run with other rows, options or weights wrote to the same --out. It is discarded."
             )

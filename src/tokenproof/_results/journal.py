@@ -6,15 +6,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tokenproof._errors import InputError
 from tokenproof._identity import Identity
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._results.output import remove_run
 from tokenproof._results.stored import EXAMPLES, RESUME, example_line
-
-
-class UnusableJournalError(InputError):
-    """The rows so far are not those of this run."""
 
 
 class Journal:
@@ -39,8 +34,7 @@ class Journal:
             os.fsync(file.fileno())
 
     def _resume(self, out: Path) -> None:
-        if objection := self._identity.objection_to(out / RESUME, out):
-            raise UnusableJournalError(objection)
+        self._identity.require_same(Identity.read(out / RESUME), out)
         with (out / EXAMPLES).open("a+b") as file:
             file.seek(0)
             whole = 0

@@ -13,6 +13,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from tokenproof._errors import InputError, first_line
+from tokenproof._identity import OccupiedError
 from tokenproof._results.stored import (
     CHECKPOINTS,
     COUNTERFACTUALS,
@@ -32,6 +33,7 @@ from tokenproof._results.stored import (
     TARGETS,
     UNFINISHED_MEASUREMENTS,
     WINDOWS,
+    answers_beside,
 )
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
@@ -82,7 +84,9 @@ def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: P
             is_unfinished = (
                 RESUME in products.particular and (out / RESUME).exists() and not (out / RESULT).exists()
             )
-            _require_free([out / name for name in products.names], overwrite or is_unfinished, inputs, out)
+            stopped_work = [answers_beside(out), *([out / products.scratch] if products.scratch else [])]
+            may_replace = overwrite or is_unfinished or _is_being_replaced(out / RESULT, stopped_work)
+            _require_free([out / name for name in products.names], may_replace, inputs, out)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
             yield staging
@@ -118,7 +122,8 @@ def claimed_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[
         folder.mkdir(parents=True, exist_ok=True)
         lock, staging, is_whole = _locked(folder, out), folder / "output", False
         try:
-            _require_free([out], overwrite, inputs, out)
+            may_replace = overwrite or _is_being_replaced(out, [answers_beside(out), folder / WINDOWS])
+            _require_free([out], may_replace, inputs, out)
             yield staging
             staging.replace(out)
             is_whole = True
@@ -151,6 +156,13 @@ def _locked(folder: Path, out: Path) -> BaseFileLock:
     return lock
 
 
+def _is_being_replaced(result: Path, stopped_work: Sequence[Path]) -> bool:
+    """Only --overwrite starts work beside a result. As it also starts afresh, going on must not need it."""
+    return result.exists() and any(
+        path.exists() and path.stat().st_mtime > result.stat().st_mtime for path in stopped_work
+    )
+
+
 def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any], out: Path) -> None:
     existing = [path for path in paths if path.exists()]
     for source in inputs:
@@ -161,7 +173,7 @@ def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any],
                     f"Writing to {out} would replace {source}, an input. Pass a different --out."
                 )
     if existing and not overwrite:
-        raise InputError(
+        raise OccupiedError(
             f"{existing[-1]} already exists. Pass a different --out, or --overwrite to replace it."
         )
 

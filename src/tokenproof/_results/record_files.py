@@ -21,27 +21,19 @@ def open_record(
     overwrite: bool,
     reuse: str | os.PathLike[str] | AuditResult | None,
 ) -> Record:
-    """With all that is known of this model, from `reuse` and from `out`."""
+    """With all that is known of this model, from `reuse` and from a run that was stopped in `out`."""
     record = Record(identity)
     if reuse is not None:
         earlier = _record_of(reuse)
-        if changed := identity.differences_from(earlier.identity.facts):
+        if changed := identity.differences_from(earlier.identity):
             raise InputError(f"The audit to reuse differs in {', '.join(changed)}. Drop --reuse.")
-        record.entries.update(earlier.entries)
+        record.take_over(earlier)
     if out is None:
         return record
-    for name in (MEASUREMENTS, UNFINISHED_MEASUREMENTS):
-        if (found := _read(out / name)) is None:
-            continue
-        if not (changed := identity.differences_from(found.identity.facts)):
-            record.entries.update(found.entries)
-            if name == UNFINISHED_MEASUREMENTS:
-                warn(f"Going on from the {len(found.entries):,} measurements of an audit that was stopped.")
-        elif not overwrite:
-            raise InputError(
-                f"{out} holds an unfinished audit that differs in {', '.join(changed)}. Repeat that run's "
-                "command to finish it, pass a different --out, or pass --overwrite to start again."
-            )
+    if not overwrite and (stopped := _read(out / UNFINISHED_MEASUREMENTS)):
+        identity.require_same(stopped.identity, out)
+        record.take_over(stopped)
+        warn(f"Going on from the {len(stopped.entries):,} measurements of an audit that was stopped.")
     record.keep = _Journal(out / UNFINISHED_MEASUREMENTS, record).keep
     return record
 

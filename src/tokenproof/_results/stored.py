@@ -47,6 +47,12 @@ _KINDS: dict[str, type[Result]] = {
 }
 
 
+def answers_beside(out: Path) -> Path:
+    """The file that keeps a function's answers while a run lasts."""
+    out = out.resolve()
+    return out.with_name(f"{out.name}.answers.jsonl")
+
+
 def load_result(path: str | os.PathLike[str]) -> Result:
     """Open the result in an output folder, or a result.json."""
     file = Path(path) / RESULT if Path(path).is_dir() else Path(path)

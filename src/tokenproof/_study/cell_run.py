@@ -4,7 +4,9 @@ import shutil
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,11 @@ from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._errors import InputError, TokenproofWarning
 from tokenproof._goals.goals import with_class_lists
+from tokenproof._identity import OccupiedError
 from tokenproof._models.loading import load_tokenizer
 from tokenproof._models.sources import DelegatedModel, open_to_measure
 from tokenproof._probing.corpus import Corpus
 from tokenproof._progress import listening
-from tokenproof._results.journal import UnusableJournalError
 from tokenproof._results.output import output_file
 from tokenproof._results.runs import ManipulateResult
 from tokenproof._results.stored import MODEL, RESULT, load_result
@@ -131,10 +133,7 @@ class CellRun:
         return figures | measures.of_maskings(targets, lists, before, after)
 
     def _perturb(self) -> CellOutcome:
-        try:
-            result = self._once(self._trained, self.eval_file, overwrite=False)  # so it resumes
-        except UnusableJournalError:
-            result = self._once(self._trained, self.eval_file)
+        result = self._once(self._trained, self.eval_file)
         trained = stored_outcome(self.reference) if self.reference else None
         searches = {result.settings["search"]: result, **result.baselines}
         figures = (trained.figures if trained else {}) | measures.of_perturbation(result)
@@ -152,12 +151,14 @@ class CellRun:
         )
 
     def _once(self, *arguments: Any, **options: Any) -> Any:
-        """A run that ended just before the study was stopped is read back."""
+        """A run that ended just before the study was stopped is read back. One that was cut off goes on."""
         if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
             return load_result(self.folder)
-        options = {"overwrite": True, **self.options, **options}
         assert self.call is not None
-        return self.call(*arguments, out=self.folder, progress=False, **options)
+        call = partial(self.call, *arguments, out=self.folder, progress=False, **self.options | options)
+        with suppress(OccupiedError):
+            return call()
+        return call(overwrite=True)
 
     @property
     def _trained(self) -> str:

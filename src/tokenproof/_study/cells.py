@@ -1,4 +1,4 @@
-"""From grids to cells. A cell is named by all that its figures depend on, and by nothing else."""
+"""From grids to cells. A cell is named by its options and data. `inputs.py` sees to what names stand for."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ from typing import Any
 
 from tokenproof._data.phrases import phrases_in
 from tokenproof._errors import InputError, listing, look_up
+from tokenproof._models.content import file_digest
 from tokenproof._results.study import CellKind
 from tokenproof._settings import (
     ClusterSettings,
@@ -125,6 +126,10 @@ class CellMaker:
             reference = self._cell({**inherited_options, "kind": "train", **training})
 
         facts = {"model": located["model"], **settings.model_dump(exclude_defaults=True)}
+        # Whatever the default is, a name that does not say means the logit, as it does in stored cells.
+        facts.pop("log_odds", None)
+        if getattr(settings, "log_odds", False):
+            facts["log_odds"] = True
         if "words" in facts:
             facts["words"] = phrases_in([], facts["words"])
         facts |= {key: self._digest(facts[key]) for key in PATH_KEYS if key in facts}
@@ -160,11 +165,10 @@ def _with_recipe(settings: Settings) -> Settings:
 
 
 def _digest(name: str) -> str:
-    """Of a file's or a folder's content. A name on the hub stands for itself."""
+    """Of a file, or of the files at the top of a folder. A name on the hub stands for itself."""
     if not (os.path.isabs(name) and os.path.exists(name)):
         return name
     path, digest = Path(name), hashlib.sha256()
     for file in sorted(entry for entry in (path.iterdir() if path.is_dir() else [path]) if entry.is_file()):
-        with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
+        digest.update(bytes.fromhex(file_digest(file)))
     return digest.hexdigest()

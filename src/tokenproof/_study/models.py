@@ -1,10 +1,8 @@
 """What a study knows of a model before any weight is read, and the model `tiny`, which needs no download."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +11,9 @@ from transformers.utils import find_adapter_config_file
 
 from tokenproof._errors import InputError
 from tokenproof._models import attention_only, word_networks
+from tokenproof._models.checkpoints import base_of_adapter
 from tokenproof._models.loading import loading
+from tokenproof._models.naming import Location
 from tokenproof._models.network import Network
 
 TINY = "tiny"
@@ -53,8 +53,8 @@ def outline(name: str, embeddings: str | None = None) -> Network | None:
     else:
         try:
             with loading(name) as (path, revision):
-                if adapter := find_adapter_config_file(path, revision=revision):
-                    path, revision = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"], None
+                if find_adapter_config_file(path, revision=revision):
+                    path, revision = Location.of(base_of_adapter(name))
                 config = AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False)
         except InputError:
             if os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1:

@@ -13,6 +13,8 @@ from tokenproof._study.cells import Cell
 from tokenproof._study.plan import Plan
 from tokenproof._study.schedule import finished
 
+SHARED_PASSES = "passes"
+
 CellOutcomes = dict[str, CellOutcome | str]
 """By the cell's name. A text is the cause of a failure."""
 
@@ -39,7 +41,7 @@ def run_cells(
             eval_file=cell.data.eval.copied_to(folder / "data"),
             folder=folder / cell.name,
             reference=folder / cell.reference.name if cell.reference else None,
-            memory=folder / "passes",
+            memory=folder / SHARED_PASSES,
             keeps_model=settings.keep_models,
             call=calls.get(cell.kind),
         )

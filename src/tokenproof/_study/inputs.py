@@ -1,0 +1,111 @@
+"""What a cell's files and models held when it was made. A hub name may move, and a folder may change."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from tokenproof._errors import InputError, listing, warn
+from tokenproof._models.checkpoints import OWN_NETWORKS
+from tokenproof._models.content import content_of
+from tokenproof._models.naming import commit_of
+from tokenproof._perturb.options import parse
+from tokenproof._results.output import output_file
+from tokenproof._results.stored import load_result
+from tokenproof._settings import PerturbSettings
+from tokenproof._study.cells import Cell
+from tokenproof._study.models import TINY
+
+_INPUTS, _REPLACED = "inputs.json", "replaced"
+
+
+class Inputs:
+    def __init__(self, cell_folder: Path, outputs: Collection[Path]) -> None:
+        self._folder, self._content = cell_folder, cache(partial(content_of, outputs=outputs))
+
+    def record(self, cell: Cell) -> None:
+        """Before the cell runs, so that it also covers the work that a stopped run leaves."""
+        content = {key: self._content(name) for key, name in _read_by(cell).items()}
+        with output_file(self._folder / cell.name / _INPUTS) as staging:
+            staging.write_text(
+                json.dumps(self._recorded(cell) | {k: v for k, v in content.items() if v}), "ascii"
+            )
+
+    def outdated(self, cells: Sequence[Cell]) -> set[str]:
+        """The names of the stored cells whose keys stand for other content today."""
+        changes = {cell.name: self._changes(cell) for cell in cells if (self._folder / cell.name).exists()}
+        if names := sorted(set().union(*changes.values())):
+            warn(
+                f"{listing(names)} changed since {sum(map(bool, changes.values()))} of the stored cells were "
+                f"made, so those do not count. A run moves them to {self._folder / _REPLACED}."
+            )
+        return {cell for cell, changed in changes.items() if changed}
+
+    def _changes(self, cell: Cell) -> set[str]:
+        """What the hub cannot tell just now is taken to be as it was."""
+        names, earlier = _read_by(cell), self._recorded(cell)
+        changed = {
+            name
+            for key, name in names.items()
+            if key in earlier and self._content(name) not in (earlier[key], None)
+        }
+        return changed if earlier else self._changes_to_unrecorded(cell)
+
+    def _changes_to_unrecorded(self, cell: Cell) -> set[str]:
+        """A cell from before inputs.json has its model's commit in its result, or shares its reference's."""
+        if reference := cell.reference:
+            is_made_anew = bool(self._recorded(reference))
+            return {cell.model} if is_made_anew else self._changes(reference)
+        with suppress(InputError):
+            facts = load_result(self._folder / cell.name).environment
+            commit = facts.get("base_revision") or facts.get("model_revision")
+            if commit and self._content(cell.model) and commit_of(cell.model) != commit:
+                return {cell.model}
+        return set()
+
+    def _recorded(self, cell: Cell) -> dict[str, str]:
+        try:
+            return dict(json.loads((self._folder / cell.name / _INPUTS).read_bytes()))
+        except (OSError, TypeError, ValueError):
+            return {}
+
+
+def set_aside(cell: Path) -> None:
+    """A cell's folder may hold days of work, so the last one of each name is kept."""
+    if not cell.exists():
+        return
+    with FileLock(cell.with_suffix(".lock")):
+        place = cell.parent / _REPLACED / cell.name
+        shutil.rmtree(place, ignore_errors=True)
+        place.parent.mkdir(exist_ok=True)
+        cell.rename(place)
+
+
+def read_by_perturb(settings: PerturbSettings) -> dict[str, str]:
+    """The files and models that an attack reads besides the attacked one, by their options."""
+    is_mlm, judges = settings.synonyms == "mlm", settings.judges or ["similarity", "perplexity"]
+    is_read = {
+        "synonyms": not is_mlm and os.path.isfile(os.path.expanduser(settings.synonyms)),
+        "masked_model": is_mlm,
+        "encoder": is_mlm or "similarity" in (*settings.constraints, *judges),
+        "nli_model": "entailment" in settings.constraints,
+        "language_model": "perplexity" in judges,
+    }
+    return {option: getattr(settings, option) for option in is_read if is_read[option]}
+
+
+def _read_by(cell: Cell) -> dict[str, str]:
+    """By key, the names of the files and models that the cell's figures rest on."""
+    names = {} if cell.model in (TINY, *OWN_NETWORKS) else {"model": cell.model}
+    if cell.model in OWN_NETWORKS and (cell.kind == "train" or cell.options.get("recipe") == "paper"):
+        names["embeddings"] = cell.settings.embeddings
+    if cell.kind == "perturb":
+        names |= read_by_perturb(parse(cell.options)[0])
+    if cell.reference:
+        names |= {f"train.{key}": name for key, name in _read_by(cell.reference).items()}
+    return names
