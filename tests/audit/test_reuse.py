@@ -193,6 +193,22 @@ def test_a_function_that_changed_is_audited_as_it_is_today(tmp_path, rule, kept_
     assert again.blocked or "word" not in rule
 
 
+def test_an_objects_own_threshold_decides_also_where_measurements_are_reused():
+    class Tuned:
+        classes_, threshold = linear.CLASSES, 0.5
+        predict_proba = staticmethod(linear.model)
+
+        def predict(self, texts):
+            return [self.classes_[int(p > self.threshold)] for p in linear.model(texts)[:, 1]]
+
+    model, data = Tuned(), rows(30, words=6)
+    earlier = planted.audit(model, data, swap="film,fine")
+    model.threshold = 0.93
+    fresh = planted.audit(model, data, swap="film,fine")
+    assert findings(planted.audit(model, data, swap="film,fine", reuse=earlier)) == findings(fresh)
+    assert fresh.accuracy != earlier.accuracy
+
+
 @pytest.mark.filterwarnings("ignore:Going on from")
 @pytest.mark.parametrize("has_out", [True, False])
 @pytest.mark.parametrize("overwrite", [True, False])

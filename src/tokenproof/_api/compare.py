@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
@@ -51,7 +52,8 @@ def compare(
         settings = settings.with_defaults(log_odds=aims.log_odds)
         aims = aims.model_copy(update={"log_odds": settings.log_odds})
         examples = read_for_goal(data, aims.goal, settings)
-        classifiers = [_opened(source, tokenizer, settings, run.out) for source in (reference, model)]
+        sources = [network_of(source, tokenizer, settings, examples.rows) for source in (reference, model)]
+        classifiers = [_opened(source, tokenizer, settings, run.out) for source in sources]
         if run.out and overwrite:
             shutil.rmtree(run.out / PASSES, ignore_errors=True)
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)

@@ -40,11 +40,12 @@ def confirm_scores(stored: Sequence[PerturbedRow], examples: Sequence[Example], 
     """Read each text and its rewording again, which costs little beside the search for it."""
     originals = measurer.reader.open(examples)
     finals = list(map(_reworded, originals, stored))
-    for row, readings in zip(stored, _read(measurer.reader, originals, finals), strict=True):
+    reader = measurer.reader
+    for row, (before, after) in zip(stored, _read(reader, originals, finals), strict=True):
         earlier = [word.before for word in row.words], [word.after for word in row.words]
-        if measurer.reader.prediction(readings[0]) != row.prediction or not agree(
-            [reading.scores for reading in readings], earlier, measurer.reader.model.precision
-        ):
+        if (reader.prediction(before), after.keeps_prediction) != (row.prediction, row.prediction_kept):
+            raise StaleError
+        if not agree([before.scores, after.scores], earlier, reader.model.precision):
             raise StaleError
     for name, reader in measurer.transfers.items():
         for row, (before, after) in zip(stored, _read(reader, originals, finals), strict=True):

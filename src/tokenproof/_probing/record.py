@@ -58,7 +58,7 @@ class Record:
             if lacking := tuple(
                 name
                 for name in methods
-                if self._must_ask((digest(i), questions[name]), _scores_marks(name, corpus.texts[i]))
+                if self._must_ask((digest(i), questions[name]), _scores_marks(name, corpus.texts[i]), corpus)
             ):
                 rows_lacking.setdefault(lacking, []).append(i)
         for lacking, rows in rows_lacking.items():
@@ -83,15 +83,17 @@ class Record:
         if new := [
             probe
             for key, probe in dict(zip(keys, probes, strict=True)).items()
-            if self._must_ask(key, [probe.operation, *probe.new] if probe.words else [key])
+            if self._must_ask(key, [probe.operation, *probe.new] if probe.words else [key], corpus)
         ]:
             self._add(_predicted(corpus, new, digest, advance), corpus)
         else:
             advance(1)
         return torch.tensor([self.entries[key] for key in keys], dtype=torch.float64)
 
-    def _must_ask(self, key: Key, marks: Iterable[Hashable]) -> bool:
-        if key in self.unconfirmed and not self._spot_check.picks(marks):
+    def _must_ask(self, key: Key, marks: Iterable[Hashable], corpus: Corpus) -> bool:
+        # An object with a `predict` of its own has decisions that no stored logits tell.
+        decides_itself = corpus.head.own is not None and bool(corpus.head.own.decisions)
+        if key in self.unconfirmed and not decides_itself and not self._spot_check.picks(marks):
             self.unconfirmed.remove(key)
         return key in self.unconfirmed or key not in self.entries
 

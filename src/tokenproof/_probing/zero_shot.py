@@ -64,9 +64,7 @@ class ZeroShotScorer:
         advance: Advance,
     ) -> list[Scored]:
         labels, entailment = range(len(self.head.labels)), self.entailment
-        encoded = iter(
-            entailment.pairs.encode([entailment.pair(r.example, n) for r in rows for n in labels])
-        )
+        encoded = iter(entailment.pairs.encode([entailment.pair(r.example, n) for r in rows for n in labels]))
         pairs = [
             [_Pair.of(row, pair, gone) for pair in islice(encoded, len(labels))]
             for row, gone in zip(rows, zeroed, strict=True)
