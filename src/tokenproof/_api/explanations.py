@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
 from tokenproof._api.identity import identity_of_explaining
+from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import (
@@ -49,6 +50,8 @@ _CHARACTERS_PER_TOKEN = 4
 def explanations_of(
     model: TextModel, examples: Examples, settings: ExplainSettings, journal_folder: Path | None = None
 ) -> Iterator[Explanation]:
+    if classifier := network_behind(model):
+        settings = settings.updated(baseline=settings.baseline or default_baseline(classifier))
     options = options_of(model, settings)
     method = settings.method or default_method(model, options)
     require_support(model, method, options)
@@ -103,7 +106,7 @@ def explanations_of(
         warn(
             f"In {incomplete} of {len(sample)} rows, ig's scores miss the change that they should sum to by "
             f"more than {100 * tolerance:g}%. Raise --steps, "
-            f"{'' if settings.tolerance else 'pass --tolerance, '}or try --baseline mask."
+            f"{'' if settings.tolerance else 'pass --tolerance, '}or try another --baseline or --method."
         )
 
 

@@ -1,31 +1,52 @@
-"""Some methods follow their formula on a model and still say nothing about it."""
+"""Where e goes straight into a norm, the methods that scale it follow their formula and say nothing."""
 
 import torch
 
+from tokenproof._attribution.methods import obstacle
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.trace import Trace
-from tokenproof._errors import warn
+from tokenproof._errors import UnsupportedMethodError, warn
 from tokenproof._models.batching import on_device, pad
 from tokenproof._models.classifier import Classifier
+from tokenproof._settings import PathStart
 
 # Of the size of their terms, scores keep about 1/√width. Where e goes straight into a norm, the terms cancel.
 _LEAST_KEPT = 2e-3
 
 
-def warn_if_degenerate(classifier: Classifier, method: str, options: Options) -> None:
+def default_baseline(classifier: Classifier) -> PathStart:
+    """Zero, unless the model cannot tell one point on the way from zero from another."""
+    if not _ignores_scale(classifier):
+        return "zero"
+    if classifier.tokenizer.mask_token_id is not None:
+        return "mask"
+    return "zero" if classifier.tokenizer.pad_token_id is None else "pad"
+
+
+def is_degenerate(classifier: Classifier, method: str, options: Options) -> bool:
     scales_e = method == "grad-x-input" or (method == "ig" and options.baseline_id is None)
-    if scales_e and _kept_share(classifier) < _LEAST_KEPT:
-        fix = "--baseline mask" if method == "ig" else "--method attnlrp or shapley"
+    return scales_e and _ignores_scale(classifier)
+
+
+def warn_if_degenerate(classifier: Classifier, method: str, options: Options) -> None:
+    """For a method that the user named. No default is degenerate."""
+    if is_degenerate(classifier, method, options):
         warn(
             f"{method} asks what scaling a word's embedding does, but this {classifier.network.architecture} "
-            f"model normalises the scale away, so the scores are close to zero and say little. Try {fix}."
+            "model normalises the scale away, so the scores say little. Try --method occlusion or shapley."
         )
 
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def _kept_share(classifier: Classifier) -> float:
+def _ignores_scale(classifier: Classifier) -> bool:
     network = classifier.network.in_bf16(False)
-    trace = Trace(network, on_device(network, pad(network, classifier.sample_rows()[-1:])))
-    terms = trace.value("e").detach() * trace.gradient(trace.logits[:, 0], "e")
-    return float(terms.sum(-1).abs().sum() / terms.abs().sum())
+    # A block laid out as BERT's adds positions before its norm, which spares the usual models a pass.
+    if network.family.layout or obstacle(network, "grad-x-input"):
+        return False
+    try:
+        trace = Trace(network, on_device(network, pad(network, classifier.sample_rows()[-1:])))
+        terms = trace.value("e").detach() * trace.gradient(trace.logits[:, 0], "e")
+    except UnsupportedMethodError:
+        return False
+    return bool(terms.sum(-1).abs().sum() < _LEAST_KEPT * terms.abs().sum())

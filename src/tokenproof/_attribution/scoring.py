@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.occlusion import UNITS
@@ -47,11 +48,11 @@ class Scored:
 
 
 def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
-    baseline_id = None
-    if settings.baseline != "zero":
-        baseline_id = getattr(classifier.tokenizer, f"{settings.baseline}_token_id")
+    baseline, baseline_id = settings.baseline or default_baseline(classifier), None
+    if baseline != "zero":
+        baseline_id = getattr(classifier.tokenizer, f"{baseline}_token_id")
         if baseline_id is None:
-            raise InputError(f"{classifier.name} has no {settings.baseline} token. Pass --baseline zero.")
+            raise InputError(f"{classifier.name} has no {baseline} token. Pass --baseline zero.")
     require_enough_steps(settings)
     return Options(
         log_odds=settings.log_odds,

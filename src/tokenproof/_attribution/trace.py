@@ -78,6 +78,8 @@ class Trace:
         def hook(module: Any, inputs: Any, output: Tensor) -> Tensor:
             if name in self._tapped:  # GPT-2 looks token types up in its word table, after the words
                 return output
+            if not isinstance(output, Tensor):  # I-BERT's table gives a scale besides
+                return output
             if change is not None:
                 changed = change(self._rows_first(output))
                 added = self._model_layout(output)[:, changed.shape[1] :]

@@ -65,7 +65,7 @@ def from_captum(attributions: Any, offsets: Any) -> list[Spans]:
             raise InputError(
                 f"There are {len(values)} attributions for {len(text_spans)} offsets. Pad both alike."
             )
-        scores = values.detach().reshape(len(text_spans), -1).double().sum(-1).tolist()
+        scores = values.detach().cpu().reshape(len(text_spans), -1).double().sum(-1).tolist()
         spans.append(
             [(int(a), int(b), score) for (a, b), score in zip(text_spans, scores, strict=True) if a < b]
         )

@@ -5,11 +5,18 @@ from dataclasses import replace
 
 from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._attribution import methods as engine
-from tokenproof._attribution.degeneracy import warn_if_degenerate
+from tokenproof._attribution.degeneracy import is_degenerate, warn_if_degenerate
 from tokenproof._attribution.request import Options
-from tokenproof._attribution.scoring import engine_row, options_for, score_rows
-from tokenproof._errors import UnsupportedMethodError, look_up
+from tokenproof._attribution.scoring import (
+    COMPLETENESS_TOLERANCE,
+    Scored,
+    engine_row,
+    options_for,
+    score_rows,
+)
+from tokenproof._errors import InputError, UnsupportedMethodError, look_up
 from tokenproof._models.alterations import is_foreign
+from tokenproof._models.classifier import Classifier
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings_for
 from tokenproof._settings import MethodSettings
 
@@ -60,7 +67,19 @@ def working(model: TextModel, names: Sequence[str], options: Options) -> list[st
 
 
 def default_method(model: TextModel, options: Options) -> str:
-    return next(name for name in ("gae", "ig", "occlusion") if working(model, [name], options))
+    return _first_sound(model, ["gae", "ig"], options) or "occlusion"
+
+
+def default_trained_method(classifier: Classifier, settings: MethodSettings) -> str:
+    """One whose scores depend on the weights."""
+    options = options_for(classifier, settings)
+    return _first_sound(classifier, ["gae", "ig", "lrp", "grad-x-input"], options) or "saliency"
+
+
+def default_audited_methods(model: TextModel, options: Options) -> list[str]:
+    if usual := working(model, ["gae", "lrp", "attnlrp"], options):
+        return usual
+    return ["ig"] if _is_sound(model, "ig", options) else [*SAMPLED]
 
 
 def readings(words: int, methods: Sequence[str], options: Options) -> int:
@@ -77,22 +96,37 @@ def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Opt
     return float(sum(length * (passes + readings(length, methods, options)) for length in lengths))
 
 
+def _first_sound(model: TextModel, names: Sequence[str], options: Options) -> str | None:
+    return next((name for name in names if _is_sound(model, name, options)), None)
+
+
+def _is_sound(model: TextModel, name: str, options: Options) -> bool:
+    """Whether a method from inside runs on this model, and its scores say something."""
+    classifier = network_behind(model)
+    if classifier is None or not working(model, [name], options) or is_degenerate(classifier, name, options):
+        return False
+    if name != "ig":
+        return True
+    # Where its path is too rough for its points, as on many decoders, ig's scores are noise.
+    scored = _tried(classifier, name, replace(options, steps=Options.steps, tolerance=None))
+    error, change = (
+        sum(abs(row.diagnostics[key]) for row in scored) for key in ("completeness_error", "change")
+    )
+    return error < COMPLETENESS_TOLERANCE * change
+
+
 def _runs(model: TextModel, name: str, options: Options) -> bool:
     classifier = network_behind(model)
-    if (
-        classifier is None
-        or needs_only_answers(name)
-        or not any(map(is_foreign, classifier.network.model.modules()))
-    ):
+    if classifier is None or needs_only_answers(name):
         return True
+    network = classifier.network
+    is_known = network.family.is_listed and not any(map(is_foreign, network.model.modules()))
+    return is_known or bool(_tried(classifier, name, replace(options, steps=1, tolerance=None)))
+
+
+def _tried(classifier: Classifier, name: str, options: Options) -> list[Scored]:
+    """The scores of the sample texts. None are returned if the model is refused, or they are not finite."""
     try:
-        score_rows(
-            classifier,
-            [engine_row(classifier.samples()[0])],
-            [name],
-            None,
-            replace(options, steps=1, tolerance=None),
-        )
-    except UnsupportedMethodError:
-        return False
-    return True
+        return score_rows(classifier, list(map(engine_row, classifier.samples())), [name], None, options)
+    except InputError:
+        return []
