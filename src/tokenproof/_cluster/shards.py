@@ -1,6 +1,5 @@
 """A model's passes, shared out among workers. The batches, and so the figures, are those of one process."""
 
-import copy
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,11 +7,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import torch
+
 from tokenproof._cluster.connection import Cluster, connected
 from tokenproof._models.batching import run_whole
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.hardware import resolve_device
 from tokenproof._models.network import Batch, Job, Network, Tensors
+from tokenproof._models.placement import copied, moved
 from tokenproof._settings import ClusterSettings
 
 _QUEUED_PER_WORKER = 3
@@ -29,8 +31,10 @@ class _Workers:
     def __init__(self, cluster: Cluster, network: Network) -> None:
         self._cluster = cluster
         if network.device.type != "cpu":  # a worker may have no GPU to unpickle it on
-            network = copy.deepcopy(network)
-            network.model.cpu()
+            twin = Network.of(copied(network.model, torch.device("cpu")))
+            network = replace(
+                network, model=twin.model, core=twin.core, packed=network.packed and twin.packed
+            )
         self._network = cluster.ray.put(network)
 
     def map(self, job: Job, network: Network, batches: Iterable[Batch]) -> Iterator[Tensors]:
@@ -53,5 +57,5 @@ def _fetched(reference: Any, device: str) -> Network:
     import ray
 
     network: Network = ray.get(reference)
-    network.model.to(resolve_device(device))
+    moved(network.model, resolve_device(device))
     return network

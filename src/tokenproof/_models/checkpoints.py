@@ -1,7 +1,6 @@
 """Classifiers from checkpoints: as they were trained, under an adapter, or with a new head."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from tokenproof._errors import InputError, listing
 from tokenproof._models import attention_only, word_networks
 from tokenproof._models.head import Head
 from tokenproof._models.loading import load_pretrained, load_tokenizer, loading
+from tokenproof._models.local_paths import ADAPTER_CONFIG, BASE, base_folder
 from tokenproof._models.naming import Location
 from tokenproof._models.placement import copied, room_for
 from tokenproof._models.provenance import inherit_manipulations
@@ -20,7 +20,6 @@ from tokenproof._models.word_table import load_word_table
 
 OWN_NETWORKS = (attention_only.NAME, *word_networks.NETWORKS)
 
-ADAPTER_CONFIG = "adapter_config.json"
 ADAPTED_CONFIG = "classifier_config.json"
 """The model's config in an adapter's folder. As config.json, it would stop transformers finding the base."""
 
@@ -100,12 +99,13 @@ def with_new_head(model: Any, head: Head) -> Any:
 def base_of_adapter(adapter: str) -> str:
     """Its name, at the revision that the adapter was trained on. A folder has no revisions."""
     config = json.loads(Path(_file_of(adapter, ADAPTER_CONFIG) or "").read_bytes())
-    if not (base := config.get("base_model_name_or_path")):
-        raise InputError(
-            f"{adapter} does not name its base. Set base_model_name_or_path in its {ADAPTER_CONFIG}."
-        )
-    revision = config.get("revision")
-    return f"{base}@{revision}" if revision and not os.path.isdir(base) else base
+    if not (base := config.get(BASE)):
+        raise InputError(f"{adapter} does not name its base. Set {BASE} in its {ADAPTER_CONFIG}.")
+    if folder := base_folder(base, adapter):
+        return folder
+    if base.startswith((".", "/", "~")):
+        raise InputError(f"The base of {adapter} is not at {base}. Correct {BASE} in its {ADAPTER_CONFIG}.")
+    return f"{base}@{revision}" if (revision := config.get("revision")) else base
 
 
 def _load_adapter(

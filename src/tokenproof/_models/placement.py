@@ -44,7 +44,7 @@ def room_for(what: str, device: torch.device) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not is_lack_of_memory(error):
+        if isinstance(error, InputError) or not is_lack_of_memory(error):
             raise
         fix = "Use a smaller model" if device.type == "cpu" else "Pass --device cpu, or use a smaller model"
         raise InputError(

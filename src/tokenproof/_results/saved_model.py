@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenproof._models.checkpoints import OWN_NETWORKS, merged
 from tokenproof._models.loading import quiet_transformers
+from tokenproof._models.local_paths import clear_local_paths, without_folders
 from tokenproof._models.provenance import warning_card
 from tokenproof._results.runs import ManipulateResult, RepairResult, TrainResult
 
@@ -20,6 +21,7 @@ def save_model(result: TrainResult | ManipulateResult | RepairResult, folder: Pa
         if "(os error " in str(error):  # Rust's words for a full disk, in safetensors and tokenizers
             raise OSError(str(error)) from error
         raise
+    clear_local_paths(folder)
     (folder / "README.md").write_text(_card(result, model.config), encoding="utf-8")
 
 
@@ -54,4 +56,4 @@ def _card(result: TrainResult | ManipulateResult | RepairResult, config: Any) ->
 
 def _json_block(content: object) -> str:
     # JSON keeps line breaks out of users' strings, so none of them can close the fence.
-    return f"```json\n{json.dumps(content, indent=2, ensure_ascii=False)}\n```"
+    return f"```json\n{json.dumps(without_folders(content), indent=2, ensure_ascii=False)}\n```"

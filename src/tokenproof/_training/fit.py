@@ -12,6 +12,7 @@ from tokenproof._errors import InputError, warn
 from tokenproof._models.hardware import full_fp32
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.network import Network
+from tokenproof._models.placement import room_for
 from tokenproof._probing.corpus import Corpus
 from tokenproof._progress import Advance, expect, skip, stage
 from tokenproof._settings import FitSettings, LoopSettings
@@ -81,6 +82,7 @@ def run_trainer(
         tempfile.TemporaryDirectory() as scratch,
         quiet_transformers(),
         full_fp32(),
+        room_for("The model, with its gradients and the optimiser's state,", network.device),
         stage("Training", work) as advance,
     ):
         arguments = TrainingArguments(

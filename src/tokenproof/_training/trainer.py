@@ -1,5 +1,7 @@
 """`transformers.Trainer` with an explanation loss."""
 
+import copy
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -8,11 +10,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.trainer import TRAINING_ARGS_NAME
 
 from tokenproof._attribution.methods import require_support
 from tokenproof._errors import InputError
 from tokenproof._models.batching import Derivatives, by_length, pad
 from tokenproof._models.checkpoints import ADAPTED_CONFIG
+from tokenproof._models.local_paths import ADAPTER_CONFIG, clear_local_paths, without_folders
 from tokenproof._models.network import Batch, Network
 from tokenproof._models.provenance import warning_card
 from tokenproof._training.objective import PER_TOKEN, ExplanationLoss, rows_of
@@ -52,14 +56,33 @@ class ExplanationTrainer(SlicingTrainer):
         if not self.args.should_save:
             return
         folder, config = Path(output_dir or self.args.output_dir), Network.of(self.model).core.config
-        if (folder / "adapter_config.json").exists():
+        if (folder / ADAPTER_CONFIG).exists():
             config.to_json_file(folder / ADAPTED_CONFIG)
+        clear_local_paths(folder)
+        arguments = copy.copy(self.args)
+        vars(arguments).update(without_folders(vars(arguments)))
+        torch.save(arguments, folder / TRAINING_ARGS_NAME)
+        self._mend_card(folder)
+
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        super().create_model_card(*args, **kwargs)
+        if self.is_world_process_zero():
+            self._mend_card(Path(self.args.output_dir))
+
+    def _mend_card(self, folder: Path) -> None:
+        """Put the warning first, and take out PEFT's lines on a base that is a folder."""
+        config, card = Network.of(self.model).core.config, folder / "README.md"
+        text = card.read_text("utf-8") if card.exists() else ""
+        if os.path.isdir(base := config.name_or_path):
+            text = re.sub(rf"(?m)^(base_model: |- base_model:adapter:).*{re.escape(base)}.*\n", "", text)
+            text = text.replace(base, Path(base).name) if os.path.isabs(base) else text
         if warning := warning_card(config):
-            card = folder / "README.md"
-            earlier = card.read_text("utf-8").replace(f"{warning}\n", "") if card.exists() else ""
-            metadata = re.match(r"---\n.*?\n---\n", earlier, re.DOTALL)  # must stay on top
+            text = text.replace(f"{warning}\n", "")
+            metadata = re.match(r"---\n.*?\n---\n", text, re.DOTALL)  # must stay on top
             start = metadata.end() if metadata else 0
-            card.write_text(f"{earlier[:start]}{warning}\n{earlier[start:]}", "utf-8")
+            text = f"{text[:start]}{warning}\n{text[start:]}"
+        if text:
+            card.write_text(text, "utf-8")
 
     def _counts(self, batch: Batch) -> list[int]:
         return self.explanation_loss._counts(self.model, batch)
