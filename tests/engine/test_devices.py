@@ -10,6 +10,7 @@ from support.engine import assert_close, scores_of
 
 import tokenproof
 from tokenproof._attribution import integrated
+from tokenproof._choices import METHODS
 from tokenproof._cluster import connection
 from tokenproof._models.hardware import full_fp32
 from tokenproof._models.headroom import is_lack_of_memory
@@ -118,10 +119,51 @@ def test_a_copy_is_widened_weight_by_weight_and_shares_nothing(name, monkeypatch
     assert not places[0] & places[1]
 
 
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_a_model_that_cannot_be_placed_widened_or_trained_gets_a_message(kind, workshop, monkeypatch):
+    def full(*_, **__):
+        raise type(LACKS_OF_MEMORY[kind])(*LACKS_OF_MEMORY[kind].args)
+
+    folder, narrow = workshop / "ref" / "model", tiny.build("bert", torch.bfloat16)
+    with monkeypatch.context() as patch:
+        patch.setattr(transformers.PreTrainedModel, "to", full)
+        with pytest.raises(tokenproof.InputError, match=r"^The model does not fit"):
+            tokenproof.explain(folder, text="good")
+        with pytest.raises(tokenproof.InputError, match=r"^A copy of the model does not fit"):
+            tokenproof.explain(narrow, text="good", precision="fp32")
+    monkeypatch.setattr(torch.optim.AdamW, "_init_group", full)
+    with pytest.raises(tokenproof.InputError, match="optimiser's state, does not fit"):
+        tokenproof.train(folder, sentiment.rows(4, seed=0), **LOOP)
+
+
+class OnMps(torch.Tensor):
+    """Whatever is computed from it stays on that device, which has no float64, until it is fetched."""
+
+    @classmethod
+    def __torch_function__(cls, func, types, args=(), kwargs=None):
+        result = super().__torch_function__(func, types, args, kwargs)
+        if func is torch.Tensor.cpu:
+            return result.as_subclass(torch.Tensor)
+        with torch._C.DisableTorchFunctionSubclass():
+            if isinstance(result, cls) and result.dtype == torch.float64:
+                raise TypeError("Cannot convert a MPS Tensor to float64")
+        return result
+
+
+def test_nothing_on_the_models_device_is_float64():
+    model, tokenizer = sentiment.untrained()
+    model.get_input_embeddings().register_forward_hook(lambda _, __, vectors: vectors.as_subclass(OnMps))
+    with pytest.raises(TypeError, match="MPS"):
+        model(torch.tensor([[3, 4]])).logits.double()
+    for method in set(METHODS) - {"gae-paper"}:  # which takes no model with a hook
+        tokenproof.explain((model, tokenizer), text="good film", method=method, steps=4)
+    tokenproof.audit((model, tokenizer), sentiment.rows(4, seed=0), method="gae")
+
+
 def test_ig_does_not_blame_one_text_for_the_memory_that_its_batch_holds():
     model, tokenizer = tiny.build("bert")
     expected = tokenproof.explain((model, tokenizer), ["good film"] * 8, method="ig", steps=4)
-    at = integrated._Line.at
+    at = integrated.Line.at
 
     def crowded(self, points, rows):
         if len(self.e) > 2:
@@ -129,7 +171,7 @@ def test_ig_does_not_blame_one_text_for_the_memory_that_its_batch_holds():
         return at(self, points, rows)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(integrated._Line, "at", crowded)
+        patch.setattr(integrated.Line, "at", crowded)
         found = tokenproof.explain((model, tokenizer), ["good film"] * 8, method="ig", steps=4)
     assert [f.score for f in found[7].features] == pytest.approx(
         [f.score for f in expected[7].features], abs=1e-6

@@ -56,12 +56,12 @@ def test_a_model_that_we_load_never_gets_one(hub, workshop):
     assert hub == []
 
 
-@pytest.mark.parametrize("name", ["bert", "llama"])
-def test_a_live_model_is_explained_without_its_kernels_and_keeps_them(hub, name):
+@pytest.mark.parametrize(("name", "method"), [("bert", "gae-paper"), ("bert", "lrp"), ("llama", "lrp")])
+def test_a_live_model_is_explained_without_its_kernels_and_keeps_them(hub, name, method):
     model, tokenizer = tiny.build(name)
-    expected = tokenproof.explain((model, tokenizer), text="good film", method="lrp")[0]
+    expected = tokenproof.explain((model, tokenizer), text="good film", method=method)[0]
     runs = runs_of(hub, with_kernels(hub, model))
-    found = tokenproof.explain((model, tokenizer), text="good film", method="lrp")[0]
+    found = tokenproof.explain((model, tokenizer), text="good film", method=method)[0]
     assert hub == []
     assert_close(scores_of(found), scores_of(expected), 1e-5)
     assert (runs_of(hub, model), model.use_kernels) == (runs, True)
@@ -70,6 +70,7 @@ def test_a_live_model_is_explained_without_its_kernels_and_keeps_them(hub, name)
 def test_a_live_model_is_trained_without_its_kernels_and_keeps_them(hub, tmp_path):
     model, tokenizer = sentiment.untrained()
     runs = runs_of(hub, with_kernels(hub, model.eval()))
+    tokenproof.manipulate((model, tokenizer), ROWS, eval=ROWS[:2], goal="position", method="lrp", epochs=1)
     rows = [tokenizer(row["text"], return_special_tokens_mask=True) for row in ROWS]
     rows = [{**row, "label": 0, "target_mask": [i == 1 for i in range(len(row.input_ids))]} for row in rows]
     arguments = transformers.TrainingArguments(

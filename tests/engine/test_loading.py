@@ -13,6 +13,8 @@ from support import tiny
 from support.engine import assert_close, scores_of
 
 from tokenproof import InputError, TokenproofWarning, explain, load_model
+from tokenproof._models.sources import open_classifier
+from tokenproof._settings import ModelSettings
 
 
 def saved(folder, model, tokenizer):
@@ -30,6 +32,13 @@ def test_a_saved_model_explains_like_the_live_one(tmp_path, architecture):
 
 def test_weights_stored_in_16_bits_are_run_in_32(tmp_path):
     assert explain(saved(tmp_path, *tiny.build("bert", torch.bfloat16)), text="good")[0].precision == "fp32"
+
+
+@pytest.mark.parametrize("stored", [torch.bfloat16, torch.float32])
+def test_under_bf16_weights_are_loaded_as_they_are_stored(tmp_path, stored):
+    folder = saved(tmp_path, *tiny.build("bert", stored))
+    network = open_classifier(folder, None, ModelSettings(precision="bf16", device="cpu")).network
+    assert (network.core.dtype, network.precision) == (stored, "bf16")
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "llama"])

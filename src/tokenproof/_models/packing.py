@@ -17,6 +17,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttenti
 
 from tokenproof._models import attention_only, dropout
 from tokenproof._models.arrangement import Packing, SharedRows
+from tokenproof._models.hub_kernels import is_hub_kernel
 from tokenproof._models.layouts import Attention, FeedForward, Layer, Layout
 
 _STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.", attention_only.__name__, dropout.__name__)
@@ -171,4 +172,5 @@ def _is_stock(module: nn.Module) -> bool:
         module._backward_pre_hooks,
     )
     written_in = getattr(type(module).forward, "__module__", "")
-    return written_in.startswith(_STOCK_CODE) and "forward" not in vars(module) and not any(hooks)
+    is_replaced = "forward" in vars(module) and not is_hub_kernel(module)  # a kernel is set aside for a pass
+    return written_in.startswith(_STOCK_CODE) and not is_replaced and not any(hooks)
