@@ -71,6 +71,7 @@ def main() -> None:
     table = json.loads(gzip.decompress(options.table.read_bytes()))
     classify = transformers.pipeline("text-classification", MODEL)
     attack = ("--synonyms", options.table, "--budget", BUDGET, "--search", "beam", "--against", "tef,ra")
+    attack += ("--no-log-odds",)  # as in the paper
 
     misses = []
     print_header("Method", "RA", "TEF", "Beam", "TEF over RA", "Beam over TEF", "Queries a row", "Broken")

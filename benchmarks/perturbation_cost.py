@@ -40,7 +40,7 @@ def main() -> None:
     print_header("Run", "Queries", "Edits", "PCC", "Seconds", "GB")
     measured = {}
     for name, arguments in cases.items():
-        measured[name] = measurement = run(options.out / name, "perturb", MODEL, *arguments)
+        measured[name] = measurement = run(options.out / name, "perturb", MODEL, *arguments, "--no-log-odds")
         figures = (
             measurement.result["queries"],
             measurement.result["edits"],

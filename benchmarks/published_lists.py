@@ -4,7 +4,6 @@ python benchmarks/published_lists.py SST2_DEV MODEL...
 """
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 from measured_run import print_header, print_row
@@ -40,7 +39,7 @@ def main() -> None:
     print_header("Model", "Percentile", "Rows", "Accuracy", *MASKINGS)
     for name in options.models:
         classifier = open_to_measure(name, None, settings)
-        reading = replace(Options(), mask_id=classifier.tokenizer.unk_token_id)
+        reading = Options(log_odds=False, mask_id=classifier.tokenizer.unk_token_id)
         corpus = Corpus.read(classifier, examples, reading, limit=None, seed=0)
         holders = corpus.sample([i for i, mask in enumerate(mark(TARGETS, corpus)) if mask.any()])
         pairs = zip(holders.scores(["lrp"], "Explaining")["lrp"], mark(TARGETS, holders), strict=True)

@@ -1,4 +1,7 @@
-"""One function for each kind of work: who does it, on what, and the ratio that we aim for."""
+"""One function for each kind of work: who does it, on what, and the ratio that we aim for.
+
+The peers explain the logit, so ours does too.
+"""
 
 import copy
 import warnings
@@ -61,6 +64,7 @@ class Subject:
                 (self.model, self.tokenizer),
                 texts,
                 unit="token",
+                log_odds=False,
                 precision=precision,
                 progress=False,
                 **options,
@@ -211,7 +215,14 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     labels, lr, peer = torch.arange(len(texts)) % 2, 1e-12, subject.eager_peer()
     network = Network.of(copy.deepcopy(subject.model))
     settings = LoopSettings(epochs=1, lr=lr, batch_size=32, group_by_length=True)
-    loss = partial(tokenproof.ExplanationLoss, "gae", direction="raise", special_tokens=True, normalize=False)
+    loss = partial(
+        tokenproof.ExplanationLoss,
+        "gae",
+        direction="raise",
+        special_tokens=True,
+        normalize=False,
+        log_odds=False,
+    )
 
     def ours(precision: str) -> str:
         encoded, bf16 = subject.tokenizer(list(texts))["input_ids"], precision == "auto" and subject.has_bf16
@@ -262,8 +273,8 @@ def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Cont
     def last_scores(attacked: list[Any]) -> Scores:
         return [subject.reading_of(found.steps[-1]).scores for subject, (found,) in attacked]
 
-    ours = partial(search, Reader(classifier, "saliency", Options()))
-    theirs = partial(search, CaptumReader(classifier, "saliency", Options(), subject.peer))
+    ours = partial(search, Reader(classifier, "saliency", Options(log_odds=False)))
+    theirs = partial(search, CaptumReader(classifier, "saliency", Options(log_odds=False), subject.peer))
     yield Contest(
         lambda _: ours(),
         {"Captum, one at a time": Rival(theirs, {"fp32": 3})},

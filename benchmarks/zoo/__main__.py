@@ -3,8 +3,8 @@
     python benchmarks/zoo DATA_FOLDER                      # the reported half
     python benchmarks/zoo DATA_FOLDER --half calibration   # the half that the thresholds were set on
 
-The same command resumes a stopped run from --out. A finished run of the reported half is copied to findings/zoo,
-which it never reads. It exits with 1 if a bar is missed.
+The same command resumes a stopped run from --out. A finished run of the reported half is copied to
+findings/zoo, which it never reads. It exits with 1 if a bar is missed.
 """
 
 import argparse

@@ -25,7 +25,9 @@ _BARE_COMMA = re.compile(r",(?! |(?<=\d,)\d{3})")
 _ID_HELP = "Column of your own names for the rows, which the results then carry."
 _LOG_ODDS_HELP = "Explain the class's log-odds, or else its logit, which can change while no answer does."
 _METHODS = ", ".join(TRACED_METHODS)
-_METHOD_HELP = f"{_METHODS}, occlusion, shapley or lime-style. Default: gae, or else ig, or else occlusion."
+_METHOD_HELP = (
+    f"{_METHODS}, occlusion, shapley or lime-style. Default: gae, or else ig if it works, or else occlusion."
+)
 
 
 def _split_names(value: Any) -> Any:
@@ -140,7 +142,10 @@ class ReadingSettings(ModelSettings):
     )
     max_calls: int = _option(250_000, "The most texts that a function may be asked about in one run.", ge=1)
     samples: int | None = _option(
-        None, "Readings of each text for shapley and lime-style. Default: about 4 a word.", ge=1, le=100_000
+        None,
+        "Readings of each text for shapley and lime-style. Default: until its top words are settled.",
+        ge=1,
+        le=100_000,
     )
 
 
@@ -154,7 +159,9 @@ class MethodSettings(Settings):
         gt=0,
         lt=1,
     )
-    baseline: PathStart = _option("zero", "Where the path of ig starts.")
+    baseline: PathStart | None = _option(
+        None, "Where the path of ig starts. Default: zero, or the mask token if the model ignores scale."
+    )
     log_odds: bool = _option(True, _LOG_ODDS_HELP)
 
 

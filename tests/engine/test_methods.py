@@ -75,10 +75,10 @@ def test_gradient_methods_match_captum(architecture):
 
 @every_architecture
 @pytest.mark.parametrize("method", [name for name, method in GENERAL_METHODS.items() if method.uses_gradient])
-def test_log_odds_can_replace_the_logit(architecture, method):
+def test_the_logit_can_replace_the_log_odds(architecture, method):
     model, tokenizer = tiny.build(architecture, torch.float64)
-    (found,) = raw_scores(model, tokenizer, tiny.TEXTS[:1], [method], log_odds=True)
-    expected = Reference(model, tokenizer, tiny.TEXTS[0], log_odds=True).scores(method, STEPS)
+    (found,) = raw_scores(model, tokenizer, tiny.TEXTS[:1], [method], log_odds=False)
+    expected = Reference(model, tokenizer, tiny.TEXTS[0], log_odds=False).scores(method, STEPS)
     assert_close(found.scores[method], expected, TOLERANCE)
 
 
@@ -105,7 +105,7 @@ def test_lrp_conserves_the_logit_of_a_bias_free_relu_network(architecture, monke
             act = getattr(module, "act_fn", None) or module.act
             act.register_forward_hook(lambda module, inputs, output: output.detach())
 
-    (found,) = raw_scores(model, tokenizer, tiny.TEXTS[:1], ["lrp"])
+    (found,) = raw_scores(model, tokenizer, tiny.TEXTS[:1], ["lrp"], log_odds=False)
     assert_close(found.scores["lrp"].sum(), found.logits.max(), TOLERANCE)
 
 

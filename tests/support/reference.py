@@ -40,7 +40,7 @@ def ratio_rule(activation):
 
 
 class Reference:
-    def __init__(self, model, tokenizer, text, pair=None, target=None, log_odds=False):
+    def __init__(self, model, tokenizer, text, pair=None, target=None, log_odds=True):
         self.model = copy.deepcopy(model).double().eval()
         if hasattr(self.model, "merge_and_unload"):
             self.model = self.model.merge_and_unload()

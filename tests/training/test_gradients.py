@@ -99,7 +99,8 @@ def test_first_order_gae_holds_the_gradient_of_attention_constant():
 
     model.set_attn_implementation("eager")
     output = model(batch["input_ids"], output_attentions=True)
-    held = torch.autograd.grad(output.logits[0, batch["labels"][0]], output.attentions, retain_graph=True)
+    log_odds = output.logits.softmax(-1)[0, batch["labels"][0]].logit()
+    held = torch.autograd.grad(log_odds, output.attentions, retain_graph=True)
     R = torch.eye(batch["input_ids"].shape[1], dtype=torch.float64)
     for A, dA in zip(output.attentions, held, strict=True):
         R = R + (A * dA)[0].relu().mean(0) @ R

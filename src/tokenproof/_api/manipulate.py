@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import ManipulateKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._attribution.methods import default_method
 from tokenproof._comparison.measure import measure, measuring_work, methods_to_measure
 from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.phrases import with_phrases_in
@@ -21,6 +21,7 @@ from tokenproof._models.checkpoints import NoTrainedHeadError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.provenance import record_manipulation
 from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training, open_to_measure
+from tokenproof._probing.methods import default_trained_method
 from tokenproof._progress import expect, followed_by
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import ManipulateResult, Training
@@ -59,8 +60,10 @@ def manipulate(
         examples = read_for_goal(data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(eval, settings.goal, settings)
         settings = with_phrases_in(examples.rows + held_out.rows, settings)
+        model = network_of(model, tokenizer, settings, examples.rows)
+        reference = None if reference is None else network_of(reference, tokenizer, settings, examples.rows)
         original, trainee = _open_models(model, reference, tokenizer, settings)
-        settings = settings.updated(method=settings.method or [default_method(trainee.network)])
+        settings = settings.updated(method=settings.method or [default_trained_method(trainee, settings)])
         seen, corpus = read_by_both(original, trainee, examples, settings, settings.limit)
         before, after = read_by_both(original, trainee, held_out, settings, settings.eval_limit)
         methods = methods_to_measure([before, after], settings.method, settings.transfer)
