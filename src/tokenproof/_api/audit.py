@@ -7,7 +7,6 @@ from typing import Any, Unpack
 
 from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._adapters.opening import AnyModel
-from tokenproof._api.identity import digest_of, identity_of_model
 from tokenproof._api.keywords import AuditKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
@@ -25,12 +24,19 @@ from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._explainers.outside import Explainer, Outside
+from tokenproof._identity import digest_of
 from tokenproof._models.head import Labels
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
-from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.entries import parts_of
-from tokenproof._probing.methods import options_of, require_known, require_support, working
+from tokenproof._probing.fingerprint import fingerprint
+from tokenproof._probing.methods import (
+    default_audited_methods,
+    options_of,
+    require_known,
+    require_support,
+    working,
+)
 from tokenproof._results.audit_tables import quoted_rows
 from tokenproof._results.output import AUDITED
 from tokenproof._results.record_files import open_record, write_record
@@ -39,8 +45,6 @@ from tokenproof._results.stored import MEASUREMENTS, load_audit
 from tokenproof._settings import AuditSettings, MethodSettings
 from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
 from tokenproof._shortcuts.terms import SwapList, require_readable, terms_in_file
-
-_USUAL_METHODS = ("gae", "lrp", "attnlrp")
 
 
 @takes(AuditSettings)
@@ -111,6 +115,7 @@ def audit(
             rows=sample,
             data=examples.source,
             out=run.out,
+            overwrite=overwrite,
         ) as audited:
             asked = [*settings.method, *_methods_of(earlier, audited, settings)]
             methods = methods_to_audit(audited, list(dict.fromkeys(asked)), settings)
@@ -135,7 +140,7 @@ def audit(
             )
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
             resumed_from = run.out if network_behind(audited) else None
-            record = open_record(identity_of_model(audited), resumed_from, overwrite=overwrite, reuse=reuse)
+            record = open_record(fingerprint(audited), resumed_from, overwrite=overwrite, reuse=reuse)
             with on_workers(audited, settings, settings.device) as shared:
                 found = examine(shared, sample, settings, extras, record)
         if absent := [word.word for word in found.reliance if not word.rows]:
@@ -144,7 +149,7 @@ def audit(
             ids = {row: examples.rows[row].id for row in sorted(quoted_rows(found))}
             found = found.model_copy(update={"ids": ids})
         facts = run.record(settings, audited, {"data": examples})
-        facts["environment"] |= _fingerprint(audited)
+        facts["environment"] |= _network_digest(audited)
         result = AuditResult(**facts, **dict(found), blocked=False)
         gates = list(gates_of(result, settings, earlier and _beside(earlier, result)))
         result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
@@ -164,12 +169,7 @@ def with_named_synonyms(options: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def methods_to_audit(model: TextModel, asked: Sequence[str], settings: MethodSettings) -> list[str]:
     options = options_of(model, settings)
-    methods = (
-        list(asked)
-        or working(model, _USUAL_METHODS, options)
-        or working(model, ["ig"], options)
-        or [*SAMPLED]
-    )
+    methods = list(asked) or default_audited_methods(model, options)
     for name in methods:
         require_support(model, name, options)
     return methods
@@ -180,9 +180,9 @@ def _methods_of(earlier: AuditResult | None, model: TextModel, settings: AuditSe
     return working(model, earlier.settings["method"], options_of(model, settings)) if earlier else []
 
 
-def _fingerprint(model: TextModel) -> dict[str, str]:
+def _network_digest(model: TextModel) -> dict[str, str]:
     """Of all that a network's answers depend on. Nothing vouches for a function's code."""
-    facts = {name: fact for name, fact in identity_of_model(model).facts.items() if "version" not in name}
+    facts = {name: fact for name, fact in fingerprint(model).facts.items() if "version" not in name}
     return {"model_sha256": digest_of(facts)} if network_behind(model) else {}
 
 

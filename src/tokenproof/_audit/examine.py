@@ -88,7 +88,6 @@ def examine(
         other_rows=(labelled_texts or 0) + len(shared),
     )
     corpus = Corpus(model, options, selection.rows)
-    record.verify(corpus, settings.method)
     corpus, outside_scores = _explained_outside(corpus, outside, record)
     rows, marks = corpus.rows, marks_of(corpus.texts, required=settings.rationale_column is not None)
 

@@ -226,9 +226,12 @@ class _Search:
         return self.prober.measured.head.log_odds(logits, self.weights).numpy()
 
     def _answers_with_it(self, logits: Tensor) -> np.ndarray:
-        if self.prober.measured.head.kind == SINGLE:
-            return (logits.argmax(-1) == self.weights.argmax()).numpy()
-        return self._log_odds(logits) > self._turning_point()
+        head = self.prober.measured.head
+        if head.kind == REGRESSION:
+            return self._log_odds(logits) > self._turning_point()
+        if head.kind == SINGLE:
+            return (head.decide(logits) == self.weights.argmax()).numpy()
+        return ((2 * head.decide(logits).float() - 1) @ self.weights > 0).numpy()
 
     def _turning_point(self) -> float:
         """A regression has no classes, so there it is where the top quarter of the texts' outputs begins."""
