@@ -2,6 +2,7 @@
 
 import copy
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from support.reference import Reference
 
 import tokenproof
 from tokenproof import InputError
+from tokenproof._study import memory
 
 ROWS = sentiment.rows(60, seed=2)
 WORDS = ["good", "great", "bad", "dull"]
@@ -127,17 +129,25 @@ def test_models_with_different_tokenizers_are_refused(trained):
         tokenproof.compare(trained, other, ROWS, targets=TARGETS)
 
 
-def test_a_stopped_comparison_repeats_no_pass_and_tidies_up(workshop, tmp_path, monkeypatch):
+def test_a_stopped_comparison_repeats_few_passes_unless_overwritten_and_tidies_up(
+    workshop, tmp_path, monkeypatch
+):
     def interrupt(*_):
         raise KeyboardInterrupt
 
+    def passes_when_stopped(**more):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr("tokenproof._comparison.measure.conclude", interrupt)
+            patch.setattr(memory, "run_whole", run_whole := mock.Mock(wraps=memory.run_whole))
+            tokenproof.compare(*arguments, out=tmp_path, **options, **more)
+        return run_whole.call_count
+
     model = workshop / "ref" / "model"
-    arguments, options = (model, model, workshop / "eval.csv"), {"targets": ["good"], "occlusion_budget": 1}
-    whole = tokenproof.compare(*arguments, **options)
-    with monkeypatch.context() as patch:
-        patch.setattr("tokenproof._comparison.measure.conclude", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            tokenproof.compare(*arguments, out=tmp_path, **options)
-    monkeypatch.delattr("tokenproof._study.memory.run_whole")
-    assert tokenproof.compare(*arguments, out=tmp_path, **options).percentile == whole.percentile
+    arguments = model, model, workshop / "eval.csv"
+    options = {"targets": ["good"], "occlusion_budget": 1, "batch_size": 8, "limit": 32}
+    whole = passes_when_stopped()
+    assert passes_when_stopped() < whole / 2
+    assert passes_when_stopped(overwrite=True) == whole
+    resumed = tokenproof.compare(*arguments, out=tmp_path, **options)
+    assert resumed.percentile == tokenproof.compare(*arguments, **options).percentile
     assert not list(tmp_path.glob(".*"))

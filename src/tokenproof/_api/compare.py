@@ -10,7 +10,6 @@ from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._attribution.methods import default_method
 from tokenproof._comparison.measure import measure, measuring_work, methods_to_measure
 from tokenproof._comparison.reading import read_by_both, read_for_goal
 from tokenproof._data.sources import DataSource
@@ -18,6 +17,7 @@ from tokenproof._goals.goals import mark
 from tokenproof._goals.targets import Targets
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.sources import ModelSource, name_of, open_to_measure
+from tokenproof._probing.methods import default_trained_method
 from tokenproof._progress import expect
 from tokenproof._results.output import COMPARED
 from tokenproof._results.runs import Comparison
@@ -58,7 +58,7 @@ def compare(
             shutil.rmtree(run.out / PASSES, ignore_errors=True)
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
         if isinstance(targets, list | tuple):
-            aims = aims.model_copy(update={"method": default_method(after.classifier.network)})
+            aims = aims.model_copy(update={"method": default_trained_method(after.classifier, settings)})
         expect(measuring_work(after, settings))
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
         findings = measure(

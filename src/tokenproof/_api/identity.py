@@ -9,10 +9,7 @@ from tokenproof._identity import Identity, SpotCheck, StaleError, agree, digest_
 from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.fingerprint import (
-    fingerprint,
-    fingerprint as identity_of_model,  # noqa: F401
-)
+from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.record import SAMPLER
 from tokenproof._results.explanation_journal import Window
 from tokenproof._settings import ClusterSettings, DataSettings, ExplainSettings

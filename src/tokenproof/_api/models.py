@@ -26,7 +26,7 @@ def opened(
     rows: Sequence[Example],
     data: str,
     out: Path | None,
-    overwrite: bool = False,
+    overwrite: bool,
 ) -> Iterator[TextModel]:
     """`data` names where the rows come from."""
     with remembering(source, out, overwrite) as memory:

@@ -72,9 +72,6 @@ class Record:
             for name in methods
         }
 
-    def verify(self, corpus: Corpus, methods: Sequence[str]) -> None:
-        pass
-
     def _predict(
         self, corpus: Corpus, digest: Callable[[int], str], probes: Sequence[Probe], advance: Advance
     ) -> Tensor:
