@@ -148,8 +148,9 @@ def _lines(source: str, text: str, delimiter: str, *, quoted: bool = True) -> li
     start = 1
     try:
         for cells in reader:
-            if cells:
+            if len(cells) > 1:
                 require_few_enough_columns(f"Line {start} of {source}", len(cells))
+            if any(cells) or len(cells) == 1:  # a spreadsheet may save a million empty rows
                 lines.append((start, cells))
             start = reader.line_num + 1
     except csv.Error:
