@@ -160,6 +160,11 @@ def test_nothing_on_the_models_device_is_float64():
     tokenproof.audit((model, tokenizer), sentiment.rows(4, seed=0), method="gae")
 
 
+def test_captums_scores_may_come_from_such_a_device():
+    scores = torch.tensor([[[1.0, 2.0]]]).as_subclass(OnMps)
+    assert [span[:3] for span in tokenproof.from_captum(scores, [[(0, 4)]])[0]] == [(0, 4, 3.0)]
+
+
 def test_ig_does_not_blame_one_text_for_the_memory_that_its_batch_holds():
     model, tokenizer = tiny.build("bert")
     expected = tokenproof.explain((model, tokenizer), ["good film"] * 8, method="ig", steps=4)
