@@ -129,9 +129,7 @@ def test_models_with_different_tokenizers_are_refused(trained):
         tokenproof.compare(trained, other, ROWS, targets=TARGETS)
 
 
-def test_a_stopped_comparison_repeats_few_passes_unless_overwritten_and_tidies_up(
-    workshop, tmp_path, monkeypatch
-):
+def test_a_stopped_comparison_repeats_few_passes_unless_overwritten(workshop, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -144,7 +142,7 @@ def test_a_stopped_comparison_repeats_few_passes_unless_overwritten_and_tidies_u
 
     model = workshop / "ref" / "model"
     arguments = model, model, workshop / "eval.csv"
-    options = {"targets": ["good"], "occlusion_budget": 1, "batch_size": 8, "limit": 32}
+    options = {"targets": ["good"], "occlusion_budget": 1, "batch_size": 1, "limit": 12}
     whole = passes_when_stopped()
     assert passes_when_stopped() < whole / 2
     assert passes_when_stopped(overwrite=True) == whole

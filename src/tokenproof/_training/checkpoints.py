@@ -44,6 +44,7 @@ class _Start:
         rows, digest = trainer.train_dataset, hashlib.sha256()
         asked = [{"input_ids": row["input_ids"]} for row in rows[:: math.ceil(len(rows) / _ROWS_ASKED)]]
         figures = [predict(network, asked).numpy().ravel()]
+        digest.update(ascii([np.asarray(row.get("labels")).tolist() for row in rows]).encode())  # even floats
         for values in _arrays_in(rows):
             if values.dtype.kind == "f":
                 figures.append(values.ravel())
@@ -68,7 +69,7 @@ class _Start:
         except (EOFError, OSError, ValueError):
             earlier = None
         if earlier is None or not agree(self.figures, earlier, precision, least_size=1):
-            raise another_run(out, ["the answers of the model or its reference, or the labels"])
+            raise another_run(out, ["the answers of the model or its reference"])
 
 
 @dataclass(frozen=True)
