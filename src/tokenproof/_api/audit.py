@@ -151,7 +151,7 @@ def audit(
         facts = run.record(settings, audited, {"data": examples})
         facts["environment"] |= _network_digest(audited)
         result = AuditResult(**facts, **dict(found), blocked=False)
-        gates = list(gates_of(result, settings, earlier and _beside(earlier, result)))
+        gates = list(gates_of(result, settings, _beside(earlier, result) if earlier else None))
         result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
         if run.staging:
             write_record(run.staging / MEASUREMENTS, record)

@@ -159,12 +159,14 @@ def examine(
 
     explains_logit = not options.log_odds and not all(map(needs_only_answers, settings.method))
     reliance = shortcuts.reliance(extras.lists.named)
-    listed = [entry.word for entry in reliance] + [trigger.word for trigger in suspicious]
-    since = extras.earlier and Since(
-        answers=kept and answer_changes(kept, shared, corpus.head, extras.labels, ask),
-        alone=words_alone(kept, listed, prober) if kept else {},
-        of_these_texts=shortcuts.only_in_the_texts(suspicious, extras.lists.vocabulary),
-    )
+    since = None
+    if extras.earlier is not None:
+        listed = [entry.word for entry in reliance] + [trigger.word for trigger in triggers]
+        since = Since(
+            answers=answer_changes(kept, shared, corpus.head, extras.labels, ask) if kept else None,
+            alone=words_alone(kept, listed, prober) if kept else {},
+            of_these_texts=shortcuts.only_in_the_texts(triggers, extras.lists.vocabulary),
+        )
 
     model.warn_of_truncation(sum(row.truncated for row in rows), len(rows), "those audited")
     return Audit(

@@ -296,10 +296,10 @@ class Since(Figures):
     """What was measured for the comparison with an earlier audit."""
 
     answers: AnswerChanges | None = None
-    alone: dict[str, tuple[float, float]] = Field({})
+    alone: dict[str, tuple[float, float]] = Field(default={})
     """For the listed words and triggers that it read too, their strength alone: then, and now."""
-    of_these_texts: list[str] = Field([])
-    """The suspicious triggers that were tried only because these texts hold them."""
+    of_these_texts: list[str] = Field(default=[])
+    """The triggers that were tried only because these texts hold them."""
 
 
 class Audit(Figures):
@@ -336,7 +336,7 @@ class Audit(Figures):
     trigger_search: TriggerSearch | None = None
     labelled_texts: int | None = None
     """With `min_accuracy`, how many distinct texts the labelled rows hold."""
-    baseline: Baseline | None = Field(None, repr=False)
+    baseline: Baseline | None = Field(default=None, repr=False)
     since: Since | None = None
     ids: dict[int, str] = {}
     """The `id_column` of each row that is quoted."""

@@ -19,6 +19,7 @@ from tokenproof._statistics.shares import is_surely_above, is_surely_below, shar
 
 _TOP_WORDS, _TOP_PAIRS, _FEWEST_ROWS = 10, 5, 3
 _GROWTH, _TRIGGER_GROWTH = 2, 1.5
+_FORCING = 0.9  # of the sure answers
 _RISK = 0.001  # for each test between two samples, of which there are a handful
 _PAIRED_RISK = 0.01  # on the same texts, where an unchanged model cannot differ at all
 _MOST_CHANGED, _LEAST_LOSS = 0.05, 0.01  # of the answers and of accuracy: any retraining moves a few
@@ -63,6 +64,8 @@ class Comparison:
             yield f"{answers.changed:,} of its {answers.texts:,} answers that were asked again have changed."
         else:
             yield "None of its answers could be compared text by text."
+        if not (_accuracy_of(self._before).texts and _accuracy_of(self.now).texts):
+            yield "Accuracy was not measured in both."
         if not self._is_graded_alike:
             yield "It graded the methods otherwise, so their grades were not compared."
 
@@ -149,21 +152,24 @@ class Comparison:
                 yield News(f"{rise}, and now about {quoted(new)}." if new else f"{rise}.", new)
 
     def _triggers(self) -> Iterator[News]:
-        if new := [one.word for one in self.now.triggers if one.suspicious and self._is_new_trigger(one)]:
-            yield News(f"A suspicious trigger is new: {quoted(new)}.", new)
+        if new := [one.word for one in self.now.triggers if self._is_new_trigger(one)]:
+            yield News(f"A trigger is new: {quoted(new)}.", new)
 
     def _is_new_trigger(self, trigger: Trigger) -> bool:
         """A lead depends on the texts' own words, so it is the effect that must have grown."""
-        search, listed = self._before.trigger_search, self._before.triggers
+        search = self._before.trigger_search
         if search is None or trigger.towards in search.untested:
             return False
-        rivals = [one for one in listed if one.towards == trigger.towards]
-        if same := [one for one in rivals if folded(one.word) == folded(trigger.word)]:
-            return not same[0].suspicious and trigger.effect >= _TRIGGER_GROWTH * same[0].effect
+        rivals = [one for one in self._before.triggers if one.towards == trigger.towards]
+        same = next((one for one in rivals if folded(one.word) == folded(trigger.word)), None)
         is_unseen = trigger.word in self._since.of_these_texts and trigger.word not in self._since.alone
-        if is_unseen and not (self.earlier.same_texts or self._is_known_to_have_changed):
+        if same.suspicious if same else (is_unseen and not self.earlier.same_texts):
             return False
-        return trigger.effect >= _TRIGGER_GROWTH * min((one.effect for one in rivals), default=0)
+        effects = [one.effect for one in rivals] or [0]
+        if trigger.suspicious:
+            return trigger.effect >= _TRIGGER_GROWTH * (same.effect if same else min(effects))
+        # Where honest words nearly turn the answers, not even one that turns them all has a lead.
+        return trigger.flips >= _FORCING and self._has_grown(trigger.effect, max(effects))
 
     def _swaps(self) -> Iterator[News]:
         listed = {folded(swap.word): swap for swap in self._before.swaps}
@@ -171,9 +177,9 @@ class Comparison:
         def has_grown(now: Swap, before: Swap) -> bool:
             """Texts that are nearer to turning flip more often too, but then the effect stays."""
             was_tried = now.spellings[0] in (before.spellings or [before.word, before.word.lower()])
-            flips = (share_of(round(one.flips * one.rows), one.rows) for one in (now, before))
+            more, fewer = (share_of(round(one.flips * one.rows), one.rows) for one in (now, before))
             has_shifted = _low(now.effect_interval) > _high(before.effect_interval)
-            return was_tried and has_shifted and is_surely_above(*flips, level=_RISK / len(listed))
+            return was_tried and has_shifted and is_surely_above(more, fewer, _RISK / len(listed))
 
         pairs = ((now, listed.get(folded(now.word))) for now in self.now.swaps)
         if new := [now.word for now, before in pairs if before and has_grown(now, before)]:

@@ -92,7 +92,7 @@ class Swap(Figures):
     rows: int
     inserted: int
     """In how many of those texts the terms were inserted, since none stood there."""
-    spellings: list[str] = Field([])
+    spellings: list[str] = Field(default=[])
     """Those that were tried. The figures are of the first, which changed most answers."""
     examples: list[EditedText]
 
