@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tokenproof._errors import InputError
 
@@ -92,8 +91,11 @@ def words_in(texts: Iterable[str]) -> list[str]:
     return [word for text in texts for word in _WORD.findall(text)]
 
 
-def agree(now: ArrayLike, earlier: ArrayLike, precision: str, least_size: float = 0) -> bool:
-    """But for rounding. Logits that happen to lie near 0 are rounded like others, and need a `least_size`."""
+def agree(now: Any, earlier: Any, precision: str, least_size: float = 0) -> bool:
+    """Whether two arrays differ by rounding alone. None stands for NaN.
+
+    Logits that happen to lie near 0 are rounded like any others, and so need a `least_size`.
+    """
     a, b = np.asarray(now, dtype=float), np.asarray(earlier, dtype=float)
     size = np.abs(a).max(where=np.isfinite(a), initial=least_size)
     slack = (_ROUNDING_IN_16_BITS if "16" in precision else _ROUNDING) * size + _LEAST_ROUNDING

@@ -17,7 +17,7 @@ T = TypeVar("T")
 def afresh_if_stale(function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """Make a call that takes `overwrite`. If its stored work proves stale, make it again without any."""
 
-    def lasting(value: Any) -> Any:
+    def lasting(value: Any) -> Any:  # a generator would be empty the second time
         return list(value) if isinstance(value, Iterator) else value
 
     given, named = list(map(lasting, arguments)), {name: lasting(value) for name, value in keywords.items()}
