@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from support import sentiment, tiny
 from support.engine import assert_close, scores_of
 from support.reference import Reference
-from transformers import AutoModelForCausalLM, pipeline
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, pipeline
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
@@ -78,6 +80,21 @@ def test_a_zero_shot_class_is_traced_through_its_own_hypothesis():
         explain(classify)
 
 
+@pytest.mark.filterwarnings("ignore:.* are longer than")
+def test_a_zero_shot_text_that_is_too_long_in_tokens_is_truncated():
+    classify = zero_shot(candidate_labels=LABELS, hypothesis_template="it is {}")
+    classify.tokenizer.model_max_length = 12
+    text = "overlong overlong overlong bad plot"
+    own = classify(text)
+    for method in ("gae", "occlusion"):
+        row = explain(classify, text, method=method)
+        assert (row.prediction, row.probability) == (
+            own["labels"][0],
+            pytest.approx(own["scores"][0], abs=1e-5),
+        )
+        assert (row.truncated, [feature.text for feature in row.features]) == (True, ["overlong"] * 3)
+
+
 def language_model(architecture="llama", chat=True):
     classifier, tokenizer = tiny.build(architecture, max_position_embeddings=256)
     model = AutoModelForCausalLM.from_config(classifier.config).eval()
@@ -124,6 +141,41 @@ def test_a_prompted_models_gradients_are_those_of_a_classifier_with_the_same_row
         whole = explain((twin, tokenizer), ASKED["prompt"].format(text=TEXT), method=method)
         assert_close(scores_of(explain(tmp_path, method=method, **ASKED)), scores_of(whole)[4:9], 1e-4)
     assert runs_in_every_command((model, tokenizer), **ASKED) == ["gae", "lrp", "attnlrp"]
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "qwen3_5"])
+def test_a_language_model_that_also_takes_images_is_prompted(kind, tmp_path):
+    _, tokenizer = language_model(chat=False)
+    sizes = {"hidden_size": 16, "intermediate_size": 24}
+    text = {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 8}
+    vision = {"num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 28, "patch_size": 14}
+    if kind == "qwen3_5":
+        text |= {"layer_types": ["linear_attention", "full_attention"], "head_dim": 32}
+        text |= {f"linear_{part}_head_dim": 4 for part in ("key", "value")}
+        vision = {"depth": 1, "num_heads": 2, "out_hidden_size": 16, "num_position_embeddings": 4}
+    config = AutoConfig.for_model(
+        kind, text_config=sizes | text | {"vocab_size": len(tokenizer)}, vision_config=sizes | vision
+    )
+    torch.manual_seed(0)
+    model = AutoModelForImageTextToText.from_config(config).eval()
+    assert type(model).__name__.endswith("ForConditionalGeneration")
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path)
+    logits = model(torch.tensor([tokenizer(ASKED["prompt"].format(text=TEXT)).input_ids])).logits
+    own = logits[0, -1, tokenizer.convert_tokens_to_ids(["Ġbad", "Ġa"])].softmax(-1).max().item()
+    for source in ((model, tokenizer), tmp_path):
+        assert explain(source, **ASKED).probability == pytest.approx(own, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "opening", ["<think>\n{% if enable_thinking is false %}\n\n</think>\n\n{% endif %}", "<think>\n"]
+)
+def test_the_label_is_read_after_the_thinking(opening):
+    model, tokenizer = language_model()
+    tokenizer.chat_template = CHAT_TEMPLATE.replace("assistant\n", "assistant\n<think>\n\n</think>\n\n")
+    expected = explain((model, tokenizer), **ASKED)
+    tokenizer.chat_template = CHAT_TEMPLATE.replace("assistant\n", f"assistant\n{opening}")
+    assert explain((model, tokenizer), **ASKED) == expected
 
 
 def test_a_prompt_that_cannot_work_is_told():
@@ -213,3 +265,27 @@ def test_setfit(saved, head):
     )
     assert row.method == ("occlusion" if head == "forest" else "gae")
     assert len(runs_in_every_command(model)) == (2 if head == "forest" else 3)
+
+
+@pytest.mark.parametrize("strategy", [None, OneVsRestClassifier, MultiOutputClassifier])
+def test_setfit_has_the_names_and_labels_that_it_predicts(saved, strategy):
+    from sentence_transformers import SentenceTransformer
+    from setfit import SetFitModel
+
+    texts, labels = zip(*((row["text"], row["label"]) for row in sentiment.rows(40, seed=0)), strict=True)
+    names, head = ["positive", "negative"], LogisticRegression(C=100)  # not the head's order
+    if strategy:
+        labels = [
+            [int(label == "positive"), int("film" in text)] for text, label in zip(texts, labels, strict=True)
+        ]
+        names, head = ["praise", "film"], strategy(head)
+    model = SetFitModel(SentenceTransformer(saved(), device="cpu"), head, labels=names)
+    model.fit(texts, labels, num_epochs=1)
+    texts = list(texts[:5])
+    rows, p = tokenproof.explain(model, texts, progress=False), model.predict_proba(texts, as_numpy=True)
+    for row, own, scores in zip(rows, model.predict(texts), p[..., 1] if p.ndim == 3 else p, strict=True):
+        if strategy:
+            assert list(row.labels) == [name for name, on in zip(names, own, strict=True) if on]
+        else:
+            assert row.prediction == own
+        assert (row.method, row.probability) == ("gae", pytest.approx(scores.max(), abs=1e-5))
