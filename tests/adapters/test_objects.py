@@ -199,7 +199,7 @@ def test_a_function_around_a_pipeline_is_read_by_name():
 TRAINING = {
     "train": lambda model: tokenproof.train(model, ROWS[:8], epochs=1, progress=False),
     "manipulate": lambda model: tokenproof.manipulate(
-        model, ROWS[:8], eval=ROWS[8:16], goal="words", words=["film"], epochs=1, progress=False
+        model, ROWS[:8], eval=ROWS[8:16], goal="tokens", words=["film"], epochs=1, progress=False
     ),
     "repair": lambda model: tokenproof.repair(
         model, ROWS[:20], eval=ROWS[20:40], remove=["film"], epochs=1, progress=False
@@ -229,7 +229,7 @@ def fitted(classifier, labels=LABELS):
     "classifier",
     [
         FixedThresholdClassifier(LogisticRegression(), threshold=0.35, pos_label="positive"),
-        TunedThresholdClassifierCV(LogisticRegression(), thresholds=np.array([0.6, 0.65]), cv=2),
+        TunedThresholdClassifierCV(LogisticRegression(), thresholds=np.array([0.7, 0.72]), cv=2),
     ],
 )
 def test_a_tuned_threshold_decides_every_answer_and_the_accuracy(classifier):
@@ -242,7 +242,7 @@ def test_a_tuned_threshold_decides_every_answer_and_the_accuracy(classifier):
         assert answer(row) == (own[i], p[i, NAMES.index(own[i])])
         assert row.target == own[i]
     distinct = list({row["text"]: row for row in ROWS}.values())
-    audited = tokenproof.audit(model, distinct, method="none", attack_rows=0, progress=False)
+    audited = tokenproof.audit(model, distinct, method="occlusion", attack_rows=0, progress=False)
     right = [model.predict([row["text"]])[0] == row["label"] for row in distinct]
     assert audited.accuracy.mean == pytest.approx(np.mean(right))
 
@@ -355,7 +355,7 @@ def test_idle_words_are_not_taken_for_a_cut(log_odds):
 
 def test_a_function_is_given_all_of_a_very_long_text():
     def rule(texts):
-        return [0.9 if text.endswith("awful") else 0.2 for text in texts]
+        return [0.9 if "awful" in text else 0.2 for text in texts]
 
     row = explain(rule, "a " * 2100 + "awful", classes=["flagged"])
     assert (answer(row), row.truncated, len(row.features)) == (("flagged", 0.9), False, 2049)
