@@ -135,7 +135,7 @@ def wrapped(plan, rng):
     options = {}
     if plan.is_network and rng.random() < 0.8:
         thing.model, thing.tokenizer = network(len(plan.names))
-    elif plan.is_independent:
+    if plan.is_independent and (plan.after or plan.decimals or not hasattr(thing, "model")):
         options["problem_type"] = "multi_label_classification"
     if form in ("array", "tensor") and rng.random() < 0.5:
         return thing, options | {"classes": plan.names}

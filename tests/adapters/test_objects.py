@@ -85,6 +85,12 @@ class OneText(Holder):
         return dict(zip(NAMES, self.logits([text.strip("?")]).softmax(-1)[0].tolist(), strict=True))
 
 
+class BothAtOnce(Holder):
+    def predict(self, texts):
+        logits = self.logits(texts).numpy()
+        return logits.argmax(-1), logits
+
+
 class TextModule(nn.Module, Holder):
     def __init__(self, *arguments):
         nn.Module.__init__(self)
@@ -93,7 +99,7 @@ class TextModule(nn.Module, Holder):
     forward = Holder.logits
 
 
-@pytest.mark.parametrize("kind", [Called, Deciding, OneText, TextModule])
+@pytest.mark.parametrize("kind", [Called, Deciding, OneText, BothAtOnce, TextModule])
 def test_a_holder_keeps_its_gradients_unless_it_changes_the_text(kind):
     faithful, lowering = kind(), kind(str.lower)
     with warnings.catch_warnings(action="error", category=TokenproofWarning):
@@ -119,6 +125,32 @@ def test_reversed_columns_do_not_get_the_networks_names():
     held = Reversed()
     with pytest.warns(TokenproofWarning, match=AS_FUNCTION):
         assert answer(explain(held)) == top(held([TEXT])[0], ["LABEL_0", "LABEL_1"])
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot stand in")
+@pytest.mark.parametrize(
+    ("read", "message"),
+    [
+        (lambda p: 100 * p, "between 0 and 1"),
+        (lambda p: p[:, 1], "name that label"),
+        (lambda p: {"prediction": p.argmax(-1), "confidence": p.amax(-1)}, "sum to 1"),
+    ],
+)
+def test_the_meaning_of_a_holders_numbers_is_not_guessed(read, message):
+    class Other(Holder):
+        def predict(self, texts):
+            return read(self.logits(texts).softmax(-1))
+
+    with pytest.raises(InputError, match=message):
+        explain(Other())
+
+
+def test_a_holders_own_words_for_the_classes_can_be_given():
+    class Terse(Deciding):
+        def predict(self, texts):
+            return [name[:3] for name in super().predict(texts)]
+
+    assert explain(Terse(), classes=["neg", "pos"]).prediction == Terse().predict([TEXT])[0]
 
 
 def test_a_rule_for_one_word_is_seen_in_any_row_and_in_an_edit():
@@ -177,6 +209,24 @@ def test_a_pipeline_on_pairs_markers_and_a_text_too_long_for_it():
     assert answer(explain(pipe, pair="a plot")) == (own["label"], own["score"])
     long, marked = explain(pipe, ["good " * 100, "good[SEP]bad"])
     assert (long.method, long.truncated, answer(marked)) == ("gae", True, said(pipe, marked.text))
+
+
+def test_a_function_of_pairs_has_its_cut_found():
+    pipe = classify(max_length=9, truncation=True)
+    pair = {"text": "the film was not very good", "text_pair": "a plot"}
+    row = explain(
+        lambda pairs: pipe([dict(zip(pair, one, strict=True)) for one in pairs], top_k=None),
+        pair["text"],
+        pair="a plot",
+    )
+    assert answer(row) == (pipe(pair)["label"], pipe(pair)["score"])
+    assert (row.truncated, words(row)) == (True, ["the", "film", "was", "not", "a", "plot"])
+
+
+def test_a_pipeline_as_transformers_built_it_is_asked_about_a_few_texts_only():
+    pipe = classify()
+    explain(pipe, TEXTS)
+    assert pipe.call_count < 15
 
 
 def test_a_pipelines_subclass_is_asked():

@@ -51,7 +51,7 @@ class BlackBox:
     def reach(self) -> str:
         if self.entailment:
             return self.entailment.pairs.reach
-        return "the part that it takes in" if self._joins_rest else f"{self.max_length} words"
+        return "its own limit" if self._joins_rest else f"{self.max_length} words"
 
     @property
     def _joins_rest(self) -> bool:

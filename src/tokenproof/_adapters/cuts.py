@@ -83,7 +83,8 @@ class Cut:
         return f"{farther} {nearer}" if self.keeps_end else f"{nearer} {farther}"
 
     def _ignores_last_word(self, row: Example) -> bool:
-        segment, text = max(enumerate(row.segments), key=lambda pair: len(pair[1]))
+        segment = _longer_segment(row)
+        text = row.segments[segment]
         if len(words := word_spans(text)) < 2:
             return False
         rest = text[words[1][0] :] if self.keeps_end else text[: words[-2][1]]
@@ -91,26 +92,22 @@ class Cut:
 
     def _is_deaf(self, longest: Example, rows: Sequence[Example]) -> bool:
         """Whether unlike texts get one answer behind as many tokens as the longest could have."""
-        others = [*rows, _only(longest, _FILLER)]
-        logits = self.logits([longest, *others], unheard)
+        segment = _longer_segment(longest)
+        texts = [longest.segments[segment], *(row.segments[_longer_segment(row)] for row in rows), _FILLER]
+        logits = self.logits([_with(longest, segment, text) for text in texts], unheard)
         if _are_alike(logits):
             return False
-        unlike = longest, others[int((logits[1:] - logits[0]).abs().amax(-1).argmax())]
+        unlike = texts[0], texts[int((logits - logits[0]).abs().amax(-1).argmax())]
         filler = " ".join([_FILLER] * (1 + _size(longest) // 2))
-        behind = [
-            replace(
-                longest,
-                text=self._joined(filler, row.text),
-                pair=longest.pair and self._joined(filler, row.pair or ""),
-            )
-            for row in unlike
-        ]
+        behind = [_with(longest, segment, self._joined(filler, text)) for text in unlike]
         return _are_alike(self.logits(behind, unheard))
 
     def _movers(self, rows: Sequence[Example]) -> list[str]:
         found = (text[start:end] for row in rows for text in row.segments for start, end in word_spans(text))
         words = [_FILLER, *dict.fromkeys(found)][:_WORDS_TRIED]
-        logits = self.logits([_only(rows[0], word) for word in words], unheard)
+        logits = self.logits(
+            [replace(rows[0], text=word, pair=rows[0].pair and word) for word in words], unheard
+        )
         column = logits[:, (logits.amax(0) - logits.amin(0)).argmax()]
         return [words[int(column.argmin())], words[int(column.argmax())]]
 
@@ -127,5 +124,5 @@ def _with(row: Example, segment: int, text: str) -> Example:
     return replace(row, pair=text) if segment else replace(row, text=text)
 
 
-def _only(row: Example, word: str) -> Example:
-    return replace(row, text=word, pair=row.pair and word)
+def _longer_segment(row: Example) -> int:
+    return int(len(row.pair or "") > len(row.text))

@@ -12,7 +12,7 @@ from tokenproof._adapters import forms
 from tokenproof._adapters.caller import Caller
 from tokenproof._adapters.objects import UsersObject
 from tokenproof._data.examples import Example
-from tokenproof._errors import InputError, first_line, listing
+from tokenproof._errors import InputError, listing
 from tokenproof._models.head import REGRESSION, SINGLE, Head
 from tokenproof._models.own_answers import OwnAnswers, keys_of
 from tokenproof._progress import Advance, unheard
@@ -26,7 +26,7 @@ def decisions_of(own: UsersObject, head: Head, rows: Sequence[Example]) -> Tenso
     try:
         decisions = forms.decisions_in(own.predict([row.as_given for row in rows]))
     except Exception as error:  # the user's code may raise anything
-        raise InputError(f"{own.name} raised {type(error).__name__}: {first_line(error)}.") from error
+        raise own.failure(error) from error
     fitted = getattr(getattr(own.source, "model_head", own.source), "classes_", None)
     namings = [names for names in (own.names, head.labels) if len(names) == len(head.labels)]
     read = [_as_label(decision, head, namings, fitted) for decision in decisions]

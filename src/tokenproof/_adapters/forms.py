@@ -1,6 +1,7 @@
 """The forms in which objects return scores and decisions, other than a plain array."""
 
 from collections.abc import Mapping, Sequence
+from enum import Enum
 from numbers import Real
 from typing import Any
 
@@ -55,11 +56,22 @@ def scores_of_yes(answer: Any) -> np.ndarray | None:
     return answer[..., 1] if is_paired and answer.shape[1] > 1 else None
 
 
+def are_decisions_and_scores(answer: Any) -> bool:
+    """Not if each text has a list of names, since its scores are then in that list's order."""
+    if not (isinstance(answer, tuple) and len(answer) == 2):
+        return False
+    decisions, scores = (np.asarray(plain(part)) for part in answer)
+    is_ranked = decisions.ndim > 1 and decisions.dtype.kind == "U"
+    return scores.ndim == 2 and scores.shape[1] > 1 and not is_ranked
+
+
 def decisions_in(answer: Any) -> list[Any]:
     """For each text a class, or a list of classes or of flags."""
 
     def decision(row: Any) -> Any:
         row = plain(row)
+        if isinstance(row, Enum):
+            return row.name
         if isinstance(row, Mapping):
             return row.get("label", row)
         if isinstance(row, tuple) and len(row) == 2 and isinstance(row[1], float | np.floating):

@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 from torch import Tensor, nn
 
 from tokenproof._adapters import forms
 from tokenproof._adapters.decisions import decisions_of
 from tokenproof._adapters.objects import UsersObject
 from tokenproof._data.examples import Example
+from tokenproof._data.labels import class_index
 from tokenproof._errors import InputError
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.network import Network
 from tokenproof._models.views import View
 from tokenproof._settings import ProblemType
+
+_Answer = tuple[np.ndarray, np.ndarray | None]
+"""The object's scores for one text, and the logits that its network gave meanwhile, if it ran once."""
 
 _FILLER = "It was good, if long. "
 _ROUNDING = 0.02
@@ -53,44 +57,49 @@ def tokens_read(own: UsersObject, network: Network, row: Example, most: int) -> 
 def learn_outputs(
     own: UsersObject, network: Network, rows: Sequence[Example], asked: ProblemType | None
 ) -> int:
-    """Count its scores, and fill in their kind and, if they follow the logits, the names of the classes."""
+    """Count its scores, and fill in their kind and, if they follow the logits, the names of the classes.
+
+    What is not seen to come from the logits is left open, so that nothing is guessed.
+    """
     own.orders.insert(0, network.head.labels)
-    tables, heard, fault = [], list[tuple[np.ndarray, np.ndarray]](), None
-    for row in rows:
-        try:
-            scores, logits = _scores_and_logits(own, network, row)
-        except Exception as error:  # the user's code may raise anything, as it does on too long a text
-            fault = fault or error
-            continue
-        tables.append(scores)
-        heard += [(scores, logits)] if logits is not None and logits.shape == scores.shape else []
-    if not tables:
-        raise (
-            fault if isinstance(fault, InputError) else InputError(f"{own.name} raised {fault!r}.")
-        ) from fault
-    table = np.array(tables)
+    answers = _answers(own, network, rows)
+    table = np.array([scores for scores, _ in answers])
+    heard = [(scores, z) for scores, z in answers if z is not None and z.shape == scores.shape]
 
     def mostly(holds: Callable[[np.ndarray, np.ndarray], bool]) -> bool:
         return 2 * sum(holds(*pair) for pair in heard) > len(heard)
 
     def are(read: Callable[[np.ndarray], np.ndarray]) -> bool:
-        return mostly(lambda scores, logits: np.allclose(np.sort(scores), np.sort(read(logits)), atol=1e-5))
+        """In any order."""
+        return mostly(lambda scores, z: np.allclose(np.sort(scores), np.sort(read(z)), atol=1e-5))
 
-    are_probabilities = bool((np.abs(table - 0.5) <= 0.5 + _ROUNDING).all()) and not are(lambda z: z)
-    follows = mostly(lambda scores, logits: _follows(scores, logits, 0.5 * are_probabilities))
-    if follows and len(own.names) != table.shape[1]:
+    are_logits = are(lambda z: z) or (network.head.kind == SINGLE and are(log_softmax))
+    follows = mostly(lambda scores, z: _follows(scores, z, middle=0 if are_logits else 0.5))
+    has_other_words = own.word is not None and class_index(own.word, network.head.labels) is None
+    if follows and len(own.names) != table.shape[1] and not has_other_words:
         own.names = network.head.labels
-    if own.kind is None and are_probabilities:
-        sums_to_one = table.shape[1] > 1 and np.allclose(table.sum(-1), 1, atol=_ROUNDING)
-        own.kind = SINGLE if sums_to_one and not are(expit) else MULTI
-    elif own.kind is None and (follows or are(lambda z: z)):
+    sums_to_one = table.shape[1] > 1 and np.allclose(table.sum(-1), 1, atol=_ROUNDING)
+    if own.kind is None and are_logits:
         own.kind, own.gives_logits = asked or network.head.kind, True
+    elif own.kind is None and (are(expit) or (follows and not sums_to_one)):
+        own.kind = MULTI
     return table.shape[1]
 
 
-def _scores_and_logits(
-    own: UsersObject, network: Network, row: Example
-) -> tuple[np.ndarray, np.ndarray | None]:
+def _answers(own: UsersObject, network: Network, rows: Sequence[Example]) -> list[_Answer]:
+    """For those of the rows that it takes, since one may be too long for it."""
+    answers, faults = [], []
+    for row in rows:
+        try:
+            answers.append(_scores_and_logits(own, network, row))
+        except Exception as error:  # the user's code may raise anything
+            faults.append(error)
+    if answers:
+        return answers
+    raise faults[0] if isinstance(faults[0], InputError) else own.failure(faults[0])
+
+
+def _scores_and_logits(own: UsersObject, network: Network, row: Example) -> _Answer:
     outputs = []
 
     def keep(logits: Tensor) -> None:

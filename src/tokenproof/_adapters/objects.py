@@ -41,6 +41,8 @@ class UsersObject:
     """Of its columns."""
     kind: ProblemType | None = None
     gives_logits: bool = False
+    word: str | None = None
+    """One that `predict` has given for a class."""
     orders: list[Sequence[str]] = field(default_factory=list)
     """Scores that come by name are put in the first of these that has those names."""
     _keys: tuple[str, ...] = ()
@@ -68,6 +70,11 @@ class UsersObject:
 
     def table(self, rows: Sequence[Example]) -> np.ndarray:
         return as_table(self.scores([row.as_given for row in rows]), len(rows), self.name)
+
+    def failure(self, error: Exception) -> InputError:
+        failure = InputError(f"{self.name} raised {type(error).__name__}: {first_line(error)}.")
+        failure.__cause__ = error
+        return failure
 
     def head(self, settings: ModelSettings, outputs: int) -> Head:
         """Its own names stay, in their order. --classes names only those that are numbered or unnamed."""
@@ -188,16 +195,15 @@ def _by_trial(
     first = next(iter(methods), None)
     is_settled = (first == "predict_proba" or [*methods] == ["__call__"]) and not holds_network(source)
     scores = methods.pop(str(first)) if is_settled else None
-    predict, is_multi_label, fault = None, False, "It has no predict_proba or predict, and cannot be called"
-    for name, method in methods.items():
+    predict, decision, fault = None, None, "It has no predict_proba or predict, and cannot be called"
+    for name, given in methods.items():
         try:
-            method, answer = _tried(method, texts)
-            if name == "predict_proba" or _holds_scores(answer, settings):
-                scores = scores or method
-            elif predict is None:
-                decisions = forms.decisions_in(answer)
-                predict, is_multi_label = method, isinstance(decisions[0], list) and len(decisions[0]) != 1
-                fault = f"Its {name} returns {listing(decisions[:1])}"
+            for method, answer in _tried(given, texts):
+                if name == "predict_proba" or _holds_scores(answer, settings):
+                    scores = scores or method
+                elif predict is None:
+                    decision, predict = forms.decisions_in(answer)[0], method
+                    fault = f"Its {name} returns {listing([decision])}"
         except Exception as error:  # the user's code may raise anything
             fault = fault if predict else f"Its {name} raised {type(error).__name__}: {first_line(error)}"
     if scores is None:
@@ -206,11 +212,13 @@ def _by_trial(
             f"The {kind} gives no probability for each class. {fault}. Pass a function from a list of "
             f"texts to a row of probabilities for each{inside}."
         )
-    return UsersObject(source, scores, predict, kind=MULTI if is_multi_label else None)
+    is_multi_label = isinstance(decision, list) and len(decision) != 1
+    word = decision if isinstance(decision, str) else None
+    return UsersObject(source, scores, predict, kind=MULTI if is_multi_label else None, word=word)
 
 
-def _tried(method: Function, texts: list[Any]) -> tuple[Function, Any]:
-    """The method as one that takes a list, which it may not, and its answer."""
+def _tried(method: Function, texts: list[Any]) -> list[tuple[Function, Any]]:
+    """As a function of a list, which it may not be, with its answer. As two, if it returns two things."""
 
     def count(answer: Any) -> int:
         answer = forms.plain(answer)
@@ -223,9 +231,11 @@ def _tried(method: Function, texts: list[Any]) -> tuple[Function, Any]:
         return [one[0] if isinstance(one, np.ndarray) and one.shape[:1] == (1,) else one for one in answers]
 
     with suppress(Exception):  # the user's code may raise anything
-        if count(method(texts[:1])) == 1 and count(answer := method(texts)) == len(texts):
-            return method, answer
-    return one_by_one, one_by_one(texts)
+        if forms.are_decisions_and_scores(answer := method(texts)):
+            return [(lambda texts: method(texts)[0], answer[0]), (lambda texts: method(texts)[1], answer[1])]
+        if count(answer) == len(texts) and count(method(texts[:1])) == 1:
+            return [(method, answer)]
+    return [(one_by_one, one_by_one(texts))]
 
 
 def _holds_scores(answer: Any, settings: ModelSettings) -> bool:

@@ -4,7 +4,6 @@ from typing import Any
 
 from tokenproof._adapters.black_box import BlackBox
 from tokenproof._adapters.entailment import Entailment, entailment_weights
-from tokenproof._errors import InputError
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.head import MULTI, Head
 
@@ -13,8 +12,6 @@ _USUAL_TEMPLATE = "This example is {}."
 
 def zero_shot_of(pipeline: Any, pairs: Classifier, head: Head) -> BlackBox:
     template = pipeline._preprocess_params.get("hypothesis_template", _USUAL_TEMPLATE)
-    if template.format(head.labels[0]) == template:
-        raise InputError(f"The hypothesis_template {template!r} has no place for the label. Put {{}} in it.")
     entailment = Entailment(
         pairs,
         hypotheses=tuple(map(template.format, head.labels)),
