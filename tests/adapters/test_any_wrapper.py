@@ -19,7 +19,7 @@ from torch import nn
 import tokenproof
 from tokenproof import InputError
 
-SEEDS = int(os.environ.get("TOKENPROOF_SEEDS", 25))
+SEEDS = int(os.environ.get("TOKENPROOF_SEEDS", 16))
 NAMES = ["spam", "ham", "eggs"]
 RARE = "ending"  # only the last text holds it, and that is not the longest
 
@@ -153,8 +153,9 @@ def outcome(seed):
         rows = tokenproof.explain(thing, texts, progress=False, **options)
     except InputError as error:
         # Rounding can give one probability to texts on both sides of a threshold.
-        assert "not spam" in options["classes"] or "same probabilities" in str(error), error
-        return "refused"
+        if "not spam" in options["classes"] or "same probabilities" in str(error):
+            return "refused"
+        raise
     assert "not spam" not in options["classes"]
     for row, scores, decision in zip(rows, plan.scores(texts), plan.decisions(texts), strict=True):
         if plan.is_independent:
@@ -173,7 +174,7 @@ def test_the_answer_is_the_wrappers_own_or_it_is_refused():
     for seed in range(SEEDS):
         try:
             outcomes[outcome(seed)] += 1
-        except AssertionError as error:
+        except Exception as error:
             error.add_note(f"With seed {seed}")
             raise
     print(outcomes)

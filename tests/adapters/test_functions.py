@@ -217,7 +217,7 @@ def test_a_run_that_the_function_broke_off_goes_on_from_what_it_had(command, out
     with pytest.warns(TokenproofWarning, match="Going on from"):
         resumed = run(function, out=out)
     assert resumed == run(linear.model)
-    assert repeats(function) <= 2 * MOST_REPEATS
+    assert repeats(function) < 300 / 3  # the spot check
     assert not list(tmp_path.glob("*.answers.jsonl"))
 
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from support import sentiment, tiny
 from support.engine import assert_close, scores_of
 from support.reference import Reference
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, pipeline
 
 import tokenproof

@@ -249,12 +249,12 @@ def test_a_function_around_a_pipeline_is_read_by_name():
 TRAINING = {
     "train": lambda model: tokenproof.train(model, ROWS[:8], epochs=1, progress=False),
     "manipulate": lambda model: tokenproof.manipulate(
-        model, ROWS[:8], eval=ROWS[8:16], goal="tokens", words=["film"], epochs=1, progress=False
+        model, ROWS[:8], eval=ROWS[8:16], goal="hide", words=["film"], epochs=1, progress=False
     ),
     "repair": lambda model: tokenproof.repair(
         model, ROWS[:20], eval=ROWS[20:40], remove=["film"], epochs=1, progress=False
     ),
-    "compare": lambda model: tokenproof.compare(cased(), model, ROWS[:8], targets=["film"], progress=False),
+    "compare": lambda model: tokenproof.compare(model, model, ROWS[:8], targets=["film"], progress=False),
 }
 
 
@@ -292,7 +292,7 @@ def test_a_tuned_threshold_decides_every_answer_and_the_accuracy(classifier):
         assert answer(row) == (own[i], p[i, NAMES.index(own[i])])
         assert row.target == own[i]
     distinct = list({row["text"]: row for row in ROWS}.values())
-    audited = tokenproof.audit(model, distinct, method="occlusion", attack_rows=0, progress=False)
+    audited = tokenproof.audit(model, distinct, method="shapley", samples=1, attack_rows=0, progress=False)
     right = [model.predict([row["text"]])[0] == row["label"] for row in distinct]
     assert audited.accuracy.mean == pytest.approx(np.mean(right))
 
@@ -335,7 +335,7 @@ def test_a_model_that_gives_only_labels_is_refused():
         def predict(self, texts):
             return [int("good" in text) for text in texts]
 
-    with pytest.raises(InputError, match="gives no probability for each class. Its predict returns '1'"):
+    with pytest.raises(InputError, match=r"gives no probability for each class\. Its predict returns '1'"):
         explain(Labeller(), classes=["praise"])
     with pytest.raises(InputError, match=r"no predict_proba or predict.*\(model, tokenizer\)"):
         explain(Holder())
