@@ -207,7 +207,12 @@ def test_a_pipeline_on_pairs_markers_and_a_text_too_long_for_it():
     pipe = classify()
     own = pipe({"text": TEXT, "text_pair": "a plot"})
     assert answer(explain(pipe, pair="a plot")) == (own["label"], own["score"])
+    lengths = []  # on a GPU, a position past the table's end would spoil every later pass
+    pipe.model.roberta.embeddings.word_embeddings.register_forward_hook(
+        lambda _, i, e: lengths.append(e.shape[1])
+    )
     long, marked = explain(pipe, ["good " * 100, "good[SEP]bad"])
+    assert max(lengths) <= 62
     assert (long.method, long.truncated, answer(marked)) == ("gae", True, said(pipe, marked.text))
 
 
@@ -328,6 +333,19 @@ def test_flips_and_kept_answers_follow_the_threshold():
 def test_decisions_that_the_probabilities_cannot_explain_are_refused(decide, message):
     with pytest.raises(InputError, match=message):
         explain(Thresholded(decide), ["darn great", "awful"], classes=NAMES)
+
+
+@pytest.mark.parametrize(
+    "decide",
+    [
+        lambda text, p: {"prediction": int(p > 0.99), "confidence": float(p)},
+        lambda text, p: {"negative": p <= 0.99, "positive": p > 0.99},
+        lambda text, p: (NAMES[int(p > 0.99)], p),
+    ],
+)
+def test_other_forms_of_decision(decide):
+    rows = explain(Thresholded(decide), ["good", "good great good great"], classes=NAMES)
+    assert [row.prediction for row in rows] == NAMES
 
 
 def test_a_model_that_gives_only_labels_is_refused():

@@ -72,10 +72,14 @@ def test_the_shortcut_examples(workshop):
 def test_the_examples_of_other_models_and_explanations(workshop, monkeypatch):
     shutil.copytree(workshop / "ref", "runs/ref")
     monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("my_models.py").write_text(*blocks("any-model.md", "python"))
+    Path("my_models.py").write_text("".join(blocks("any-model.md", "python")))
     for line in "".join(blocks("any-model.md", "sh") + blocks("any-explanation.md", "sh")).splitlines():
         run_line(line, workshop)
     assert sys.modules["my_models"].found.reliance[0].word == "awful"
+    assert (sys.modules["my_models"].row.prediction, sys.modules["my_models"].row.probability < 0.5) == (
+        "flagged",
+        True,
+    )
     names = {}
     exec("\n".join(blocks("any-explanation.md", "python")), names)
     assert list(names["found"].methods) == ["shapley", "lime-style", "SHAP"]

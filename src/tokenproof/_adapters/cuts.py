@@ -85,7 +85,8 @@ class Cut:
     def _ignores_last_word(self, row: Example) -> bool:
         segment = _longer_segment(row)
         text = row.segments[segment]
-        if len(words := word_spans(text)) < 2:
+        words = [(start, end) for start, end in word_spans(text) if text[start].isalnum()]
+        if len(words) < 2:
             return False
         rest = text[words[1][0] :] if self.keeps_end else text[: words[-2][1]]
         return _are_alike(self.logits([row, _with(row, segment, rest)], unheard))

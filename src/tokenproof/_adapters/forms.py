@@ -26,9 +26,7 @@ def plain(answer: Any) -> Any:
 def scores_by_name(answer: Any) -> list[dict[str, float]] | None:
     """For each text, if the answer names its classes."""
     try:
-        if isinstance(answer, Mapping):  # a column for each class
-            answer = [dict(zip(answer, row, strict=True)) for row in zip(*answer.values(), strict=True)]
-        if not isinstance(answer, list | tuple):
+        if not isinstance(answer := _by_text(answer), list | tuple):
             return None
         return [{str(name): float(score) for name, score in _pairs_in(row)} for row in answer] or None
     except (KeyError, IndexError, TypeError, ValueError):
@@ -73,14 +71,30 @@ def decisions_in(answer: Any) -> list[Any]:
         if isinstance(row, Enum):
             return row.name
         if isinstance(row, Mapping):
-            return row.get("label", row)
+            return _decision_among({name: decision(value) for name, value in row.items()})
         if isinstance(row, tuple) and len(row) == 2 and isinstance(row[1], float | np.floating):
             return row[0]  # with its probability
         if isinstance(row, list | tuple | set):
             return list(map(decision, row))
         return row.tolist() if isinstance(row, np.ndarray | np.generic) else row
 
-    return list(map(decision, plain(answer)))
+    return list(map(decision, _by_text(plain(answer))))
+
+
+def _decision_among(fields: dict[Any, Any]) -> Any:
+    """A class beside its probabilities, or the labels that are on. Scores are left as they are."""
+    others = [value for value in fields.values() if not isinstance(value, float | list)]
+    if "label" in fields or len(others) == 1:
+        return fields["label"] if "label" in fields else others[0]
+    values = list(fields.values())
+    return [name for name, on in fields.items() if on] if all(on in (0, 1) for on in values) else values
+
+
+def _by_text(answer: Any) -> Any:
+    """A mapping holds a column for each name."""
+    if not isinstance(answer, Mapping):
+        return answer
+    return [dict(zip(answer, row, strict=True)) for row in zip(*answer.values(), strict=True)]
 
 
 def are_scores(values: Any) -> bool:

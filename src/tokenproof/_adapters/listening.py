@@ -1,5 +1,6 @@
 """Watching the network inside a user's object while the object answers. Each hook lasts for one call."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -11,11 +12,13 @@ from scipy.special import expit, log_softmax
 from torch import Tensor, nn
 
 from tokenproof._adapters import forms
+from tokenproof._adapters.caller import Function
 from tokenproof._adapters.decisions import decisions_of
 from tokenproof._adapters.objects import UsersObject
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
 from tokenproof._errors import InputError
+from tokenproof._models.classifier import reading_length
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.loading import quiet_transformers
 from tokenproof._models.network import Network
@@ -31,27 +34,37 @@ _NARROW_LEAD = 0.02  # in logits
 _MOST_CLASSES_TRIED = 50
 
 
-class _HeardEnough(BaseException):
-    """Not an Exception, which the user's code might catch."""
+def within_positions(method: Function, network: Network, tokenizer: Any) -> Function:
+    """It raises before a text runs off the table of positions, which would leave a GPU unusable."""
+    body = network.core.base_model
+    table = getattr(getattr(body, "embeddings", None), "position_embeddings", getattr(body, "wpe", None))
+    if table is None:
+        return method
+    most = reading_length(network, tokenizer, sys.maxsize)
+
+    def check(count: int) -> None:
+        if count > most:
+            raise IndexError(f"a text has {count} tokens, and its network takes {most}")
+
+    def call(texts: list[Any]) -> Any:
+        with _at_tokens(network, check):
+            return method(texts)
+
+    return call
 
 
 def tokens_read(own: UsersObject, network: Network, row: Example, most: int) -> int:
     """How many tokens of a text with more than `most` it passes on. The pass itself is never made."""
-    counts = [most]
+    counts = []
 
-    def count(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        counts.append(max(inputs[0].shape))
-        raise _HeardEnough
+    def stop(count: int) -> None:
+        counts.append(count)
+        raise InterruptedError
 
     text = _FILLER * (1 + most // len(_FILLER.split()))
-    with (
-        network.borrowed(),
-        quiet_transformers(),
-        network.core.get_input_embeddings().register_forward_pre_hook(count),
-        suppress(Exception, _HeardEnough),
-    ):
+    with network.borrowed(), quiet_transformers(), _at_tokens(network, stop), suppress(Exception):
         own.table([replace(row, text=text, pair=row.pair and text)])
-    return counts[-1]
+    return counts[0] if counts else most
 
 
 def learn_outputs(
@@ -135,6 +148,15 @@ def decides_by_top_logit(own: UsersObject, network: Network, head: Head, row: Ex
         except InputError:
             return False
     return True
+
+
+def _at_tokens(network: Network, act: Callable[[int], None]) -> AbstractContextManager[Any]:
+    """`act` is told the length of the batch's texts."""
+
+    def hook(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        act(inputs[0].shape[0 if network.family.time_first else -1])
+
+    return network.core.get_input_embeddings().register_forward_pre_hook(hook)
 
 
 def _at_logits(network: Network, act: Callable[[Tensor], None]) -> AbstractContextManager[Any]:

@@ -7,7 +7,7 @@ from tokenproof._adapters.black_box import TextModel
 from tokenproof._adapters.caller import FIRST_ROWS, AnswerCache
 from tokenproof._adapters.functions import black_box_of
 from tokenproof._adapters.imported import Imported
-from tokenproof._adapters.objects import object_in
+from tokenproof._adapters.interfaces import object_in
 from tokenproof._adapters.prompted import prompted
 from tokenproof._adapters.stand_in import DisagreementError, stand_in_for
 from tokenproof._data.examples import Example

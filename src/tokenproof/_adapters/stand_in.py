@@ -8,8 +8,9 @@ from torch import nn
 
 from tokenproof._adapters.agreement import Agreement
 from tokenproof._adapters.black_box import TextModel
-from tokenproof._adapters.listening import decides_by_top_logit, learn_outputs, tokens_read
-from tokenproof._adapters.objects import UsersObject, holds_network, is_a, is_stock, takes_ids
+from tokenproof._adapters.interfaces import takes_ids
+from tokenproof._adapters.listening import decides_by_top_logit, learn_outputs, tokens_read, within_positions
+from tokenproof._adapters.objects import UsersObject, holds_network, is_a, is_stock
 from tokenproof._adapters.setfit import setfit_network
 from tokenproof._adapters.witnesses import variations_of, witnesses_among
 from tokenproof._adapters.zero_shot import zero_shot_of
@@ -38,6 +39,7 @@ def stand_in_for(
         return None
     model, tokenizer = found
     inside, witnesses = Network.of(model), [*witnesses_among(rows), *variations_of(rows)]
+    own.method = within_positions(own.method, inside, tokenizer)
     head = own.head(settings, learn_outputs(own, inside, witnesses, settings.problem_type))
     if not getattr(tokenizer, "is_fast", False):
         raise DisagreementError("its tokenizer gives no character offsets")
