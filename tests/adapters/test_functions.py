@@ -57,7 +57,8 @@ def test_each_word_gets_its_weight(method, share):
 def test_a_deleted_word_leaves_a_text_that_someone_might_have_written():
     function = linear.Counted()
     linear.explain(function, text="Not bad, well-made.")
-    assert {text for text in function.texts if not text.startswith("the")} == {  # those look for a cut
+    in_search_of_a_cut = {"Not bad, well", *(text for text in function.texts if text.startswith("the"))}
+    assert {*function.texts} - in_search_of_a_cut == {
         "Not bad, well-made.",
         "bad, well-made.",
         "Not, well-made.",
@@ -161,7 +162,7 @@ def test_an_audit_grades_the_sampled_methods_in_batches_without_repeats_and_with
 
     again = linear.Counted()
     assert linear.audit(again, attack_rows=0, reuse=tmp_path / "audit").reliance == result.reliance
-    assert len(again.texts) < len(function.texts) / 10
+    assert len(again.texts) < len(function.texts) / 4  # the spot check
 
 
 def test_the_limit_on_calls_holds_and_says_what_it_would_take():

@@ -145,6 +145,13 @@ def test_the_meaning_of_a_holders_numbers_is_not_guessed(read, message):
         explain(Other())
 
 
+def test_a_holder_and_its_network_that_order_the_same_names_differently_are_refused():
+    held = Called()
+    held.labels = NAMES[::-1]
+    with pytest.raises(InputError, match="Put the two lists in one order"):
+        explain(held)
+
+
 def test_a_holders_own_words_for_the_classes_can_be_given():
     class Terse(Deciding):
         def predict(self, texts):

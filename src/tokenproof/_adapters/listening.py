@@ -17,7 +17,7 @@ from tokenproof._adapters.decisions import decisions_of
 from tokenproof._adapters.objects import UsersObject
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
-from tokenproof._errors import InputError
+from tokenproof._errors import InputError, listing
 from tokenproof._models.classifier import reading_length
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.loading import quiet_transformers
@@ -91,6 +91,11 @@ def learn_outputs(
     has_other_words = own.word is not None and class_index(own.word, network.head.labels) is None
     if follows and len(own.names) != table.shape[1] and not has_other_words:
         own.names = network.head.labels
+    elif follows and _are_reordered(own.names, network.head.labels):
+        raise InputError(
+            f"{own.name} calls its columns {listing(own.names)}, but they follow logits that its network "
+            f"calls {listing(network.head.labels)}. Put the two lists in one order."
+        )
     sums_to_one = table.shape[1] > 1 and np.allclose(table.sum(-1), 1, atol=_ROUNDING)
     if own.kind is None and are_logits:
         own.kind, own.gives_logits = asked or network.head.kind, True
@@ -120,6 +125,11 @@ def _scores_and_logits(own: UsersObject, network: Network, row: Example) -> _Ans
 
     with network.borrowed(), quiet_transformers(), _at_logits(network, keep):
         return own.table([row])[0], outputs[0] if len(outputs) == 1 else None
+
+
+def _are_reordered(names: Sequence[str], others: Sequence[str]) -> bool:
+    first, second = ([name.casefold() for name in each] for each in (names, others))
+    return first != second and sorted(first) == sorted(second)
 
 
 def _follows(scores: np.ndarray, logits: np.ndarray, middle: float) -> bool:
