@@ -84,10 +84,8 @@ def open_for_training(
     if isinstance(source, Classifier):
         if not settings.new_head:
             return copy_for_training(source, settings)
-        source, settings = (
-            (source.network.model, source.tokenizer),
-            settings.updated(max_length=source.max_length),
-        )
+        settings = settings.updated(max_length=source.max_length)
+        source = source.network.model, source.tokenizer
     if (name := name_of(source)) is None:
         model, tokenizer = _live(source, tokenizer, settings)
         model, name = _unwrapped(model), live_name(model)
