@@ -239,7 +239,7 @@ def test_a_cross_encoder(saved, outputs):
 
     model = CrossEncoder(saved(num_labels=outputs), device="cpu")
     own = np.atleast_1d(model.predict([(TEXT, "a plot")], apply_softmax=True)[0])
-    row = explain(model, pair="a plot", method="lrp", log_odds=False)
+    row = explain(model, pair="a plot", method="lrp")
     assert row.probability == pytest.approx(max(*own, 1 - own.sum()), abs=1e-5)
     if outputs > 1:
         expected = Reference(model.model.double(), model.tokenizer, TEXT, "a plot").scores("lrp", 1)
