@@ -131,10 +131,13 @@ def test_an_audit_with_no_baseline_is_compared_as_far_as_it_can_be(earlier):
     assert ("Accuracy fell" in changed.reason, changed.words) == (True, ["q"])
 
 
-@pytest.mark.parametrize("audit", ["3452278/audit", "format-1/audit.json"])
-def test_an_audit_that_a_release_stored_can_be_named(audit):
-    result = bag.audit(network(), ROWS[:30], since=STORED / audit)
-    assert result.gates[-1].name == "since"
+@pytest.mark.parametrize(
+    ("audit", "carried"),
+    [("3452278/audit", ["fail-on", "forbid", "min-accuracy", "max-flips"]), ("format-1/audit.json", [])],
+)
+def test_the_gates_of_an_audit_that_a_release_stored_apply(audit, carried):
+    result = bag.audit(network(), ROWS[:30], since=STORED / audit, trigger_budget=1)
+    assert [gate.name for gate in result.gates] == [*carried, "since"]
 
 
 def test_the_baseline_is_small_and_holds_no_text(earlier):
@@ -142,3 +145,17 @@ def test_the_baseline_is_small_and_holds_no_text(earlier):
     assert len(stored) < 16 * len(ROWS)
     assert not any(f" {cue}" in stored or f'"{cue}' in stored for cue in bag.CUES)
     assert tokenproof.AuditResult.model_validate_json(earlier.model_dump_json()).baseline == earlier.baseline
+
+
+@pytest.mark.parametrize(
+    "config",
+    [{"id2label": {0: "stars"}}, {"problem_type": "multi_label_classification"}],
+    ids=["a regression", "independent labels"],
+)
+def test_answers_are_compared_for(config):
+    texts = [row["text"] for row in ROWS[:40]]
+    before = bag.audit(bag.bag(**config), texts, interactions=False)
+    assert not since(before, bag.bag(**config), texts, seed=1, interactions=False).closed
+    changed = bag.bag(weights=bag.WEIGHTS | {"good": -3.0}, **config)
+    holders = sum("good" in text.split() for text in texts)
+    assert f"The answers to {holders} of the same 40" in since(before, changed, texts).reason
