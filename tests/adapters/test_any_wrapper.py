@@ -139,7 +139,7 @@ def wrapped(plan, rng):
         options["problem_type"] = "multi_label_classification"
     if form in ("array", "tensor") and rng.random() < 0.5:
         return thing, options | {"classes": plan.names}
-    if form in ("array", "tensor"):
+    if form in ("array", "tensor") or (form == "ranked" and plan.is_independent):
         thing.classes_ = np.array(plan.names)
     given = [[], list(rng.permutation(plan.names)), ["not spam", *plan.names[1:]]]
     return thing, options | {"classes": given[rng.choice(3, p=[0.5, 0.4, 0.1])]}

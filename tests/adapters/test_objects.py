@@ -355,6 +355,15 @@ def test_other_forms_of_decision(decide):
     assert [row.prediction for row in rows] == NAMES
 
 
+def test_a_numbered_decision_is_read_in_the_order_of_the_objects_named_scores():
+    model = Thresholded(lambda text, p: int(p > 0.5))
+    model.predict_proba = lambda texts: [dict(zip(NAMES, p, strict=True)) for p in linear.model(texts)]
+    assert answer(explain(model, "good", classes=NAMES[::-1])) == top(linear.model(["good"])[0])
+    model.predict_proba = lambda texts: [[{"label": name, "score": 0.5} for name in NAMES] for _ in texts]
+    with pytest.raises(InputError, match="numbers its decisions"):
+        explain(model, "good")
+
+
 def test_a_model_that_gives_only_labels_is_refused():
     class Labeller:
         def predict(self, texts):

@@ -27,6 +27,13 @@ def decisions_of(own: UsersObject, head: Head, rows: Sequence[Example]) -> Tenso
         decisions = forms.decisions_in(own.predict([row.as_given for row in rows]))
     except Exception as error:  # the user's code may raise anything
         raise own.failure(error) from error
+    if not own.has_order and not all(
+        isinstance(one, str) for row in decisions for one in np.ravel(row).tolist()
+    ):
+        raise InputError(
+            f"{own.name} numbers its decisions, and ranks its probabilities by name. List the names in "
+            "the order of their numbers, in its attribute classes_."
+        )
     fitted = getattr(getattr(own.source, "model_head", own.source), "classes_", None)
     namings = [names for names in (own.names, head.labels) if len(names) == len(head.labels)]
     read = [_as_label(decision, head, namings, fitted) for decision in decisions]

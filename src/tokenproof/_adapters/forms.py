@@ -33,6 +33,12 @@ def scores_by_name(answer: Any) -> list[dict[str, float]] | None:
         return None
 
 
+def is_ranked(answer: Any) -> bool:
+    """Whether named scores come as a pipeline's do, so that their order says nothing of the columns."""
+    first = _by_text(answer)[0]
+    return not isinstance(first, Mapping) or "labels" in first
+
+
 def _pairs_in(row: Any) -> list[tuple[Any, Any]]:
     """Pipelines sort a text's classes by score. They are sorted by name here, to be the same for all."""
     if not isinstance(row, Mapping):
@@ -59,8 +65,8 @@ def are_decisions_and_scores(answer: Any) -> bool:
     if not (isinstance(answer, tuple) and len(answer) == 2):
         return False
     decisions, scores = (np.asarray(plain(part)) for part in answer)
-    is_ranked = decisions.ndim > 1 and decisions.dtype.kind == "U"
-    return scores.ndim == 2 and scores.shape[1] > 1 and not is_ranked
+    has_lists_of_names = decisions.ndim > 1 and decisions.dtype.kind == "U"
+    return scores.ndim == 2 and scores.shape[1] > 1 and not has_lists_of_names
 
 
 def decisions_in(answer: Any) -> list[Any]:

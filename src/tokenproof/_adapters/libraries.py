@@ -40,7 +40,7 @@ def _zero_shot_pipeline(pipeline: Any, settings: ModelSettings) -> UsersObject:
         )
     independent = len(labels) == 1 or given.get("multi_label", False) or settings.problem_type == MULTI
     call = partial(pipeline, candidate_labels=list(labels), multi_label=independent)
-    return UsersObject(pipeline, call, names=labels, kind=MULTI if independent else SINGLE, orders=[labels])
+    return UsersObject(pipeline, call, names=labels, kind=MULTI if independent else SINGLE)
 
 
 def _cross_encoder(model: Any, settings: ModelSettings) -> UsersObject:

@@ -37,6 +37,8 @@ class UsersObject:
     """One that `predict` has given for a class."""
     orders: list[Sequence[str]] = field(default_factory=list)
     """Scores that come by name are put in the first of these that has those names."""
+    has_order: bool = True
+    """Whether the order of the columns is its own, so that a decision may be a column's number."""
     _keys: tuple[str, ...] = ()
 
     @property
@@ -50,7 +52,8 @@ class UsersObject:
         """A row for each text. An answer in no known form is passed on, for `as_table` to refuse."""
         answer = forms.plain(self.method(texts))
         if rows := forms.scores_by_name(answer):
-            self.names = self._keys = self._keys or self._in_order(list(rows[0]))
+            if not self._keys:
+                self.names = self._keys = self._in_order(list(rows[0]), forms.is_ranked(answer))
             if all(row.keys() == {*self._keys} for row in rows):
                 answer = [[row[key] for key in self._keys] for row in rows]
         elif (yes := forms.scores_of_yes(answer)) is not None:
@@ -93,8 +96,11 @@ class UsersObject:
             )
         return Head.with_labels(labels, kind or (MULTI if len(labels) == 1 else SINGLE))
 
-    def _in_order(self, keys: list[str]) -> tuple[str, ...]:
-        orders = [*self.orders, Head.unnamed(len(keys), None).labels, keys]
+    def _in_order(self, keys: list[str], is_ranked: bool) -> tuple[str, ...]:
+        """Its `predict` may number the classes, so then an order of its own is kept."""
+        self.has_order = not is_ranked or _are_same(self.names, keys)
+        own = [keys] if self.predict and not is_ranked else []
+        orders = [self.names, *own, *self.orders, Head.unnamed(len(keys), None).labels, keys]
         order = [name.casefold() for name in next(order for order in orders if _are_same(order, keys))]
         return tuple(sorted(keys, key=lambda key: order.index(key.casefold())))
 
