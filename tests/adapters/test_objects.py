@@ -437,6 +437,16 @@ def test_idle_words_are_not_taken_for_a_cut(log_odds):
     assert (row.truncated, row.features[-1].end) == (False, len(text))
 
 
+@pytest.mark.parametrize("kept", [slice(4), slice(-4, None)])
+def test_an_audit_of_a_function_with_a_cut_measures_only_what_it_reads(kept):
+    def cutting(texts):
+        return linear.model([" ".join(text.split()[kept]) for text in texts])
+
+    result = linear.audit(cutting, bag.rows(30, words=8), method="lime-style")
+    assert result.reliance[0].word in bag.CUES
+    assert any("read only its own limit" in limit for limit in result.limits)
+
+
 def test_a_function_is_given_all_of_a_very_long_text():
     def rule(texts):
         return [0.9 if "awful" in text else 0.2 for text in texts]
