@@ -15,11 +15,11 @@ from contests import Contest, Rival, Subject, scores_of
 from peers import Peer, Scores
 from race import median_correlation
 
-from tokenproof._probing.coalitions import readings_for
+from tokenproof._probing.coalitions import readings
 
 TEXTS = 6
 _LENGTHS = range(8, 11)  # in tokens; the exact values take 2 to that power
-_SAMPLES = (1, 32, 48, 64, 96, 128, 256, 512)
+_SAMPLES = (1, 96, 128, 256, 512)
 
 
 def shapley(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
@@ -32,17 +32,17 @@ def shapley(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     for samples in _SAMPLES:
         if (our_error := _error(scores_of(explain("fp32", samples=samples)), exact)) <= their_error:
             break
-    readings = [readings_for(length - 2, samples) for length in subject.lengths(texts)]
+    read = [readings(length - 2, ["shapley"], samples).at_first for length in subject.lengths(texts)]
     yield Contest(
         partial(explain, samples=samples),
         {"SHAP": Rival(partial(_by_shap, peer, texts), {"fp32": 2})},
-        subject.operations(texts, readings),
+        subject.operations(texts, read),
         agreement=lambda ours, theirs: (
             median_correlation(scores_of(ours), exact) * (our_error <= their_error)
         ),
         precisions=("fp32",),
         least_agreement=0.9,
-        note=f"{np.mean(readings):.0f} readings; errors {our_error:.1%} and {their_error:.1%}",
+        note=f"{np.mean(read):.0f} readings; errors {our_error:.1%} and {their_error:.1%}",
     )
 
 

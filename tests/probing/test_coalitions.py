@@ -1,16 +1,54 @@
 """The sampled methods, against Shapley's own formula and scikit-learn's ridge regression."""
 
+import gzip
+import json
 from itertools import permutations
+from math import comb
 
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import Ridge
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
 from support import tiny
 from support.engine import assert_close, scores_of
 
 import tokenproof
-from tokenproof._probing.coalitions import lime_style, readings_for, sampled, shapley
+from tokenproof._probing.coalitions import SAMPLED, estimates, readings
+
+
+def play(n, v, method="shapley", samples=None, beside=()):
+    """The estimate for a game that takes (coalitions, n), and the readings that it took."""
+    asking, count = estimates(n, [method, *beside], samples), 0
+    kept = next(asking)
+    try:
+        while True:
+            count += len(kept)
+            kept = asking.send(v(kept).astype(float))
+    except StopIteration as done:
+        assert count <= readings(n, [method], samples).at_most
+        return done.value[method], count
+
+
+def every_coalition(n):
+    return (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
+
+
+def by_the_formula(n, v):
+    kept = every_coalition(n)
+    values, weights = v(kept), np.array([1 / (n * comb(n - 1, size)) for size in range(n)])
+    lacking = [np.flatnonzero(~kept[:, word]) for word in range(n)]
+    return np.array(
+        [(values[S + 2**i] - values[S]) @ weights[kept[S].sum(-1)] for i, S in enumerate(lacking)]
+    )
+
+
+def network(n, seed, gain=1.0):
+    """The larger the gain, the more its words act together."""
+    rng = np.random.default_rng(seed)
+    inner, outer = rng.normal(size=(n, 6)), rng.normal(size=6)
+    return lambda kept: np.tanh(gain * (kept - 0.3) @ inner) @ outer
 
 
 def by_every_order(n, v):
@@ -24,42 +62,113 @@ def by_every_order(n, v):
 
 @pytest.mark.parametrize("n", range(1, 7))
 def test_a_short_text_gets_exact_values(n):
-    coalitions = sampled(n, None)
-    v = np.random.default_rng(0).normal(size=len(coalitions.kept))
-    table = {
-        frozenset(np.flatnonzero(kept).tolist()): value
-        for kept, value in zip(coalitions.kept, v, strict=True)
-    }
-    assert len(table) == len(v) == 2**n
-    assert_close(shapley(coalitions, v), by_every_order(n, table.get), 1e-9)
+    table = np.random.default_rng(0).normal(size=2**n)
+    found, _ = play(n, lambda kept: table[kept @ 2 ** np.arange(n)])
+    assert_close(found.scores, by_every_order(n, lambda words: table[sum(2**word for word in words)]), 1e-9)
+    assert not found.errors.any()
 
 
-@pytest.mark.parametrize("samples", [1, None, 3000])
-@pytest.mark.parametrize("n", [7, 12, 40])
-def test_any_sample_is_exact_for_words_that_act_in_pairs(n, samples):
-    rng, coalitions = np.random.default_rng(0), sampled(n, samples)
-    single, paired, Z = rng.normal(size=n), np.triu(rng.normal(size=(n, n)), 1), coalitions.kept
-    assert len(Z) <= readings_for(n, samples)
-    v = Z @ single + ((Z @ paired) * Z).sum(-1)
-    assert_close(shapley(coalitions, v), single + (paired + paired.T).sum(-1) / 2, 1e-9)
+@pytest.mark.parametrize("n", [7, 10])
+def test_enough_samples_are_exact(n):
+    assert_close(play(n, network(n, 0), samples=2**n)[0].scores, by_the_formula(n, network(n, 0)), 1e-9)
 
 
-def test_the_error_on_words_that_act_in_threes_falls_with_the_samples():
-    def error(samples):
-        coalitions = sampled(16, samples)
-        found = shapley(coalitions, coalitions.kept[:, :3].all(-1).astype(float))
-        return np.abs(found - (np.arange(16) < 3) / 3).max()
+@pytest.mark.parametrize("n", [7, 8, 12, 16, 40, 150])
+def test_the_first_round_is_exact_for_words_that_act_in_pairs(n):
+    rng = np.random.default_rng(0)
+    single, paired = rng.normal(size=n), np.triu(rng.normal(size=(n, n)), 1)
+    found, count = play(n, lambda Z: Z @ single + ((Z @ paired) * Z).sum(-1))
+    assert_close(found.scores, single + (paired + paired.T).sum(-1) / 2, 1e-8)
+    assert count == readings(n, ["shapley"], None).at_first
 
-    assert error(8000) < 0.01 < error(None) < 0.15
+
+@pytest.mark.parametrize("gain", [0.3, 1, 3])
+def test_twelve_words_are_within_a_tenth_of_exact_and_know_their_error(gain):
+    misses, errors = [], []
+    for seed in range(8):
+        v = network(12, seed, gain)
+        exact, (found, _) = by_the_formula(12, v), play(12, v)
+        assert np.linalg.norm(found.scores - exact) < 0.1 * np.linalg.norm(exact)
+        misses += list(found.scores - exact)
+        errors += list(found.errors)
+    assert 0.7 < np.linalg.norm(misses) / np.linalg.norm(errors) < 1.4
+
+
+def test_a_rough_model_is_asked_more_than_a_smooth_one():
+    assert 3 * play(12, network(12, 0, 0.1))[1] < play(12, network(12, 0, 3))[1]
+
+
+@pytest.mark.parametrize(("method", "other"), [list(SAMPLED), list(SAMPLED)[::-1]])
+def test_a_methods_scores_do_not_depend_on_the_methods_beside_it(method, other):
+    v = network(12, 0, 0.3)
+    np.testing.assert_array_equal(
+        play(12, v, method)[0].scores, play(12, v, method, beside=[other])[0].scores
+    )
+
+
+@pytest.mark.parametrize("method", SAMPLED)
+def test_words_that_the_model_cannot_see_score_zero(method):
+    found, _ = play(60, lambda kept: network(20, 0)(kept[:, ::3]), method)
+    assert np.flatnonzero(found.scores).tolist() == list(range(0, 60, 3))
+
+
+def test_words_that_do_nothing_alone_or_in_the_whole_text_may_yet_matter():
+    found, _ = play(8, lambda kept: kept[:, :2].all(-1) | kept[:, 2:4].all(-1))
+    assert_close(found.scores, [0.25] * 4 + [0] * 4, 0.1)
 
 
 def test_lime_style_is_a_ridge_regression_under_limes_kernel():
-    coalitions = sampled(12, None)
-    Z, v = coalitions.kept.astype(float), np.random.default_rng(0).normal(size=len(coalitions.kept))
-    distances = 100 * (1 - Z.sum(-1) / np.sqrt(12 * Z.sum(-1).clip(min=1)))
-    same_size = (Z.sum(-1) == Z.sum(-1)[:, None]).sum(-1)
-    weights = np.sqrt(np.exp(-(distances**2) / 25**2)) / same_size
-    assert_close(lime_style(coalitions, v), Ridge(alpha=1e-3).fit(Z, v, weights).coef_, 0.02)
+    Z, v = every_coalition(11).astype(float), network(11, 0)
+    distances = 100 * (1 - Z.sum(-1) / np.sqrt(11 * Z.sum(-1).clip(min=1)))
+    weights = np.sqrt(np.exp(-(distances**2) / 25**2)) / [comb(11, int(size)) for size in Z.sum(-1)]
+    expected = Ridge(alpha=1e-3).fit(Z, v(Z), weights).coef_
+    assert_close(play(11, v, "lime-style", samples=2**11)[0].scores, expected, 0.01)
+    assert_close(play(11, v, "lime-style")[0].scores, expected, 0.1)
+
+
+def test_errors_are_reported_for_sampled_methods_alone_and_no_score_depends_on_the_batch():
+    model = tiny.build("bert", torch.float64)
+    texts = ["a good film but the plot was not very long", "it was dull"]
+    together = tokenproof.explain(model, texts, method="shapley")
+    (alone,) = tokenproof.explain(model, text=texts[0], method="shapley")
+    assert_close(scores_of(together[0]), scores_of(alone), 1e-9)
+    assert all(
+        0 < feature["error"] < 0.1 * max(map(abs, scores_of(alone)))
+        for feature in alone.to_dict()["features"]
+    )
+    assert [feature.error for feature in together[1].features] == [0, 0, 0]
+    (hidden,) = tokenproof.explain(model, text=texts[1], method="occlusion")
+    assert "error" not in hidden.to_dict()["features"][0]
+
+
+def test_an_audit_plans_for_the_calls_that_its_texts_take_and_not_for_the_most():
+    words, sent = tiny.WORDS.split(), []
+    weights = dict(zip(words, np.random.default_rng(0).normal(size=len(words)), strict=True))
+
+    def model(texts):
+        sent.extend(texts)
+        p = 1 / (1 + np.exp([-sum(map(weights.get, text.split())) for text in texts]))
+        return np.c_[1 - p, p]
+
+    texts = [" ".join(np.random.default_rng(n).choice(words, 12, replace=False)) for n in range(40)]
+    result = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, progress=False)
+    assert 20 <= result.rows < 40
+    assert len(sent) <= 6000
+
+
+def test_no_idle_word_is_among_the_top_three_of_a_long_review(shared):
+    with gzip.open(shared / "data/imdb/train.jsonl.gz", "rt", encoding="utf-8") as lines:
+        rows = list(map(json.loads, lines))[:1000]
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
+    model.fit([row["text"] for row in rows], [row["label"] for row in rows])
+    text = next(row["text"] for row in rows if 580 <= len(row["text"].split()) <= 620)
+    (row,) = tokenproof.explain(model, text=text, method="shapley")
+
+    deleted = [text[: feature.start] + text[feature.end :] for feature in row.features]
+    falls = np.abs(model.decision_function(deleted) - model.decision_function([text]))
+    scores = np.abs(scores_of(row))
+    assert falls[np.argsort(-scores)[:3]].min() > falls.max() / 2
+    assert not scores[falls == 0].any()
 
 
 def test_a_networks_words_are_masked_whole():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
-from tokenproof._api.identity import identity_of_explaining
+from tokenproof._api.identity import confirm_window, identity_of_explaining
 from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.request import Options
@@ -25,18 +25,18 @@ from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import MULTI, Head, Labels
+from tokenproof._probing.coalitions import readings
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
     explaining_work,
     needs_only_answers,
     options_of,
-    readings,
     require_support,
 )
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import Text
-from tokenproof._progress import note, only_stage, part_of, skip
+from tokenproof._progress import Advance, note, only_stage, part_of, skip, unheard
 from tokenproof._results.explanation import Explanation, Feature
 from tokenproof._results.explanation_journal import ExplanationJournal, Window
 from tokenproof._settings import ExplainSettings
@@ -69,32 +69,43 @@ def explanations_of(
         journal = ExplanationJournal(journal_folder, identity_of_explaining(model, sample, settings))
     tolerance, cut, incomplete = settings.tolerance or COMPLETENESS_TOLERANCE, 0, 0
 
+    def read(indices: np.ndarray) -> tuple[list[Encoded], list[Text]]:
+        rows = model.encode([sample[i] for i in indices])
+        return rows, [
+            Text(row.example, units_of(row, settings.unit), len(row.ids), row.truncated) for row in rows
+        ]
+
+    def explained(indices: np.ndarray, advance: Advance = unheard) -> Window:
+        rows, texts = read(indices)
+        scorer = Scorer(model, options, rows, texts, None if classes is None else classes[indices])
+        scored = scorer.scores([method], advance)
+        return Window(
+            rows=[_explanation(model, *both, method, settings) for both in zip(texts, scored, strict=True)],
+            incomplete=sum(result.is_incomplete(tolerance) for result in scored),
+            logits=[result.logits.tolist() for result in scored],
+        )
+
+    def confirm(window: Window, indices: np.ndarray) -> None:
+        confirm_window(
+            window, model, options, [sample[i] for i in indices], lambda at: explained(indices[at])
+        )
+
     with only_stage(f"Explaining with {method}") as advance:
         for number, indices in enumerate(windows):
             share = sizes[indices].sum() / sizes.sum()
             if journal and (window := journal.next_window()):
+                if number == 0 and isinstance(model, Classifier):
+                    model = model.in_bf16(window.rows[0].precision == "bf16")
+                confirm(window, indices)
                 skip(share)
                 if number == 0:
                     warn("Going on from the rows of a run that was stopped.")
-                    if isinstance(model, Classifier):
-                        model = model.in_bf16(window.rows[0].precision == "bf16")
             else:
-                rows = model.encode([sample[i] for i in indices])
-                texts = [
-                    Text(row.example, units_of(row, settings.unit), len(row.ids), row.truncated)
-                    for row in rows
-                ]
                 if number == 0 and settings.precision == "auto":
-                    model = _in_its_fastest_precision(model, rows, texts, method, options, total=len(sample))
-                scorer = Scorer(model, options, rows, texts, None if classes is None else classes[indices])
-                scored = scorer.scores([method], part_of(advance, share))
-                window = Window(
-                    rows=[
-                        _explanation(model, *both, method, settings)
-                        for both in zip(texts, scored, strict=True)
-                    ],
-                    incomplete=sum(result.is_incomplete(tolerance) for result in scored),
-                )
+                    model = _in_its_fastest_precision(
+                        model, *read(indices), method, options, total=len(sample)
+                    )
+                window = explained(indices, part_of(advance, share))
                 if journal:
                     journal.add(window)
             cut += sum(row.truncated for row in window.rows)
@@ -123,16 +134,17 @@ def _state_cost(model: TextModel, sample: Sequence[Example], method: str, option
     if (caller := caller_of(model)) is None:
         return
     distinct = {example.content: example for example in sample}.values()
-    calls = 0
+    calls = most = 0
     for rows, example in enumerate(distinct):
-        calls += readings(model.encode([example])[0].special.count(False), [method], options)
+        needed = readings(model.encode([example])[0].special.count(False), [method], options.samples)
+        calls, most = calls + needed.at_first, most + needed.at_most
         if calls > caller.most_calls:
             raise InputError(
                 f"--max-calls {caller.most_calls:,} covers {rows:,} of the {len(distinct):,} texts under "
-                f"{method}. Pass about {calls * len(distinct) // (rows + 1):,} or more, or a --limit."
+                f"{method}. Pass about {most * len(distinct) // (rows + 1):,} or more, or a --limit."
             )
     if len(distinct) > 1:
-        note(caller.plan(calls))
+        note(caller.plan(most if most <= caller.most_calls else None))
 
 
 def _explained_classes(
@@ -163,9 +175,9 @@ def _explanation(
     def feature(unit: TextUnit) -> Feature:
         total = sum(scores[token] for token in unit.tokens)
         text = row.example.segments[unit.segment][unit.start : unit.end]
-        return Feature(
-            text, unit.start, unit.end, total / len(unit.tokens) if average else total, unit.segment
-        )
+        score = total / len(unit.tokens) if average else total
+        error = float(scored.errors[method][unit.tokens[0]]) if method in scored.errors else None
+        return Feature(text, unit.start, unit.end, score, unit.segment, error)
 
     integrated = "completeness_error" in scored.diagnostics
     return Explanation(
@@ -181,7 +193,7 @@ def _explanation(
         truncated=row.truncated,
         precision=model.precision,
         features=tuple(map(feature, row.units)),
-        labels=tuple(n for n, z in zip(head.labels, logits, strict=True) if z > 0)
+        labels=tuple(n for n, on in zip(head.labels, head.decide(logits), strict=True) if on)
         if head.kind == MULTI
         else None,
         completeness_error=scored.diagnostics.get("completeness_error"),

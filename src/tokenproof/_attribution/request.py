@@ -22,7 +22,7 @@ class Options:
     """What is left when deletion leaves nothing."""
     most_rows: int | None = None
     samples: int | None = None
-    """The readings of a text that a sampled method takes. None: a number that suits its length."""
+    """The readings of a text that a sampled method takes. None: until its top words are settled."""
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Explain many rows: in passes formed by length, and in the fastest precision that is faithful."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,8 @@ class Scored:
     scores: dict[str, np.ndarray]
     """Per method, one score per token, special ones included."""
     diagnostics: dict[str, float]
+    errors: dict[str, np.ndarray] = field(default_factory=dict)
+    """Per sampled method, the standard error of each score."""
 
     def is_incomplete(self, tolerance: float = COMPLETENESS_TOLERANCE) -> bool:
         """Whether ig's scores miss the change that they should sum to by more than this share of it."""

@@ -14,8 +14,8 @@ from tokenproof._data.examples import Example
 from tokenproof._errors import InputError
 from tokenproof._models.encoded import Encoded
 from tokenproof._probing import survey
-from tokenproof._probing.coalitions import SAMPLED
-from tokenproof._probing.methods import readings
+from tokenproof._probing.coalitions import SAMPLED, readings
+from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import Text
 from tokenproof._progress import note
 from tokenproof._settings import AuditSettings
@@ -68,17 +68,35 @@ class Selection:
         if (caller := caller_of(model)) is None:
             return self
         words = np.array([row.special.count(False) for row in self.rows])
-        explaining = np.array([readings(n, settings.method, options) for n in words.tolist()])
+
+        def most_readings(n: int, samples: int | None) -> int:
+            return readings(n, settings.method, samples).at_most
+
+        explaining = np.array([most_readings(n, options.samples) for n in words.tolist()])
         reworded = np.arange(len(words)) < settings.attack_rows
         probing = (_CALLS_PER_WORD * words + _CALLS_PER_TEXT) * (1 + INTERACTIONS * settings.interactions)
-        for_texts = np.cumsum(explaining * (1 + reworded) + probing)
         besides = caller.calls + other_rows + self._calls_for_lists(model, settings, lists)
-        calls = for_texts + besides
+
+        def planned() -> np.ndarray:
+            return np.cumsum(explaining * (1 + reworded) + probing) + besides
+
+        # A sampled method stops once it is settled. So the texts that surely fit are explained, and the
+        # calls that they leave go to further texts.
+        sampled, known = [name for name in settings.method if name in SAMPLED], 0
+        while sampled and known < (fitting := int((planned() <= caller.most_calls).sum())) < len(words):
+            rows = self.rows[known:fitting]
+            scored = Scorer(model, options, rows, list(map(Text.of, rows))).scores(sampled)
+            for i, row in enumerate(scored, known):
+                explaining[i] = min(
+                    explaining[i], most_readings(int(words[i]), int(max(row.diagnostics.values())))
+                )
+            known = fitting
+        calls = planned()
         count = int((calls <= caller.most_calls).sum())
         if not count:
             raise InputError(
                 f"--max-calls {caller.most_calls:,} does not cover one text. A verdict takes about "
-                f"{int(100 * for_texts[-1] / len(calls) + besides):,} calls."
+                f"{int(100 * (calls[-1] - besides) / len(calls) + besides):,} calls."
             )
         note(f"{count:,} texts will be audited. {caller.plan(int(calls[count - 1]))}")
         if count == len(self.rows):

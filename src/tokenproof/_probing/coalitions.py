@@ -1,105 +1,107 @@
-"""Scores from a model's answers to parts of a text. A coalition is the set of words that are kept.
+"""The methods that need only a model's answers to parts of a text, and how long each goes on asking."""
 
-v is the class's log-odds, and n the number of words. Which coalitions are read depends on n alone, so a
-text always gets the same scores, and its rewordings are compared on the same draw.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations
-from math import comb
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-_LIME_WIDTH = 0.25
-_LIME_RIDGE = 1e-3
+from tokenproof._probing.regressions import Estimate, lime_style, shapley
+from tokenproof._probing.sampling import Pairs, all_pairs, pairs_of
+
+T = TypeVar("T")
+Asking = Generator[np.ndarray, np.ndarray, T]
+"""It yields coalitions, as (coalitions, words) of what is kept, and is sent the log-odds v of each."""
+
+SAMPLED: dict[str, Callable[[Pairs, np.ndarray], Estimate]] = {"shapley": shapley, "lime-style": lime_style}
+FITS = ("occlusion", *SAMPLED)
+
+_TOP_WORDS = 3
+# Errors of this share of the top words' scores leave 12 words within 5% of their exact values, or nearer.
+_SETTLED = 0.025
+# These limits leave an audit of a function enough texts. A short text is cheap, and may take more pairs.
+_MOST_PAIRS, _MOST_PAIRS_PER_WORD, _PAIRS_TIMES_WORDS = 511, 3, 12_300
+_SPARE_PAIRS = 31  # beyond one for each word, so that the residuals say something of the error
+_GROWTH = 1.5
+_IDLENESS_CHECKS = 12
+_ROUNDING = 1e-10
 
 
-@dataclass(frozen=True)
-class Coalitions:
-    kept: np.ndarray
-    """(coalitions, n). The first is the whole text."""
-    weights: np.ndarray
-    """Under the Shapley kernel. They are 0 for the whole text and for the empty one, which comes last."""
+def estimates(n: int, methods: Sequence[str], samples: int | None) -> Asking[dict[str, Estimate]]:
+    """Each method's scores for n words. They are the same whichever other methods are asked for."""
+    v = yield ~np.eye(n + 1, n, k=-1, dtype=bool)
+    falls = v[0] - v[1:]  # occlusion (Li et al. 2016)
+    found = {name: Estimate(falls * (name == "occlusion"), np.zeros(n)) for name in methods}
+    if n and (sampled := [name for name in methods if name in SAMPLED]):
+        is_player = ~(yield from _idle(falls))
+        for name, estimate in (yield from _until_settled(is_player, sampled, samples)).items():
+            scores, errors = np.zeros((2, n))
+            scores[is_player], errors[is_player] = estimate.scores, estimate.errors
+            found[name] = Estimate(scores, errors, estimate.samples)
+    return found
 
 
-def readings_for(n: int, samples: int | None) -> int:
-    """Never fewer than each word left out and each word alone, which make the fit unique."""
-    wanted = max(4 * n, 2 * n + 64) if samples is None else max(samples, 2 * n + 2)
-    return min(wanted, 2 ** min(n, 30))
+class Readings(NamedTuple):
+    """How many parts of a text a model is asked about."""
+
+    at_first: int
+    """If the scores settle at once."""
+    at_most: int
 
 
-def leaving_one_out(n: int) -> Coalitions:
-    return Coalitions(~np.eye(n + 1, n, k=-1, dtype=bool), np.zeros(n + 1))
+def readings(n: int, methods: Sequence[str], samples: int | None) -> Readings:
+    if not any(name in SAMPLED for name in methods):
+        count = 1 + n * ("occlusion" in methods)
+        return Readings(count, count)
+    rounds = _rounds(n, n, samples)
+    return Readings(n + 1 + 2 * (rounds[0] + 1), 2 * (n + 1 + _IDLENESS_CHECKS) + 2 * (rounds[-1] + 1))
 
 
-@lru_cache(maxsize=256)
-def sampled(n: int, samples: int | None) -> Coalitions:
-    """Each is read with its complement (Covert and Lee 2021), which cancels the error from pairs of words.
+def _idle(falls: np.ndarray) -> Asking[np.ndarray]:
+    """The words that the model cannot see, such as punctuation under TF-IDF. A sample would give them noise.
 
-    A size that the kernel would draw in full is listed in full, from the smallest up.
+    Such a word does nothing in the whole text or alone. Others may need company, so all are tried in some.
     """
-    pairs_left, small, weights = (readings_for(n, samples) - 2) // 2, [np.zeros((0, n), bool)], list[float]()
-    # The kernel's weight on all the coalitions of s words or of n − s, and the number of such pairs.
-    mass = {s: (1 if 2 * s == n else 2) / (s * (n - s)) for s in range(1, n // 2 + 1)}
-    for s in list(mass):
-        pairs = comb(n, s) // (2 if 2 * s == n else 1)
-        is_affordable = pairs <= pairs_left * mass[s] / sum(mass.values()) + 1e-9
-        if not (s == 1 or is_affordable or readings_for(n, samples) == 2**n):
+    n, is_idle = len(falls), np.abs(falls) <= _ROUNDING
+    if is_idle.any():
+        v = yield np.vstack([np.zeros(n, bool), np.eye(n, dtype=bool)[is_idle]])
+        is_idle[is_idle] = np.abs(v[1:] - v[0]) <= _ROUNDING
+    if is_idle.any():
+        shares = (np.arange(_IDLENESS_CHECKS)[:, None] + 0.5) / _IDLENESS_CHECKS
+        kept = np.random.default_rng(n).random((_IDLENESS_CHECKS, n)) < shares
+        v = yield np.vstack([kept, kept | is_idle])
+        is_idle &= np.allclose(*np.split(v, 2), rtol=0, atol=_ROUNDING)
+    return is_idle
+
+
+def _until_settled(
+    is_player: np.ndarray, methods: Sequence[str], samples: int | None
+) -> Asking[dict[str, Estimate]]:
+    n, v, found = int(is_player.sum()), np.empty(0), dict[str, Estimate]()
+    for wanted in _rounds(n, len(is_player), samples) if n else ():
+        unsettled = [name for name in methods if name not in found or not _is_settled(found[name])]
+        if not unsettled:
             break
-        listed = [words for words in combinations(range(n), s) if 2 * s < n or words[0] == 0]
-        small.append(np.array([np.isin(range(n), words) for words in listed]))
-        weights += [mass.pop(s) / pairs] * pairs
-        pairs_left -= pairs
-    if mass and pairs_left > 0:
-        small.append(_drawn(n, mass, pairs_left))
-        weights += [sum(mass.values()) / pairs_left] * pairs_left
-    parts = np.concatenate(small)
-    whole, empty = np.ones((1, n), bool), np.zeros((1, n), bool)
-    return Coalitions(np.concatenate([whole, ~parts, parts, empty]), np.array([0, *weights, *weights, 0]))
+        pairs = pairs_of(n, wanted)
+        kept = np.ones((2 * (wanted + 1) - len(v), len(is_player)), bool)
+        kept[:, is_player] = pairs.kept[len(v) :]
+        v = np.append(v, (yield kept))
+        found |= {name: replace(SAMPLED[name](pairs, v), samples=len(v)) for name in unsettled}
+    return found
 
 
-def _drawn(n: int, mass: dict[int, float], count: int) -> np.ndarray:
-    """The sizes are spread evenly over the kernel, and the words are drawn at random."""
-    cumulative = np.cumsum(list(mass.values())) / sum(mass.values())
-    sizes = np.array(list(mass))[np.searchsorted(cumulative, (np.arange(count) + 0.5) / count)]
-    return np.random.default_rng(n).random((count, n)).argsort(-1) < sizes[:, None]
+def _rounds(n: int, length: int, samples: int | None) -> list[int]:
+    """The number of pairs that have been read after each round, for n players among a text's words."""
+    fewest = n + _SPARE_PAIRS
+    if samples is not None:
+        return [min(all_pairs(n), max(fewest, samples // 2 - 1))]
+    most = min(all_pairs(n), max(_MOST_PAIRS, _MOST_PAIRS_PER_WORD * n, _PAIRS_TIMES_WORDS // max(length, 1)))
+    rounds = [min(most, max(fewest, int(_GROWTH * n)))]
+    while rounds[-1] < most:
+        rounds.append(min(most, int(_GROWTH * rounds[-1])))
+    return rounds
 
 
-def occlusion(coalitions: Coalitions, v: np.ndarray) -> np.ndarray:
-    """Li et al. 2016: v(all) − v(all but the word)."""
-    n = coalitions.kept.shape[1]
-    lacks_one = np.flatnonzero(coalitions.kept.sum(-1) == n - 1)
-    falls = np.empty(n)
-    falls[coalitions.kept[lacks_one].argmin(-1)] = v[0] - v[lacks_one]
-    return falls
-
-
-def shapley(coalitions: Coalitions, v: np.ndarray) -> np.ndarray:
-    """Lundberg and Lee 2017: min Σ w (v(S) − v(∅) − Σ_S φ)², where Σ φ = v(all) − v(∅)."""
-    Z, n = coalitions.kept.astype(float), coalitions.kept.shape[1]
-    total, weighted = v[0] - v[-1], Z.T * coalitions.weights
-    system = np.block([[weighted @ Z, np.ones((n, 1))], [np.ones((1, n)), 0]])
-    return np.linalg.solve(system, np.append(weighted @ (v - v[-1]), total))[:n]
-
-
-def lime_style(coalitions: Coalitions, v: np.ndarray) -> np.ndarray:
-    """Ribeiro et al. 2016: a ridge regression of v on the words, weighted by nearness to the whole text.
-
-    LIME draws every size equally often, so each size's coalitions share one weight here.
-    """
-    Z, n = coalitions.kept.astype(float), coalitions.kept.shape[1]
-    sizes = coalitions.kept.sum(-1)
-    cosine_distance = 1 - np.sqrt(sizes / n)
-    w = np.exp(-0.5 * (cosine_distance / _LIME_WIDTH) ** 2) / np.bincount(sizes)[sizes]
-    centred = Z - np.average(Z, axis=0, weights=w)
-    weighted = centred.T * w
-    gram = weighted @ centred
-    return np.linalg.solve(gram + _LIME_RIDGE * gram.diagonal().mean() * np.eye(n), weighted @ v)
-
-
-Fit = Callable[[Coalitions, np.ndarray], np.ndarray]
-
-SAMPLED: dict[str, Fit] = {"shapley": shapley, "lime-style": lime_style}
-FITS: dict[str, Fit] = {"occlusion": occlusion, **SAMPLED}
+def _is_settled(estimate: Estimate) -> bool:
+    top = np.sort(estimate.scores**2)[-_TOP_WORDS:]
+    return bool(np.sqrt((estimate.errors**2).mean()) <= _SETTLED * np.sqrt(top.mean()) + _ROUNDING)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod, sqrt
 
 from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._attribution import methods as engine
@@ -17,7 +18,7 @@ from tokenproof._attribution.scoring import (
 from tokenproof._errors import InputError, UnsupportedMethodError, look_up
 from tokenproof._models.alterations import is_foreign
 from tokenproof._models.classifier import Classifier
-from tokenproof._probing.coalitions import FITS, SAMPLED, readings_for
+from tokenproof._probing.coalitions import FITS, SAMPLED, readings
 from tokenproof._settings import MethodSettings
 
 NAMES = (*engine.METHODS, *SAMPLED)
@@ -82,18 +83,12 @@ def default_audited_methods(model: TextModel, options: Options) -> list[str]:
     return ["ig"] if _is_sound(model, "ig", options) else [*SAMPLED]
 
 
-def readings(words: int, methods: Sequence[str], options: Options) -> int:
-    """The most texts that a model is asked about, to explain one."""
-    if any(name in SAMPLED for name in methods):
-        return readings_for(words, options.samples)
-    return 1 + words * ("occlusion" in methods)
-
-
 def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Options) -> float:
     """For rows of these lengths, in tokens read by a forward pass. A backward one costs about the same."""
     traced = [name for name in methods if not needs_only_answers(name)]
     passes = len(traced) + 2 * options.steps * ("ig" in traced)
-    return float(sum(length * (passes + readings(length, methods, options)) for length in lengths))
+    # A sampled method may stop anywhere between its bounds.
+    return sum(n * (passes + sqrt(prod(readings(n, methods, options.samples)))) for n in lengths)
 
 
 def _first_sound(model: TextModel, names: Sequence[str], options: Options) -> str | None:

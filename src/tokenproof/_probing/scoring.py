@@ -1,7 +1,8 @@
 """Scores under any method for any model: from inside its network, or from its answers to parts of a text."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -11,15 +12,16 @@ from tokenproof._adapters.black_box import BlackBox
 from tokenproof._attribution.scoring import Scored, engine_row, score_rows
 from tokenproof._attribution.units import unit_numbers
 from tokenproof._models.classifier import Classifier
+from tokenproof._models.head import Head
 from tokenproof._probing.asking import Asker
-from tokenproof._probing.coalitions import FITS, SAMPLED, Coalitions, leaving_one_out, sampled
+from tokenproof._probing.coalitions import FITS, SAMPLED, estimates, readings
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import chunks_of
-from tokenproof._probing.methods import readings
+from tokenproof._probing.texts import Text
 from tokenproof._probing.zero_shot import ZeroShotScorer
 from tokenproof._progress import Advance, part_of, unheard
 
-_TOKENS_AT_ONCE = 100_000
+_TOKENS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class Scorer(Asker):
             return fitted
         same_classes = replace(self, classes=torch.stack([row.classes for row in fitted]))
         inside = same_classes._from_inside(from_inside, unheard)
-        return [replace(a, scores=a.scores | b.scores) for a, b in zip(inside, fitted, strict=True)]
+        return [
+            replace(b, scores=a.scores | b.scores, diagnostics=a.diagnostics | b.diagnostics, logits=a.logits)
+            for a, b in zip(inside, fitted, strict=True)
+        ]
 
     def _engine_has(self, name: str) -> bool:
         model = self.model
@@ -71,46 +76,81 @@ class Scorer(Asker):
         return scorer.scores(self.rows, methods, self.classes, self.zeroed or [()] * len(self.rows), advance)
 
     def _from_answers(self, methods: Sequence[str], advance: Advance) -> list[Scored]:
-        is_sampled = any(name in SAMPLED for name in methods)
-        costs = np.array(
-            [text.tokens * readings(len(text.units), methods, self.options) for text in self.texts]
-        )
-        scored = []
+        samples, scored = self.options.samples, []
+        costs = np.array([t.tokens * readings(len(t.units), methods, samples).at_most for t in self.texts])
         for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
-            games = [self._game(i, is_sampled) for i in chunk.tolist()]
-            probes = [probe for game in games for probe in game.probes]
-            logits = self.predict(probes, part_of(advance, costs[chunk].sum() / costs.sum()))
-            for game, game_logits in zip(
-                games, logits.split([len(game.probes) for game in games]), strict=True
-            ):
-                scored.append(self._fitted(game, game_logits, methods))
+            games, unspent = [self._game(i, methods) for i in chunk.tolist()], costs[chunk].sum()
+            # The texts ask together, round by round, so that short ones fill the model's batches.
+            while asking := [game for game in games if game.scored is None]:
+                counts = [len(game.wanted) for game in asking]
+                tokens = np.repeat([game.text.tokens for game in asking], counts)
+                logits = self._answers(asking, tokens, part_of(advance, tokens.sum() / costs.sum()))
+                unspent -= tokens.sum()
+                for game, own in zip(asking, logits.split(counts), strict=True):
+                    game.tell(own)
+            advance(unspent / costs.sum())
+            scored += [game.scored for game in games if game.scored]
         return scored
 
-    def _game(self, row: int, is_sampled: bool) -> "_Game":
-        zeroed = set(self.zeroed[row] if self.zeroed else ())
-        is_player = np.array([zeroed.isdisjoint(unit.tokens) for unit in self.texts[row].units], dtype=bool)
-        n = int(is_player.sum())
-        coalitions = sampled(n, self.options.samples) if is_sampled and n else leaving_one_out(n)
-        kept = np.zeros((len(coalitions.kept), len(is_player)), dtype=bool)
-        kept[:, is_player] = coalitions.kept
-        probes = [Probe.removing(row, np.flatnonzero(~words).tolist()) for words in kept]
-        return _Game(row, np.flatnonzero(is_player).tolist(), coalitions, probes)
+    def _game(self, row: int, methods: Sequence[str]) -> "_Game":
+        text, zeroed = self.texts[row], set(self.zeroed[row] if self.zeroed else ())
+        is_player = np.array([zeroed.isdisjoint(unit.tokens) for unit in text.units], dtype=bool)
+        classes = None if self.classes is None else self.classes[row]
+        return _Game(row, text, self.model.head, classes, is_player, methods, self.options.samples)
 
-    def _fitted(self, game: "_Game", logits: Tensor, methods: Sequence[str]) -> Scored:
-        head, text = self.model.head, self.texts[game.row]
-        classes = head.answer_classes(logits[:1])[0] if self.classes is None else self.classes[game.row]
-        v = head.log_odds(logits.double(), classes).numpy()
-        scores = {name: np.zeros(text.tokens) for name in methods}
-        for name in methods if game.players else ():
-            for word, score in zip(game.players, FITS[name](game.coalitions, v), strict=True):
-                scores[name][text.units[word].tokens] = score
-        return Scored(logits[0], classes, scores, {})
+    def _answers(self, games: Sequence["_Game"], tokens: np.ndarray, advance: Advance) -> Tensor:
+        """One round of a long text holds millions of words, so its probes are made a few at a time."""
+        probes = (probe for game in games for probe in game.probes())
+        return torch.cat(
+            [
+                self.predict(list(islice(probes, len(part))), part_of(advance, len(part) / len(tokens)))
+                for part in chunks_of(tokens, _TOKENS_AT_ONCE)
+            ]
+        )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Game:
+    """One text's questions, from the first until it is `scored`."""
+
     row: int
-    players: list[int]
-    """The words that may be kept."""
-    coalitions: Coalitions
-    probes: list[Probe]
+    text: Text
+    head: Head
+    classes: Tensor | None
+    is_player: np.ndarray
+    """For each word, whether it may be kept."""
+    methods: Sequence[str]
+    samples: int | None
+    scored: Scored | None = None
+
+    def __post_init__(self) -> None:
+        self._asking = estimates(int(self.is_player.sum()), self.methods, self.samples)
+        self.wanted, self._whole = next(self._asking), torch.empty(0)
+
+    def probes(self) -> Iterator[Probe]:
+        hidden = np.ones((len(self.wanted), len(self.is_player)), dtype=bool)
+        hidden[:, self.is_player] = ~self.wanted
+        return (Probe.removing(self.row, np.flatnonzero(words).tolist()) for words in hidden)
+
+    def tell(self, logits: Tensor) -> None:
+        if not len(self._whole):  # the first coalition is the whole text
+            self._whole = logits[0].clone()
+        if self.classes is None:
+            self.classes = self.head.answer_classes(self._whole[None])[0]
+        try:
+            self.wanted = self._asking.send(self.head.log_odds(logits.double(), self.classes).numpy())
+        except StopIteration as done:
+            found = done.value
+            self.scored = Scored(
+                self._whole,
+                self.classes,
+                scores={name: self._by_token(found[name].scores) for name in found},
+                diagnostics={f"{name} samples": found[name].samples for name in found if name in SAMPLED},
+                errors={name: self._by_token(found[name].errors) for name in found if name in SAMPLED},
+            )
+
+    def _by_token(self, values: np.ndarray) -> np.ndarray:
+        by_token = np.zeros(self.text.tokens)
+        for word, value in zip(np.flatnonzero(self.is_player), values, strict=True):
+            by_token[self.text.units[word].tokens] = value
+        return by_token

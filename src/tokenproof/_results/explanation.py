@@ -22,6 +22,8 @@ class Feature:
     end: int
     score: float
     segment: int = 0
+    error: float | None = None
+    """For shapley and lime-style, the standard error that sampling leaves in the score."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,7 +41,7 @@ class Explanation:
     target: str
     """The explained class."""
     output: float
-    """The explained logit, log-odds or raw output."""
+    """The explained log-odds, logit or raw output."""
     truncated: bool
     precision: str
     features: tuple[Feature, ...]
@@ -60,9 +62,11 @@ class Explanation:
         record["features"] = list(record["features"])
         if self.labels is not None:
             record["labels"] = list(self.labels)
-        if self.pair is None:
-            for feature in record["features"]:
+        for feature in record["features"]:
+            if self.pair is None:
                 del feature["segment"]
+            if feature["error"] is None:
+                del feature["error"]
         return record
 
     def to_frame(self) -> "DataFrame":
