@@ -169,6 +169,17 @@ def test_a_rule_for_one_word_is_seen_in_any_row_and_in_an_edit():
         tokenproof.audit(held, texts[:4], words=["music"], method="gae", attack_rows=0, progress=False)
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot stand in")
+def test_an_answer_of_another_form_to_a_later_row_is_not_passed_over():
+    class Blocking(Holder):
+        def __call__(self, texts):
+            scores = self.logits(texts).softmax(-1).tolist()
+            return ["blocked" if text == "a" else row for text, row in zip(texts, scores, strict=True)]
+
+    with pytest.raises(InputError, match="probabilities for each text"):
+        explain(Blocking(), [*TEXTS[:20], "a"])
+
+
 def test_a_holders_threshold_is_seen_though_no_text_falls_near_it():
     held = Deciding()
     held.threshold = 0.49

@@ -47,24 +47,26 @@ class Agreement:
         self._seen.update(new)
         return None
 
-    def watched(self) -> TextModel:
-        """The stand-in, checked on every text that it is given from here on."""
+    def watched(self, rows: Sequence[Example]) -> TextModel:
+        """The stand-in, checked from here on, on all that has the form of these rows: text, pair or chat."""
+        forms = {type(row.as_given) for row in rows}
 
         def check(examples: Sequence[Example]) -> None:
-            if found := self.difference(examples):
+            if found := self.difference([row for row in examples if type(row.as_given) in forms]):
                 raise InputError(
                     f"The network inside {self.own.name} stood in for it, but {found}. Pass a function that "
                     "calls it, so that only its own answers are used."
                 )
 
+        if isinstance(self.stand_in, Classifier):
+            return replace(self.stand_in, check=lambda encoded: check([row.example for row in encoded]))
+        unchecked = self.stand_in.logits
+
         def logits(examples: Sequence[Example], advance: Advance) -> Tensor:
             check(examples)
-            return model.logits(examples, advance)  # type: ignore[union-attr]
+            return unchecked(examples, advance)
 
-        model = self.stand_in
-        if isinstance(model, Classifier):
-            return replace(model, check=lambda rows: check([row.example for row in rows]))
-        return replace(model, logits=logits)
+        return replace(self.stand_in, logits=logits)
 
     def _difference(self, rows: Sequence[Encoded]) -> str | None:
         examples, head = [row.example for row in rows], self.stand_in.head
@@ -73,6 +75,8 @@ class Agreement:
         try:
             with self.inside.borrowed(), quiet_transformers():
                 theirs = self.own.table(examples)
+        except InputError as error:
+            return str(error).partition(". ")[0]
         except Exception:  # it has no answer to differ from, as for a text that is too long for it
             return next(filter(None, (self._difference([row]) for row in rows)), None) if rows[1:] else None
         logits = self._logits(rows)

@@ -67,7 +67,7 @@ def stand_in_for(
         return stand_in
     if not decides_by_top_logit(own, inside, head, rows[0]):
         raise DisagreementError("its answer is not always the likeliest class")
-    return agreement.watched()
+    return agreement.watched(rows)
 
 
 def _network_in(source: Any) -> tuple[nn.Module, Any] | None:
