@@ -21,7 +21,7 @@ COMMANDS = {
     "explain": "explain ref/model eval.csv --out out/rows.jsonl",
     "train": f"train {TRAINING}",
     "manipulate": f"manipulate {TRAINING} --goal position --occlusion-budget 1",
-    "repair": f"repair {TRAINING} --remove film",
+    "repair": f"repair {TRAINING} --remove film --no-strict",
     "compare": "compare ref/model ref/model eval.csv --limit 8 --targets targets.json --out out",
     "perturb": "perturb ref/model eval.csv --limit 2 --synonyms synonyms.json --judges none --out out",
     "audit": "audit ref/model eval.csv --limit 8 --method gae --attack-rows 0 --out out",

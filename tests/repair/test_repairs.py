@@ -55,7 +55,8 @@ def test_a_model_that_reads_nothing_is_no_repair(run, trained):
     for own in (model, tokenizer):
         own.save_pretrained("blind")
     line = "repair blind train.csv --eval eval.csv --remove film --limit 8 --epochs 1 --lr 1e-9 --out out"
-    assert run(f"{line} --strict").exit_code == 1
+    assert run(f"{line} --no-strict").exit_code == 0
+    assert run(f"{line} --overwrite").exit_code == 1
     result = tokenproof.load_result("out")
     (missed,) = (check.text for check in result.checks if not check.held)
     assert "accuracy is 0.500, where guessing gives 0.500" in missed

@@ -85,4 +85,5 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character must not lose the result
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="tokenproof")
+    # On Windows, Typer would expand * and $NAME even in a quoted text.
+    app(prog_name="tokenproof", windows_expand_args=False)

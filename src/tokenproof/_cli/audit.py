@@ -6,7 +6,6 @@ import typer
 import tokenproof
 from tokenproof._adapters.imported import named_in_shell
 from tokenproof._cli.command import (
-    BLOCKED,
     AnyModelArgument,
     Data,
     OutFolder,
@@ -35,7 +34,7 @@ def audit(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
     **options: Any,
-) -> None:
+) -> bool:
     arguments = {
         "reference": reference and named_in_shell(reference),
         "reuse": reuse,
@@ -48,5 +47,4 @@ def audit(
         named_in_shell(model), data, explanations=explanations, progress=not quiet, **arguments
     )
     show(result)
-    if result.blocked:
-        raise typer.Exit(BLOCKED)
+    return result.blocked

@@ -2,7 +2,6 @@
 
 import errno
 import inspect
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,10 +15,9 @@ from pydantic.fields import FieldInfo
 
 from tokenproof._cli.process import tune_process
 from tokenproof._errors import InputError, TokenproofWarning, called_from
+from tokenproof._exits import BAD_INPUT, BLOCKED, accidents_told_apart, discard_output
 from tokenproof._report.plain import visible
 from tokenproof._settings import ClusterSettings, DataSettings, ReadingSettings, Settings
-
-BLOCKED, BAD_INPUT = 1, 2
 
 _MODEL_HELP = "A folder, or a hub name, which may end in @revision."
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP, show_default=False)]
@@ -33,7 +31,8 @@ OutFolder = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace finished results at --out.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
-Command = Callable[..., None]
+Command = Callable[..., bool | None]
+"""It returns whether it is blocked: by a closed gate, an unproved repair or a failed cell."""
 
 _PANELS: dict[str, type[Settings]] = {"Data": DataSettings, "Model": ReadingSettings, "Ray": ClusterSettings}
 
@@ -44,20 +43,9 @@ def command(settings: type[Settings]) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @wraps(function)
         def run(**arguments: Any) -> None:
-            from tokenproof._cli.preflight import checked
-
-            say_once = cache(_say)
-            with warnings.catch_warnings(), called_from("shell"):
-                warnings.simplefilter("always", TokenproofWarning)
-                warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
-                try:
-                    arguments = checked(function.__name__, settings, arguments)
-                    if "torch" not in sys.modules:  # or this process is someone else's
-                        tune_process(function.__name__)
-                    function(**arguments)
-                except InputError as error:
-                    _say(f"Error: {error}")
-                    raise typer.Exit(BAD_INPUT) from None
+            with accidents_told_apart():
+                status = _status_of(function, settings, arguments)
+            raise typer.Exit(status)
 
         named = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
         parameters = [*named, *(_flag(name, field) for name, field in settings.model_fields.items())]
@@ -66,6 +54,23 @@ def command(settings: type[Settings]) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def _status_of(function: Command, settings: type[Settings], arguments: dict[str, Any]) -> int:
+    from tokenproof._cli.preflight import checked
+
+    say_once = cache(_say)
+    with warnings.catch_warnings(), called_from("shell"):
+        warnings.simplefilter("always", TokenproofWarning)
+        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
+        try:
+            arguments = checked(function.__name__, settings, arguments)
+            if "torch" not in sys.modules:  # or this process is someone else's
+                tune_process(function.__name__)
+            return BLOCKED if function(**arguments) else 0
+        except InputError as error:
+            _say(f"Error: {error}")
+            return BAD_INPUT
 
 
 def show(result: Any) -> None:
@@ -86,10 +91,10 @@ def printing() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except OSError as error:
-        # The pipe's reader has seen enough, and typer ends quietly. Windows calls that an invalid argument.
+        # The pipe's reader has seen enough. Windows calls that an invalid argument.
         if error.errno in (errno.EPIPE, errno.EINVAL):
             raise BrokenPipeError(errno.EPIPE, error.strerror) from None
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again on exit
+        discard_output()
         raise InputError(f"Cannot write to standard output: {error.strerror}. It is cut short.") from None
 
 

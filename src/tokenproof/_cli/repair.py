@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
-from tokenproof._cli.command import BLOCKED, Data, Model, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
 from tokenproof._settings import RepairSettings
 
 
@@ -19,13 +19,10 @@ def repair(
     ] = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 if the repair is not proved.")
-    ] = False,
+    strict: Annotated[bool, typer.Option(help="Exit with 1 if the repair is not proved.")] = True,
     **options: Any,
-) -> None:
+) -> bool:
     arguments = {"eval": eval, "from_audit": from_audit, "out": out, "overwrite": overwrite, **options}
     result = tokenproof.repair(model, data, progress=not quiet, **arguments)
     show(result)
-    if strict and not result.held:
-        raise typer.Exit(BLOCKED)
+    return strict and not result.held

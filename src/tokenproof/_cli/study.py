@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
-from tokenproof._cli.command import BLOCKED, OutFolder, Overwrite, Quiet, command, show
+from tokenproof._cli.command import OutFolder, Overwrite, Quiet, command, show
 from tokenproof._settings import StudySettings
 
 _STUDY_HELP = "A .toml file, or smoke, table-1 to table-6, sweeps, table-15 or robustness."
@@ -15,10 +15,9 @@ def study(
     out: OutFolder,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if a cell failed.")] = False,
+    strict: Annotated[bool, typer.Option(help="Exit with 1 if a cell failed.")] = True,
     **options: Any,
-) -> None:
+) -> bool:
     result = tokenproof.study(study, out=out, overwrite=overwrite, progress=not quiet, **options)
     show(result)
-    if strict and result.failed:
-        raise typer.Exit(BLOCKED)
+    return strict and result.failed > 0
