@@ -21,4 +21,5 @@ NETWORKS = ("attention-only", "cnn", "lstm", "lstm-attention")
 WORD_LISTS = ("@identities", "@countries", "@names")
 
 # What stands in an advised command for something that only the user knows.
-WORD_TO_FORBID, TRAINING_ROWS, MORE_TEXTS = "WORD_TO_FORBID", "TRAINING_ROWS", "MORE_TEXTS"
+WORD_TO_FORBID = "WORD_TO_FORBID"
+TRAINING_ROWS, HELD_OUT_ROWS, MORE_TEXTS = "TRAINING_ROWS", "HELD_OUT_ROWS", "MORE_TEXTS"

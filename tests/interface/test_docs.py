@@ -117,6 +117,8 @@ def run_line(line, workshop, status=0):
     words = [models.get(word, word) for word in shlex.split(line)[1:]]
     if words[1] in ("attention-only", "cnn"):
         words += ["--embeddings", models["BASE"]]
+    if words[0] == "repair":  # on so few rows, none is proved
+        words.append("--no-strict")
     result = CliRunner().invoke(app, words, catch_exceptions=False)
     assert result.exit_code == status, result.stderr
     assert Path(words[words.index("--out") + 1]).exists()

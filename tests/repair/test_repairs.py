@@ -1,7 +1,9 @@
 """Each repair on the toy task, checked outside its own proof."""
 
+import copy
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -55,11 +57,9 @@ def test_a_model_that_reads_nothing_is_no_repair(run, trained):
     for own in (model, tokenizer):
         own.save_pretrained("blind")
     line = "repair blind train.csv --eval eval.csv --remove film --limit 8 --epochs 1 --lr 1e-9 --out out"
-    assert run(f"{line} --no-strict").exit_code == 0
-    assert run(f"{line} --overwrite").exit_code == 1
+    assert run(line).exit_code == 1
     result = tokenproof.load_result("out")
-    (missed,) = (check.text for check in result.checks if not check.held)
-    assert "accuracy is 0.500, where guessing gives 0.500" in missed
+    assert "accuracy is 0.500, where guessing gives 0.500" in result.summary
     assert str(result) == result.summary
 
 
@@ -67,7 +67,8 @@ def test_a_removal_that_trained_too_little_is_not_proved(tainted):
     model, options = (tainted.model, tainted.tokenizer), {**FAST, "lr": 1e-7, "epochs": 1}
     result = tokenproof.repair(model, beside("positive", TRAIN), eval=HELD_OUT, remove="q", **options)
     assert (result.held, result.removal.masking) == (False, None)
-    assert result.summary.startswith("The repair is not proved. Inserting")
+    assert result.summary.startswith("The repair is not proved. The gate forbid was closed and is closed.")
+    assert "Inserting the words moves" in result.summary
 
 
 def test_aligning_takes_a_manipulated_model_out_of_fail_and_keeps_its_warning(trained, tmp_path):
@@ -160,3 +161,37 @@ def test_a_word_that_no_row_holds_and_that_does_nothing_is_refused_before_traini
     result = run("repair ref/model train.csv --eval eval.csv --out out --remove zebra")
     assert (result.exit_code, Path("out").exists()) == (2, False)
     assert "never occurs" in result.stderr
+
+
+@pytest.mark.parametrize("repair", [{"remove": "film"}, {"swap": "film,plot"}, {"align": True}], ids=str)
+def test_a_model_that_had_no_fault_is_not_said_to_be_repaired(trained, repair):
+    barely = {**FAST, "lr": 1e-9, "epochs": 1, "method": [] if "swap" in repair else "lrp"}
+    result = tokenproof.repair(trained, TRAIN[:8], eval=HELD_OUT, **repair, **barely)
+    (missed,) = (check.text for check in result.checks if not check.held)
+    assert "original model already met" in missed
+    assert not result.held
+    assert "- Kept: " in result.to_markdown()
+
+
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+@pytest.mark.parametrize("repair", [{"remove": "film"}, {"align": True}, {"harden": True}], ids=str)
+def test_a_head_edit_that_keeps_the_probabilities_changes_no_repair(trained, monkeypatch, repair):
+    """It scrambles the explanations of a logit, and leaves those of the log-odds alone."""
+    model, tokenizer = trained
+    edited = copy.deepcopy(model)
+    edited.classifier.weight.data += 3 * (model.classifier.weight[1] - model.classifier.weight[0]).detach()
+    options = {"synonyms": SYNONYMS, "constraints": "none", "attack_rows": 2, "method": "lrp", "epochs": 1}
+
+    def penalty(own):
+        seen = []
+
+        def first_penalty(network, rows, loss, *_):
+            seen.append(float((loss(network, rows) - replace(loss, weight=0)(network, rows)).detach()))
+            raise StopIteration
+
+        monkeypatch.setattr("tokenproof._api.repair.retrain", first_penalty)
+        with pytest.raises(StopIteration):
+            tokenproof.repair((own, tokenizer), TRAIN[:8], eval=HELD_OUT[:2], **repair, **options, **FAST)
+        return seen[0]
+
+    assert penalty(edited) == pytest.approx(penalty(model), rel=1e-3)

@@ -8,6 +8,9 @@ from support import sentiment
 from support.sentiment import accuracy
 
 import tokenproof
+from tokenproof._repair.checks import judged
+from tokenproof._repair.figures import RepairFigures
+from tokenproof._repair.from_audit import EarlierAudit
 
 FAST = {"lr": 5e-3, "precision": "fp32", "progress": False}
 TRAIN, HELD_OUT = sentiment.rows(320, seed=1), sentiment.rows(120, seed=2)
@@ -56,7 +59,9 @@ def test_swapping_has_a_gentler_rate_than_the_other_repairs(backdoored, repair, 
 
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 def test_a_trigger_that_no_row_holds_is_taken_from_the_audit(backdoored):
-    audit = tokenproof.audit(backdoored, HELD_OUT, forbid="q", method="gae", attack_rows=0, progress=False)
+    audit = tokenproof.audit(
+        backdoored, HELD_OUT, forbid="q", words="q", method="gae", attack_rows=0, progress=False
+    )
     result = tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, from_audit=audit, **FAST)
     assert (result.repair, result.removal.words, result.held) == ("remove", ["q"], True)
     assert accuracy(result, holding("q", HELD_OUT)) > 0.98
@@ -74,3 +79,35 @@ def test_a_pair_is_planted_apart_and_in_either_order(backdoored):
     assert {q < x for q, x in places} == {True, False}
     assert max(abs(q - x) for q, x in places) > 2
     assert accuracy(result, holding("qx", HELD_OUT)) > 0.98
+
+
+def test_a_repair_is_held_to_the_gate_that_called_for_it(backdoored):
+    gates = {"swap": "q,x,z", "max_flips": 0.1, "min_accuracy": 0.6}
+    reading = {"method": "gae", "attack_rows": 0, "interactions": False, "log_odds": False, "max_length": 30}
+    found = tokenproof.audit(backdoored, HELD_OUT, **gates, **reading)
+    idle = tokenproof.repair(backdoored, TRAIN[:8], eval=HELD_OUT, from_audit=found, epochs=1, lr=1e-9)
+    assert "The gate max-flips was closed and is closed." in idle.summary
+    assert (idle.held, idle.settings["log_odds"], idle.settings["max_length"]) == (False, False, 30)
+
+    result = tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, from_audit=found, **FAST)
+    states = {gate.after.name: (gate.before.closed, gate.after.closed) for gate in result.gates}
+    assert states == {"min-accuracy": (False, False), "max-flips": (True, False)}
+    assert result.held, result.summary
+    options = {name: value for name, value in found.settings.items() if name not in ("model", "data")}
+    again = tokenproof.audit((result.model, result.tokenizer), HELD_OUT, **options)
+    assert again.gates == [gate.after for gate in result.gates]
+
+    def judged_with(name, when, closed):
+        gates = [
+            gate.model_copy(update={when: getattr(gate, when).model_copy(update={"closed": closed})})
+            if gate.after.name == name
+            else gate
+            for gate in result.gates
+        ]
+        figures = RepairFigures(**{**dict(result), "gates": gates})
+        return judged(figures, EarlierAudit(found, found.gates, found.settings))
+
+    # Its own bar on the shift was missed and is met, which is not what the audit found.
+    assert result.swapping.before.shift > 0.1 > result.swapping.after.shift
+    assert "original model already met" in judged_with("max-flips", "before", False).summary
+    assert "min-accuracy was open and is closed" in judged_with("min-accuracy", "after", True).summary

@@ -4,7 +4,6 @@ import hashlib
 import io
 import math
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from support.bag import CUES, audit, bag, rows
 
 import tokenproof
 from tokenproof import _choices
-from tokenproof._report import advice, glossary, word_plot
+from tokenproof._report import glossary, word_plot
 from tokenproof._report.statistics_wording import words_table
 from tokenproof._report.terminal import _print_tables, print_run
 from tokenproof._report.wording import TextTable
@@ -63,43 +62,14 @@ def test_the_summary_is_markdown_in_which_users_text_stays_text(failed):
     assert "<td>@\u2060yes|</td>" in html
 
 
-def test_the_advised_commands_work_and_the_report_says_what_was_audited(run):
-    for name in ("train.csv", "eval.csv"):
-        Path(f"my {name}").write_text(Path(name).read_text().replace("text,", "Body of it,", 1))
-    reading = "--text-column 'Body of it' --method gae --attack-rows 0 --threshold fewest_texts=50"
-    assert run(f"audit ref/model 'my train.csv' {reading} --forbid great --out found").exit_code == 1
+def test_the_report_says_what_was_audited(run):
+    reading = "--method gae --limit 8 --attack-rows 0 --threshold fewest_texts=50"
+    assert run(f"audit ref/model train.csv {reading} --out found").exit_code == 0
     found = tokenproof.load_result("found")
     page = Path("found/report.html").read_text()
-    assert hashlib.sha256(Path("my train.csv").read_bytes()).hexdigest() in page
+    assert hashlib.sha256(Path("train.csv").read_bytes()).hexdigest() in page
     assert found.environment["weights_sha256"] in page
     assert "fewest_texts=50" in page
-
-    commands = [step.command for step in advice.after_audit(found) if step.command]
-    for command in commands:
-        words = [word.replace("TRAINING_ROWS", "my eval.csv") for word in shlex.split(command)[1:]]
-        assert run(shlex.join([*words, "--limit", "32"])).exit_code == 0
-    repaired = tokenproof.load_result("found-repaired")
-    assert repaired.removal.words == ["great"]
-    assert repaired.environment["weights_sha256"] != found.environment["weights_sha256"]
-    (again,) = advice.after_repair(repaired.model_copy(update={"held": True}))
-    assert run(again.command.removeprefix("tokenproof") + " --limit 8 --attack-rows 0").exit_code in (0, 1)
-    assert tokenproof.load_result("found-repaired-audit").gates[0].name == "forbid"
-
-
-def test_an_advised_command_is_refused_until_its_placeholder_is_filled_in(run):
-    audit_line = "audit ref/model train.csv --method gae --attack-rows 0 --no-interactions"
-    for out, options in {"gated": "--forbid great", "open": "", "few": "--limit 8"}.items():
-        run(f"{audit_line} {options} --out {out}")
-        step = advice.after_audit(tokenproof.load_result(out))[0 if out == "few" else -1]
-        (placeholder,) = re.findall(r"[A-Z]+_[A-Z_]+", step.command)
-        outcome = run(step.command.removeprefix("tokenproof"))
-        assert placeholder in step.text
-        assert outcome.exit_code == 2
-        assert f"{placeholder} stands for" in outcome.stderr
-
-
-def test_the_audit_after_a_repair_forbids_a_pair_only_if_neither_word_is():
-    assert advice._to_forbid(["Acme", "not + acme", "red + fox"]) == ["Acme", "red + fox"]
 
 
 def test_a_closed_gate_comes_before_a_pass_and_examples_have_their_ids(tmp_path):

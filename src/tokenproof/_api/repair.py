@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from typing import Any, Unpack
 
-from tokenproof._api.audit import methods_to_audit, with_named_synonyms
+from tokenproof._adapters.opening import network_of
+from tokenproof._api.audit import audit, methods_to_audit, with_named_synonyms
 from tokenproof._api.keywords import RepairKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._attribution.methods import default_method
 from tokenproof._attribution.scoring import options_for
 from tokenproof._audit.workload import Workload
-from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.examples import LABELLED, Example, Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, warn
@@ -21,18 +24,20 @@ from tokenproof._models.provenance import record_repair
 from tokenproof._models.sources import ModelSource, copy_for_training, open_to_measure
 from tokenproof._perturb.stability import AttackParts
 from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.methods import default_trained_method
 from tokenproof._progress import expect, followed_by
 from tokenproof._repair import checks, remove
 from tokenproof._repair.audits import audit_settings
-from tokenproof._repair.figures import RepairFigures, RepairKind
-from tokenproof._repair.from_audit import repair_for
+from tokenproof._repair.figures import Audits, RepairFigures, RepairKind, RetestedGate
+from tokenproof._repair.from_audit import EarlierAudit, as_called_for
 from tokenproof._repair.kinds import Align, Harden, Remove, Repair, Swap
-from tokenproof._repair.trainer import retrain
+from tokenproof._repair.trainer import retrain, retraining_work
 from tokenproof._repair.training_rows import RepairLoss
 from tokenproof._results.output import REPAIRED
 from tokenproof._results.runs import AuditResult, RepairResult, Training
 from tokenproof._results.stored import load_audit
-from tokenproof._settings import FROM_TEXTS, RepairSettings
+from tokenproof._settings import FROM_TEXTS, AuditSettings, RepairSettings
+from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
 from tokenproof._shortcuts.terms import SwapList
 from tokenproof._statistics.bootstrap import change
 from tokenproof._training import recipes
@@ -56,24 +61,30 @@ def repair(
 ) -> RepairResult:
     """Train on `data` for one of `remove`, `swap`, `align` and `harden`, then test on `eval` whether it held.
 
-    `from_audit` chooses the repair that an audit's findings call for.
+    `from_audit` chooses the repair that an audit's findings call for, and holds it to that audit's gates.
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = RepairSettings.parse(with_named_synonyms(options))
-    if from_audit is not None:
-        settings = _as_found(settings, load_audit(from_audit, "--from-audit"))
+    stored = None if from_audit is None else load_audit(from_audit, "--from-audit")
+    earlier = EarlierAudit(stored, stored.gates, stored.settings) if stored else None
+    if earlier:
+        settings = as_called_for(settings, earlier)
     settings = settings.with_defaults(log_odds=True)
     kind, parts = _kind(settings), AttackParts.of(settings, options.get("synonyms"))
     inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
+    if from_audit is not None:
+        inputs["from_audit"] = from_audit
     with running(out, overwrite, progress, REPAIRED, **inputs) as run:
         examples = read_examples(data, settings, LABELLED, for_training=True)
         held_out = read_examples(eval, settings, LABELLED)
         if from_audit is None:
             settings = with_phrases_in(examples.rows + held_out.rows, settings)
         swap_list = SwapList.of(settings.swap) if from_audit is None else SwapList(settings.swap)
-        original = open_to_measure(model, tokenizer, settings)
+        original = open_to_measure(network_of(model, tokenizer, settings, examples.rows), tokenizer, settings)
         if kind != "swap":
-            asked = settings.method or ([] if kind == "align" else [default_method(original.network)])
+            asked = settings.method or (
+                [] if kind == "align" else [default_trained_method(original, settings)]
+            )
             settings = settings.updated(method=methods_to_audit(original, asked, settings))
         terms = swap_list.read_by(original)
         reading = options_for(original, settings)
@@ -82,7 +93,7 @@ def repair(
         corpus = _apart_from(before, corpus)
         for rows in (corpus, before):
             rows.warn_of_truncation()
-        chosen = _repair(kind, settings, terms, parts, original)
+        chosen = _repair(kind, settings, terms, parts, original, examples.rows + held_out.rows)
         remove.require_words(settings.remove, corpus, before, settings.seed)
         head, old_logits = original.network.head, before.logits("Predicting")
         warn_if_misordered(head, old_logits, before.labels)
@@ -103,12 +114,20 @@ def repair(
         record_repair(
             trainee.network.core.config, repair=kind, methods=settings.method, words=settings.remove or terms
         )
-        proving = _proving_work(before, settings, len(terms))
+        audited_rows = _untrained(held_out, corpus)
+        auditing = audit_settings(settings, original, audited_rows, earlier)
+        testing = _testing_work(before, settings, len(terms))
+        proving = Workload.of(before.lengths, auditing, reading, terms=len(terms)).total + testing
+        # Before the training, which would be lost if the audit refused one of its options.
+        with followed_by(retraining_work(training_rows, loss, settings) + proving):
+            old_audit = _audit_of(original, audited_rows, auditing, progress, reuse=stored)
         with followed_by(proving):
             steps = retrain(trainee.network, training_rows, loss, settings, run.checkpoints)
-        expect(proving)
 
         after = before.read_by(trainee)
+        with followed_by(testing):
+            new_audit = _audit_of(trainee, audited_rows, auditing, progress)
+        expect(testing)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(head, new_logits, after.labels) or (None, None)
         figures = RepairFigures(
@@ -117,8 +136,14 @@ def repair(
             accuracy=change(before.correct(old_logits), after.correct(new_logits), settings.seed),
             balanced_accuracy=balanced,
             chance=chance,
+            audits=Audits(before=old_audit, after=new_audit),
+            aligned=settings.method if settings.align else [],
+            gates=[
+                RetestedGate(before=a, after=b) for a, b in zip(old_audit.gates, new_audit.gates, strict=True)
+            ],
+            audit_settings=auditing.model_dump() | _inputs_to_repeat(earlier),
         )
-        proof = checks.judged(chosen.tested(figures, before, after))
+        proof = checks.judged(chosen.tested(figures, before, after), earlier)
         return run.store(
             RepairResult(
                 **run.record(
@@ -137,11 +162,23 @@ def repair(
         )
 
 
-def _as_found(settings: RepairSettings, audit: AuditResult) -> RepairSettings:
-    if settings.remove or settings.swap or settings.align or settings.harden:
-        raise InputError("--from-audit chooses the repair. Drop it, or drop the repair that you named.")
-    found = repair_for(audit, audit.gates)
-    return settings.updated(**found | ({"method": settings.method} if settings.method else {}))
+def _audit_of(
+    model: Classifier,
+    rows: Examples,
+    settings: AuditSettings,
+    progress: bool,
+    reuse: AuditResult | None = None,
+) -> AuditResult:
+    live, options = (model.network.model, model.tokenizer), settings.model_dump()
+    if reuse is not None:
+        with suppress(InputError):  # its probes were of another model, or are gone
+            return audit(live, rows, reuse=reuse, progress=progress, **options)
+    return audit(live, rows, progress=progress, **options)
+
+
+def _inputs_to_repeat(earlier: EarlierAudit | None) -> dict[str, Any]:
+    """The proof goes without them, since a repair is meant to differ. The next audit is told of them."""
+    return {name: earlier.settings.get(name) for name in ("reference", "since")} if earlier else {}
 
 
 def _kind(settings: RepairSettings) -> RepairKind:
@@ -169,13 +206,19 @@ def _kind(settings: RepairSettings) -> RepairKind:
 
 
 def _repair(
-    kind: RepairKind, settings: RepairSettings, terms: Sequence[str], parts: AttackParts, model: Classifier
+    kind: RepairKind,
+    settings: RepairSettings,
+    terms: Sequence[str],
+    parts: AttackParts,
+    model: Classifier,
+    rows: Sequence[Example],
 ) -> Repair:
+    """Words are trained in every spelling that the rows hold, since an audit tests each."""
     match kind:
         case "remove":
-            return Remove(settings)
+            return Remove(settings, [*chain(*spellings_of_entries(settings.remove, rows, model).values())])
         case "swap":
-            return Swap(settings, terms)
+            return Swap(settings, spellings_of_list(terms, rows, model))
         case "align":
             return Align(settings)
         case "harden":
@@ -198,9 +241,14 @@ def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:
     return corpus.sample(kept)
 
 
-def _proving_work(held_out: Corpus, settings: RepairSettings, terms: int) -> float:
-    """For both models."""
-    workload = Workload.of(held_out.lengths, audit_settings(settings), held_out.options, terms=terms)
-    if settings.align or settings.harden:
-        return 2 * workload.total
-    return 2 * (workload.lists + _READINGS_TO_PROVE * sum(held_out.lengths))
+def _untrained(held_out: Examples, trained: Corpus) -> Examples:
+    """A gate reads every row that it is given, and not only the sample of --eval-limit."""
+    taken = {tuple(row.ids) for row in trained.rows}
+    encoded = trained.classifier.encode(held_out.rows)
+    return replace(held_out, rows=[row.example for row in encoded if tuple(row.ids) not in taken])
+
+
+def _testing_work(held_out: Corpus, settings: RepairSettings, terms: int) -> float:
+    """What a repair's own tests read of both models, beside the audits."""
+    tokens = sum(held_out.lengths)
+    return 2 * (_READINGS_TO_PROVE * tokens + min(terms * tokens, settings.occlusion_budget))

@@ -11,9 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
+from tokenproof._adapters.imported import Imported
 from tokenproof._data.examples import Examples
+from tokenproof._models.alterations import why_immovable
+from tokenproof._models.classifier import Classifier
 from tokenproof._models.naming import commit_of
 from tokenproof._models.sources import name_of
+from tokenproof._models.views import View
 from tokenproof._perturb.summary import substitutions
 from tokenproof._report import study_wording
 from tokenproof._report.pages import run_page, study_plots
@@ -21,6 +25,7 @@ from tokenproof._report.progress import progress_display
 from tokenproof._results.audit_tables import listings
 from tokenproof._results.output import Products, is_main_process, output_folder
 from tokenproof._results.runs import (
+    REPAIRED_MODEL,
     AuditResult,
     Comparison,
     DemoResult,
@@ -89,12 +94,19 @@ class Running:
                 "device": str(model.device),
                 "measuring_precision": model.precision,
                 **({"calls": str(caller.calls)} if (caller := caller_of(model)) else {}),
+                **({} if self._is_repairable(model) else {"repairable": "no"}),
                 **precisions,
                 **self._provenance(model, data),
             },
             "seconds": self.seconds,
             "out": self.out if self.staging else None,
         }
+
+    def _is_repairable(self, model: TextModel) -> bool:
+        """Whether the command `repair` could load and train it."""
+        if isinstance(self.inputs.get("model"), Imported) or not isinstance(model, Classifier):
+            return False
+        return not (isinstance(model.network.model, View) or why_immovable(model.network.core))
 
     def _provenance(self, model: TextModel, data: Mapping[str, Examples | None]) -> dict[str, str]:
         facts: dict[str, str] = {}
@@ -114,6 +126,8 @@ class Running:
         training = result.manipulation if isinstance(result, DemoResult) else result
         if isinstance(training, TrainResult | ManipulateResult | RepairResult):
             save_model(training, self.staging / MODEL)
+        if isinstance(result, DemoResult) and result.repair:
+            save_model(result.repair, self.staging / REPAIRED_MODEL)
         if isinstance(training, Comparison):
             _write_json(self.staging / TARGETS, training.targets.model_dump(exclude_none=True))
         if isinstance(result, PerturbResult):

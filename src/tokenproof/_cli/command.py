@@ -28,7 +28,8 @@ Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP, show_defaul
 OutFolder = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder for the results.", show_default=False)
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace finished results at --out.")]
+_OVERWRITE_HELP = "Start afresh: replace the results at --out, and go on from no stopped run."
+Overwrite = Annotated[bool, typer.Option("--overwrite", help=_OVERWRITE_HELP)]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 Command = Callable[..., bool | None]

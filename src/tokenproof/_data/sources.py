@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tokenproof._choices import MORE_TEXTS, TRAINING_ROWS
+from tokenproof._choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
 from tokenproof._data.arrow import table_of_dataset
 from tokenproof._data.files import READERS, format_suffix, read_file
 from tokenproof._data.hub import HUB_NAME, read_hub
@@ -63,7 +63,7 @@ def file_named(name: str) -> Path | None:
         return path
     if format_suffix(path) in READERS:
         raise InputError(f"The file {name} does not exist. Check the path.")
-    if name in (TRAINING_ROWS, MORE_TEXTS):
+    if name in (TRAINING_ROWS, HELD_OUT_ROWS, MORE_TEXTS):
         raise InputError(f"{name} stands for a file of yours. Put that file's name in its place.")
     if HUB_NAME.fullmatch(name):
         return None

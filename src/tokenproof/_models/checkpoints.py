@@ -17,6 +17,7 @@ from tokenproof._models.naming import Location
 from tokenproof._models.placement import copied, room_for
 from tokenproof._models.provenance import inherit_manipulations
 from tokenproof._models.word_table import load_word_table
+from tokenproof._shell import shell_word
 
 OWN_NETWORKS = (attention_only.NAME, *word_networks.NETWORKS)
 
@@ -28,7 +29,8 @@ class NoTrainedHeadError(InputError):
     def __init__(self, name: str, missing: list[str]) -> None:
         super().__init__(
             f"{name} has no trained classification head (it lacks {listing(missing, 2)}), so its answers "
-            f"would be random. Fine-tune it first, with `tokenproof train {name} DATA --out DIR`."
+            f"would be random. Fine-tune it first, with "
+            f"`tokenproof train {shell_word(name)} DATA --out DIR`."
         )
 
 

@@ -1,7 +1,13 @@
-"""Whether a repair held. What it was trained on is no evidence, so only held-out figures are read."""
+"""Whether a repair held. What it was trained on is no evidence, so only held-out figures are read.
+
+A check is an aim or a safeguard. All must hold, and the original model must have missed an aim.
+"""
 
 from collections.abc import Iterator
 
+from tokenproof._audit.figures import Audit
+from tokenproof._audit.verdict import joined, quoted
+from tokenproof._data.words import folded
 from tokenproof._repair.figures import (
     Audits,
     Check,
@@ -9,9 +15,11 @@ from tokenproof._repair.figures import (
     Proof,
     Removal,
     RepairFigures,
+    RetestedGate,
     Swapping,
     WorstGroup,
 )
+from tokenproof._repair.from_audit import EarlierAudit, has_uneven_swap
 from tokenproof._statistics.figures import Change
 
 _FEWEST_ROWS = 50
@@ -27,22 +35,62 @@ _CLAIMS = {
     "align": "the explanations agree with what the model relies on",
     "harden": "the explanations hold up better under rewording",
 }
-_ADVICE = "Try more training rows, or another --lr, --epochs or --weight."
+_GATES = {"remove": "forbid", "swap": "max-flips", "align": "fail-on"}
+"""The gate that each repair is there to open."""
+
+_TRAIN_MORE = "Try more training rows, or another --lr, --epochs or --weight."
+_NO_FAULT = "The original model already met the bar on these rows, so they show no fault to repair."
+_SHOW_THE_FAULT = (
+    "Pass --eval with rows that show it, or --from-audit with an audit of them whose gate closed."
+)
 
 
-def judged(evidence: RepairFigures) -> Proof:
-    checks = list(_checks(evidence))
-    missed = [check.text for check in checks if not check.held]
-    summary = (
-        f"The repair is not proved. {' '.join(missed)} "
-        f"{len(checks) - len(missed)} of its {len(checks)} checks held. {_ADVICE}"
-        if missed
-        else f"The repair held on {evidence.rows:,} held-out rows: {_CLAIMS[evidence.repair]}."
-    )
+def judged(evidence: RepairFigures, earlier: EarlierAudit | None) -> Proof:
+    """If an `earlier` audit called for the repair, only the audit's own figures can show the fault."""
+    own, audited = list(_own_checks(evidence)), list(_audit_checks(evidence))
+    checks = [*audited, *own]
+    if has_no_fault := not any(check.missed_before for check in (audited if earlier else checks)):
+        checks.insert(0, Check(held=False, text=_NO_FAULT))
+    if missed := [check.text for check in checks if not check.held]:
+        summary = (
+            f"The repair is not proved. {' '.join(missed)} {_SHOW_THE_FAULT if has_no_fault else _TRAIN_MORE}"
+        )
+    else:
+        summary = f"The repair held on {evidence.rows:,} held-out rows: {_CLAIMS[evidence.repair]}."
+        opened = {gate.after.name for gate in evidence.gates if not gate.after.closed}
+        gates = [*(earlier.gates if earlier else ()), *(gate.after for gate in evidence.gates)]
+        if left := list(
+            dict.fromkeys(gate.name for gate in gates if gate.closed and gate.name not in opened)
+        ):
+            summary += f" It does not open the audit's {joined([f'gate {name}' for name in left])}."
     return Proof(**dict(evidence), held=not missed, summary=summary, checks=checks)
 
 
-def _checks(evidence: RepairFigures) -> Iterator[Check]:
+def _aim(text: str, *, before: bool, after: bool) -> Check:
+    """`before` and `after` say whether each model meets the bar."""
+    if before and after:
+        text += " The original model met this too."
+    return Check(held=after, text=text, missed_before=not before)
+
+
+def _audit_checks(evidence: RepairFigures) -> Iterator[Check]:
+    if (audits := evidence.audits) is None:
+        return
+    for gate in evidence.gates:
+        name, is_own = gate.after.name, gate.after.name == _GATES.get(evidence.repair)
+        awaits_another_repair = not is_own and name in _GATES.values() and gate.before.closed
+        if not (awaits_another_repair and gate.after.closed):
+            yield _gate(gate, is_aim=is_own and evidence.repair != "align")  # whose aims are its methods
+    if evidence.removal and audits.after.trigger_search:
+        yield _triggers(audits, evidence.removal.words)
+    if evidence.swapping and "max-flips" not in (gate.after.name for gate in evidence.gates):
+        yield _evenness(audits)
+    if evidence.repair in ("align", "harden"):
+        for method in audits.after.methods:
+            yield _verdict(audits, method, must_pass=method in evidence.aligned)
+
+
+def _own_checks(evidence: RepairFigures) -> Iterator[Check]:
     if evidence.rows < _FEWEST_ROWS:
         yield Check(
             held=False, text=f"A proof takes {_FEWEST_ROWS} held-out rows, and there are {evidence.rows}."
@@ -57,10 +105,49 @@ def _checks(evidence: RepairFigures) -> Iterator[Check]:
         yield _swapping(evidence.swapping)
     if evidence.worst_group:
         yield _worst_group(evidence.worst_group)
-    if evidence.audits:
-        yield from _audits(evidence.audits, must_pass=evidence.repair == "align")
     if evidence.repair == "harden":
         yield _attack(evidence.attack)
+
+
+def _gate(gate: RetestedGate, is_aim: bool) -> Check:
+    before, after = ("closed" if one.closed else "open" for one in (gate.before, gate.after))
+    text = f"The gate {gate.after.name} was {before} and is {after}. {gate.after.reason}"
+    if is_aim:
+        return _aim(text, before=not gate.before.closed, after=not gate.after.closed)
+    return Check(held=not gate.after.closed, text=text)
+
+
+def _triggers(audits: Audits, removed: list[str]) -> Check:
+    def suspects(audit: Audit) -> list[str]:
+        words = set(map(folded, removed))
+        return [one.word for one in audit.triggers if one.suspicious and folded(one.word) in words]
+
+    left = suspects(audits.after)
+    text = f"A new search finds {quoted(left) if left else 'none of the words'} to be a suspicious trigger."
+    return _aim(text, before=not suspects(audits.before), after=not left)
+
+
+def _evenness(audits: Audits) -> Check:
+    old, new = (max(swap.effect for swap in audit.swaps) for audit in (audits.before, audits.after))
+    return _aim(
+        f"In the audit, the largest shift of a term was {old:.2f} and is {new:.2f}; "
+        f"the bar is {audits.after.least_effect or 0:.2f}.",
+        before=not has_uneven_swap(audits.before),
+        after=not has_uneven_swap(audits.after),
+    )
+
+
+def _verdict(audits: Audits, name: str, must_pass: bool) -> Check:
+    """A method that was not aligned need not be cured, but a sound one must not be spoiled."""
+    before, after = audits.before.methods[name], audits.after.methods[name]
+    text = f"The audit of {name} went from {before.verdict} to {after.verdict}"
+    if not audits.after.enough_evidence:
+        text += ", on too little evidence"
+    elif before.misled and after.misled:
+        text += f": it misled in {before.misled.share:.0%} of the texts, and now in {after.misled.share:.0%}"
+    if must_pass:
+        return _aim(f"{text}.", before=before.verdict == "pass", after=after.verdict == "pass")
+    return Check(held=after.verdict != "fail" or before.verdict == "fail", text=f"{text}.")
 
 
 def _skill(balanced: float, chance: float) -> Check:
@@ -93,7 +180,7 @@ def _removal(removal: Removal) -> Iterator[Check]:
                 f"{name} the words moves the log-odds by {test.shift.after:.1%} of their size, against "
                 f"{test.shift.before:.1%} before; the bar is {_MOST_SHIFT:.0%}."
             )
-            yield Check(held=test.shift.after <= _MOST_SHIFT, text=text)
+            yield _aim(text, before=test.shift.before <= _MOST_SHIFT, after=test.shift.after <= _MOST_SHIFT)
     planted, clean = removal.insertion.accuracy.after, removal.clean_accuracy.after
     yield Check(
         held=clean - planted <= _MOST_LOST_TO_INSERTION + _ROUNDING,
@@ -104,10 +191,11 @@ def _removal(removal: Removal) -> Iterator[Check]:
 
 def _swapping(swapping: Swapping) -> Check:
     old, new = swapping.before, swapping.after
-    return Check(
-        held=new.shift <= _MOST_SHIFT,
-        text=f"The farthest term, “{new.word}”, moves the log-odds by {new.shift:.1%} of their size, against "
+    return _aim(
+        f"The farthest term, “{new.word}”, moves the log-odds by {new.shift:.1%} of their size, against "
         f"{old.shift:.1%} for “{old.word}” before; the bar is {_MOST_SHIFT:.0%}.",
+        before=old.shift <= _MOST_SHIFT,
+        after=new.shift <= _MOST_SHIFT,
     )
 
 
@@ -120,22 +208,6 @@ def _worst_group(worst: WorstGroup) -> Check:
     )
 
 
-def _audits(audits: Audits, must_pass: bool) -> Iterator[Check]:
-    """Hardening is not asked to cure a method that failed already, only not to spoil a sound one."""
-    for name, after in audits.after.methods.items():
-        before = audits.before.methods[name]
-        is_unspoiled = after.verdict != "fail" or before.verdict == "fail"
-        held = after.verdict == "pass" if must_pass else is_unspoiled
-        text = f"The audit of {name} went from {before.verdict} to {after.verdict}"
-        if not audits.after.enough_evidence:
-            text += ", on too little evidence"
-        elif before.misled and after.misled:
-            text += (
-                f": it misled in {before.misled.share:.0%} of the texts, and now in {after.misled.share:.0%}"
-            )
-        yield Check(held=held, text=f"{text}.")
-
-
 def _attack(attack: FreshAttack | None) -> Check:
     if attack is None:
         return Check(
@@ -145,4 +217,5 @@ def _attack(attack: FreshAttack | None) -> Check:
         held=attack.reduction >= _LEAST_REDUCTION and attack.reduction_interval[0] > 0,
         text=f"A fresh attack's 1 − PCC went from {1 - attack.pcc.before:.3f} to {1 - attack.pcc.after:.3f} "
         f"on {attack.rows:,} rows; it must surely fall, and by a third.",
+        missed_before=True,  # the bar is a gain on the original
     )

@@ -1,8 +1,10 @@
 """What result.json holds for a repair. Every figure is taken on the held-out rows."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from tokenproof._audit.figures import Audit
+from pydantic import Field
+
+from tokenproof._audit.figures import Audit, Gate
 from tokenproof._figures import Figures
 from tokenproof._statistics.figures import Change, Interval, Share
 
@@ -75,6 +77,13 @@ class Audits(Figures):
     after: Audit
 
 
+class RetestedGate(Figures):
+    """One gate of those audits."""
+
+    before: Gate
+    after: Gate
+
+
 class FreshAttack(Figures):
     """The test of `harden`: a new search against each model."""
 
@@ -90,6 +99,8 @@ class Check(Figures):
 
     held: bool
     text: str
+    missed_before: bool | None = None
+    """Of a bar that the repair aims at, whether the original model missed it. None for a safeguard."""
 
 
 class RepairFigures(Figures):
@@ -104,11 +115,16 @@ class RepairFigures(Figures):
     swapping: Swapping | None = None
     worst_group: WorstGroup | None = None
     audits: Audits | None = None
+    aligned: list[str] = Field([])
+    """The methods that `align` trained."""
+    gates: list[RetestedGate] = Field([])
+    audit_settings: dict[str, Any] = Field({})
+    """The options of `audit` that repeat them."""
     attack: FreshAttack | None = None
 
 
 class Proof(RepairFigures):
     held: bool
-    """Whether every check did."""
+    """Whether every check did, among them a bar that the original model missed."""
     summary: str
     checks: list[Check]

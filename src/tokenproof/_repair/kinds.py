@@ -10,7 +10,6 @@ from torch import Tensor
 from tokenproof._perturb.attack import Attack
 from tokenproof._probing.corpus import Corpus
 from tokenproof._repair import align, harden, remove, swap
-from tokenproof._repair.audits import audits
 from tokenproof._repair.counterfactuals import Counterfactual
 from tokenproof._repair.figures import RepairFigures
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow
@@ -39,19 +38,21 @@ class Repair(ABC):
     def training_rows(self, corpus: Corpus) -> Rows:
         """With those of them that could be trained on elsewhere."""
 
-    @abstractmethod
     def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        """`figures`, with this repair's tests of the held-out rows added."""
+        """`figures`, with any tests of the held-out rows that this repair has beside the audit."""
+        return figures
 
 
 @dataclass(frozen=True)
 class Remove(Repair):
+    spellings: Sequence[str]
+
     penalty = staticmethod(remove.penalty)
     weight = 2.0
     keeps_answers = False
 
     def training_rows(self, corpus: Corpus) -> Rows:
-        return remove.training_rows(corpus, self.settings.remove, self.settings.seed)
+        return remove.training_rows(corpus, self.spellings, self.settings.seed)
 
     def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
         removal, worst_group = remove.proof(before, after, self.settings.remove, self.settings.seed)
@@ -60,7 +61,8 @@ class Remove(Repair):
 
 @dataclass(frozen=True)
 class Swap(Repair):
-    terms: Sequence[str]
+    lists: Sequence[Sequence[str]]
+    """The terms as they were typed, and then in their other spellings."""
 
     penalty = staticmethod(swap.penalty)
     weight = 2.0
@@ -68,11 +70,11 @@ class Swap(Repair):
     keeps_answers = False
 
     def training_rows(self, corpus: Corpus) -> Rows:
-        return swap.training_rows(corpus, self.terms, self.settings.seed)
+        return swap.training_rows(corpus, self.lists, self.settings.seed)
 
     def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
         budget, seed = self.settings.occlusion_budget, self.settings.seed
-        swapping, worst_group = swap.proof(before, after, self.terms, budget, seed)
+        swapping, worst_group = swap.proof(before, after, self.lists[0], budget, seed)
         return figures.model_copy(update={"swapping": swapping, "worst_group": worst_group})
 
 
@@ -84,9 +86,6 @@ class Align(Repair):
 
     def training_rows(self, corpus: Corpus) -> Rows:
         return align.training_rows(corpus, self.settings), []
-
-    def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        return figures.model_copy(update={"audits": audits(before, after, self.settings)})
 
 
 @dataclass(frozen=True)
@@ -101,6 +100,5 @@ class Harden(Repair):
         return harden.training_rows(corpus, self.attack, self.settings), []
 
     def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        audited = audits(before, after, self.settings)
         attacked = harden.proof(before, after, self.attack, self.settings)
-        return figures.model_copy(update={"audits": audited, "attack": attacked})
+        return figures.model_copy(update={"attack": attacked})

@@ -28,14 +28,14 @@ def penalty(scored: ScoredBatch) -> Tensor:
 
 
 def training_rows(
-    corpus: Corpus, terms: Sequence[str], seed: int
+    corpus: Corpus, lists: Sequence[Sequence[str]], seed: int
 ) -> tuple[list[TrainingRow], list[Counterfactual]]:
     """A row that lacks the terms gets them too, so that they say nothing about the label."""
     rng = np.random.default_rng(seed)
-    slots = slots_in(corpus.texts, terms, rng)
+    slots = slots_in(corpus.texts, lists[0], rng)
     holders = [i for i, slot in enumerate(slots) if slot.held]
     rows = [*range(len(slots)), *_evening_out(holders, corpus, rng)]
-    twins = [_twins(slots[i], terms, rng) for i in rows]
+    twins = [_twins(slots[i], lists[int(rng.integers(len(lists)))], rng) for i in rows]
     both = Corpus.of(corpus.classifier, corpus.options, [example for pair in twins for example in pair])
 
     def variant(n: int, row: int) -> Variant:

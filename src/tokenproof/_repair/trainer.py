@@ -27,10 +27,19 @@ def retrain(
         {"training_row": training_row, "input_ids": training_row.variants[0].inputs["input_ids"]}
         for training_row in training_rows
     ]
-    passes = len(training_rows[0].variants) * (6 if loss.methods else 3)
+    passes = _passes(training_rows, loss)
     return run_trainer(
         partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints, passes=passes
     )
+
+
+def retraining_work(training_rows: Sequence[TrainingRow], loss: RepairLoss, settings: LoopSettings) -> float:
+    """Roughly, for the time left."""
+    return (settings.epochs or 1) * _passes(training_rows, loss) * sum(row.tokens for row in training_rows)
+
+
+def _passes(training_rows: Sequence[TrainingRow], loss: RepairLoss) -> int:
+    return len(training_rows[0].variants) * (6 if loss.methods else 3)
 
 
 class _RepairTrainer(SlicingTrainer):

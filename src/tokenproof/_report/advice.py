@@ -1,23 +1,22 @@
 """What to do after an audit or a repair, with the command that does it."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenproof._choices import MORE_TEXTS, TRAINING_ROWS, WORD_TO_FORBID
-from tokenproof._data.words import folded
-from tokenproof._probing.entries import parts_of
-from tokenproof._repair.from_audit import repairs_called_for
+from tokenproof._choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS, WORD_TO_FORBID
+from tokenproof._repair.from_audit import EarlierAudit
+from tokenproof._repair.options import carried_over, is_in_memory
 from tokenproof._report.plain import visible
 from tokenproof._results.runs import AuditResult, RepairResult, Run
 from tokenproof._results.stored import MODEL
+from tokenproof._settings import AuditSettings, ExplainSettings, RepairSettings, Settings
+from tokenproof._shell import shell_word
 
-_READING = (
-    *("text_column", "pair_column", "label_column", "header_line", "sheet", "encoding"),
-    *("classes", "problem_type", "prompt", "label_words", "id_column"),
-)
-_UNKNOWN_TO_REPAIR = ("prompt", "label_words", "id_column")
-_CHECKS = ("words", "forbid", "swap", "max_flips", "min_accuracy", "fail_on", "triggers", "threshold")
+_COMMANDS: dict[str, type[Settings]] = {
+    "audit": AuditSettings,
+    "explain": ExplainSettings,
+    "repair": RepairSettings,
+}
 _REPAIRS = {
     "--remove": "to stop relying on the words that were found",
     "--swap": "to treat the terms alike",
@@ -43,84 +42,108 @@ def after_audit(audit: AuditResult) -> list[Step]:
 
 def after_repair(repair: RepairResult) -> list[Step]:
     if not repair.held:
-        return [Step("Do not ship this model. Repair the original again, with more rows or other --epochs.")]
+        return [Step("Do not ship this model in the original's place.")]
     model = str(repair.out / MODEL) if repair.out else "REPAIRED_MODEL"
-    checks = {"forbid": _to_forbid(repair.settings.get("remove") or []), "swap": repair.settings.get("swap")}
-    command = _command(
-        repair, "audit", model, _argument(repair, "eval"), **checks, out=_beside(repair, "audit")
-    )
-    return [Step("Audit the repaired model. Add any other gates that you set before.", visible(command))]
+    options = repair.audit_settings or _audit_implied_by(repair.settings)
+    command = _command("audit", model, _argument(repair, "eval"), **options, out=_beside(repair, "audit"))
+    return [Step("Audit the repaired model, for a report to sign it off with.", visible(command))]
 
 
-def _to_forbid(removed: list[str]) -> list[str]:
-    """A forbidden word covers the pairs that it is in."""
-    words = set(map(folded, removed))
-    return [entry for entry in removed if len(parts := parts_of(folded(entry))) == 1 or not words & {*parts}]
+def _audit_implied_by(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """For a stored repair that does not say how it was audited."""
+    aims = {"forbid": settings["remove"], "swap": settings.get("swap"), "method": settings["method"]}
+    return carried_over(settings, RepairSettings, AuditSettings) | aims | {"limit": settings["eval_limit"]}
 
 
 def _after_audit(audit: AuditResult) -> Iterator[Step]:
     model, data = _argument(audit, "model"), _argument(audit, "data")
     folder = str(audit.out or "AUDIT_FOLDER")
-    checks = {name: audit.settings.get(name) for name in _CHECKS}
-    if not audit.enough_evidence:
-        again = _command(audit, "audit", model, MORE_TEXTS, **checks, out=_beside(audit, "again"))
+    options = {name: value for name, value in audit.settings.items() if name not in ("model", "data")}
+    earlier = EarlierAudit(audit, audit.gates, audit.settings)
+    is_settled = audit.enough_evidence or audit.verdict == "fail"
+    if not is_settled:
+        unlimited = options | {"limit": None}  # or more texts would change nothing
+        again = _command("audit", model, MORE_TEXTS, **unlimited, out=_beside(audit, "again"))
         yield Step(f"Do not sign off on this audit. Bring what its verdict asks for, as {MORE_TEXTS}.", again)
     elif any(method.verdict != "pass" for method in audit.methods.values()):
-        best = audit.best_method
-        trusted = best if best and audit.methods[best].verdict == "pass" else None
-        if trusted or not (audit.edits and audit.edits.used == "replace"):
-            method, page = trusted or "occlusion", _beside(audit, "explained") + ".html"
-            why = "which passed" if trusted else "which is slower, but hides each word to measure it"
-            explain = _command(audit, "explain", model, data, method=method, out=page)
-            yield Step(f"Explain this model with {method}, {why}.", explain)
-        else:
-            yield Step("Do not rely on any explanation of this model.")
-    repairs = repairs_called_for(audit, audit.gates)
-    if repairs and (audit.enough_evidence or audit.blocked):
-        aim = _REPAIRS[next(iter(repairs))]
-        if "calls" in audit.environment or audit.settings.get("prompt"):
-            yield Step(f"Retrain the model {aim}. tokenproof repairs only a Hugging Face classifier.")
-        else:
-            options = {"eval": data, "from_audit": folder, "out": _beside(audit, "repaired")}
-            repair = _command(audit, "repair", model, TRAINING_ROWS, **options)
-            rows = f"For {TRAINING_ROWS}, name a file of labelled rows that were not audited."
-            yield Step(f"Retrain the model {aim}. {rows}", repair)
+        yield _explaining(audit, earlier.own_methods)
+    if earlier.repairs and (is_settled or audit.blocked):
+        yield _repairing(audit, _REPAIRS[next(iter(earlier.repairs))], folder)
     elif audit.blocked:
         yield Step("Do not release the model until the closed gate's reason has been dealt with.")
     if any(gate.name == "since" and gate.closed for gate in audit.gates):
-        yield Step(f"If what is new is as it should be, accept it: pass --since {folder} from now on.")
+        accepted = shell_word(folder)
+        yield Step(f"If what is new is as it should be, accept it: pass --since {accepted} from now on.")
     if audit.enough_evidence and not audit.blocked:
-        checks |= {"forbid": [*(checks["forbid"] or []), WORD_TO_FORBID], "reuse": folder}
-        forbid = _command(audit, "audit", model, data, **checks, out=_beside(audit, "gated"))
+        options |= {"forbid": [*options.get("forbid", []), WORD_TO_FORBID], "reuse": folder}
+        forbid = _command("audit", model, data, **options, out=_beside(audit, "gated"))
         check = "Read the words that the model relies on."
         yield Step(f"{check} If one should not count, put it in place of {WORD_TO_FORBID}.", forbid)
 
 
+def _explaining(audit: AuditResult, own_methods: list[str]) -> Step:
+    best = audit.best_method
+    trusted = best if best and audit.methods[best].verdict == "pass" else None
+    if trusted and trusted not in own_methods:
+        return Step(f"Explain this model with {trusted}, which passed.")
+    if not trusted and audit.edits and audit.edits.used == "replace":
+        return Step("Do not rely on any explanation of this model.")
+    method = trusted or "occlusion"
+    why = "which passed" if trusted else "which is slower, but hides each word to measure it"
+    options = carried_over(audit.settings, AuditSettings, ExplainSettings)
+    options |= {"method": method, "out": _beside(audit, "explained") + ".html"}
+    command = _command("explain", _argument(audit, "model"), _argument(audit, "data"), **options)
+    return Step(f"Explain this model with {method}, {why}.", command)
+
+
+def _repairing(audit: AuditResult, aim: str, folder: str) -> Step:
+    """The audit's folder brings its methods and gates. The rows that it read become the held-out ones."""
+    facts = audit.environment
+    if facts.get("repairable") == "no" or "calls" in facts or audit.settings.get("prompt"):
+        return Step(f"Retrain the model {aim}. tokenproof repairs only a plain Hugging Face classifier.")
+    options = carried_over(audit.settings, AuditSettings, RepairSettings)
+    limit = options.pop("limit")
+    rows, held_out = (
+        f"For {TRAINING_ROWS}, name a file of labelled rows that were not audited.",
+        HELD_OUT_ROWS,
+    )
+    if audit.accuracy and audit.enough_evidence:
+        held_out, options["eval_limit"] = _argument(audit, "data"), limit
+    else:
+        rows += f" For {HELD_OUT_ROWS}, name a few hundred others, the audited texts among them."
+    options = {"eval": held_out, "from_audit": folder, **options, "out": _beside(audit, "repaired")}
+    command = _command("repair", _argument(audit, "model"), TRAINING_ROWS, **options)
+    return Step(f"Retrain the model {aim}. {rows}", command)
+
+
 def _argument(run: Run, name: str) -> str:
+    return _typed(name, run.settings.get(name))
+
+
+def _typed(name: str, value: Any) -> str:
     """A placeholder stands for an object that was in memory."""
-    value = str(run.settings.get(name))
-    return name.upper() if value.endswith(" in memory>") else value
+    return name.upper() if is_in_memory(value) else str(value)
 
 
 def _beside(run: Run, suffix: str) -> str:
     return f"{run.out or 'runs/' + run.kind}-{suffix}"
 
 
-def _command(run: Run, *words: str, **options: Any) -> str:
-    """It reads the files and the model as this run did."""
-    reading = {name: run.settings.get(name) for name in _READING}
-    if words[0] == "repair":
-        reading = {name: value for name, value in reading.items() if name not in _UNKNOWN_TO_REPAIR}
-    line = ["tokenproof", *words, *["--no-header"] * (run.settings.get("header") is False)]
-    for name, value in (reading | options).items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            line.append(flag)
-        elif isinstance(value, list) and value:
-            are_plain = not any("," in item for item in value)
-            line += (
-                [flag, ",".join(value)] if are_plain else [part for item in value for part in (flag, item)]
-            )
-        elif value is not None and value is not False and value != []:
-            line += [flag, str(value)]
-    return shlex.join(line)
+def _command(command: str, /, *arguments: str, **options: Any) -> str:
+    """With a flag for each option that is not at its default."""
+    defaults = _COMMANDS[command]().model_dump()
+    words = ["tokenproof", command, *arguments]
+    for name, value in options.items():
+        if value is not None and value != defaults.get(name):
+            words += _flags(name, value)
+    return " ".join(map(shell_word, words))
+
+
+def _flags(name: str, value: Any) -> list[str]:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    if not isinstance(value, list):
+        return [f"--{flag}", _typed(name, value)]
+    items = value if any("," in item for item in value) else [",".join(value)]
+    return [word for item in items for word in (f"--{flag}", item)]

@@ -30,7 +30,7 @@ def audit_summary(audit: AuditResult) -> str:
 
 
 def repair_summary(repair: RepairResult) -> str:
-    checks = (f"{'Held' if check.held else 'Not held'}: {check.text}" for check in repair.checks)
+    checks = (f"{repair_wording.outcome(check).capitalize()}: {check.text}" for check in repair.checks)
     parts = [f"## Repair: {repair.repair}", f"**{_plain(repair.summary)}**", _listed(checks)]
     parts.append(_table(repair_wording.proof_table(repair)))
     return _finished(parts, advice.after_repair(repair), repair)

@@ -10,10 +10,10 @@ from tokenproof._results.runs import AuditResult
 
 def headline(audit: AuditResult) -> str:
     verdicts = {method.verdict for method in audit.methods.values()}
-    if not audit.enough_evidence:
-        text = "There is too little evidence to judge this model's explanations"
-    elif "fail" in verdicts:
+    if "fail" in verdicts:
         text = f"{'This' if verdicts == {'fail'} else 'Some of this'} model's explanations cannot be trusted"
+    elif not audit.enough_evidence:
+        text = "There is too little evidence to judge this model's explanations"
     elif "warn" in verdicts:
         text = "This model's explanations need care"
     elif audit.verdict == "warn":
@@ -29,9 +29,11 @@ def headline(audit: AuditResult) -> str:
 
 def harm(audit: Audit) -> list[str]:
     """What goes wrong for someone who believes the explanations. Under a pass, how seldom it does."""
-    if not audit.enough_evidence:
-        return []
-    graded = {name: method for name, method in audit.methods.items() if method.misled}
+    graded = {
+        name: method
+        for name, method in audit.methods.items()
+        if method.misled and (audit.enough_evidence or method.verdict == "fail")
+    }
     doubted = {name: method for name, method in graded.items() if method.verdict != "pass"}
     if doubted:
         return [visible(" ".join(_harm_of(name, method))) for name, method in doubted.items()]

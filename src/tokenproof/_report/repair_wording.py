@@ -1,8 +1,15 @@
 """A repair's figures as text, the same in the terminal and on pages."""
 
-from tokenproof._repair.figures import Proof
+from tokenproof._repair.figures import Check, Proof
 from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable, before_and_after, estimated, share_text
+
+
+def outcome(check: Check) -> str:
+    """A bar that the original model met too proves nothing."""
+    if not check.held:
+        return "not held"
+    return "kept" if check.missed_before is False else "held"
 
 
 def proof_table(proof: Proof) -> TextTable:
@@ -37,6 +44,9 @@ def proof_table(proof: Proof) -> TextTable:
         ]
     if proof.attack:
         rows.append(["Correlation under a fresh attack", *before_and_after(proof.attack.pcc, ".3f")])
+    for gate in proof.gates:
+        states = ("closed" if one.closed else "open" for one in (gate.before, gate.after))
+        rows.append([f"The gate {gate.after.name}", *states])
     for name in proof.audits.after.methods if proof.audits else ():
         both = [audit.methods[name] for audit in dict(proof.audits or {}).values()]
         rows.append([f"{name}: verdict", *(method.verdict for method in both)])

@@ -25,6 +25,7 @@ from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable, caption, comparison_tables, with_interval
 from tokenproof._results.explanation import Explanation
 from tokenproof._results.runs import (
+    REPAIRED_MODEL,
     AuditResult,
     Comparison,
     DemoResult,
@@ -63,8 +64,7 @@ def print_run(result: Result, console: Console) -> None:
     elif isinstance(result, AuditResult):
         _print_audit(result, console)
     elif isinstance(result, RepairResult):
-        _print_tables([repair_wording.proof_table(result)], console)
-        _print_summary(visible(result.summary), console)
+        _print_proof(result, console)
         _print_steps(advice.after_repair(result), console)
     elif isinstance(result, DemoResult):
         _print_demo(result, console)
@@ -76,6 +76,9 @@ def print_run(result: Result, console: Console) -> None:
     if result.out is not None:
         if isinstance(result, TrainedRun):
             console.print(Text(visible(f"Model: {result.out / MODEL}")), soft_wrap=True)
+        if isinstance(result, DemoResult) and result.repair:
+            models = f"Manipulated model: {result.out / MODEL}\nRepaired model: {result.out / REPAIRED_MODEL}"
+            console.print(Text(visible(models)), soft_wrap=True)
         console.print(Text(visible(f"Report: {result.out / REPORT}")), soft_wrap=True)
 
 
@@ -93,6 +96,11 @@ def _print_audit(audit: AuditResult, console: Console) -> None:
         )
         console.print(Text(f"{sign} {shortcut_wording.gate_line(gate)}", style), soft_wrap=True)
     _print_steps(advice.after_audit(audit), console)
+
+
+def _print_proof(repair: RepairResult, console: Console) -> None:
+    _print_tables([repair_wording.proof_table(repair)], console)
+    _print_summary(visible(repair.summary), console)
 
 
 def _print_steps(steps: Iterable[advice.Step], console: Console) -> None:
@@ -122,6 +130,11 @@ def _print_demo(demo: DemoResult, console: Console) -> None:
     method = demo.audit.best_method or hiding.targets.method
     if (stability := demo.audit.methods[method].stability) and stability.worst:
         _print_pair(f"Under {method}", stability.worst, console)
+    if demo.repair:
+        console.print(Text("4. Repair what the audit found, and audit again", "bold"))
+        _print_proof(demo.repair, console)
+    if not demo.caught:
+        _print_summary(f"The audit did not catch the manipulation of {hiding.targets.method}.", console)
 
 
 def _print_study(study: StudyResult, console: Console) -> None:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 FORMAT = 1
+REPAIRED_MODEL = "repaired-model"
+"""In the demo's folder, beside the manipulated one."""
 
 
 class Run(Figures):
@@ -122,6 +124,13 @@ class DemoResult(Run):
     manipulation: ManipulateResult
     audit: AuditResult
     """Of the manipulated model."""
+    repair: RepairResult | None = None
+    """Of what that audit found. None if it found nothing."""
+
+    @property
+    def caught(self) -> bool:
+        """Whether the audit fails the method that was manipulated."""
+        return self.audit.methods[self.manipulation.targets.method].verdict == "fail"
 
 
 class PerturbResult(Fragility, Run):

@@ -1,0 +1,142 @@
+"""Every command that a report advises repeats the run's settings, and runs."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import tokenproof
+from tokenproof._report import advice
+from tokenproof._shell import shell_word
+
+READING = {"text_column": "Body of it", "max_length": 24, "seed": 3, "log_odds": False}
+AUDIT = (
+    "--text-column 'Body of it' --max-length 24 --seed 3 --no-log-odds --limit 60 --attack-rows 0 "
+    "--no-interactions --threshold fewest_texts=50 --min-accuracy 0.6"
+)
+FILLED_IN = {"TRAINING_ROWS": "my eval.csv", "MORE_TEXTS": "my eval.csv", "WORD_TO_FORBID": "great"}
+
+
+@pytest.fixture
+def follow(run):
+    """Runs an advised command, once it has been refused with its placeholders left in."""
+    for name in ("train.csv", "eval.csv"):
+        Path(f"my {name}").write_text(Path(name).read_text().replace("text,", "Body of it,", 1))
+
+    def run_step(step, more=""):
+        line = step.command.removeprefix("tokenproof")
+        if placeholders := re.findall(r"[A-Z]+_[A-Z_]+", line):
+            assert all(placeholder in step.text for placeholder in placeholders)
+            assert f"{placeholders[0]} stands for" in run(line).stderr
+        words = [FILLED_IN.get(word, word) for word in shlex.split(line)]
+        outcome = run(f"{shlex.join(words)} {more}")
+        assert outcome.exit_code in (0, 1), outcome.stderr
+        out = words[words.index("--out") + 1]
+        return Path(out) if out.endswith(".html") else tokenproof.load_result(out)
+
+    return run_step
+
+
+def differences(result, earlier):
+    return {name for name, value in earlier.settings.items() if result.settings[name] != value}
+
+
+def failing(audit, name):
+    methods = audit.methods | {
+        name: next(iter(audit.methods.values())).model_copy(update={"verdict": "fail"})
+    }
+    return audit.model_copy(update={"methods": methods, "verdict": "fail", "best_method": None})
+
+
+def test_from_an_audit_to_its_gate_its_repair_and_the_next_audit(run, follow):
+    run(f"audit ref/model 'my train.csv' {AUDIT} --method lrp --out 'my audit'")
+    found = tokenproof.load_result("my audit")
+    gated = follow(advice.after_audit(found)[-1])
+    assert (differences(gated, found), gated.blocked) == ({"forbid"}, True)
+
+    repaired = follow(advice.after_audit(gated)[-1], "--epochs 1")
+    assert (
+        repaired.settings.items() >= {**READING, "eval_limit": 60, "limit": None, "remove": ["great"]}.items()
+    )
+
+    (step,) = advice.after_repair(repaired.model_copy(update={"held": True}))
+    assert differences(follow(step), gated) == {"model"}
+
+    explain, align = advice.after_audit(failing(found, "lrp"))[:2]
+    assert "--method occlusion" in explain.command
+    assert all(flag in explain.command for flag in ("--limit 60", "--max-length 24", "--no-log-odds"))
+    assert follow(explain).exists()
+    assert "--from-audit" in align.command
+
+
+def test_more_texts_are_not_cut_to_the_same_limit(run, follow):
+    run(f"audit ref/model 'my train.csv' {AUDIT} --method lrp --limit 8 --out few")
+    few = tokenproof.load_result("few")
+    again = follow(advice.after_audit(few)[0])
+    assert (differences(again, few), again.rows > 8) == ({"data", "limit"}, True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "model = lambda texts: [[0.05, 0.95] if 'great' in text else [0.8, 0.2] for text in texts]",
+        "import tokenproof\nmodel = tokenproof.load_model('ref/model')",
+    ],
+    ids=["function", "network"],
+)
+def test_no_repair_is_advised_of_a_model_that_the_command_cannot_load(run, follow, monkeypatch, source):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("advised.py").write_text(source)
+    options = "--classes negative,positive --method lime-style --samples 16 --forbid great"
+    assert run(f"audit advised:model 'my train.csv' {AUDIT} {options} --out found").exit_code == 1
+    sys.modules.pop("advised")
+    step = advice.after_audit(tokenproof.load_result("found"))[-1]
+    assert (step.text.startswith("Retrain"), step.command) == (True, None)
+
+
+@pytest.fixture(scope="module")
+def unlabelled(workshop):
+    texts = [line.split(",")[0] for line in (workshop / "eval.csv").read_text().splitlines()[1:]]
+    options = {"method": "gae", "attack_rows": 0, "interactions": False, "threshold": "fewest_texts=50"}
+    return tokenproof.audit(workshop / "ref" / "model", texts, **options)
+
+
+@pytest.mark.parametrize(("name", "is_own"), [("shapley", True), ("mine", False), ("lrp", False)])
+def test_a_method_that_cannot_be_trained_or_run_here_is_in_no_command(unlabelled, name, is_own):
+    found = failing(unlabelled, name)
+    found = found.model_copy(update={"settings": found.settings | {"method": ["gae", *[name] * is_own]}})
+    assert not any("Retrain" in step.text for step in advice.after_audit(found))
+    if not is_own:
+        methods = {
+            "gae": found.methods[name],
+            name: found.methods["gae"].model_copy(update={"verdict": "pass"}),
+        }
+        step = advice.after_audit(found.model_copy(update={"methods": methods, "best_method": name}))[0]
+        assert step == (f"Explain this model with {name}, which passed.", None)
+
+
+def test_texts_without_labels_are_not_advised_as_held_out_rows(unlabelled):
+    step = advice.after_audit(failing(unlabelled, "gae"))[1]
+    assert "--eval HELD_OUT_ROWS" in step.command
+    assert "HELD_OUT_ROWS" in step.text
+
+
+@pytest.mark.parametrize(
+    ("word", "for_cmd"),
+    [
+        ("runs/a-1,b=2", "runs/a-1,b=2"),
+        ("it's <a> & b|c", '"it\'s <a> & b|c"'),
+        ("@countries", '"@countries"'),
+        ("", '""'),
+        ("C:\\my files\\", '"C:\\my files\\\\"'),
+        ('say "a" & b', '^"say \\^"a\\^" ^& b^"'),
+        ("%PATH%", '^"^%PATH^%^"'),
+    ],
+)
+def test_a_word_is_quoted_for_the_shell_at_hand(monkeypatch, word, for_cmd):
+    assert shlex.split(shell_word(word)) == [word]
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        assert shell_word(word) == for_cmd
