@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support import sentiment
 
 import tokenproof
 from tokenproof._api import explanations
@@ -20,6 +21,8 @@ def windows(monkeypatch):
         before_third = None
 
     def counted(self, *arguments):
+        if len(self.rows) < 12:  # a trial of the method, or the few rows that are explained again
+            return scores(self, *arguments)
         if len(scored) == 2 and (action := scored.before_third):
             scored.before_third = None
             action()
@@ -55,6 +58,36 @@ def test_other_options_start_again(run, windows):
     run(LINE)
     assert "discarded" in run(f"{LINE} --method lrp").stderr
     assert Path("out/rows.jsonl").read_text().count('"method": "lrp"') == 60
+
+
+def test_overwriting_starts_again(run, windows):
+    windows.before_third = interrupt
+    run(LINE)
+    assert "Going on" not in run(f"{LINE} --overwrite").stderr
+    assert windows == [16, 16, 16, 16, 16, 12]
+
+
+def test_the_rows_of_a_network_that_got_a_hook_on_one_word_are_not_kept(trained, windows, tmp_path):
+    texts, (model, tokenizer) = [row["text"] for row in sentiment.rows(48, seed=2)], trained
+    texts[27], (rare, bad) = "q", tokenizer.convert_tokens_to_ids(["q", "bad"])
+    windows.before_third = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        tokenproof.explain(trained, texts, out=tmp_path / "rows.jsonl", precision="fp32")
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: ids[0].where(ids[0] != rare, bad))
+    with pytest.warns(tokenproof.TokenproofWarning) as heard:
+        again = tokenproof.explain(trained, iter(texts), out=tmp_path / "rows.jsonl", precision="fp32")
+    assert "no longer answers as it did" in " ".join(str(warning.message) for warning in heard)
+    assert again == tokenproof.explain(trained, texts, precision="fp32")
+
+
+def test_the_command_starts_again_when_a_stored_answer_no_longer_holds(run, windows):
+    windows.before_third = interrupt
+    run(LINE)
+    (journal,) = Path("out").glob(".*/windows.jsonl")
+    journal.write_text(journal.read_text().replace('"score":', '"score":1e1,"was":'))
+    assert "starts again" in run(LINE).stderr
+    run(LINE.replace("out/", "whole/"))
+    assert Path("out/rows.jsonl").read_bytes() == Path("whole/rows.jsonl").read_bytes()
 
 
 def test_a_second_run_on_the_same_file_is_refused(run, windows):

@@ -135,6 +135,13 @@ def test_another_runs_rows_are_neither_mixed_in_nor_lost(run, windows, flags, ch
     assert windows[:2] == [4, 4]
 
 
+def test_rows_with_transfers_are_confirmed_and_kept(run, windows):
+    line = f"{PERTURB} --limit 6 --transfer lrp --transfer-model ref/model"
+    windows.stop_at = 1
+    run(line)
+    assert (run(line).exit_code, windows) == (0, [4, 2])
+
+
 def stopped_and_changed(windows, model, change, **options):
     """The rows of a run that is stopped, changed and repeated, and those of a fresh one."""
     texts = [row["text"] for row in sentiment.rows(18, seed=2)]
