@@ -69,15 +69,16 @@ def test_overwriting_starts_again(run, windows):
 
 def test_the_rows_of_a_network_that_got_a_hook_on_one_word_are_not_kept(trained, windows, tmp_path):
     texts, (model, tokenizer) = [row["text"] for row in sentiment.rows(48, seed=2)], trained
-    texts[27], (rare, bad) = "q", tokenizer.convert_tokens_to_ids(["q", "bad"])
+    texts[27], (rare, good) = "q", tokenizer.convert_tokens_to_ids(["q", "good"])
     windows.before_third = interrupt
     with pytest.raises(KeyboardInterrupt):
         tokenproof.explain(trained, texts, out=tmp_path / "rows.jsonl", precision="fp32")
-    model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: ids[0].where(ids[0] != rare, bad))
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: ids[0].where(ids[0] != rare, good))
     with pytest.warns(tokenproof.TokenproofWarning) as heard:
         again = tokenproof.explain(trained, iter(texts), out=tmp_path / "rows.jsonl", precision="fp32")
     assert "no longer answers as it did" in " ".join(str(warning.message) for warning in heard)
     assert again == tokenproof.explain(trained, texts, precision="fp32")
+    assert again[27].prediction == "positive"
 
 
 def test_the_command_starts_again_when_a_stored_answer_no_longer_holds(run, windows):
