@@ -8,6 +8,7 @@ from support import sentiment
 from support.sentiment import accuracy
 
 import tokenproof
+from tokenproof._audit.figures import Gate
 from tokenproof._repair.checks import judged
 from tokenproof._repair.figures import RepairFigures
 from tokenproof._repair.from_audit import EarlierAudit
@@ -97,17 +98,24 @@ def test_a_repair_is_held_to_the_gate_that_called_for_it(backdoored):
     again = tokenproof.audit((result.model, result.tokenizer), HELD_OUT, **options)
     assert again.gates == [gate.after for gate in result.gates]
 
-    def judged_with(name, when, closed):
+    def judged_with(name, when, closed_too=(), **changes):
         gates = [
-            gate.model_copy(update={when: getattr(gate, when).model_copy(update={"closed": closed})})
+            gate.model_copy(update={when: getattr(gate, when).model_copy(update=changes)})
             if gate.after.name == name
             else gate
             for gate in result.gates
         ]
         figures = RepairFigures(**{**dict(result), "gates": gates})
-        return judged(figures, EarlierAudit(found, found.gates, found.settings))
+        return judged(figures, EarlierAudit(found, [*found.gates, *closed_too], found.settings)).summary
 
     # Its own bar on the shift was missed and is met, which is not what the audit found.
     assert result.swapping.before.shift > 0.1 > result.swapping.after.shift
-    assert "original model already met" in judged_with("max-flips", "before", False).summary
-    assert "min-accuracy was open and is closed" in judged_with("min-accuracy", "after", True).summary
+    for is_untested in (False, True):
+        assert "original model already met" in judged_with(
+            "max-flips", "before", closed=is_untested, words=[]
+        )
+    assert "min-accuracy was open and is closed" in judged_with("min-accuracy", "after", closed=True)
+    since = Gate(name="since", closed=True, reason="")
+    assert judged_with("max-flips", "after", [since]).endswith(
+        "alike. It does not open the audit's gate since."
+    )

@@ -57,13 +57,15 @@ def judged(evidence: RepairFigures, earlier: EarlierAudit | None) -> Proof:
         )
     else:
         summary = f"The repair held on {evidence.rows:,} held-out rows: {_CLAIMS[evidence.repair]}."
-        opened = {gate.after.name for gate in evidence.gates if not gate.after.closed}
-        gates = [*(earlier.gates if earlier else ()), *(gate.after for gate in evidence.gates)]
-        if left := list(
-            dict.fromkeys(gate.name for gate in gates if gate.closed and gate.name not in opened)
-        ):
+        if left := _left_closed(evidence, earlier):
             summary += f" It does not open the audit's {joined([f'gate {name}' for name in left])}."
     return Proof(**dict(evidence), held=not missed, summary=summary, checks=checks)
+
+
+def _left_closed(evidence: RepairFigures, earlier: EarlierAudit | None) -> list[str]:
+    """Gates that await another repair, or were not tested again."""
+    last = [*(earlier.gates if earlier else ()), *(gate.after for gate in evidence.gates)]
+    return [name for name, gate in {gate.name: gate for gate in last}.items() if gate.closed]
 
 
 def _aim(text: str, *, before: bool, after: bool) -> Check:
@@ -112,8 +114,8 @@ def _own_checks(evidence: RepairFigures) -> Iterator[Check]:
 def _gate(gate: RetestedGate, is_aim: bool) -> Check:
     before, after = ("closed" if one.closed else "open" for one in (gate.before, gate.after))
     text = f"The gate {gate.after.name} was {before} and is {after}. {gate.after.reason}"
-    if is_aim:
-        return _aim(text, before=not gate.before.closed, after=not gate.after.closed)
+    if is_aim:  # a gate that names no word was closed as untested, which shows no fault
+        return _aim(text, before=not gate.before.words, after=not gate.after.closed)
     return Check(held=not gate.after.closed, text=text)
 
 
