@@ -1,9 +1,5 @@
 """SHAP, LIME and Captum beside tokenproof's own methods, on a fine-tuned MiniLM. It prints a table."""
 
-import time
-from collections import Counter
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,20 +11,22 @@ from reviews import CLASSES, read
 
 import tokenproof
 
-OURS = ("gae", "lrp", "attnlrp", "shapley", "lime-style")
+OURS = ["gae", "lrp", "attnlrp", "shapley", "lime-style"]
 
 rows = [{"text": text, "label": CLASSES[label]} for text, label in zip(*read("train", 4000), strict=True)]
 trained = tokenproof.train("sentence-transformers/all-MiniLM-L6-v2", rows, epochs=1, lr=1e-4)
 model, tokenizer = trained.model.eval(), trained.tokenizer
 
 
+def log_odds(logits: torch.Tensor) -> torch.Tensor:
+    """Of each of two classes. An audit grades an explanation by the decision, which a logit is not."""
+    return logits - logits.flip(-1)
+
+
 @torch.no_grad()
 def predict(texts: Any) -> np.ndarray:
-    return (
-        model(**tokenizer(list(map(str, texts)), padding=True, return_tensors="pt"))
-        .logits.softmax(-1)
-        .numpy()
-    )
+    batch = tokenizer(list(map(str, texts)), padding=True, return_tensors="pt")
+    return log_odds(model(**batch).logits).numpy()
 
 
 def by_shap(texts: list[str], targets: list[str]) -> Any:
@@ -43,7 +41,7 @@ def by_lime(texts: list[str], targets: list[str]) -> Any:
 
 
 def by_captum(texts: list[str], targets: list[str]) -> Any:
-    ig = LayerIntegratedGradients(lambda ids: model(ids).logits, model.get_input_embeddings())
+    ig = LayerIntegratedGradients(lambda ids: log_odds(model(ids).logits), model.get_input_embeddings())
     spans = []
     for text, target in zip(texts, targets, strict=True):
         row = tokenizer(text, return_offsets_mapping=True, return_tensors="pt")
@@ -53,26 +51,12 @@ def by_captum(texts: list[str], targets: list[str]) -> Any:
     return spans
 
 
-seconds = Counter[str]()
-
-
-def timed(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    started = time.perf_counter()
-    result = function(*arguments)
-    seconds[name] += time.perf_counter() - started
-    return result
-
-
 texts, _ = read("dev", 150)
-outside = {"SHAP": by_shap, "LIME": by_lime, "Captum IG": by_captum}
-explainers = {name: partial(timed, name, function) for name, function in outside.items()}
-# Ours go in as finished explanations, so that the ones that were timed are the ones graded.
-explain = partial(tokenproof.explain, (model, tokenizer), texts, precision="fp32")
-ours = [row for name in OURS for row in timed(name, partial(explain, method=name))]
-found = tokenproof.audit((model, tokenizer), texts, explainers=explainers, explanations=ours)
+explainers = {"SHAP": by_shap, "LIME": by_lime, "Captum IG": by_captum}
+found = tokenproof.audit((model, tokenizer), texts, method=OURS, explainers=explainers)
 
-print("| Method | Verdict | Misled | Seconds |\n|---|---|---|---|")
+print("| Method | Verdict | Misled |\n|---|---|---|")
 for name, method in found.methods.items():
     share, low, high = method.misled.share, method.misled.low, method.misled.high
-    print(f"| {name} | {method.verdict} | {share:.0%} ({low:.0%} to {high:.0%}) | {seconds[name]:.1f} |")
+    print(f"| {name} | {method.verdict} | {share:.0%} ({low:.0%} to {high:.0%}) |")
 print(f"{method.misled.texts} of {found.rows} texts were graded.")

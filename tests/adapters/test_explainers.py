@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from captum.attr import LayerIntegratedGradients
+from scipy.special import softmax
 from support import bag, linear, tiny
 from support.engine import assert_close, scores_of
 
@@ -15,7 +16,9 @@ import tokenproof
 from tokenproof import InputError, TokenproofWarning
 from tokenproof._adapters.opening import open_model
 from tokenproof._data.examples import Example
+from tokenproof._explainers.outside import Outside
 from tokenproof._explainers.spans import ScoredSpan, on_words
+from tokenproof._models.head import MULTI
 from tokenproof._probing.texts import Text
 from tokenproof._settings import ReadingSettings
 
@@ -178,8 +181,139 @@ def test_shap(tokenizer):
     assert words[np.nanargmax(scores)] == "dull"
     assert [words[n] for n in np.argsort(scores)[:2]] == ["good", "good"]
     assert_close(by_word(second, "not good")[0], [0, 3], 1e-6)
-    with pytest.raises(InputError, match="Give it output_names"):
+    with pytest.raises(InputError, match="not among the classes"):
         tokenproof.from_shap(explanation, texts, ["spam", "spam"])
+
+
+def shap_of(function, texts, names=None, tokenizer=r"\W+"):
+    import shap
+
+    return shap.Explainer(function, shap.maskers.Text(tokenizer), output_names=names)(texts, silent=True)
+
+
+def lime_of(function, text, labels, names=None):
+    from lime.lime_text import LimeTextExplainer
+
+    explainer = LimeTextExplainer(class_names=names, random_state=0)
+    return explainer.explain_instance(text, function, labels=labels, num_samples=100)
+
+
+def given_in_an_audit(explainer, model, texts, classes, **settings):
+    """The scores that an audit would grade, by word."""
+    examples = [Example(n, text) for n, text in enumerate(texts)]
+    opened = open_model(model, None, ReadingSettings(classes=classes, **settings), examples)
+    read = list(map(Text.of, opened.encode(examples)))
+    logits = opened.logits(examples, lambda _: None)
+    return Outside({"theirs": explainer}).word_scores(read, opened.head, logits)["theirs"]
+
+
+def probabilities(texts):
+    return softmax(log_odds_of_each(texts) / 2, axis=-1)
+
+
+BOTH_ANSWERS = ["good plot", "dull plot"]
+
+
+@pytest.mark.parametrize(
+    "explain",
+    [
+        lambda texts: shap_of(probabilities, texts, linear.CLASSES)[:, :, "positive"],
+        lambda texts: shap_of(probabilities, texts, linear.CLASSES)[:, :, 0],
+        lambda texts: shap_of(probabilities, texts)[:, :, 0],
+        lambda texts: shap_of(lambda x: probabilities(x)[:, ::-1], texts, linear.CLASSES[::-1]),
+        lambda texts: shap_of(lambda x: probabilities(x)[:, 1], texts),
+        lambda texts: shap_of(lambda x: probabilities(x)[:, 0], texts),
+        lambda texts: shap_of(lambda x: log_odds_of_each(x)[:, 0], texts),
+        lambda texts: shap_of(lambda x: 7 * log_odds_of_each(x)[:, 1], texts),
+    ],
+    ids=["sliced", "by index", "unnamed", "reordered", "p(second)", "p(first)", "log-odds", "raw score"],
+)
+def test_shap_values_for_one_of_two_classes_speak_for_either_answer(explain):
+    def explainer(texts, targets):
+        return tokenproof.from_shap(explain(texts), texts, targets)
+
+    for cause, other in given_in_an_audit(explainer, probabilities, BOTH_ANSWERS, linear.CLASSES):
+        assert cause > 0.4
+        assert other == pytest.approx(0)
+
+
+def test_so_they_do_for_a_yes_or_no_and_from_lime():
+    def by_shap(texts, targets):
+        return tokenproof.from_shap(shap_of(probabilities, texts), texts, targets)
+
+    def by_lime(texts, targets):
+        return tokenproof.from_lime([lime_of(probabilities, text, [1]) for text in texts], targets)
+
+    for explainer in (by_shap, by_lime):
+        scores = given_in_an_audit(
+            explainer, lambda x: probabilities(x)[:, 1], BOTH_ANSWERS, ["liked"], problem_type=MULTI
+        )
+        assert min(cause for cause, _ in scores) > 0.1
+
+
+def test_outside_an_audit_the_other_class_is_negated_or_asked_about():
+    def first_score(explanation, target, **options):
+        return tokenproof.from_shap(explanation, ["good plot"], [target], **options)[0][0][2]
+
+    sliced = shap_of(log_odds_of_each, ["good plot"], linear.CLASSES)[:, :, "positive"]
+    assert (first_score(sliced, "positive"), first_score(sliced, "negative")) == pytest.approx((3, -3))
+    single = shap_of(lambda texts: log_odds_of_each(texts)[:, 1], ["good plot"])
+    assert (first_score(single, 0), first_score(single, "a", classes=["a", "b"])) == pytest.approx((-3, -3))
+    for explanation, target in [(single, "negative"), (sliced, "0")]:
+        with pytest.raises(InputError, match="Pass classes="):
+            first_score(explanation, target)
+
+
+STARS = ["1", "2", "3", "4", "5"]
+
+
+def stars(texts):
+    """Two for "dull", and three for "good"."""
+    return softmax([[0, 3 * ("dull" in text), 2 * ("good" in text), 0, 0] for text in texts], axis=-1)
+
+
+@pytest.mark.parametrize(
+    "explainer",
+    [
+        lambda texts, targets: tokenproof.from_shap(shap_of(stars, texts), texts, targets),
+        lambda texts, targets: tokenproof.from_shap(shap_of(stars, texts), texts, ["2"], classes=STARS),
+        lambda texts, targets: tokenproof.from_shap(shap_of(stars, texts, STARS), texts, ["2"]),
+        lambda texts, targets: tokenproof.from_shap(shap_of(lambda x: stars(x)[:, 1], texts), texts, targets),
+        lambda texts, targets: tokenproof.from_lime([lime_of(stars, texts[0], range(5))], targets),
+    ],
+)
+def test_classes_named_one_to_five_are_not_taken_for_indices(explainer):
+    ((good, dull),) = given_in_an_audit(explainer, stars, ["good dull"], STARS)
+    assert good < 0 < dull
+
+
+@pytest.mark.parametrize(
+    "explain",
+    [
+        lambda texts: shap_of(stars, texts, STARS)[:, :, 2],
+        lambda texts: shap_of(stars, texts)[:, :, 2],
+        lambda texts: shap_of(lambda x: stars(x)[:, 2], texts),
+    ],
+)
+def test_shap_values_for_another_of_many_classes_are_refused(explain):
+    def explainer(texts, targets):
+        return tokenproof.from_shap(explain(texts), texts, targets)
+
+    with pytest.raises(InputError, match="do not speak of '2'"):
+        given_in_an_audit(explainer, stars, ["good dull"], STARS)
+
+
+@pytest.mark.parametrize("kind", ["byte-level", "unigram"])
+@pytest.mark.parametrize("text", ["谢谢", "谢谢 谢你谢", "good 😀😀😀 good", "oops, aa a"])
+def test_the_bytes_of_a_character_that_comes_again_stay_with_it(text, kind):
+    tokenizer = tiny.tokenizer_of(kind)
+    explanation = shap_of(log_odds_of_each, [text], linear.CLASSES, tokenizer)
+    offsets = tokenizer(text, return_offsets_mapping=True).offset_mapping
+    values = np.arange(len(offsets), dtype=float)
+    explanation.values = np.stack([values, values], -1)[None]
+    (spans,) = tokenproof.from_shap(explanation, [text], ["positive"])
+    expected = [(a, b, value) for (a, b), value in zip(offsets, values, strict=True) if text[a:b].strip()]
+    np.testing.assert_array_equal(by_word(spans, text)[0], by_word(expected, text)[0])
 
 
 @pytest.mark.parametrize("bow", [True, False])
@@ -191,14 +325,17 @@ def test_lime(bow):
     scores, words = by_word(tokenproof.from_lime([found], ["negative"])[0])
     expected = [-WEIGHTS.get(word, np.nan) for word in words]
     np.testing.assert_allclose(scores, expected, rtol=0.1)
-    with pytest.raises(InputError, match=r"labels=\[1\]"):
-        tokenproof.from_lime([found], ["positive"])
+    np.testing.assert_array_equal(by_word(tokenproof.from_lime([found], ["positive"])[0])[0], -scores)
+    with pytest.raises(InputError, match=r"labels=range\(5\)"):
+        tokenproof.from_lime([lime_of(stars, TEXT, [0], STARS)], ["2"])
 
 
 def test_captum():
     model, tokenizer = tiny.build("bert", torch.float64)
     batch = tokenizer(tiny.TEXTS, padding=True, return_offsets_mapping=True, return_tensors="pt")
-    ig = LayerIntegratedGradients(lambda ids, mask: model(ids, mask).logits, model.get_input_embeddings())
+    ig = LayerIntegratedGradients(
+        lambda ids, mask: model(ids, mask).logits.softmax(-1).logit(), model.get_input_embeddings()
+    )
     is_text = batch.offset_mapping[..., 1] > 0
     baselines = batch.input_ids.masked_fill(is_text, tokenizer.mask_token_id)
     attributions = ig.attribute(
@@ -209,3 +346,14 @@ def test_captum():
     )
     for spans, row in zip(tokenproof.from_captum(attributions, batch.offset_mapping), ours, strict=True):
         assert_close(by_word(spans, row.text)[0], scores_of(row), 1e-5)
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "byte-level", "xlnet", "gpt2"])
+def test_captums_scores_for_a_pair_land_each_on_its_own_text(kind):
+    for texts in [("a good film", "the plot is dull"), ("a", "a"), ("good", "   bad 谢")][
+        : 1 if kind == "gpt2" else 3
+    ]:
+        row = tiny.tokenizer_of(kind)(*texts, return_offsets_mapping=True)
+        (spans,) = tokenproof.from_captum(torch.arange(len(row.input_ids))[None], [row.offset_mapping])
+        tokens = enumerate(zip(row.offset_mapping, row.sequence_ids(), strict=True))
+        assert spans == [(a, b, n, side) for n, ((a, b), side) in tokens if a < b]

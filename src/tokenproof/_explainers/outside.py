@@ -11,6 +11,7 @@ from tokenproof._data.labels import class_index
 from tokenproof._errors import InputError, first_line, listing, warn
 from tokenproof._explainers.files import ExplanationFile, StoredExplanation
 from tokenproof._explainers.spans import ScoredSpan, checked, on_words, require_name
+from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head
 from tokenproof._probing.texts import PerWord, Text
 from tokenproof._progress import stage
@@ -83,9 +84,10 @@ class Outside:
             )
         return kept
 
-    def word_scores(self, texts: Sequence[Text], head: Head, classes: Tensor) -> dict[str, PerWord]:
-        """NaN for the words that a method leaves unscored."""
-        targets = list(map(head.describe_classes, classes))
+    def word_scores(self, texts: Sequence[Text], head: Head, logits: Tensor) -> dict[str, PerWord]:
+        """For the answers in these logits. NaN for the words that a method leaves unscored."""
+        classes = head.answer_classes(logits)
+        targets: list[str] = [Target.of(head, *row) for row in zip(classes, logits, strict=True)]
         spans = {name: _asked(name, explainer, texts, targets) for name, explainer in self.explainers.items()}
         for name, lines in self.file.lines.items() if self.file else ():
             found = (
