@@ -116,7 +116,7 @@ def test_a_head_that_averages_is_found_by_watching_it(pool):
         layer.attention.self.register_forward_hook(lambda module, inputs, output: maps.append(output[1]))
     logits = model(**tokenizer(TEXT, return_tensors="pt")).logits[0]
     R = I = torch.eye(maps[0].shape[-1], dtype=torch.float64)  # noqa: E741
-    for A, dA in zip(maps, torch.autograd.grad(logits.max(), maps), strict=True):
+    for A, dA in zip(maps, torch.autograd.grad(logits.softmax(0).max().logit(), maps), strict=True):
         R = R + (A * dA).relu().mean(1)[0] @ R
     assert_close(found.logits, logits.detach(), 1e-6)
     assert_close(found.scores["gae"], (R - I).mean(0).detach(), 1e-6)
@@ -171,7 +171,8 @@ def test_a_model_that_pads_for_itself_has_a_working_default_and_is_left_as_it_wa
     assert row.completeness_error < 1e-3
     assert audited_methods(model, tokenizer) == ["ig"]
     assert [(type(module), getattr(module, "attention_type", None)) for module in model.modules()] == kinds
-    assert row.output == pytest.approx(model(**tokenizer(TEXT, return_tensors="pt")).logits.max().item())
+    p = model(**tokenizer(TEXT, return_tensors="pt")).logits.softmax(-1).max()
+    assert row.output == pytest.approx(p.logit().item())
 
 
 def test_scores_that_are_rounding_noise_are_told_from_the_scores():

@@ -21,12 +21,13 @@ def test_batched_scores_are_captums_on_one_text_at_a_time(name):
         ids = tokenizer(text, return_tensors="pt")["input_ids"]
         assert_close(row.logits, model(ids).logits[0].detach(), 1e-5)
 
-        def logits(e):
-            return model.classifier(model.summarize(e, torch.ones(e.shape[:2], dtype=torch.bool)))
+        def log_odds(e):
+            logits = model.classifier(model.summarize(e, torch.ones(e.shape[:2], dtype=torch.bool)))
+            return logits.softmax(-1).logit()
 
         e, target = model.embeddings(ids), int(row.logits.argmax())
-        product = captum.attr.InputXGradient(logits).attribute(e, target=target)
-        integral = captum.attr.IntegratedGradients(logits).attribute(e, target=target, n_steps=5)
+        product = captum.attr.InputXGradient(log_odds).attribute(e, target=target)
+        integral = captum.attr.IntegratedGradients(log_odds).attribute(e, target=target, n_steps=5)
         assert_close(row.scores["grad-x-input"], product.sum(-1)[0].detach(), 1e-4)
         assert_close(row.scores["ig"], integral.sum(-1)[0].detach(), 1e-4)
 

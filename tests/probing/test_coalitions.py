@@ -4,6 +4,7 @@ import gzip
 import json
 from itertools import permutations
 from math import comb
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,6 +95,26 @@ def test_twelve_words_are_within_a_tenth_of_exact_and_know_their_error(gain):
     assert 0.7 < np.linalg.norm(misses) / np.linalg.norm(errors) < 1.4
 
 
+def test_bert_base_is_within_a_tenth_of_exact():
+    """benchmarks/shapley_games.py made the tables."""
+    for table in np.load(Path(__file__).with_name("bert_base_games.npz")).values():
+        n = len(table).bit_length() - 1
+
+        def v(kept, table=table):
+            return table[kept @ 2 ** np.arange(kept.shape[1])]
+
+        exact = by_the_formula(n, v)
+        assert np.linalg.norm(play(n, v)[0].scores - exact) < 0.1 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("method", SAMPLED)
+@pytest.mark.parametrize("n", [0, 1, 2, 3, 30])
+def test_a_model_that_heeds_one_word_or_none(n, method):
+    assert not play(n, lambda kept: np.ones(len(kept)), method)[0].scores.any()
+    found, _ = play(n, lambda kept: 2 * kept[:, :1].sum(-1), method)
+    np.testing.assert_allclose(found.scores, 2 * (np.arange(n) == 0), rtol=0.01)
+
+
 def test_a_rough_model_is_asked_more_than_a_smooth_one():
     assert 3 * play(12, network(12, 0, 0.1))[1] < play(12, network(12, 0, 3))[1]
 
@@ -154,6 +175,11 @@ def test_an_audit_plans_for_the_calls_that_its_texts_take_and_not_for_the_most()
     result = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, progress=False)
     assert 20 <= result.rows < 40
     assert len(sent) <= 6000
+    paid = len(sent)
+    sent.clear()
+    again = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, progress=False, reuse=result)
+    assert again.rows == result.rows
+    assert len(sent) < paid / 4
 
 
 def test_no_idle_word_is_among_the_top_three_of_a_long_review(shared):

@@ -17,7 +17,7 @@ NLI = {"contradiction": 0, "entailment": 1, "neutral": 2}
 
 
 def explain(model, method, **options):
-    options = {"log_odds": True, "steps": 32, "baseline": "mask", **options}
+    options = {"steps": 32, "baseline": "mask", **options}
     return tokenproof.explain(model, text=TEXT, method=method, **options)[0]
 
 

@@ -41,8 +41,8 @@ def warn_if_degenerate(classifier: Classifier, method: str, options: Options) ->
 @torch.enable_grad()
 def _ignores_scale(classifier: Classifier) -> bool:
     network = classifier.network.in_bf16(False)
-    # A block laid out as BERT's adds positions before its norm, which spares the usual models a pass.
-    if network.family.layout or obstacle(network, "grad-x-input"):
+    # A block laid out as BERT's adds positions before its norm, and the word networks have no norm.
+    if network.family.layout or network.family.attention != "layers" or obstacle(network, "grad-x-input"):
         return False
     try:
         trace = Trace(network, on_device(network, pad(network, classifier.sample_rows()[-1:])))

@@ -1,6 +1,6 @@
 """The attribution methods. Each turns a request into scores of shape (rows, tokens).
 
-f is the explained logit, e the word embeddings, h0 the embedding block's output, A a layer's attention.
+f is the explained output, e the word embeddings, h0 the embedding block's output, A a layer's attention.
 """
 
 from collections.abc import Callable
@@ -123,10 +123,6 @@ METHODS = {
 
 def method_named(name: str) -> Method:
     return look_up(METHODS, name, "method")
-
-
-def default_method(network: Network) -> str:
-    return next(name for name in ("gae", "ig", "occlusion") if not obstacle(network, name))
 
 
 def obstacle(network: Network, name: str) -> str | None:

@@ -84,6 +84,7 @@ def examine(
         settings,
         options,
         extras.lists,
+        record,
         has_explainers=bool(outside.explainers),
         other_rows=(labelled_texts or 0) + len(shared),
     )
@@ -210,10 +211,10 @@ def _explained_outside(corpus: Corpus, outside: Outside, record: Record) -> tupl
     """The texts whose answer every outside method explains, and their scores."""
     if not outside.names:
         return corpus, {}
-    classes = Prober(corpus.texts, corpus.head, record.predicting(corpus)).measured.classes
-    kept = outside.for_the_answer(corpus.texts, corpus.head, classes)
+    measured = Prober(corpus.texts, corpus.head, record.predicting(corpus)).measured
+    kept = outside.for_the_answer(corpus.texts, corpus.head, measured.classes)
     corpus = corpus.sample(kept)
-    return corpus, outside.word_scores(corpus.texts, corpus.head, classes[kept])
+    return corpus, outside.word_scores(corpus.texts, corpus.head, measured.intact[kept])
 
 
 def _without_blurred(evidence: Evidence, corpus: Corpus, thresholds: Thresholds) -> Evidence:

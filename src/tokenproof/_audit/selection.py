@@ -15,7 +15,8 @@ from tokenproof._errors import InputError
 from tokenproof._models.encoded import Encoded
 from tokenproof._probing import survey
 from tokenproof._probing.coalitions import SAMPLED, readings
-from tokenproof._probing.scoring import Scorer
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.record import Record
 from tokenproof._probing.texts import Text
 from tokenproof._progress import note
 from tokenproof._settings import AuditSettings
@@ -46,6 +47,7 @@ class Selection:
         settings: AuditSettings,
         options: Options,
         lists: Lists,
+        record: Record,
         *,
         has_explainers: bool,
         other_rows: int,
@@ -60,10 +62,16 @@ class Selection:
         most = max(1, budget // _BUDGET_PER_COSTLY_TEXT) if is_costly else len(rows)
         is_sample = most < len(rows) or any(readable)
         selection = cls(rows[:most], Coverage(outgrown_budget=budget if is_sample else None))
-        return selection._within_calls(model, settings, options, lists, other_rows)
+        return selection._within_calls(model, settings, options, lists, record, other_rows)
 
     def _within_calls(
-        self, model: TextModel, settings: AuditSettings, options: Options, lists: Lists, other_rows: int
+        self,
+        model: TextModel,
+        settings: AuditSettings,
+        options: Options,
+        lists: Lists,
+        record: Record,
+        other_rows: int,
     ) -> "Selection":
         if (caller := caller_of(model)) is None:
             return self
@@ -83,13 +91,13 @@ class Selection:
         # A sampled method stops once it is settled. So the texts that surely fit are explained, and the
         # calls that they leave go to further texts.
         sampled, known = [name for name in settings.method if name in SAMPLED], 0
+        if sampled and planned()[-1] > caller.most_calls:
+            note(caller.plan())
         while sampled and known < (fitting := int((planned() <= caller.most_calls).sum())) < len(words):
-            rows = self.rows[known:fitting]
-            scored = Scorer(model, options, rows, list(map(Text.of, rows))).scores(sampled)
-            for i, row in enumerate(scored, known):
-                explaining[i] = min(
-                    explaining[i], most_readings(int(words[i]), int(max(row.diagnostics.values())))
-                )
+            corpus = Corpus(model, options, self.rows[known:fitting])
+            for i, samples in enumerate(record.samples(corpus, sampled), known):
+                # Each word is left out once for the method and for the probes alike.
+                explaining[i] = min(explaining[i], most_readings(int(words[i]), samples)) - words[i]
             known = fitting
         calls = planned()
         count = int((calls <= caller.most_calls).sum())

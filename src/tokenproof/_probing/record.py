@@ -72,6 +72,12 @@ class Record:
             for name in methods
         }
 
+    def samples(self, corpus: Corpus, methods: Sequence[str]) -> list[int]:
+        """For each text, the most coalitions that one of these sampled methods took to settle."""
+        self.word_scores(corpus, methods)
+        digest, questions = _digests(corpus), [_samples_question(name, corpus) for name in methods]
+        return [int(max(self.entries[digest(i), q][0] for q in questions)) for i in range(len(corpus.rows))]
+
     def _predict(
         self, corpus: Corpus, digest: Callable[[int], str], probes: Sequence[Probe], advance: Advance
     ) -> Tensor:
@@ -123,6 +129,12 @@ def _scored(
     chosen, texts = [corpus.rows[i] for i in rows], [corpus.texts[i] for i in rows]
     scored = Scorer(corpus.model, corpus.options, chosen, texts).scores(methods, advance)
     answers = {(digest(i), _INTACT): row.logits.tolist() for i, row in zip(rows, scored, strict=True)}
+    answers |= {
+        (digest(i), _samples_question(name, corpus)): [float(row.diagnostics[f"{name} samples"])]
+        for i, row in zip(rows, scored, strict=True)
+        for name in methods
+        if name in SAMPLED
+    }
     return answers | {
         (digest(i), _scores_question(name, corpus)): text.by_word(row.scores[name], name in FITS).tolist()
         for i, text, row in zip(rows, texts, scored, strict=True)
@@ -151,6 +163,10 @@ def _scores_marks(method: str, text: Text) -> Iterator[Hashable]:
     yield method
     if method not in (*FITS, "ig"):
         yield from ((method, word) for word in words_in(text.example.content))
+
+
+def _samples_question(method: str, corpus: Corpus) -> str:
+    return f"samples of {_scores_question(method, corpus)}"
 
 
 def _scores_question(method: str, corpus: Corpus) -> str:
