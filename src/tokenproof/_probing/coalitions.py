@@ -70,7 +70,7 @@ def _idle(falls: np.ndarray) -> Asking[np.ndarray]:
         shares = (np.arange(_IDLENESS_CHECKS)[:, None] + 0.5) / _IDLENESS_CHECKS
         kept = np.random.default_rng(n).random((_IDLENESS_CHECKS, n)) < shares
         v = yield np.vstack([kept, kept | is_idle])
-        is_idle &= np.allclose(*np.split(v, 2), rtol=0, atol=_ROUNDING)
+        is_idle &= np.abs(v[:_IDLENESS_CHECKS] - v[_IDLENESS_CHECKS:]).max() <= _ROUNDING
     return is_idle
 
 
