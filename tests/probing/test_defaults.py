@@ -68,10 +68,9 @@ def test_the_default_says_something(architecture):
         ("deberta", {"position_biased_input": False, "layer_norm_eps": 1e-12, "pooler_hidden_size": 32}),
         ("bloom", {}),
         ("glm", {"num_key_value_heads": 2, "head_dim": 16}),
-        ("ibert", {}),
     ],
 )
-def test_so_it_does_where_ig_from_zero_is_void_or_cannot_run(model_type, fields):
+def test_so_it_does_where_ig_from_zero_is_void_or_noise(model_type, fields):
     held = unlisted(model_type, **fields)
     row, (explained, audited, trained) = assert_says_something(held), defaults_of(held)
     assert (row.method, row.baseline) in [("ig", "mask"), ("occlusion", None)]

@@ -1,6 +1,5 @@
 """Edits change only what they name, and natural ones draw a neutral word of the same kind."""
 
-import numpy as np
 import pytest
 import torch
 from support import tiny
@@ -10,7 +9,7 @@ from tokenproof._data.examples import Example
 from tokenproof._models.sources import open_classifier
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited
-from tokenproof._probing.substitutes import Substitutes
+from tokenproof._probing.substitutes import Substitutes, neutral_words
 from tokenproof._settings import ModelSettings
 
 
@@ -43,7 +42,7 @@ def test_a_substitute_is_neutral_of_the_same_kind_and_in_the_same_case():
     strength = {word: float(word in strong) for text in texts for word in text.words}
     strength |= dict.fromkeys("bcdefghijk", 0.0)
     for seed in range(5):
-        substitutes = Substitutes(texts, strength, seed)
+        substitutes = Substitutes(texts, neutral_words(texts, strength), seed)
         first, *others = substitutes.replacing(0, range(5)).new
         assert first in ("A", "Was", "Were")
         assert others == ["Long", "long", "!", "7"]
@@ -52,5 +51,5 @@ def test_a_substitute_is_neutral_of_the_same_kind_and_in_the_same_case():
 
 def test_a_word_with_no_substitute_is_deleted():
     texts = corpus_of("good film 12").texts
-    probe = Substitutes(texts, dict(zip(texts[0].words, np.arange(3.0), strict=True)), 0).replacing(0, [2])
-    assert edited(texts[0], probe).text == "good film "
+    probe = Substitutes(texts, {"good"}, 0).replacing(0, [2])
+    assert edited(texts[0], probe).text == "good film"
