@@ -109,7 +109,9 @@ class DataSettings(Settings):
         None, "The line that names the columns, if titles stand above it.", ge=1
     )
     sheet: str | None = _option(None, "The name of the sheet to read, if a workbook has several.")
-    encoding: str | None = _option(None, "Encoding of a file that is not UTF-8 or UTF-16, such as cp1252.")
+    encoding: str | None = _option(
+        None, "A file's encoding, such as cp1252, if the one that is found is wrong."
+    )
     limit: int | None = _option(None, "Use a seeded sample of this many rows, kept in file order.", ge=1)
     seed: int = _option(0, "Seed of every random choice.", ge=0, lt=2**32)
 

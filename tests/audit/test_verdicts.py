@@ -156,7 +156,7 @@ def test_too_little_evidence_is_no_pass_and_says_what_to_bring(data, options, ad
     assert advice in result._repr_html_()
 
 
-@pytest.mark.parametrize(("texts", "verdict"), [(99, "fail"), (30, "fail"), (29, "warn")])
+@pytest.mark.parametrize(("texts", "verdict"), [(99, "fail"), (10, "fail"), (9, "warn")])
 def test_a_method_that_always_misleads_fails_on_fewer_texts_than_a_pass_takes(texts, verdict):
     result = audit(bag(dict.fromkeys(CUES, -9)), rows(texts))
     assert (result.verdict, result.enough_evidence) == (verdict, False)

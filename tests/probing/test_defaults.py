@@ -67,6 +67,7 @@ def test_the_default_says_something(architecture):
         ("modernbert-decoder", {"norm_eps": 1e-12}),
         ("deberta", {"position_biased_input": False, "layer_norm_eps": 1e-12, "pooler_hidden_size": 32}),
         ("bloom", {}),
+        ("ibert", {}),
         ("glm", {"num_key_value_heads": 2, "head_dim": 16}),
     ],
 )

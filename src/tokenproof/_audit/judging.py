@@ -15,6 +15,7 @@ from tokenproof._statistics.figures import Share
 from tokenproof._statistics.shares import share_of
 
 SEVERITY: tuple[Verdict, ...] = ("pass", "warn", "fail")
+_FEWEST_TO_FAIL = 10  # graded texts. Wilson's interval is too bold on fewer.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Grade:
 
     def _level(self, harm: Share, *, warn: float, fail: float) -> Verdict:
         """A fail must be sure. Once it is, more texts would not lift it, so a shortfall does not."""
-        if harm.low > fail and harm.texts >= self.thresholds.fewest_graded:
+        if harm.low > fail and harm.texts >= _FEWEST_TO_FAIL:
             return "fail"
         return "warn" if self.shortfall or harm.share > warn else "pass"
 

@@ -20,7 +20,7 @@ class Thresholds(Figures):
 
     top_words: _Count = 3
     top_share: _Share = 0.2
-    most_top_words: _Count | None = Field(5, exclude_if=lambda value: value is None)
+    most_top_words: _Count | None = Field(default=5, exclude_if=lambda value: value is None)
     """A reader sees the more of the first two, up to the third, and never over half of a text."""
     prominent_score: _Share = 0.5
     """A word stands out if it is among those and has this share of the top score."""

@@ -71,7 +71,7 @@ def _position_weights(network: Network, row: Row) -> Tensor | None:
         if "e" in seen:
             return e
         looked_up = inputs[0].T if network.family.time_first else inputs[0]
-        if not torch.equal(looked_up[:, : ids.shape[1]].to(ids.device), ids):
+        if not isinstance(e, Tensor) or not torch.equal(looked_up[:, : ids.shape[1]].to(ids.device), ids):
             raise _NoGradientError("its embedding table does not give one vector per token")
         seen["e"] = e.detach().requires_grad_()
         return seen["e"].clone()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Literal, NamedTuple, TypeVar
 
@@ -71,15 +72,16 @@ def without_words(text: Text, words: Collection[int]) -> Example:
                 continue
             word = whole[unit.start : unit.end]
             if is_after_gap:
-                space = "" if not pieces else space or " " * _would_join(pieces[-1], word)
+                space = "" if not pieces else space or " " * _would_join(pieces[-1][-1], word[0])
             pieces.append(space + word)
             is_after_gap = False
         segments.append("".join(pieces) + ("" if text.truncated else whole[end:]))
     return _with_segments(text.example, segments)
 
 
-def _would_join(left: str, right: str) -> bool:
-    return len(word_spans(left[-1] + right[0])) == 1
+@lru_cache(4096)
+def _would_join(last: str, first: str) -> bool:
+    return len(word_spans(last + first)) == 1
 
 
 def _with_segments(example: Example, segments: Sequence[str]) -> Example:
