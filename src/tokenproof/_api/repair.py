@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from tokenproof._adapters.opening import network_of
 from tokenproof._api.audit import audit, methods_to_audit, with_named_synonyms
@@ -170,10 +170,11 @@ def _audit_of(
     reuse: AuditResult | None = None,
 ) -> AuditResult:
     live, options = (model.network.model, model.tokenizer), settings.model_dump()
+    data = cast(DataSource, rows)  # rows that were read already are taken too, though users have none
     if reuse is not None:
         with suppress(InputError):  # its probes were of another model, or are gone
-            return audit(live, rows, reuse=reuse, progress=progress, **options)
-    return audit(live, rows, progress=progress, **options)
+            return audit(live, data, reuse=reuse, progress=progress, **options)
+    return audit(live, data, progress=progress, **options)
 
 
 def _inputs_to_repeat(earlier: EarlierAudit | None) -> dict[str, Any]:
