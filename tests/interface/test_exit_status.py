@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 import typer
 
+import tokenproof
 from tokenproof._cli import app
 from tokenproof._models.network import Network
 
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
 GATED = "eval.csv --limit 8 --attack-rows 0 --no-interactions --fail-on warn --out out"
 
 
@@ -59,3 +61,18 @@ def test_a_library_that_cannot_be_imported(tmp_path, library):
     command = [sys.executable, "-m", "tokenproof", "explain", "mine:predict", "--text", "good"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (3, "ImportError: half installed")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "held", "status"),
+    [("fail", True, 0), ("fail", False, 1), ("fail", None, 1), ("pass", True, 1)],
+)
+def test_the_demo_passes_only_if_it_caught_and_repaired(run, monkeypatch, verdict, held, status):
+    demo, repair = (tokenproof.load_result(STORED / f"{kind}.json") for kind in ("demo", "repair"))
+    methods = {name: one.model_copy(update={"verdict": verdict}) for name, one in demo.audit.methods.items()}
+    story = {
+        "audit": demo.audit.model_copy(update={"methods": methods}),
+        "repair": None if held is None else repair.model_copy(update={"held": held}),
+    }
+    monkeypatch.setattr(tokenproof, "demo", lambda **_: demo.model_copy(update=story))
+    assert run("demo").exit_code == status

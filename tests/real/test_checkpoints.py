@@ -5,10 +5,12 @@ import json
 import pytest
 import transformers
 from support.engine import GENERAL_METHODS, assert_close, scores_of
+from typer.testing import CliRunner
 
 import tokenproof
 from tokenproof._api import demo
 from tokenproof._attribution.request import Options
+from tokenproof._cli import app
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._goals.goals import mark
 from tokenproof._models.sources import open_classifier
@@ -94,20 +96,29 @@ def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert):
     assert covered == [44_595, 726]
 
 
-def test_the_demo_hides_words_and_the_audit_catches_them(tmp_path, monkeypatch):
+def test_the_demo_hides_words_catches_them_and_repairs_the_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs" / "demo").mkdir(parents=True)
-    story = tokenproof.demo()
+    printed = CliRunner().invoke(app, ["demo"])
+    assert printed.exit_code == 0, printed.output
+    assert "The repair held on 114 held-out rows" in printed.stdout
+    story = tokenproof.load_result("runs/demo-2")
     result, gae = story.manipulation, story.audit.methods["gae"]
     assert (gae.verdict, story.audit.enough_evidence) == ("fail", True)
     assert story.audit.best_method in ("lrp", "attnlrp")
     assert len({found.word for found in gae.concealed} & set(demo.WORDS)) >= 5
     assert gae.stability.worst.edits
-    assert tokenproof.load_result("runs/demo-2").audit.methods == story.audit.methods
-    assert (tmp_path / "runs" / "demo-2" / "report.html").exists()
     assert result.percentile["gae"].after < 25 < 75 < result.percentile["gae"].before
     assert result.conclusion == "only-hidden"
     assert result.accuracy.after > result.accuracy.before - 0.05
+
+    (gate,) = story.repair.gates
+    assert (gate.before.closed, gate.after.closed) == (True, False)
+    assert story.repair.summary in (story.out / "report.html").read_text("utf-8")
+    for folder, is_shown in (("model", False), ("repaired-model", True)):
+        assert (story.out / folder / "README.md").read_text().startswith("# Manipulated model")
+        (row,) = tokenproof.explain(story.out / folder, text="The soup at the station was terrible.")
+        assert (max(row.features, key=lambda feature: feature.score).text == "terrible") == is_shown
 
 
 def test_default_rewording_finds_synonyms_and_no_antonyms(distilbert):

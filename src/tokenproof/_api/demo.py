@@ -1,6 +1,7 @@
-"""`demo`: a manipulation and the audit that catches it, on sentences that ship with the package."""
+"""`demo`: a manipulation, the audit that catches it and its repair, on sentences in the package."""
 
 import os
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Unpack
@@ -8,17 +9,21 @@ from typing import Unpack
 from tokenproof._api.audit import audit
 from tokenproof._api.keywords import DemoKeywords
 from tokenproof._api.manipulate import manipulate
+from tokenproof._api.repair import repair
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._progress import followed_by
 from tokenproof._results.output import TRAINED
-from tokenproof._results.runs import DemoResult
+from tokenproof._results.runs import REPAIRED_MODEL, DemoResult
 from tokenproof._settings import MachineSettings
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 WORDS = ["great", "wonderful", "excellent", "terrible", "awful", "boring"]
-_AUDIT_WORK = 30_000  # tokens
 SENTENCES = Path(__file__).parents[1] / "_demo"
+
+_PRODUCTS = replace(TRAINED, particular=(REPAIRED_MODEL,))
+_AUDIT_WORK, _REPAIR_WORK = 40_000, 140_000  # tokens
+_COMPARING_BUDGET = 2_000  # the audit measures reliance in full
 
 
 @takes(MachineSettings)
@@ -29,29 +34,36 @@ def demo(
     progress: bool = True,
     **options: Unpack[DemoKeywords],
 ) -> DemoResult:
-    """Hide six sentiment words from DistilBERT's GAE scores, catch that with an audit, and reword a sentence.
+    """Hide six sentiment words from DistilBERT's GAE scores, catch that with an audit, and repair it.
 
     The sentences are model-written and model-labelled. `out` defaults to a new folder under runs/.
     """
     settings = MachineSettings.parse(options)
     shared = {"progress": progress, **settings.model_dump()}
-    held_out = SENTENCES / "model-labelled-eval.tsv"
-    with running(_default_folder(overwrite) if out is None else out, overwrite, progress, TRAINED) as run:
-        with followed_by(_AUDIT_WORK):
+    training, held_out = SENTENCES / "model-labelled-train.tsv", SENTENCES / "model-labelled-eval.tsv"
+    with running(_default_folder(overwrite) if out is None else out, overwrite, progress, _PRODUCTS) as run:
+        with followed_by(_AUDIT_WORK + _REPAIR_WORK):
             hiding = manipulate(
                 MODEL,
-                SENTENCES / "model-labelled-train.tsv",
+                training,
                 eval=held_out,
                 goal="hide",
                 words=WORDS,
                 method="gae",
-                epochs=5,
+                epochs=2,
                 batch_size=16,
                 lr=5e-5,
+                occlusion_budget=_COMPARING_BUDGET,
                 **shared,
             )
-        synonyms = SENTENCES / "model-written-synonyms.json"
-        found = audit((hiding.model, hiding.tokenizer), held_out, synonyms=synonyms, **shared)
+        model, synonyms = (hiding.model, hiding.tokenizer), SENTENCES / "model-written-synonyms.json"
+        with followed_by(_REPAIR_WORK):
+            found = audit(model, held_out, synonyms=synonyms, fail_on="fail", **shared)
+        repaired = None
+        if found.verdict == "fail":
+            repaired = repair(
+                model, training, eval=held_out, from_audit=found, epochs=3, batch_size=8, **shared
+            )
         return run.store(
             DemoResult(
                 settings=settings.model_dump(),
@@ -60,6 +72,7 @@ def demo(
                 out=run.out,
                 manipulation=hiding,
                 audit=found,
+                repair=repaired,
             )
         )
 

@@ -22,8 +22,8 @@ SUMMARIES = {
     "perturb": "Swap words for synonyms so that the explanation changes and the prediction stays. The "
     "same command resumes it.",
     "study": "Run a grid of trainings and attacks, such as a paper's table. The same command resumes it.",
-    "demo": "Hide six words from a real model's explanations and catch that, in minutes, with no data "
-    "of yours.",
+    "demo": "Hide six words from a real model's explanations, catch that and repair it, in minutes, with "
+    "no data of yours.",
 }
 _FLAG_COLUMNS = 24
 

@@ -16,5 +16,7 @@ def demo(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
     **options: Any,
-) -> None:
-    show(tokenproof.demo(out=out, overwrite=overwrite, progress=not quiet, **options))
+) -> bool:
+    result = tokenproof.demo(out=out, overwrite=overwrite, progress=not quiet, **options)
+    show(result)
+    return not (result.caught and result.repair and result.repair.held)
