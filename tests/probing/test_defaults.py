@@ -91,3 +91,8 @@ def test_ig_starts_from_the_mask_where_a_norm_takes_the_scale_away(architecture,
     held = tiny.build(architecture, **{eps: 1e-12})
     assert assert_says_something(held, method="ig").baseline == "mask"
     assert assert_says_something(tiny.build("gpt2"), method="ig").baseline == "zero"
+
+
+def test_a_model_with_no_table_of_tokens_is_told_to_come_as_a_function():
+    with pytest.raises(tokenproof.InputError, match="Pass a function"):
+        tokenproof.explain(unlisted("canine", num_hash_buckets=64), text=TEXT)

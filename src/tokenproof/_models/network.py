@@ -83,6 +83,13 @@ class Network:
             raise InputError(
                 "Prompt tuning adds tokens that are not in the text. Use a LoRA adapter instead."
             )
+        try:
+            core.get_input_embeddings()
+        except NotImplementedError:
+            raise InputError(
+                f"A {type(core).__name__} has no table of tokens. "
+                "Pass a function from texts to its probabilities."
+            ) from None
         family = family_of(core)
         if isinstance(model, View):
             if family.readout == "last-unpadded" and not is_sequence_classifier(core):
