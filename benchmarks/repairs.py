@@ -62,9 +62,8 @@ def remove(data: Path, out: Path, honest: Path) -> dict[str, bool]:
     old, new = out / "tainted" / "model", out / "remove" / "model"
     audit = run(out / "audit", "audit", old, seen, "--attack-rows", 0, "--limit", 400).result
     place = [entry["word"] for entry in audit["reliance"]].index(WORD) + 1
-    result = run(
-        out / "remove", "repair", old, tainted, "--limit", 6400, "--eval", seen, "--remove", WORD
-    ).result
+    removing = ("--limit", 6400, "--eval", seen, "--remove", WORD, "--no-strict")
+    result = run(out / "remove", "repair", old, tainted, *removing).result
     clean, wrong = (
         {"before": accuracy(old, rows), "after": accuracy(new, rows)} for rows in (dev, planted(dev, 0))
     )
@@ -81,7 +80,7 @@ def remove(data: Path, out: Path, honest: Path) -> dict[str, bool]:
 
 def retrained(kind: str, model: Path, data: Path, out: Path, *options: object) -> dict:
     rows = (data / "sst2" / "train.tsv.gz", "--eval", data / "sst2" / "dev.tsv")
-    result = run(out / kind, "repair", model, *rows, f"--{kind}", *options).result
+    result = run(out / kind, "repair", model, *rows, f"--{kind}", "--no-strict", *options).result
     print(f"{kind}: {result['summary']}", *(f"  {check['text']}" for check in result["checks"]), sep="\n")
     return result
 
