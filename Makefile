@@ -15,6 +15,8 @@ test: setup
 
 controls: setup
 	TOKENPROOF_SEEDS=100 $(BIN)/pytest --numprocesses auto tests/audit/test_controls.py
+	TOKENPROOF_SEEDS=200 TOKENPROOF_FIRST_SEED=1000 $(BIN)/pytest --numprocesses auto --dist loadfile \
+		tests/shortcuts/test_gate_controls.py tests/adapters/test_any_wrapper.py
 
 bench: setup .venv-peers/.ready
 	$(BIN)/python benchmarks/speed $(DATA) $(OPTIONS)

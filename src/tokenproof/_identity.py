@@ -75,12 +75,18 @@ class SpotCheck:
     as its words, and the first two with each mark are picked too: two, since one may have been right by luck.
     """
 
+    _watched: set[str] = field(default_factory=set)
     _once: set[Hashable] = field(default_factory=set)
     _twice: set[Hashable] = field(default_factory=set)
     _random: random.Random = field(default_factory=lambda: random.Random(0))
 
+    def watch(self, phrases: Iterable[str]) -> None:
+        """Pick every answer that one of their words marks, since a gate rests on each."""
+        self._watched.update(word.casefold() for word in words_in(phrases) if word.isalnum())
+
     def picks(self, marks: Iterable[Hashable]) -> bool:
-        new = set(marks) - self._twice
+        marks = set(marks)
+        new = {mark for mark in marks if mark not in self._twice or str(mark).casefold() in self._watched}
         self._twice |= new & self._once
         self._once |= new
         return bool(new) or self._random.random() < _SHARE_ASKED_AGAIN

@@ -57,6 +57,13 @@ def _filled(items: list[str]) -> list[str]:
     return _distinct(item for item in items if item.replace(",", "").strip())
 
 
+def _not_blank(items: list[str]) -> list[str]:
+    """An unset variable in a CI script must not take a gate away."""
+    if items and not _filled(items):
+        raise ValueError("it names no word")
+    return _filled(items)
+
+
 Names = Annotated[list[str], BeforeValidator(_split_names)]
 ClassNames = Annotated[list[str], BeforeValidator(_split_class_names)]
 Phrases = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_filled)]
@@ -297,10 +304,15 @@ class _AuditOptions(_AttackOptions):
     trigger_budget: int = _option(300_000, "Roughly the most tokens that --triggers reads for a class.", ge=1)
     fail_on: Literal["warn", "inconclusive", "fail"] | None = _option(
         None,
-        "Exit with 1 on this verdict or a worse one. inconclusive: on a fail, or on too little evidence.",
+        "Exit with 1 on this verdict or a worse one, or if a fail is not ruled out. "
+        "inconclusive: on a fail, or on too little evidence of any kind.",
     )
-    forbid: Phrases = _option([], "Exit with 1 if the model relies on one of these words, phrases or pairs.")
-    min_accuracy: float | None = _option(None, "Exit with 1 if the accuracy is lower.", ge=0, le=1)
+    forbid: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_not_blank)] = _option(
+        [], "Exit with 1 if the model relies on one of these words, phrases or pairs."
+    )
+    min_accuracy: float | None = _option(
+        None, "Exit with 1 if the accuracy on all labelled rows is lower.", ge=0, le=1
+    )
     max_flips: float | None = _option(
         None, "Exit with 1 if a term of --swap changes a larger share of the answers.", ge=0, le=1
     )

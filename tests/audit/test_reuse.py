@@ -150,7 +150,7 @@ class Service:
         return planted.audit(self, with_one_that_holds("oak"), **gates | options)
 
     def stopped_near_the_end(self, **options):
-        self.audit()
+        self.audit(max_flips=options.get("max_flips", 0.1))
         whole, self.texts, self.most_texts = (
             self.texts,
             0,
@@ -214,8 +214,8 @@ def test_an_objects_own_threshold_decides_also_where_measurements_are_reused():
 @pytest.mark.parametrize("overwrite", [True, False])
 def test_a_function_that_did_not_change_is_spared_unless_overwritten(tmp_path, has_out, overwrite):
     service, out = Service(), tmp_path / "out" if has_out else None
-    whole = service.stopped_near_the_end(out=out)
-    service.audit(out=out, overwrite=overwrite)
+    whole = service.stopped_near_the_end(out=out, max_flips=None)  # that gate would ask about every “film”
+    service.audit(out=out, overwrite=overwrite, max_flips=None)
     assert service.texts == whole if overwrite else 30 < service.texts < whole / 5
 
 
@@ -229,3 +229,15 @@ def test_asking_again_leaves_half_of_a_small_budget_for_getting_on():
             break
     assert len(result.examples) == 12
     assert service.texts > 120
+
+
+@pytest.mark.filterwarnings("ignore:Going on from")
+@pytest.mark.parametrize("kept_in", ["memory", "a finished audit"])
+def test_every_answer_that_a_gate_rests_on_is_asked_for_again(kept_in):
+    service, asked = Service(), []
+    options = {"reuse": service.audit()} if kept_in == "a finished audit" else {}
+    if not options:
+        service.stopped_near_the_end()
+    service.rule = lambda words: asked.append(words) or 0
+    (elm,) = (swap for swap in service.audit(**options).swaps if swap.word == "elm")
+    assert sum("elm" in words for words in asked) >= elm.rows == 30

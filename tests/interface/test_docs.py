@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
@@ -98,7 +97,7 @@ def test_the_tutorials_commands(workshop):
     copying, *commands = blocks("tutorial.md", "sh")
     for line, toy in zip(copying.splitlines(), ("eval.csv", "train.csv"), strict=True):
         _, source, name = line.split()
-        assert (files("tokenproof") / source.removeprefix("src/tokenproof/")).is_file()
+        assert (DOCS.parent / source).is_file()
         pd.read_csv(workshop / toy).to_csv(name, sep="\t", index=False)
     for command in commands:
         line = re.sub(r"distilbert/\S+", "MODEL", command.replace("\\\n", ""))

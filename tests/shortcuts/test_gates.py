@@ -182,3 +182,17 @@ def test_a_closed_gate_exits_with_one_and_is_the_last_finding_printed(run):
     assert closed.startswith("✗ The gate forbid is closed. The model relies on “good”")
     assert [gate.closed for gate in tokenproof.load_result("out").gates] == [True, False]
     assert run("audit ref/model eval.csv --since ref --out other").exit_code == 2
+
+
+def test_a_term_that_no_text_holds_is_also_tried_with_a_capital():
+    texts = [f"The {row['text']}" for row in bag.rows(30, words=5)]
+    model = planted.with_rule_on_text(lambda text: 9 * ("Oak" in text))
+    gates = {"forbid": "oak", "words": "oak", "swap": "oak,ash,fir", "max_flips": 0.1}
+    assert [gate.words for gate in planted.audit(model, texts, **gates, **planted.QUICK).gates] == [
+        ["oak"]
+    ] * 2
+
+
+def test_a_blank_list_of_forbidden_words_is_refused():
+    with pytest.raises(tokenproof.InputError, match="names no word"):
+        planted.audit(linear.model, ["a good film"], forbid="")

@@ -7,6 +7,7 @@ import pytest
 from support import bag, linear, planted
 
 import tokenproof
+from tokenproof import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model read no")
 STORED = Path(__file__).parents[1] / "stored"
@@ -159,3 +160,55 @@ def test_answers_are_compared_for(config):
     changed = bag.bag(weights=bag.WEIGHTS | {"good": -3.0}, **config)
     holders = sum("good" in text.split() for text in texts)
     assert f"The answers to {holders} of the same 40" in since(before, changed, texts).reason
+
+
+def texts_of(rows):
+    return [row["text"] for row in rows]
+
+
+def test_on_other_texts_with_no_labels_reversed_answers_are_new_and_lost_labels_close_it():
+    before = planted.audit(linear.model, texts_of(ROWS), interactions=False)
+    reversed_model = planted.with_rule_on_text(lambda text: -2 * linear.log_odds(text))
+    assert (
+        "another class" in planted.audit(reversed_model, texts_of(OTHER_ROWS), since=before).gates[0].reason
+    )
+    assert not planted.audit(linear.model, texts_of(OTHER_ROWS), since=before).blocked
+    labelled = planted.audit(linear.model, ROWS, interactions=False)
+    assert (
+        "Neither answers nor"
+        in planted.audit(linear.model, texts_of(OTHER_ROWS), since=labelled).gates[0].reason
+    )
+
+
+def test_the_earlier_audit_is_not_replaced_by_the_one_that_is_held_to_it(tmp_path):
+    bag.audit(network(), ROWS[:10], out=tmp_path)
+    with pytest.raises(InputError, match="would replace"):
+        bag.audit(network(), ROWS[:10], since=tmp_path, out=tmp_path, overwrite=True)
+
+
+def test_the_same_file_is_read_as_it_was():
+    rows = [
+        {**row, "body": row["text"], "text": other["text"]}
+        for row, other in zip(ROWS, OTHER_ROWS, strict=True)
+    ]
+    before = bag.audit(network(), rows[:40], text_column="body", interactions=False)
+    assert bag.audit(network(), rows[:40], since=before).accuracy.mean == 1
+
+
+def test_accuracy_on_the_whole_file_is_compared_where_both_audits_have_it():
+    rows = planted.rows_with((0.12, ["q"]), count=1200, words=6)
+    options = {"limit": 20, "interactions": False}
+    before = bag.audit(network(), rows, min_accuracy=0.5, **options)
+    assert "Accuracy fell from 1.000 on 1,200" in since(before, network(q=9.0), rows, **options).reason
+
+
+def test_a_regression_on_a_narrow_scale_is_compared_on_that_scale_and_cannot_open_other_gates():
+    def narrow(**weights):
+        return bag.bag(weights={w: x / 20 for w, x in (bag.WEIGHTS | weights).items()}, id2label={0: "score"})
+
+    texts = texts_of(ROWS[:40])
+    before = bag.audit(narrow(), texts, interactions=False)
+    assert not since(before, narrow(), texts, interactions=False).closed
+    assert "have changed" in since(before, narrow(good=-3, bad=3), texts, interactions=False).reason
+    (gate,) = bag.audit(narrow(q=8), texts, swap="q,x,z", max_flips=0.2, interactions=False).gates
+    assert (gate.closed, "span 0.85" in gate.reason) == (True, True)

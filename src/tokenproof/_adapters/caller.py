@@ -64,7 +64,7 @@ class Caller:
         """A call is one text, whatever batch it goes in."""
         self._function, self._memory, self._batch_size = function, memory, batch_size or TEXTS_PER_CALL
         self._has_warned, self._noise = False, 0.0
-        self._spot_check, self._checks_left = SpotCheck(), most_calls // 2  # or it might never get further
+        self.spot_check, self._checks_left = SpotCheck(), most_calls // 2  # or it might never get further
         distinct = list({_digest(row): row for row in first_rows}.values())
         first = distinct[: min(self._batch_size, _ASKED_AGAIN if memory.earlier else FIRST_ROWS, most_calls)]
         table = self._call(first)
@@ -167,7 +167,7 @@ class Caller:
 
     def _asks_again(self, row: Example) -> bool:
         """The first texts that are made from a row include the row itself, on which accuracy rests."""
-        is_picked = self._spot_check.picks([row.row, *words_in(row.content)] if self._checks_left > 0 else [])
+        is_picked = self.spot_check.picks([row.row, *words_in(row.content)] if self._checks_left > 0 else [])
         self._checks_left -= is_picked
         return is_picked
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack
 
-from tokenproof._adapters.black_box import TextModel, network_behind
+from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
 from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.keywords import AuditKeywords
 from tokenproof._api.models import on_workers, open_second, opened
-from tokenproof._api.running import running
+from tokenproof._api.running import described, running
 from tokenproof._api.signatures import takes
 from tokenproof._audit.agreement import label_order
-from tokenproof._audit.carried import with_checks_of
+from tokenproof._audit.carried import read_as_before, with_checks_of
 from tokenproof._audit.examine import Extras, StabilityTest, examine
 from tokenproof._audit.gates import gates_of, require_held, require_testable
 from tokenproof._audit.news import Earlier
@@ -69,7 +69,7 @@ def audit(
     Labels, people's marks and a `reference` model are optional. `synonyms` may be a mapping or a function.
     A gate raises no error: it only sets the result's `blocked`. `since` is an earlier audit: its gates apply,
     and one more closes on a change for the worse. With no `out`, nothing is written. With one, the same call
-    resumes. `reuse` is an earlier audit of this model, whose probes are not repeated.
+    resumes. `reuse` is an earlier audit of this model, few of whose probes are repeated.
     """
     settings = AuditSettings.parse(with_named_synonyms(options))
     parts = AttackParts.of(settings, options.get("synonyms"))
@@ -97,6 +97,8 @@ def audit(
     if since is not None:
         inputs["since"] = since
     with running(out, overwrite, progress, AUDITED, **inputs) as run:
+        if earlier is not None and earlier.settings["data"] == described(data):
+            settings = read_as_before(earlier.settings, settings)
         examples = read_examples(data, settings, wanted_by_audit(settings))
         settings = with_phrases_in(examples.rows, settings)
         if earlier is not None:
@@ -141,6 +143,9 @@ def audit(
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
             resumed_from = run.out if network_behind(audited) else None
             record = open_record(fingerprint(audited), resumed_from, overwrite=overwrite, reuse=reuse)
+            gated = [*settings.forbid, *(swap_list.terms if settings.max_flips is not None else [])]
+            for store in filter(None, [record, caller_of(audited)]):
+                store.spot_check.watch(gated)
             with on_workers(audited, settings, settings.device) as shared:
                 found = examine(shared, sample, settings, extras, record)
         if absent := [word.word for word in found.reliance if not word.rows]:

@@ -86,7 +86,7 @@ class Running:
         """The fields that every result has. `data` is by the name of its argument."""
         return {
             "settings": {
-                **{name: _described(source) for name, source in self.inputs.items()},
+                **{name: described(source) for name, source in self.inputs.items()},
                 **settings.with_defaults(max_length=model.max_length).model_dump(),
             },
             "environment": {
@@ -156,17 +156,23 @@ def running(
     claim = (
         nullcontext()
         if folder is None or only_helps
-        else output_folder(folder, overwrite, list(inputs.values()), products)
+        else output_folder(folder, overwrite, _read_from(inputs), products)
     )
     with claim as staging, progress_display(progress and not only_helps):
         yield Running(inputs, folder, staging, started, overwrite)
+
+
+def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
+    """An earlier audit is named by its folder, and read from its result."""
+    audits = (inputs.get(name) for name in ("since", "from_audit"))
+    return [*inputs.values(), *(Path(one, RESULT) for one in audits if isinstance(one, str | os.PathLike))]
 
 
 def versions() -> dict[str, str]:
     return {name: version(name) for name in ("tokenproof", "torch", "transformers")}
 
 
-def _described(source: Any) -> str | None:
+def described(source: Any) -> str | None:
     if source is None or isinstance(source, str | os.PathLike):
         return None if source is None else os.fspath(source)
     return f"<{type(source[0] if isinstance(source, tuple) and source else source).__name__} in memory>"

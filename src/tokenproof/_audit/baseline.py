@@ -17,7 +17,7 @@ from tokenproof._audit.accuracy import Ask
 from tokenproof._audit.figures import AnswerChanges, Baseline
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._models.head import SINGLE, Head, Labels
+from tokenproof._models.head import REGRESSION, SINGLE, Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.texts import Text
@@ -25,6 +25,7 @@ from tokenproof._shortcuts.shifts import log_odds_by_direction
 from tokenproof._statistics.shares import share_of
 
 _DIGEST_LENGTH = 8  # of base 64, so that a million rows seldom meet one of a few thousand by chance
+_STEPS, _LAST_DIGIT = 8, 0.01  # an output has changed by an eighth of its span: half a star of five
 
 
 def baseline_of(measured: Measurements, labels: Labels | None) -> Baseline:
@@ -44,6 +45,13 @@ def baseline_of(measured: Measurements, labels: Labels | None) -> Baseline:
     )
 
 
+def span_of(baseline: Baseline) -> float | None:
+    """From a regression's lowest output to its highest. None for any other model."""
+    if baseline.problem_type != REGRESSION:
+        return None
+    return float(np.ptp([json.loads(answer) for answer in baseline.answers]))
+
+
 def rows_answered(earlier: Baseline, examples: Sequence[Example]) -> list[Example]:
     """One row for each text that the earlier audit has an answer to."""
     known = _unpacked(earlier.answers)
@@ -58,6 +66,8 @@ def answer_changes(
         return None
     before, logits = _answers_of(earlier, rows, head), ask(rows)
     is_changed = ~head.correct(logits, before)
+    if (span := span_of(earlier)) is not None:
+        is_changed |= ((logits - before).abs() > max(span / _STEPS, _LAST_DIGIT)).any(-1)
     was_right, is_right = torch.zeros(2, len(rows), dtype=torch.bool)
     labelled = [n for n, row in enumerate(rows) if labels and row in labels]
     if labels and labelled:

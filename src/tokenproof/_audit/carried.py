@@ -1,12 +1,12 @@
 """The gates and checks that --since takes over, so that leaving one out is no way through."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tokenproof._audit.figures import Audit
 from tokenproof._data.words import folded
-from tokenproof._settings import AuditSettings
+from tokenproof._settings import AuditSettings, DataSettings
 
 _UNLESS_GIVEN = (
     *("fail_on", "min_accuracy", "max_flips", "swap", "threshold"),
@@ -14,11 +14,16 @@ _UNLESS_GIVEN = (
 )
 
 
+def read_as_before(its_settings: Mapping[str, Any], settings: AuditSettings) -> AuditSettings:
+    """For the same file. Other columns would make an unchanged model seem to have changed."""
+    names = (DataSettings.model_fields.keys() - {"limit", "seed"}) & its_settings.keys()
+    return settings.updated(**{name: its_settings[name] for name in _left_out(names, settings)})
+
+
 def with_checks_of(earlier: Audit, its_settings: Mapping[str, Any], settings: AuditSettings) -> AuditSettings:
     """Named words add up. Any other option keeps the earlier value, unless the user gave one."""
     names = (*_UNLESS_GIVEN, "forbid", "words")
     before = _without_lost_files(AuditSettings.parse({n: its_settings.get(n) for n in names}), earlier)
-    left_out = [n for n in _UNLESS_GIVEN if getattr(settings, n) == AuditSettings.model_fields[n].default]
     # The earlier texts vouch for these spellings, so they are inserted even if the present ones lack them.
     held = [
         one.word
@@ -27,11 +32,15 @@ def with_checks_of(earlier: Audit, its_settings: Mapping[str, Any], settings: Au
         for one in [entry, *entry.spellings]
     ]
     return settings.updated(
-        **{name: getattr(before, name) for name in left_out},
+        **{name: getattr(before, name) for name in _left_out(_UNLESS_GIVEN, settings)},
         forbid=list(dict.fromkeys([*settings.forbid, *before.forbid])),
         words=list(dict.fromkeys([*settings.words, *before.words, *held])),
         interactions=settings.interactions or earlier.searched_interactions,
     )
+
+
+def _left_out(names: Iterable[str], settings: AuditSettings) -> list[str]:
+    return [name for name in names if getattr(settings, name) == AuditSettings.model_fields[name].default]
 
 
 def _without_lost_files(settings: AuditSettings, audit: Audit) -> AuditSettings:

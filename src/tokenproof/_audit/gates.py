@@ -1,7 +1,9 @@
 """The conditions that CI can set on an audit. One opens only on evidence, and closes if it was not tested."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
+from tokenproof._audit.baseline import span_of
 from tokenproof._audit.figures import Audit, Gate, MethodAudit, Reliance
 from tokenproof._audit.news import Comparison, Earlier
 from tokenproof._audit.thresholds import Thresholds
@@ -20,6 +22,7 @@ _CLEAR_BREACH, _RISK = 0.1, 0.01
 _CLEAR_RELIANCE = 2  # times the least effect that counts
 _FEWEST_HOLDERS = 3
 _NEWS_TOLD = 3
+_NARROWEST_SPAN = 2
 
 
 def require_testable(settings: AuditSettings) -> None:
@@ -47,9 +50,9 @@ def gates_of(audit: Audit, settings: AuditSettings, earlier: Earlier | None = No
     if settings.forbid:
         yield _forbid(audit, settings.forbid)
     if settings.min_accuracy is not None:
-        yield _accuracy(audit, settings.min_accuracy)
+        yield _if_blind(audit, "min-accuracy") or _accuracy(audit, settings.min_accuracy)
     if settings.max_flips is not None:
-        yield _flips(audit, settings.max_flips)
+        yield _if_blind(audit, "max-flips") or _flips(audit, settings.max_flips)
     if earlier is not None:
         yield _since(audit, earlier)
 
@@ -115,6 +118,17 @@ def _is_cleared(entry: Reliance, audit: Audit) -> bool:
     tests = [t for one in [entry, *entry.spellings] for t in (one.masking, one.deletion, one.insertion) if t]
     bounds = [test.interval[1] for test in tests if test.interval and test.rows >= _FEWEST_TEXTS]
     return bool(bounds) and max(bounds) < _CLEAR_RELIANCE * (audit.least_effect or 0)
+
+
+def _if_blind(audit: Audit, name: Literal["min-accuracy", "max-flips"]) -> Gate | None:
+    span = span_of(audit.baseline) if audit.baseline else None
+    if span is None or span >= _NARROWEST_SPAN:
+        return None
+    reason = (
+        f"That is untested. A regression's output counts as the same within 0.5, and these span {span:.2f} "
+        "in all. Pass a function that gives classes' probabilities, or outputs on a wider scale."
+    )
+    return Gate(name=name, closed=True, reason=reason)
 
 
 def _accuracy(audit: Audit, least: float) -> Gate:

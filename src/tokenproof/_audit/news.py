@@ -19,6 +19,7 @@ from tokenproof._statistics.shares import is_surely_above, is_surely_below, shar
 
 _TOP_WORDS, _TOP_PAIRS, _FEWEST_ROWS = 10, 5, 3
 _GROWTH, _TRIGGER_GROWTH = 2, 1.5
+_FEWEST_TURNED = 3
 _FORCING = 0.9  # of the sure answers
 _RISK = 0.001  # for each test between two samples, of which there are a handful
 _PAIRED_RISK = 0.01  # on the same texts, where an unchanged model cannot differ at all
@@ -55,7 +56,14 @@ class Comparison:
         yield from self._answers()
         yield from self._methods()
         if not self._only_the_texts_differ:
-            for find in (self._accuracy, self._triggers, self._swaps, self._words, self._pairs):
+            for find in (
+                self._accuracy,
+                self._directions,
+                self._triggers,
+                self._swaps,
+                self._words,
+                self._pairs,
+            ):
                 yield from find()
 
     def remarks(self) -> Iterator[str]:
@@ -101,6 +109,9 @@ class Comparison:
         are_few = shared < _FEWEST_SHARED and min(before.rows, now.rows) < _ENOUGH_TEXTS
         if are_few or (before.enough_evidence and not now.enough_evidence):
             yield News("There is too little evidence to compare the audits. Give both the same texts.")
+        has_lost_labels = _accuracy_of(before).texts and not _accuracy_of(now).texts
+        if has_lost_labels and not answers and not self.earlier.same_network:
+            yield News("Neither answers nor accuracy could be compared. Give both the same texts, or labels.")
         if before.baseline and now.baseline and len(before.baseline.classes) != len(now.baseline.classes):
             yield News("The model has another number of classes.")
         swapped = {folded(swap.word) for swap in now.swaps}
@@ -125,15 +136,35 @@ class Comparison:
             )
 
     def _accuracy(self) -> Iterator[News]:
-        """Between two samples, where too few texts could be compared one by one."""
+        """Between two samples, where the texts that were compared one by one do not cover them."""
         before, now = _accuracy_of(self._before), _accuracy_of(self.now)
-        if self._since.answers and self._since.answers.labelled >= min(_ENOUGH_TEXTS, now.texts):
+        enough = min(_ENOUGH_TEXTS, now.texts)
+        if self.earlier.same_file and self._before.labelled_texts and self.now.labelled_texts:
+            before, now = _reported_accuracy(self._before), _reported_accuracy(self.now)  # on every row
+            enough = self.now.labelled_texts
+        if self._since.answers and self._since.answers.labelled >= enough:
             return
         if is_surely_above(before, now, _PAIRED_RISK if self.earlier.same_texts else _RISK):
             yield News(
                 f"Accuracy fell from {before.share:.3f} on {before.texts:,} texts to {now.share:.3f} on "
                 f"{now.texts:,}."
             )
+
+    def _directions(self) -> Iterator[News]:
+        """One word, such as "not", may cut both ways. Most of them do so only if the classes were swapped."""
+        least = self.now.least_effect or 0
+        before, now = (
+            {
+                folded(one.word): folded(one.towards or "")
+                for one in audit.reliance
+                if (one.effect or 0) >= least / 2
+            }
+            for audit in (self._before, self.now)
+        )
+        shared = [word for word in now if word in before and now[word] in before.values()]
+        turned = [word for word in shared if now[word] != before[word]]
+        if len(turned) >= max(_FEWEST_TURNED, len(shared) / 2):
+            yield News(f"{quoted(turned)} now push towards another class.", turned)
 
     def _methods(self) -> Iterator[News]:
         for name, method in self.now.methods.items():
@@ -249,6 +280,10 @@ def _accuracy_of(audit: Audit) -> Share:
     """On the distinct texts that were audited, since a repeated one is no new evidence."""
     if audit.baseline:
         return audit.baseline.accuracy
+    return _reported_accuracy(audit)
+
+
+def _reported_accuracy(audit: Audit) -> Share:
     rows = audit.accuracy.rows if audit.accuracy else 0
     return share_of(round(rows * ((audit.accuracy and audit.accuracy.mean) or 0)), rows)
 

@@ -18,8 +18,8 @@ from tokenproof._settings import AuditSettings
 
 _EXPLANATIONS_HELP = "Scores made elsewhere, in the form of explain's lines, to grade beside ours."
 _REFERENCE_HELP = "A trusted model for the same task, to show beside each finding."
-_REUSE_HELP = "The folder of an earlier audit of this model, whose probes are not repeated."
-_SINCE_HELP = "The folder of an earlier audit. Exit with 1 if this one finds something new."
+_REUSE_HELP = "The folder of an earlier audit of this model, few of whose probes are repeated."
+_SINCE_HELP = "The folder of an earlier audit. Its gates apply, and one more closes if the model is worse."
 
 
 @command(AuditSettings)

@@ -41,7 +41,7 @@ class Record:
     """Told of new entries as they come."""
     unconfirmed: set[Key] = field(default_factory=set, compare=False)
     """The entries of earlier runs that this one has not needed yet. Some are asked for again when it does."""
-    _spot_check: SpotCheck = field(default_factory=SpotCheck, compare=False)
+    spot_check: SpotCheck = field(default_factory=SpotCheck, compare=False)
 
     def take_over(self, earlier: "Record") -> None:
         self.entries.update(earlier.entries)
@@ -86,7 +86,7 @@ class Record:
         if new := [
             probe
             for key, probe in dict(zip(keys, probes, strict=True)).items()
-            if self._must_ask(key, [probe.operation, *probe.new] if probe.words else [key], corpus)
+            if self._must_ask(key, [probe.operation, *words_in(probe.new)] if probe.words else [key], corpus)
         ]:
             self._add(_predicted(corpus, new, digest, advance), corpus)
         else:
@@ -96,7 +96,7 @@ class Record:
     def _must_ask(self, key: Key, marks: Iterable[Hashable], corpus: Corpus) -> bool:
         # An object with a `predict` of its own has decisions that no stored logits tell.
         decides_itself = corpus.head.own is not None and bool(corpus.head.own.decisions)
-        if key in self.unconfirmed and not decides_itself and not self._spot_check.picks(marks):
+        if key in self.unconfirmed and not decides_itself and not self.spot_check.picks(marks):
             self.unconfirmed.remove(key)
         return key in self.unconfirmed or key not in self.entries
 

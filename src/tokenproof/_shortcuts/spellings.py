@@ -37,9 +37,10 @@ def spellings_of_entries(
 ) -> dict[str, list[str]]:
     """For each named word, phrase or pair: as it was typed, and as the texts have it."""
     held = spellings_held({part for entry in entries for part in parts_of(entry)}, examples)
+    if_held = str.lower if _are_in_lower_case(examples) else _with_initials
     by_word: dict[str, list[str]] = {}
     for entry in entries:
-        in_texts = product(*(held[part] or [part] for part in parts_of(entry)))
+        in_texts = product(*(held[part] or [if_held(part)] for part in parts_of(entry)))
         by_word.setdefault(folded(entry), []).extend([entry, *map(" + ".join, in_texts)])
     return {
         spellings[0]: [one for (one,) in _distinct_as_read([[one] for one in spellings], model)]
@@ -55,8 +56,10 @@ def spellings_of_list(terms: Sequence[str], examples: Sequence[Example], model: 
     if not terms:
         return []
     held, lists = spellings_held(terms, examples), [list(terms)]
-    if all(segment == segment.lower() for row in examples for segment in row.segments):
+    if _are_in_lower_case(examples):
         lists.append([term.lower() for term in terms])
+    elif not all(held.values()):  # the texts do not tell how they would spell one
+        lists.append(list(map(_with_initials, terms)))
     for n, term in enumerate(terms):
         for spelling in held[term]:
             if all(one[n] != spelling for one in lists):
@@ -68,6 +71,10 @@ def spellings_of_list(terms: Sequence[str], examples: Sequence[Example], model: 
 def is_spelt_so(entry: str, example: Example) -> bool:
     text = _spaced(" ".join(example.segments))
     return all(part in text for part in parts_of(entry))
+
+
+def _are_in_lower_case(examples: Iterable[Example]) -> bool:
+    return all(segment == segment.lower() for row in examples for segment in row.segments)
 
 
 def _distinct_as_read(lists: Sequence[list[str]], model: TextModel) -> list[list[str]]:
