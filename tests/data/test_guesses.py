@@ -83,6 +83,18 @@ def test_a_file_that_is_not_unicode_is_read_rightly_and_the_guess_is_shown(file,
     assert "(as " in examples.description
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("it doesn´t work", "Acme® rocks", "cost me €15", "3½ stars")),
+        ("привет", "cp1251"),
+        ("很好吃", "gbk"),
+    ],
+)
+def test_a_very_short_file_is_not_taken_for_a_rare_encoding(file, text, encoding):
+    assert read(file("a.csv", f"text\n{text}\n".encode(encoding)))[1] == [text]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_unicode_gets_no_warning(file, encoding):
     for texts in (RUSSIAN, [GOOD]):

@@ -16,6 +16,12 @@ from tokenproof._errors import InputError, first_line, listing, warn
 
 # A text may quote these by chance, and would then be rewritten.
 _SPELLED_IN_ASCII = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext", "iso2022_kr")
+# These are rare, and differ so little from a common one that they would often be taken for it.
+_LOOK_ALIKES = (
+    *(f"iso8859-{part}" for part in (3, 4, 10, 14, 15, 16)),
+    *("mac-cyrillic", "mac-greek", "mac-iceland", "mac-latin2", "mac-turkish"),
+)
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO | chardet.EncodingEra.LEGACY_MAC
 _NOT_ASCII = regex.compile(r"\S{0,20}[^\x00-\x7f]\S{0,20}")
 
 
@@ -68,8 +74,8 @@ def _detected(content: bytes) -> str:
     found = chardet.detect(
         content,
         max_bytes=len(content) + 1,  # the first accent may come after megabytes
-        encoding_era=~chardet.EncodingEra.MAINFRAME,
-        exclude_encodings=_SPELLED_IN_ASCII,
+        encoding_era=_ERAS,
+        exclude_encodings=(*_SPELLED_IN_ASCII, *_LOOK_ALIKES),
         prefer_superset=True,
     )
     return found["encoding"] or "utf-8"  # it names none for a text that starts as a PDF or a GIF does
