@@ -173,10 +173,12 @@ def test_the_limit_on_calls_holds_and_says_what_it_would_take():
     advised = int(result.summary.rpartition("--max-calls ")[2].rstrip("."))
     assert linear.audit(max_calls=advised).enough_evidence
 
-    function = linear.Counted()
-    with pytest.raises(InputError, match="`max_calls=100` covers 7 of the 30 texts"):
-        linear.explain(function, text=[row["text"] for row in bag.rows(30)], max_calls=100)
+    function, texts = linear.Counted(), [row["text"] for row in bag.rows(30)]
+    with pytest.raises(InputError, match="`max_calls=100` covers 5 of the 30 texts") as refusal:
+        linear.explain(function, text=texts, max_calls=100)
     assert len(function.texts) <= 30
+    advised = int(str(refusal.value).partition("Pass about ")[2].split()[0])
+    assert len(linear.explain(text=texts, max_calls=advised)) == 30
 
     function = linear.Counted()
     with pytest.raises(InputError, match="more than `max_calls=40`"):

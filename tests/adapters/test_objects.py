@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
@@ -366,6 +366,72 @@ def test_other_forms_of_decision(decide):
     assert [row.prediction for row in rows] == NAMES
 
 
+@pytest.mark.parametrize("threshold", [0.5, 0.95])
+@pytest.mark.parametrize("said", [("ham", "spam"), ("spam", "ham"), (1, 2), (-1, 1), (0, 1)])
+@pytest.mark.parametrize("classes", [["flagged"], NAMES, []])
+def test_answers_that_name_no_class_are_read_from_the_scores(classes, said, threshold):
+    model = Thresholded(lambda _, p: said[int(p > threshold)])
+    names = classes or ["LABEL_0", "LABEL_1"]
+    if classes == ["flagged"]:
+        model.predict_proba, names = lambda texts: linear.model(texts)[:, 1], ["not flagged", "flagged"]
+    for texts in (["bad", "good", "good great good great"], ["great bad awful"]):
+        own = [names[said.index(one)] for one in model.predict(texts)]
+        assert [row.prediction for row in explain(model, texts, classes=classes)] == own
+
+
+@pytest.mark.parametrize(
+    ("decide", "texts"),
+    [
+        (lambda _, p: 1 + int(p > 0.9), ["bad"]),  # a 1 alone may be either column
+        (lambda _, p: "no" if p < 0.4 else "yes" if p > 0.6 else "unsure", ["bad", "good", "the"]),
+    ],
+)
+def test_answers_that_the_scores_do_not_settle_are_refused(decide, texts):
+    with pytest.raises(InputError, match=r"model\.predict_proba"):
+        explain(Thresholded(decide), texts)
+
+
+def test_a_tie_is_broken_as_the_object_breaks_it():
+    model = fitted(SGDClassifier(loss="modified_huber", random_state=0), [i % 4 for i in range(len(TEXTS))])
+    texts = [row["text"] for row in sentiment.rows(60, seed=2)]
+    own, p = model.predict(texts), model.predict_proba(texts)
+    assert len({*own[(p == 0.25).all(-1)]}) > 1
+    rows = explain(model, texts)
+    assert [answer(row) for row in rows] == [(str(one), p[i, one]) for i, one in enumerate(own)]
+    assert not any(row.truncated for row in rows)
+    tied = [row.output for row, scores in zip(rows, p, strict=True) if (scores == 0.25).all()]
+    assert tied == pytest.approx([np.log(1 / 3)] * len(tied))
+
+
+def test_predict_is_counted_and_is_not_asked_about_coalitions():
+    scored, decided = linear.Counted(), []
+    model = Thresholded(lambda text, p: decided.append(text) or int(p > 0.5))
+    model.predict_proba = scored
+    explain(model, "the film was not very good", classes=NAMES, method="shapley")
+    assert len(scored.texts) >= 2**6 > 4 * len(decided)
+    scored.batches.clear(), decided.clear()
+    result = linear.audit(model, max_calls=2000)
+    assert len(scored.texts) + len(decided) == int(result.environment["calls"]) <= 2000
+
+
+def test_a_call_that_gives_every_column_goes_before_a_predict_that_gives_one_score():
+    class Both:
+        __call__ = staticmethod(linear.model)
+
+        def predict(self, texts):
+            return linear.model(texts)[:, 1]
+
+    assert answer(explain(Both(), "bad", classes=NAMES)) == top(linear.model(["bad"])[0])
+    assert explain(Both(), "bad", classes=["praise"]).prediction == "not praise"
+
+
+@pytest.mark.parametrize("targets", [[1, 0, 1, 1, 0], [1, 0], ["b", "a", "b"]])
+def test_training_targets_are_not_taken_for_names(targets):
+    model = Thresholded(lambda _, p: int(p > 0.5))
+    model.classes_, model.labels = np.array([0, 1]), targets
+    assert [row.prediction for row in explain(model, ["bad", "good"])] == ["0", "1"]
+
+
 def test_a_numbered_decision_is_read_in_the_order_of_the_objects_named_scores():
     model = Thresholded(lambda text, p: int(p > 0.5))
     model.predict_proba = lambda texts: [dict(zip(NAMES, p, strict=True)) for p in linear.model(texts)]
@@ -465,5 +531,7 @@ def test_a_function_is_given_all_of_a_very_long_text():
     row = explain(rule, "a " * 2100 + "awful", classes=["flagged"])
     assert (answer(row), row.truncated, len(row.features)) == (("flagged", 0.9), False, 2049)
     assert max(row.features, key=lambda feature: feature.score).text.endswith("a awful")
+    recorded = linear.audit(data=["good film it is"]).settings["max_length"]
+    assert explain(rule, row.text, classes=["flagged"], max_length=recorded) == row
     with pytest.raises(InputError, match="Pass `max_length`"):
         explain(rule, "a " * 60_000 + "awful", classes=["flagged"])

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from itertools import permutations
 from math import comb
 from pathlib import Path
@@ -180,6 +181,39 @@ def test_an_audit_plans_for_the_calls_that_its_texts_take_and_not_for_the_most()
     again = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, progress=False, reuse=result)
     assert again.rows == result.rows
     assert len(sent) < paid / 4
+
+
+def unsettling(sent):
+    """Its log-odds are noise, so no text's scores settle."""
+
+    def model(texts):
+        sent.extend(texts)
+        p = np.array([0.1 + 0.8 * zlib.crc32(text.encode()) / 2**32 for text in texts])
+        return np.c_[1 - p, p]
+
+    return model
+
+
+TWELVE_WORDS = [" ".join(f"w{row}x{word}" for word in range(12)) for row in range(12)]
+
+
+def test_an_audit_lowers_its_samples_before_it_drops_texts():
+    sent, options = [], {"threshold": ["fewest_texts=8"], "attack_rows": 0, "progress": False}
+    result = tokenproof.audit(unsettling(sent), TWELVE_WORDS, max_calls=4000, **options)
+    assert result.rows >= 10
+    assert 2500 < len(sent) <= 4000
+    assert any("fewer samples" in limit for limit in result.limits)
+
+
+def test_explain_fits_its_samples_to_the_calls_or_refuses_at_once():
+    sent = []
+    rows = tokenproof.explain(unsettling(sent), TWELVE_WORDS, method="shapley", max_calls=4000)
+    assert [len(row.features) for row in rows] == [12] * 12
+    assert 2500 < len(sent) <= 4000
+    sent.clear()
+    with pytest.raises(tokenproof.InputError, match="covers"):
+        tokenproof.explain(unsettling(sent), TWELVE_WORDS, method="shapley", max_calls=1000)
+    assert len(sent) < 30
 
 
 def test_no_idle_word_is_among_the_top_three_of_a_long_review(shared):

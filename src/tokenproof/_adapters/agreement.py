@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from tokenproof._adapters.black_box import TextModel
-from tokenproof._adapters.decisions import decisions_of
+from tokenproof._adapters.decisions import gives_likeliest
 from tokenproof._adapters.objects import UsersObject
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError, listing
@@ -94,7 +94,7 @@ class Agreement:
         if self.own.predict and probabilities is not None:
             likeliest = head.decide(torch.from_numpy(theirs - 0.5))  # by its own digits, in case of a tie
             with self.inside.borrowed(), suppress(InputError):
-                if torch.equal(decisions_of(self.own, head, examples), likeliest):
+                if gives_likeliest(self.own, head, examples, likeliest):
                     return None
             return "its answer is not always the likeliest class"
         return None

@@ -38,6 +38,8 @@ class BlackBox:
     """If it has a cut of its own: the stretch of each text that it reads, or None if that is all."""
     is_given_whole: bool = False
     """Whether the words past the default `max_length` are kept, as one feature, for the answer's sake."""
+    undecided: Logits | None = None
+    """If a decision costs a call of its own: `logits` from which only log-odds may be read."""
 
     @property
     def precision(self) -> str:
@@ -51,10 +53,10 @@ class BlackBox:
     def reach(self) -> str:
         if self.entailment:
             return self.entailment.pairs.reach
-        return "its own limit" if self._joins_rest else f"{self.max_length} words"
+        return "its own limit" if self.joins_rest else f"{self.max_length} words"
 
     @property
-    def _joins_rest(self) -> bool:
+    def joins_rest(self) -> bool:
         return self.is_given_whole and self.max_length == DEFAULT_MOST_TOKENS
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
@@ -69,7 +71,7 @@ class BlackBox:
             spans = [(start, end) for start, end in word_spans(text) if start < last and first < end]
             if len(spans) > self.max_length:
                 spans = self._within_limit(example, spans)
-                truncated |= not self._joins_rest
+                truncated |= not self.joins_rest
             words += [(segment, span) for span in spans]
         spellings = (example.segments[segment][start:end] for segment, (start, end) in words)
         return Encoded(
@@ -81,7 +83,7 @@ class BlackBox:
         )
 
     def _within_limit(self, example: Example, spans: list[Span]) -> list[Span]:
-        if not self._joins_rest:
+        if not self.joins_rest:
             return spans[: self.max_length]
         if (characters := spans[-1][1] - spans[0][0]) > _MOST_CHARACTERS:
             raise InputError(
@@ -102,6 +104,11 @@ def network_behind(model: TextModel) -> Classifier | None:
     if isinstance(model, Classifier):
         return model
     return model.entailment.pairs if model.entailment else None
+
+
+def length_limit_of(model: TextModel) -> int | None:
+    """The --max-length under which a text is read in the same way."""
+    return None if isinstance(model, BlackBox) and model.joins_rest else model.max_length
 
 
 def caller_of(model: TextModel) -> Caller | None:

@@ -58,10 +58,15 @@ class Caller:
         *,
         most_calls: int,
         batch_size: int | None,
+        calls: int = 0,
     ) -> None:
         """Asks about the first rows. `head_for` is told how many outputs they have."""
-        self.name, self.most_calls, self.calls = name, most_calls, 0
+        self.name, self.most_calls, self.calls = name, most_calls, calls
         """A call is one text, whatever batch it goes in."""
+        self.calls_per_answer = 1
+        """Two if a `predict` is asked for the decision."""
+        self.set_aside = 0
+        """Calls that no plan may count on."""
         self._function, self._memory, self._batch_size = function, memory, batch_size or TEXTS_PER_CALL
         self._has_warned, self._noise = False, 0.0
         self.spot_check, self._checks_left = SpotCheck(), most_calls // 2  # or it might never get further
@@ -75,6 +80,11 @@ class Caller:
         self._witnesses = first[:_ASKED_AGAIN]
         self.require_steady()
         self.logits(distinct)  # so that the floor under a probability of 0 is set on more than one row
+
+    @property
+    def committed(self) -> int:
+        """What a plan starts from."""
+        return self.calls + self.set_aside
 
     def logits(self, rows: Sequence[Example], advance: Advance = unheard) -> Tensor:
         return self.scale.logits(self.table(rows, advance))
@@ -125,13 +135,17 @@ class Caller:
             self._has_warned = True
             warn(f"{said}. Effects as small as that are noise.")
 
-    def _call(self, rows: Sequence[Example]) -> np.ndarray:
-        if self.calls + len(rows) > self.most_calls:
+    def count(self, texts: int) -> None:
+        """Before they are sent, to any of the object's methods."""
+        if self.calls + texts > self.most_calls:
             raise InputError(
                 f"{self.name} was asked about {self.calls:,} texts, and the run needs more than --max-calls "
                 f"{self.most_calls:,} allows. {self._how_to_resume()}"
             )
-        self.calls += len(rows)
+        self.calls += texts
+
+    def _call(self, rows: Sequence[Example]) -> np.ndarray:
+        self.count(len(rows))
         try:
             answer = self._function([row.as_given for row in rows])
         except Exception as error:  # the user's code may raise anything

@@ -101,7 +101,9 @@ class Cut:
         unlike = texts[0], texts[int((logits - logits[0]).abs().amax(-1).argmax())]
         filler = " ".join([_FILLER] * (1 + _size(longest) // 2))
         behind = [_with(longest, segment, self._joined(filler, text)) for text in unlike]
-        return _are_alike(self.logits(behind, unheard))
+        # So much filler may drown them wherever they stand, as under TF-IDF with clipped probabilities.
+        ahead = [_with(longest, segment, self._joined(text, filler)) for text in unlike]
+        return _are_alike(self.logits(behind, unheard)) and not _are_alike(self.logits(ahead, unheard))
 
     def _movers(self, rows: Sequence[Example]) -> list[str]:
         found = (text[start:end] for row in rows for text in row.segments for start, end in word_spans(text))

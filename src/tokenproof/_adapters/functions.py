@@ -26,9 +26,10 @@ def black_box_of(
         memory,
         most_calls=settings.max_calls,
         batch_size=settings.batch_size,
+        calls=own.trial_calls,
     )
     answers = Answers(own, caller, settings.batch_size or TEXTS_PER_CALL)
-    answers.logits(first_rows)
+    answers.begin(first_rows)
     cut = Cut.of(caller.logits, [*first_rows, *longest_of(rows)], is_likely=holds_network(own.source))
     return BlackBox(
         own.name,
@@ -38,4 +39,5 @@ def black_box_of(
         caller,
         read=cut.read if cut else None,
         is_given_whole=settings.max_length is None,
+        undecided=answers.undecided if own.predict else None,
     )

@@ -30,9 +30,12 @@ def object_in(
     """None for a name, or a network that takes token ids. `quiet`: what it prints goes to standard error."""
     if not _takes_texts(source, tokenizer):
         return None
+    sent = 0
 
     def guarded(method: Function) -> Function:
         def call(texts: list[Any]) -> Any:
+            nonlocal sent
+            sent += len(texts) if isinstance(texts, list) else 1
             with (
                 redirect_stdout(sys.stderr) if quiet else nullcontext(),
                 torch.no_grad() if isinstance(source, nn.Module) else nullcontext(),
@@ -47,6 +50,7 @@ def object_in(
     else:
         methods = {name: guarded(method) for name, method in _methods_of(source).items()}
         found = _by_trial(source, methods, settings, _trial_texts(rows))
+    found.trial_calls = sent
     found.orders += [settings.classes]
     found.names = found.names or declared_names(getattr(source, "__self__", source))
     return found
@@ -97,11 +101,15 @@ def _by_trial(
     is_settled = (first == "predict_proba" or [*methods] == ["__call__"]) and not holds_network(source)
     scores = methods.pop(str(first)) if is_settled else None
     predict, decision, fault = None, None, "It has no predict_proba or predict, and cannot be called"
+    wants_columns = len(settings.classes) != 1 and settings.problem_type != REGRESSION
+    is_open = scores is None  # or it has one score for each text, and another method may give every class's
     for name, given in methods.items():
         try:
             for method, answer in _tried(given, texts):
-                if name == "predict_proba" or _holds_scores(answer, settings, is_first=scores is None):
-                    scores = scores or method
+                if name == "predict_proba" or _holds_scores(answer, settings, is_first=is_open):
+                    is_lone = name != "predict_proba" and _is_one_score(answer)
+                    if scores is None or (is_open and not is_lone):
+                        scores, is_open = method, is_lone and wants_columns
                 elif predict is None:
                     decision, predict = forms.decisions_in(answer)[0], method
                     fault = f"Its {name} returns {listing([decision])}"
@@ -137,6 +145,13 @@ def _tried(method: Function, texts: list[Any]) -> list[tuple[Function, Any]]:
         if count(answer) == len(texts) and count(method(texts[:1])) == 1:
             return [(method, answer)]
     return [(one_by_one, one_by_one(texts))]
+
+
+def _is_one_score(answer: Any) -> bool:
+    if not isinstance(answer := forms.plain(answer), list | np.ndarray):
+        return False
+    first = np.asarray(forms.plain(answer[0]))
+    return first.size == 1 and first.dtype.kind == "f"
 
 
 def _holds_scores(answer: Any, settings: ModelSettings, *, is_first: bool) -> bool:

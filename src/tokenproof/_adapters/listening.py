@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from tokenproof._adapters import forms
 from tokenproof._adapters.caller import Function
-from tokenproof._adapters.decisions import decisions_of
+from tokenproof._adapters.decisions import gives_likeliest
 from tokenproof._adapters.objects import UsersObject
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
@@ -153,7 +153,7 @@ def decides_by_top_logit(own: UsersObject, network: Network, head: Head, row: Ex
         trial = replace(row, text=f"tokenproof trial {number}")
         try:
             with network.borrowed(), _at_logits(network, overwrite):
-                if not torch.equal(decisions_of(own, head, [trial]), head.decide(narrow[None])):
+                if not gives_likeliest(own, head, [trial], head.decide(narrow[None])):
                     return False
         except InputError:
             return False

@@ -39,6 +39,10 @@ class UsersObject:
     """Scores that come by name are put in the first of these that has those names."""
     has_order: bool = True
     """Whether the order of the columns is its own, so that a decision may be a column's number."""
+    meanings: dict[Any, int | list[float]] = field(default_factory=dict)
+    """The likeliest label when `predict` first gave each answer that names no class."""
+    trial_calls: int = 0
+    """The texts that it was sent to find which method is which."""
     _keys: tuple[str, ...] = ()
 
     @property
@@ -130,6 +134,8 @@ def declared_names(holder: Any) -> tuple[str, ...]:
 
     labels = names(getattr(holder, "labels", None))
     classes = names(getattr(getattr(holder, "model_head", holder), "classes_", None))
+    if len({*labels}) < len(labels) or {*labels} == {*classes}:  # they are its training targets
+        return classes
     if labels and all(name.isdecimal() and int(name) < len(labels) for name in classes):
         return tuple(labels[int(name)] for name in classes) or labels
     return labels if len(labels) == len(classes) and all(map(_is_number, classes)) else classes or labels

@@ -1,6 +1,8 @@
 """From examples to explanations, a window of rows at a time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,7 @@ from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.classifier import Classifier
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import MULTI, Head, Labels
-from tokenproof._probing.coalitions import readings
+from tokenproof._probing.coalitions import most_effort, readings
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
@@ -45,6 +47,7 @@ from tokenproof._settings import ExplainSettings
 _WINDOW_ROWS = 1024
 _WINDOW_WORK = 102_400  # tokens read, which is what a stopped run can lose
 _CHARACTERS_PER_TOKEN = 4
+_MARGIN = 1.1  # on advice that rests on the first texts alone
 
 
 def explanations_of(
@@ -58,7 +61,7 @@ def explanations_of(
     labels = model.head.read_labels(examples) if settings.target == "label" else None
     sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
     classes = _explained_classes(model.head, sample, labels, settings.target)
-    _state_cost(model, sample, method, options)
+    options = _within_calls(model, sample, method, options)
 
     characters = (sum(map(len, example.segments)) for example in sample)
     lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
@@ -130,21 +133,39 @@ def _in_its_fastest_precision(
     return fastest_faithful(model, trial, [method], options, total)
 
 
-def _state_cost(model: TextModel, sample: Sequence[Example], method: str, options: Options) -> None:
+def _within_calls(model: TextModel, sample: Sequence[Example], method: str, options: Options) -> Options:
+    """Options under which the run cannot pass --max-calls. Its cost is stated before it is paid."""
     if (caller := caller_of(model)) is None:
-        return
+        return options
     distinct = {example.content: example for example in sample}.values()
-    calls = most = 0
+
+    def calls_for(words: int, effort: float) -> int:
+        return readings(words, [method], options.samples, effort).at_most + caller.calls_per_answer - 1
+
+    lengths, least = Counter[int](), 0
     for rows, example in enumerate(distinct):
-        needed = readings(model.encode([example])[0].special.count(False), [method], options.samples)
-        calls, most = calls + needed.at_first, most + needed.at_most
-        if calls > caller.most_calls:
+        words = model.encode([example])[0].special.count(False)
+        lengths[words] += 1
+        least += calls_for(words, 0)
+        if least + caller.committed > caller.most_calls:
+            needed = _MARGIN * (least * len(distinct) / (rows + 1) + caller.committed)
             raise InputError(
                 f"--max-calls {caller.most_calls:,} covers {rows:,} of the {len(distinct):,} texts under "
-                f"{method}. Pass about {most * len(distinct) // (rows + 1):,} or more, or a --limit."
+                f"{method}. Pass about {int(needed):,} or more, or a --limit."
             )
+
+    def planned(effort: float) -> int:
+        return caller.committed + sum(count * calls_for(words, effort) for words, count in lengths.items())
+
+    effort = most_effort(lambda effort: planned(effort) <= caller.most_calls)
+    if effort < 1:
+        note(
+            f"To stay within --max-calls {caller.most_calls:,}, {method} may stop before a text's scores "
+            f"are settled: see each one's error. It would take up to {planned(1):,} calls."
+        )
     if len(distinct) > 1:
-        note(caller.plan(most if most <= caller.most_calls else None))
+        note(caller.plan(planned(effort)))
+    return replace(options, effort=effort)
 
 
 def _explained_classes(

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
+from tokenproof._adapters.black_box import TextModel, caller_of, length_limit_of, network_behind
 from tokenproof._adapters.imported import Imported
 from tokenproof._data.examples import Examples
 from tokenproof._models.alterations import why_immovable
@@ -87,7 +87,7 @@ class Running:
         return {
             "settings": {
                 **{name: described(source) for name, source in self.inputs.items()},
-                **settings.with_defaults(max_length=model.max_length).model_dump(),
+                **settings.with_defaults(max_length=length_limit_of(model)).model_dump(),
             },
             "environment": {
                 **versions(),

@@ -23,6 +23,8 @@ class Options:
     most_rows: int | None = None
     samples: int | None = None
     """The readings of a text that a sampled method takes. None: until its top words are settled."""
+    effort: float = 1.0
+    """If `samples` is None, where its limit lies: from 0 for the fewest readings to 1 for the usual most."""
 
 
 @dataclass

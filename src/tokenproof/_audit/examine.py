@@ -88,7 +88,7 @@ def examine(
         has_explainers=bool(outside.explainers),
         other_rows=(labelled_texts or 0) + len(shared),
     )
-    corpus = Corpus(model, options, selection.rows)
+    corpus = Corpus(model, selection.options, selection.rows)
     corpus, outside_scores = _explained_outside(corpus, outside, record)
     rows, marks = corpus.rows, marks_of(corpus.texts, required=settings.rationale_column is not None)
 
@@ -280,6 +280,8 @@ def _limits(corpus: Corpus, methods: Mapping[str, MethodAudit], sampled: bool, b
         yield "Only the words that raise the top output are tested, and not those that lower it."
     if sampled:
         yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."
+    if corpus.options.effort < 1:
+        yield "Sampled methods were allowed fewer samples than usual, to fit more texts in --max-calls."
     if blurred:
         yield f"{blurred:,} texts were not graded: their probabilities are too rounded, or are 0 or 1."
     if any(row.truncated for row in corpus.rows):

@@ -10,11 +10,12 @@ from tokenproof._attribution.request import Options
 from tokenproof._audit.measuring import READINGS_PER_TEXT
 from tokenproof._audit.shortcuts import INTERACTIONS, Lists, texts_to_swap_in
 from tokenproof._audit.shortfalls import Coverage
+from tokenproof._audit.thresholds import Thresholds
 from tokenproof._data.examples import Example
 from tokenproof._errors import InputError
 from tokenproof._models.encoded import Encoded
 from tokenproof._probing import survey
-from tokenproof._probing.coalitions import SAMPLED, readings
+from tokenproof._probing.coalitions import SAMPLED, most_before_sampling, most_effort, readings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import Text
@@ -28,12 +29,15 @@ _BUDGET_PER_COSTLY_TEXT = 750
 # What probing a text takes, at the most in practice. Each word is read alone, and may be taken out.
 _CALLS_PER_WORD, _CALLS_PER_TEXT = 2, 20
 _CALLS_PER_NAMED_WORD = 300 + 2 * insertions.MOST_TEXTS
+_SPARE_TEXTS = 1.25  # times those that a verdict takes, since some will be too short or too sure
 
 
 @dataclass(frozen=True)
 class Selection:
     rows: list[Encoded]
     coverage: Coverage
+    options: Options
+    """Those that were given, with the effort that the calls allow."""
 
     @property
     def is_sample(self) -> bool:
@@ -61,14 +65,13 @@ class Selection:
         is_costly = has_explainers or any(name in SAMPLED for name in settings.method)
         most = max(1, budget // _BUDGET_PER_COSTLY_TEXT) if is_costly else len(rows)
         is_sample = most < len(rows) or any(readable)
-        selection = cls(rows[:most], Coverage(outgrown_budget=budget if is_sample else None))
-        return selection._within_calls(model, settings, options, lists, record, other_rows)
+        selection = cls(rows[:most], Coverage(outgrown_budget=budget if is_sample else None), options)
+        return selection._within_calls(model, settings, lists, record, other_rows)
 
     def _within_calls(
         self,
         model: TextModel,
         settings: AuditSettings,
-        options: Options,
         lists: Lists,
         record: Record,
         other_rows: int,
@@ -76,40 +79,60 @@ class Selection:
         if (caller := caller_of(model)) is None:
             return self
         words = np.array([row.special.count(False) for row in self.rows])
-
-        def most_readings(n: int, samples: int | None) -> int:
-            return readings(n, settings.method, samples).at_most
-
-        explaining = np.array([most_readings(n, options.samples) for n in words.tolist()])
+        sampled = [name for name in settings.method if name in SAMPLED]
         reworded = np.arange(len(words)) < settings.attack_rows
         probing = (_CALLS_PER_WORD * words + _CALLS_PER_TEXT) * (1 + INTERACTIONS * settings.interactions)
-        besides = caller.calls + other_rows + self._calls_for_lists(model, settings, lists)
+        # A `predict` is asked about the probes too, and about a word alone only the first time.
+        probing += (caller.calls_per_answer - 1) * (probing - words + self._new_words())
+        probing -= words * bool(sampled)  # each word is left out once for the method and the probes alike
+        besides = caller.calls_per_answer * (other_rows + self._calls_for_lists(model, settings, lists))
+        besides += caller.committed
 
-        def planned() -> np.ndarray:
+        def at_most(effort: float) -> np.ndarray:
+            limits = (settings.method, self.options.samples, effort)
+            return np.array([readings(n, *limits).at_most for n in words.tolist()])
+
+        def planned(explaining: np.ndarray) -> np.ndarray:
             return np.cumsum(explaining * (1 + reworded) + probing) + besides
+
+        def fitting(explaining: np.ndarray) -> int:
+            return int((planned(explaining) <= caller.most_calls).sum())
+
+        # Too few texts give no verdict at all, so the samples of each give way first.
+        options = self.options
+        if sampled and options.samples is None:
+            fewest = Thresholds.with_changes(settings.threshold).fewest_texts
+            enough = min(len(words), int(_SPARE_TEXTS * fewest))
+            options = replace(options, effort=most_effort(lambda effort: fitting(at_most(effort)) >= enough))
 
         # A sampled method stops once it is settled. So the texts that surely fit are explained, and the
         # calls that they leave go to further texts.
-        sampled, known = [name for name in settings.method if name in SAMPLED], 0
-        if sampled and planned()[-1] > caller.most_calls:
+        explaining, known = at_most(options.effort), 0
+        if sampled and fitting(explaining) < len(words):
             note(caller.plan())
-        while sampled and known < (fitting := int((planned() <= caller.most_calls).sum())) < len(words):
-            corpus = Corpus(model, options, self.rows[known:fitting])
+        while sampled and known < (count := fitting(explaining)) < len(words):
+            corpus = Corpus(model, options, self.rows[known:count])
             for i, samples in enumerate(record.samples(corpus, sampled), known):
-                # Each word is left out once for the method and for the probes alike.
-                explaining[i] = min(explaining[i], most_readings(int(words[i]), samples)) - words[i]
-            known = fitting
-        calls = planned()
-        count = int((calls <= caller.most_calls).sum())
+                explaining[i] = min(explaining[i], most_before_sampling(int(words[i])) + samples)
+            known = count
+        calls = planned(explaining)
+        count = fitting(explaining)
         if not count:
             raise InputError(
                 f"--max-calls {caller.most_calls:,} does not cover one text. A verdict takes about "
                 f"{int(100 * (calls[-1] - besides) / len(calls) + besides):,} calls."
             )
         note(f"{count:,} texts will be audited. {caller.plan(int(calls[count - 1]))}")
-        if count == len(self.rows):
-            return self
-        return Selection(self.rows[:count], replace(self.coverage, outgrown_calls=caller.most_calls))
+        outgrown = caller.most_calls if count < len(self.rows) else None
+        return Selection(self.rows[:count], replace(self.coverage, outgrown_calls=outgrown), options)
+
+    def _new_words(self) -> np.ndarray:
+        """For each row, how many of its words no earlier one has."""
+        seen, totals = set[int](), [0]
+        for row in self.rows:
+            seen.update(row.ids)
+            totals.append(len(seen))
+        return np.diff(totals)
 
     def _calls_for_lists(self, model: TextModel, settings: AuditSettings, lists: Lists) -> int:
         calls = _CALLS_PER_NAMED_WORD * lists.named_spellings

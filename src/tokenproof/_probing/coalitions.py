@@ -1,5 +1,6 @@
 """The methods that need only a model's answers to parts of a text, and how long each goes on asking."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -23,18 +24,21 @@ _SETTLED = 0.025
 _MOST_PAIRS, _MOST_PAIRS_PER_WORD, _PAIRS_TIMES_WORDS = 511, 3, 12_300
 _SPARE_PAIRS = 31  # beyond one for each word, so that the residuals say something of the error
 _GROWTH = 1.5
+_EFFORTS = 32  # few, so that a run that is repeated comes to the same one
 _IDLENESS_CHECKS = 12
 _ROUNDING = 1e-10
 
 
-def estimates(n: int, methods: Sequence[str], samples: int | None) -> Asking[dict[str, Estimate]]:
+def estimates(
+    n: int, methods: Sequence[str], samples: int | None, effort: float = 1
+) -> Asking[dict[str, Estimate]]:
     """Each method's scores for n words. They are the same whichever other methods are asked for."""
     v = yield ~np.eye(n + 1, n, k=-1, dtype=bool)
     falls = v[0] - v[1:]  # occlusion (Li et al. 2016)
     found = {name: Estimate(falls * (name == "occlusion"), np.zeros(n)) for name in methods}
     if n and (sampled := [name for name in methods if name in SAMPLED]):
         is_player = ~(yield from _idle(falls))
-        for name, estimate in (yield from _until_settled(is_player, sampled, samples)).items():
+        for name, estimate in (yield from _until_settled(is_player, sampled, samples, effort)).items():
             scores, errors = np.zeros((2, n))
             scores[is_player], errors[is_player] = estimate.scores, estimate.errors
             found[name] = Estimate(scores, errors, estimate.samples)
@@ -49,12 +53,22 @@ class Readings(NamedTuple):
     at_most: int
 
 
-def readings(n: int, methods: Sequence[str], samples: int | None) -> Readings:
+def readings(n: int, methods: Sequence[str], samples: int | None, effort: float = 1) -> Readings:
     if not any(name in SAMPLED for name in methods):
         count = 1 + n * ("occlusion" in methods)
         return Readings(count, count)
-    rounds = _rounds(n, n, samples)
-    return Readings(n + 1 + 2 * (rounds[0] + 1), 2 * (n + 1 + _IDLENESS_CHECKS) + 2 * (rounds[-1] + 1))
+    rounds = _rounds(n, n, samples, effort)
+    return Readings(n + 1 + 2 * (rounds[0] + 1), most_before_sampling(n) + 2 * (rounds[-1] + 1))
+
+
+def most_before_sampling(n: int) -> int:
+    """The readings that leave each word out, and find the idle ones."""
+    return 2 * (n + 1 + _IDLENESS_CHECKS)
+
+
+def most_effort(fits: Callable[[float], bool]) -> float:
+    """The highest that fits, or else 0."""
+    return bisect_left(range(1, _EFFORTS + 1), True, key=lambda step: not fits(step / _EFFORTS)) / _EFFORTS
 
 
 def _idle(falls: np.ndarray) -> Asking[np.ndarray]:
@@ -75,10 +89,10 @@ def _idle(falls: np.ndarray) -> Asking[np.ndarray]:
 
 
 def _until_settled(
-    is_player: np.ndarray, methods: Sequence[str], samples: int | None
+    is_player: np.ndarray, methods: Sequence[str], samples: int | None, effort: float
 ) -> Asking[dict[str, Estimate]]:
     n, v, found = int(is_player.sum()), np.empty(0), dict[str, Estimate]()
-    for wanted in _rounds(n, len(is_player), samples) if n else ():
+    for wanted in _rounds(n, len(is_player), samples, effort) if n else ():
         unsettled = [name for name in methods if name not in found or not _is_settled(found[name])]
         if not unsettled:
             break
@@ -90,12 +104,13 @@ def _until_settled(
     return found
 
 
-def _rounds(n: int, length: int, samples: int | None) -> list[int]:
+def _rounds(n: int, length: int, samples: int | None, effort: float) -> list[int]:
     """The number of pairs that have been read after each round, for n players among a text's words."""
     fewest = n + _SPARE_PAIRS
     if samples is not None:
         return [min(all_pairs(n), max(fewest, samples // 2 - 1))]
     most = min(all_pairs(n), max(_MOST_PAIRS, _MOST_PAIRS_PER_WORD * n, _PAIRS_TIMES_WORDS // max(length, 1)))
+    most = min(most, fewest + int(effort * (most - fewest)))
     rounds = [min(most, max(fewest, int(_GROWTH * n)))]
     while rounds[-1] < most:
         rounds.append(min(most, int(_GROWTH * rounds[-1])))

@@ -172,6 +172,7 @@ def _samples_question(method: str, corpus: Corpus) -> str:
 def _scores_question(method: str, corpus: Corpus) -> str:
     options = corpus.options
     if method in SAMPLED:
-        return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}"
+        effort = f" effort {options.effort}" if options.effort < 1 else ""
+        return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}{effort}"
     path = f" {options.steps} {options.tolerance} {options.baseline_id}" if method == "ig" else ""
     return f"{_SCORES} {method} {'log-odds' if options.log_odds else 'logit'}{path}"

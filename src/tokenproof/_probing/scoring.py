@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tokenproof._adapters.black_box import BlackBox
+from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored, engine_row, score_rows
 from tokenproof._attribution.units import unit_numbers
 from tokenproof._models.classifier import Classifier
@@ -76,15 +77,22 @@ class Scorer(Asker):
         return scorer.scores(self.rows, methods, self.classes, self.zeroed or [()] * len(self.rows), advance)
 
     def _from_answers(self, methods: Sequence[str], advance: Advance) -> list[Scored]:
-        samples, scored = self.options.samples, []
-        costs = np.array([t.tokens * readings(len(t.units), methods, samples).at_most for t in self.texts])
+        limits, scored = (self.options.samples, self.options.effort), []
+        costs = np.array([t.tokens * readings(len(t.units), methods, *limits).at_most for t in self.texts])
+        asker = self
+        if isinstance(self.model, BlackBox) and self.model.undecided:  # only a whole text needs a decision
+            asker = replace(self, model=replace(self.model, logits=self.model.undecided))
         for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
             games, unspent = [self._game(i, methods) for i in chunk.tolist()], costs[chunk].sum()
+            if asker is not self:
+                wholes = [next(game.probes()) for game in games]
+                for game, whole in zip(games, self.predict(wholes), strict=True):
+                    game.whole = whole
             # The texts ask together, round by round, so that short ones fill the model's batches.
             while asking := [game for game in games if game.scored is None]:
                 counts = [len(game.wanted) for game in asking]
                 tokens = np.repeat([game.text.tokens for game in asking], counts)
-                logits = self._answers(asking, tokens, part_of(advance, tokens.sum() / costs.sum()))
+                logits = asker._answers(asking, tokens, part_of(advance, tokens.sum() / costs.sum()))
                 unspent -= tokens.sum()
                 for game, own in zip(asking, logits.split(counts), strict=True):
                     game.tell(own)
@@ -96,7 +104,7 @@ class Scorer(Asker):
         text, zeroed = self.texts[row], set(self.zeroed[row] if self.zeroed else ())
         is_player = np.array([zeroed.isdisjoint(unit.tokens) for unit in text.units], dtype=bool)
         classes = None if self.classes is None else self.classes[row]
-        return _Game(row, text, self.model.head, classes, is_player, methods, self.options.samples)
+        return _Game(row, text, self.model.head, classes, is_player, methods, self.options)
 
     def _answers(self, games: Sequence["_Game"], tokens: np.ndarray, advance: Advance) -> Tensor:
         """One round of a long text holds millions of words, so its probes are made a few at a time."""
@@ -120,12 +128,15 @@ class _Game:
     is_player: np.ndarray
     """For each word, whether it may be kept."""
     methods: Sequence[str]
-    samples: int | None
+    options: Options
+    whole: Tensor | None = None
+    """The logits of the whole text. None: those of the first coalition."""
     scored: Scored | None = None
 
     def __post_init__(self) -> None:
-        self._asking = estimates(int(self.is_player.sum()), self.methods, self.samples)
-        self.wanted, self._whole = next(self._asking), torch.empty(0)
+        players = int(self.is_player.sum())
+        self._asking = estimates(players, self.methods, self.options.samples, self.options.effort)
+        self.wanted = next(self._asking)
 
     def probes(self) -> Iterator[Probe]:
         hidden = np.ones((len(self.wanted), len(self.is_player)), dtype=bool)
@@ -133,16 +144,16 @@ class _Game:
         return (Probe.removing(self.row, np.flatnonzero(words).tolist()) for words in hidden)
 
     def tell(self, logits: Tensor) -> None:
-        if not len(self._whole):  # the first coalition is the whole text
-            self._whole = logits[0].clone()
+        if self.whole is None:
+            self.whole = logits[0].clone()
         if self.classes is None:
-            self.classes = self.head.answer_classes(self._whole[None])[0]
+            self.classes = self.head.answer_classes(self.whole[None])[0]
         try:
             self.wanted = self._asking.send(self.head.log_odds(logits.double(), self.classes).numpy())
         except StopIteration as done:
             found = done.value
             self.scored = Scored(
-                self._whole,
+                self.whole,
                 self.classes,
                 scores={name: self._by_token(found[name].scores) for name in found},
                 diagnostics={f"{name} samples": found[name].samples for name in found if name in SAMPLED},
