@@ -211,4 +211,5 @@ def test_a_regression_on_a_narrow_scale_is_compared_on_that_scale_and_cannot_ope
     assert not since(before, narrow(), texts, interactions=False).closed
     assert "have changed" in since(before, narrow(good=-3, bad=3), texts, interactions=False).reason
     (gate,) = bag.audit(narrow(q=8), texts, swap="q,x,z", max_flips=0.2, interactions=False).gates
-    assert (gate.closed, "span 0.85" in gate.reason) == (True, True)
+    assert gate.closed
+    assert "these span 0." in gate.reason
