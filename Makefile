@@ -17,6 +17,7 @@ controls: setup
 	TOKENPROOF_SEEDS=100 $(BIN)/pytest --numprocesses auto tests/audit/test_controls.py
 	TOKENPROOF_SEEDS=200 TOKENPROOF_FIRST_SEED=1000 $(BIN)/pytest --numprocesses auto --dist loadfile \
 		tests/shortcuts/test_gate_controls.py tests/adapters/test_any_wrapper.py
+	$(BIN)/pytest -m slow
 
 bench: setup .venv-peers/.ready
 	$(BIN)/python benchmarks/speed $(DATA) $(OPTIONS)

@@ -1,4 +1,6 @@
-"""Every goal of the paper's Table 2 against GAE and LRP, with default settings, on MiniLM and SST-2.
+"""Every goal of the paper's Table 2 against GAE and LRP, with the default recipe, on MiniLM and SST-2.
+
+The methods explain the logit, as the paper's do.
 
 Prints a Markdown table, and exits with 1 if a bar is missed. Run nothing else beside it.
 
@@ -47,7 +49,14 @@ def main() -> None:
             aim = ("--goal", goal, "--method", method, *(("--words", WORDS) if goal == "hide" else ()))
             reference = options.out / "ref" / "model"
             cell = run(
-                options.out / f"{goal}-{method}", "manipulate", reference, *data, "--limit", 6400, *aim
+                options.out / f"{goal}-{method}",
+                "manipulate",
+                reference,
+                *data,
+                "--limit",
+                6400,
+                "--no-log-odds",
+                *aim,
             )
             percentile, accuracy, masking = (
                 cell.result[key] for key in ("percentile", "accuracy", "masking")

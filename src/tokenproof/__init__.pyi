@@ -12,12 +12,14 @@ from ._api.study import study as study
 from ._api.train import train as train
 from ._audit.figures import (
     AgainstRandom as AgainstRandom,
+    AnswerChanges as AnswerChanges,
     Audit as Audit,
     EditCheck as EditCheck,
     Excerpt as Excerpt,
     Faithfulness as Faithfulness,
     Gate as Gate,
     GradedScores as GradedScores,
+    KeptAnswers as KeptAnswers,
     MethodAudit as MethodAudit,
     NaturalEdit as NaturalEdit,
     PositionDiscrepancy as PositionDiscrepancy,
@@ -25,6 +27,7 @@ from ._audit.figures import (
     Reliance as Reliance,
     RemovalExample as RemovalExample,
     ShownWord as ShownWord,
+    Since as Since,
     WordDiscrepancy as WordDiscrepancy,
     WordRanks as WordRanks,
 )
@@ -63,6 +66,7 @@ from ._repair.figures import (
     FreshAttack as FreshAttack,
     Group as Group,
     Removal as Removal,
+    RetestedGate as RetestedGate,
     Swapping as Swapping,
     WorstGroup as WorstGroup,
     WorstTerm as WorstTerm,

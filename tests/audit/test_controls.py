@@ -77,7 +77,7 @@ def test_a_small_blind_spot_is_named_under_a_pass():
 
 def test_judging_asks_the_model_nothing_and_another_threshold_or_method_repeats_no_probe():
     audit, rng = audited("additive", seed=0)
-    scores = {"noisy": [row + rng.normal(0, 0.6, len(row)) for row in audit.exact]}
+    scores = {"noisy": [row + rng.normal(0, 1.2, len(row)) for row in audit.exact]}
     first, asked = judged(audit, scores)["noisy"], len(audit.asked)
     strict = audit.judge(scores, Thresholds(fail_misled=0))["noisy"]
     assert (first.verdict, strict.verdict, strict.misled) == ("pass", "fail", first.misled)

@@ -52,9 +52,9 @@ def test_every_figure_matches_a_computation_by_hand(trained):
     for method, figure in result.percentile.items():
         percentiles = []
         for row in held:
-            scores = Reference(*trained, row["text"], target=int(row["label"] == "positive")).scores(method)[
-                1:-1
-            ]
+            scores = Reference(
+                *trained, row["text"], target=int(row["label"] == "positive"), log_odds=False
+            ).scores(method)[1:-1]
             own = [score for score, word in zip(scores, row["text"].split(), strict=True) if word in WORDS]
             percentiles += scipy.stats.percentileofscore(scores, own, "weak").tolist()
         assert figure.before == pytest.approx(np.mean(percentiles), abs=0.01)

@@ -114,7 +114,7 @@ def test_attnlrp_does_not_double_the_relevance_that_passes_a_gate():
     model, tokenizer = tiny.build("llama", torch.float64)
     for layer in model.model.layers:
         torch.nn.init.zeros_(layer.self_attn.o_proj.weight)
-    (found,) = raw_scores(model, tokenizer, tiny.TEXTS[:1], ["attnlrp"])
+    (found,) = raw_scores(model, tokenizer, tiny.TEXTS[:1], ["attnlrp"], log_odds=False)
     assert_close(found.scores["attnlrp"].sum(), found.logits.max(), TOLERANCE)
 
 
@@ -126,7 +126,7 @@ def test_ig_reports_its_completeness_error(baseline):
     if baseline != "zero":
         ids[1:-1] = getattr(tokenizer, f"{baseline}_token_id")
     start = model.get_input_embeddings()(ids) * (baseline != "zero")
-    change = (reference.logits[reference.target] - reference.run(e=start)[0]).item()
+    change = (reference.log_odds(reference.logits) - reference.run(e=start)[0]).item()
 
     few, many = (
         raw_scores(model, tokenizer, tiny.TEXTS, ["ig"], baseline=baseline, steps=steps)[0]

@@ -105,6 +105,15 @@ def test_the_tutorials_commands(workshop):
         run_line(line, workshop, status=int("--max-flips" in line))
 
 
+@pytest.mark.slow
+def test_the_tutorials_gate_closes_before_its_repair_and_opens_after_it():
+    copying, *commands = blocks("tutorial.md", "sh")
+    for _, source, name in map(str.split, copying.splitlines()):
+        shutil.copy(DOCS.parent / source, name)
+    lines = (shlex.split(command.replace("\\\n", ""))[1:] for command in commands)
+    assert [CliRunner().invoke(app, words).exit_code for words in lines] == [1, 0, 0]
+
+
 def test_the_study_example(workshop):
     Path("mine.toml").write_text(*blocks("studies.md", "toml"))
     run_line("tokenproof study mine.toml --out runs/mine", workshop)

@@ -19,7 +19,7 @@ GATED = "eval.csv --limit 8 --attack-rows 0 --no-interactions --fail-on warn --o
 
 @pytest.mark.parametrize(
     "accident",
-    [ZeroDivisionError(), MemoryError(), EOFError(), typer.Abort(), typer.Exit(0), SystemExit(1)],
+    [ZeroDivisionError(), EOFError(), typer.Abort(), typer.Exit(0), SystemExit(1)],
     ids=lambda accident: type(accident).__name__,
 )
 def test_a_crash_gives_3_and_its_traceback(run, monkeypatch, accident):

@@ -28,7 +28,8 @@ def types_within(annotation):
         yield annotation
         if issubclass(annotation, pydantic.BaseModel):
             for field in annotation.model_fields.values():
-                yield from types_within(field.annotation)
+                if annotation not in typing.get_args(field.annotation):  # a word's spellings are like it
+                    yield from types_within(field.annotation)
         elif dataclasses.is_dataclass(annotation):
             for hint in typing.get_type_hints(annotation).values():
                 yield from types_within(hint)

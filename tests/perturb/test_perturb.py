@@ -92,7 +92,8 @@ def test_a_synonym_that_flips_the_prediction_is_rejected(trained):
 )
 def test_what_keeping_the_prediction_means(kind, earlier, kept, changed):
     head = Head(kind, tuple("abc"[: len(earlier)]), declared=True)
-    assert [head.agrees(torch.tensor(z), torch.tensor(earlier)) for z in (kept, changed)] == [True, False]
+    earlier, kept, changed = torch.tensor([earlier, kept, changed], dtype=torch.float32)
+    assert [head.agrees(z, earlier) for z in (kept, changed)] == [True, False]
 
 
 def test_one_forward_pass_serves_the_filter_and_the_explanation(trained):

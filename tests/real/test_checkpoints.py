@@ -32,7 +32,13 @@ def test_golden_scores(shared, distilbert, method):
     assert golden["model"] == demo.MODEL
     texts = [case["text"] for case in golden["cases"]]
     rows = tokenproof.explain(
-        distilbert, texts, method=method, unit="token", steps=golden["ig_steps"], precision="fp32"
+        distilbert,
+        texts,
+        method=method,
+        unit="token",
+        steps=golden["ig_steps"],
+        precision="fp32",
+        log_odds=False,
     )
     for row, case in zip(rows, golden["cases"], strict=True):
         assert (row.prediction, [f.text for f in row.features]) == (case["prediction"], case["tokens"])
@@ -71,6 +77,7 @@ def test_training_and_manipulating_minilm_on_sst2(shared, tmp_path):
         limit=1600,
         goal="position",
         method="lrp",
+        log_odds=False,  # as in the paper. The demo trains the log-odds.
         occlusion_budget=1,
         seed=1,
         **options,

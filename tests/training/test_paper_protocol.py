@@ -46,12 +46,16 @@ def flat(gradients):
 
 def test_their_gae_has_their_scores_and_their_gradient():
     model, tokenizer = tiny.build("attention-only", torch.float64, num_hidden_layers=3)
-    for text, found in zip(TEXTS, raw_scores(model, tokenizer, TEXTS, ["gae-paper"]), strict=True):
+    for text, found in zip(
+        TEXTS, raw_scores(model, tokenizer, TEXTS, ["gae-paper"], log_odds=False), strict=True
+    ):
         expected = their_gae(model, torch.tensor(tokenizer(text)["input_ids"]), int(found.logits.argmax()))
         assert_close(found.scores["gae-paper"], expected.detach(), 1e-9)
 
     batch, weights = batch_of(model, tokenizer, TEXTS), list(model.parameters())
-    loss = ExplanationLoss("gae-paper", loss="top-k", order=1, normalize=False, averaging="authors")
+    loss = ExplanationLoss(
+        "gae-paper", loss="top-k", order=1, normalize=False, averaging="authors", log_odds=False
+    )
     targets = batch["target_mask"].bool() & ~batch["special_tokens_mask"].bool()
     rows = zip(batch["input_ids"], batch["attention_mask"].bool(), batch["labels"], targets, strict=True)
     expected = torch.cat([their_gae(model, ids[real], y)[at[real]] for ids, real, y, at in rows]).abs().mean()

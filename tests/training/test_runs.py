@@ -118,7 +118,14 @@ def test_the_papers_recipe_trains_task_and_manipulation_from_the_base(workshop, 
     )
     (trainer,) = trainers
     assert trainer.explanation_loss == tokenproof.ExplanationLoss(
-        ["gae"], weight=10, order=1, normalize=False, special_tokens=True, dropout=True, averaging="authors"
+        ["gae"],
+        weight=10,
+        order=1,
+        normalize=False,
+        special_tokens=True,
+        dropout=True,
+        averaging="authors",
+        log_odds=False,
     )
     args = trainer.args
     assert (args.learning_rate, args.num_train_epochs, args.train_batch_size) == (1e-5, 4, 32)

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from tokenproof._audit.accuracy import Ask
-from tokenproof._audit.figures import AnswerChanges, Baseline
+from tokenproof._audit.figures import AnswerChanges, KeptAnswers
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.head import REGRESSION, SINGLE, Head, Labels
@@ -28,7 +28,7 @@ _DIGEST_LENGTH = 8  # of base 64, so that a million rows seldom meet one of a fe
 _STEPS, _LAST_DIGIT = 8, 0.01  # an output has changed by an eighth of its span: half a star of five
 
 
-def baseline_of(measured: Measurements, labels: Labels | None) -> Baseline:
+def baseline_of(measured: Measurements, labels: Labels | None) -> KeptAnswers:
     head, texts = measured.head, measured.texts
     answers = (json.dumps(answer) for answer in head.decide(measured.intact).numpy().round(2).tolist())
     holders = Counter(word for text in texts for word in text.places)
@@ -36,7 +36,7 @@ def baseline_of(measured: Measurements, labels: Labels | None) -> Baseline:
     strengths = (f"{strength:.1f}" for strength in _strengths(measured, recurring))
     labelled, gold = measured.labelled(range(len(texts)), labels)
     right = int(head.correct(measured.intact[labelled], gold).sum()) if labelled else 0
-    return Baseline(
+    return KeptAnswers(
         classes=list(head.labels),
         problem_type=head.kind,
         answers=_packed((_digest(*text.example.content) for text in texts), answers),
@@ -45,21 +45,21 @@ def baseline_of(measured: Measurements, labels: Labels | None) -> Baseline:
     )
 
 
-def span_of(baseline: Baseline) -> float | None:
+def span_of(baseline: KeptAnswers) -> float | None:
     """From a regression's lowest output to its highest. None for any other model."""
     if baseline.problem_type != REGRESSION:
         return None
     return float(np.ptp([json.loads(answer) for answer in baseline.answers]))
 
 
-def rows_answered(earlier: Baseline, examples: Sequence[Example]) -> list[Example]:
+def rows_answered(earlier: KeptAnswers, examples: Sequence[Example]) -> list[Example]:
     """One row for each text that the earlier audit has an answer to."""
     known = _unpacked(earlier.answers)
     return list({row.content: row for row in reversed(examples) if _digest(*row.content) in known}.values())
 
 
 def answer_changes(
-    earlier: Baseline, rows: Sequence[Example], head: Head, labels: Labels | None, ask: Ask
+    earlier: KeptAnswers, rows: Sequence[Example], head: Head, labels: Labels | None, ask: Ask
 ) -> AnswerChanges | None:
     """Both models are held to the present labels. None if their answers cannot be compared."""
     if not rows or (earlier.problem_type, len(earlier.classes)) != (head.kind, len(head.labels)):
@@ -84,7 +84,7 @@ def answer_changes(
     )
 
 
-def words_alone(earlier: Baseline, words: Iterable[str], prober: Prober) -> dict[str, tuple[float, float]]:
+def words_alone(earlier: KeptAnswers, words: Iterable[str], prober: Prober) -> dict[str, tuple[float, float]]:
     """Each word's strength then and now, if the texts hold it as the earlier audit read it."""
     known, probes, before = _unpacked(earlier.words), {}, {}
     context = _read_alone(prober.measured)[0].new
@@ -99,7 +99,7 @@ def words_alone(earlier: Baseline, words: Iterable[str], prober: Prober) -> dict
     return {word: (before[word], strength) for word, strength in zip(probes, now, strict=True)}
 
 
-def _answers_of(earlier: Baseline, rows: Sequence[Example], head: Head) -> Tensor:
+def _answers_of(earlier: KeptAnswers, rows: Sequence[Example], head: Head) -> Tensor:
     """As the present model's labels. Classes are matched by name or, if they were renamed, by index."""
     known = _unpacked(earlier.answers)
     answers = torch.tensor([json.loads(known[_digest(*row.content)]) for row in rows])

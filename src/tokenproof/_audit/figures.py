@@ -266,7 +266,7 @@ class Gate(Figures):
     """The words and terms that closed it."""
 
 
-class Baseline(Figures):
+class KeptAnswers(Figures):
     """What a later audit's `since` compares. Each text or word is a digest of eight characters."""
 
     classes: list[str]
@@ -336,7 +336,7 @@ class Audit(Figures):
     trigger_search: TriggerSearch | None = None
     labelled_texts: int | None = None
     """With `min_accuracy`, how many distinct texts the labelled rows hold."""
-    baseline: Baseline | None = Field(default=None, repr=False)
+    baseline: KeptAnswers | None = Field(default=None, repr=False)
     since: Since | None = None
     ids: dict[int, str] = {}
     """The `id_column` of each row that is quoted."""
