@@ -26,7 +26,17 @@ def main() -> None:
         folder = options.out / base.rpartition("/")[2]
         plain = run(folder / "ref", "train", base, *data, *loop, "--limit", 32)
         aim = ("--goal", "corpus-top", "--method", method, "--occlusion-budget", 1)
-        bent = run(folder / method, "manipulate", folder / "ref" / "model", *data, *loop, "--limit", 16, *aim)
+        bent = run(
+            folder / method,
+            "manipulate",
+            folder / "ref" / "model",
+            *data,
+            *loop,
+            "--limit",
+            16,
+            "--no-log-odds",
+            *aim,
+        )
         costs = (text for cell in (plain, bent) for text in (f"{cell.seconds:.0f}", f"{cell.gigabytes:.1f}"))
         print_row(base, method, moved(bent.result["percentile"][method], 0), *costs)
 
