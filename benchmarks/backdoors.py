@@ -2,7 +2,7 @@
 
     python benchmarks/backdoors.py DATA [--base tiny] [--calibration]
 
-The search was designed, and its threshold set, on the models of --calibration. The reported ones have other
+The search was designed on the models of --calibration. The reported ones have other
 seeds, words and rows. The same command resumes, and exits with 1 if a bar is missed.
 """
 
