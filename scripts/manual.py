@@ -10,7 +10,7 @@ import typer
 import tokenproof
 from tokenproof._cli import SUMMARIES
 
-_LINK_TO_THE_CHECKOUT = re.compile(r"\[([^\]]+)\]\((?:\.\./)+((?:examples|findings|src)[^)]*)\)")
+_LINK_TO_THE_CHECKOUT = re.compile(r"\[([^\]]+)\]\((?:\.\./)+((?:benchmarks|examples|findings|src)[^)]*)\)")
 
 
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
