@@ -24,7 +24,7 @@ from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._errors import InputError, listing, warn
 from tokenproof._explainers.outside import Explainer, Outside
-from tokenproof._identity import digest_of
+from tokenproof._identity import Identity, digest_of
 from tokenproof._models.head import Labels
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
@@ -142,7 +142,8 @@ def audit(
             )
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
             resumed_from = run.out if network_behind(audited) else None
-            record = open_record(fingerprint(audited), resumed_from, overwrite=overwrite, reuse=reuse)
+            identity = fingerprint(audited)
+            record = open_record(identity, resumed_from, overwrite=overwrite, reuse=reuse)
             gated = [*settings.forbid, *(swap_list.terms if settings.max_flips is not None else [])]
             for store in filter(None, [record, caller_of(audited)]):
                 store.spot_check.watch(gated)
@@ -154,7 +155,8 @@ def audit(
             ids = {row: examples.rows[row].id for row in sorted(quoted_rows(found))}
             found = found.model_copy(update={"ids": ids})
         facts = run.record(settings, audited, {"data": examples})
-        facts["environment"] |= _network_digest(audited)
+        if network_behind(audited):  # nothing vouches for a function's code
+            facts["environment"]["model_sha256"] = _network_digest(identity)
         result = AuditResult(**facts, **dict(found), blocked=False)
         gates = list(gates_of(result, settings, _beside(earlier, result) if earlier else None))
         result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
@@ -185,10 +187,9 @@ def _methods_of(earlier: AuditResult | None, model: TextModel, settings: AuditSe
     return working(model, earlier.settings["method"], options_of(model, settings)) if earlier else []
 
 
-def _network_digest(model: TextModel) -> dict[str, str]:
-    """Of all that a network's answers depend on. Nothing vouches for a function's code."""
-    facts = {name: fact for name, fact in fingerprint(model).facts.items() if "version" not in name}
-    return {"model_sha256": digest_of(facts)} if network_behind(model) else {}
+def _network_digest(identity: Identity) -> str:
+    """Of all that a network's answers depend on, whichever release reads it."""
+    return digest_of({name: fact for name, fact in identity.facts.items() if "version" not in name})
 
 
 def _beside(earlier: AuditResult, audit: AuditResult) -> Earlier:

@@ -36,6 +36,8 @@ def spellings_of_entries(
     entries: Sequence[str], examples: Sequence[Example], model: TextModel
 ) -> dict[str, list[str]]:
     """For each named word, phrase or pair: as it was typed, and as the texts have it."""
+    if not entries:
+        return {}
     held = spellings_held({part for entry in entries for part in parts_of(entry)}, examples)
     if_held = str.lower if _are_in_lower_case(examples) else _with_initials
     by_word: dict[str, list[str]] = {}
