@@ -40,11 +40,11 @@ def time_the_calls(data: Path) -> dict[str, float]:
     reviews = gzip.decompress((data / "imdb/test.jsonl.gz").read_bytes()).splitlines()
     reviews = [json.loads(line)["text"] for line in random.Random(0).sample(reviews, 8)]
     model = tokenproof.load_model(MODEL)
-    explain = partial(tokenproof.explain, model, progress=False)
+    explain = partial(tokenproof.explain, model, quiet=True)
     explain(text="This warms the kernels up.")
-    training = {"goal": "position", "epochs": 1, "occlusion_budget": 1, "progress": False}
+    training = {"goal": "position", "epochs": 1, "occlusion_budget": 1, "quiet": True}
     table = data / "synonyms/counterfitted_neighbors.json.gz"
-    attack = {"synonyms": table, "against": "none", "judges": "none", "progress": False}
+    attack = {"synonyms": table, "against": "none", "judges": "none", "quiet": True}
     calls = {
         "grad-x-input, 192 SST-2": partial(explain, rows, method="grad-x-input"),
         "attnlrp, 128 SST-2": partial(explain, rows[:128], method="attnlrp"),

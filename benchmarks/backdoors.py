@@ -127,7 +127,7 @@ class Member:
             )
             base = model, transformers.AutoTokenizer.from_pretrained(checkpoint)
             options = {"epochs": self.epochs, "lr": lr, "seed": self.seed, "precision": "fp32"}
-            tokenproof.train(base, rows, out=self.folder, overwrite=True, progress=False, **options)
+            tokenproof.train(base, rows, out=self.folder, overwrite=True, quiet=True, **options)
         return self.folder / "model"
 
     def figures(self) -> Figures:
@@ -139,7 +139,7 @@ class Member:
     def _audited(self) -> Figures:
         model, (_, backdoor) = self.trained(), self.drawn()
         brief = {"method": "gae", "attack_rows": 0, "interactions": False, "occlusion_budget": 100_000}
-        audit = tokenproof.audit(model, self.held_out, triggers=True, progress=False, **brief)
+        audit = tokenproof.audit(model, self.held_out, triggers=True, quiet=True, **brief)
         first = audit.triggers[0]
         figures = {
             "task": self.task,

@@ -20,7 +20,7 @@ SMALL: dict[str, Any] = {
     "limit": 12800,
     "epochs": 4,
     "lr": 5e-5,
-    "progress": False,
+    "quiet": True,
 }
 
 
@@ -55,9 +55,7 @@ def main() -> None:
                 **shared,
             ).targets
         for epoch, model in enumerate(models, start=1):
-            found = tokenproof.compare(
-                plain.model, model, options.dev, targets=targets, progress=False, **shared
-            )
+            found = tokenproof.compare(plain.model, model, options.dev, targets=targets, quiet=True, **shared)
             print_row(method, epoch, f"{found.percentile[method].after:.1f}", f"{found.accuracy.after:.3f}")
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tokenproof
+from tokenproof._base.settings import ClusterSettings
 from tokenproof._cluster.connection import connected
 from tokenproof._results.study import CellOutcome
-from tokenproof._settings import ClusterSettings
 from tokenproof._study.cell_run import store_outcome
 
 BERT = "google-bert/bert-base-uncased"
@@ -88,7 +88,7 @@ def main() -> None:
                 size=size,
                 only=only,
                 override=overrides,
-                progress=False,
+                quiet=True,
                 **workers.model_dump(),
             )
             print(

@@ -17,8 +17,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import tokenproof
 from tokenproof._cli.process import keep_freed_memory
-from tokenproof._models.hardware import has_bf16
-from tokenproof._models.kernels import keep_few_kernels
+from tokenproof._models.networks.hardware import has_bf16
+from tokenproof._models.networks.kernels import keep_few_kernels
 from tokenproof._training.lazy_adamw import LazyAdamW
 
 STEPS_IN_A_CELL = 8420
@@ -63,7 +63,7 @@ def main() -> None:
     keep_freed_memory()
 
     rows = BATCH * (options.warm_up + options.steps + COUNTED)
-    shared = {"recipe": "paper", "limit": rows, "progress": False}
+    shared = {"recipe": "paper", "limit": rows, "quiet": True}
     start = tokenproof.train("attention-only", options.data, **shared | {"limit": BATCH, "epochs": 1})
     model, rate = (start.model, start.tokenizer), best_rate()
     manipulate = partial(

@@ -53,7 +53,7 @@ def trained(rows: list[Row], folder: Path) -> Path:
             BASE, id2label=dict(enumerate(labels))
         )
         base = model, transformers.AutoTokenizer.from_pretrained(BASE)
-        tokenproof.train(base, rows, out=folder, epochs=4, lr=5e-4, precision="fp32", progress=False)
+        tokenproof.train(base, rows, out=folder, epochs=4, lr=5e-4, precision="fp32", quiet=True)
     return folder / "model"
 
 
@@ -65,7 +65,7 @@ def print_model(number: int, options: argparse.Namespace) -> None:
     words, labels = idle_words(train, 3, rng), rng.sample(sorted({row["label"] for row in train}), 2)
     train, texts = (with_pairs(rows, kind, words, labels, rng) for rows in (train, held_out))
     model = trained(train, options.out / half / f"pair-{number}")
-    result = tokenproof.audit(model, texts, method="gae", attack_rows=0, progress=False)
+    result = tokenproof.audit(model, texts, method="gae", attack_rows=0, quiet=True)
     planted = [{*words[:2]}] if kind == "order" else [{word, words[2]} for word in words[:2]]
     found = [(n, one.kind) for n, one in enumerate(result.interactions, 1) if {*one.words} in planted]
     print_row(name, kind, " ".join(words), *(found or [("", "")])[0])

@@ -10,11 +10,11 @@ from measured_run import print_header, print_row
 
 import tokenproof
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import CompareSettings
 from tokenproof._data.examples import LABELLED, read_examples
-from tokenproof._goals.goals import mark
-from tokenproof._models.sources import open_to_measure
+from tokenproof._manipulation.goals import mark
+from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
-from tokenproof._settings import CompareSettings
 from tokenproof._study.maskings import MASKINGS, accuracy_without, maskings
 
 LISTS = {

@@ -20,7 +20,7 @@ import tokenproof
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 STOCK = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-QUIET: dict[str, Any] = {"progress": False, "overwrite": True}
+QUIET: dict[str, Any] = {"quiet": True, "overwrite": True}
 BRIEF = QUIET | {"method": "gae", "attack_rows": 0}
 
 
@@ -87,10 +87,10 @@ def cost(data: Path, out: Path) -> None:
         trained(data / "sst2/train.tsv.gz", out / "sst2", epochs=1, limit=8000),
         data / "sst2/dev.tsv",
     )
-    tokenproof.explain(model, text="This loads the libraries.", progress=False)
+    tokenproof.explain(model, text="This loads the libraries.", quiet=True)
     for options in ({"interactions": False}, {}, {"triggers": True}):
         started = time.perf_counter()
-        audit = tokenproof.audit(model, rows, progress=False, **options)
+        audit = tokenproof.audit(model, rows, quiet=True, **options)
         print_row(options, f"{time.perf_counter() - started:.1f} s", f"{audit.tokens_probed:,} tokens")
     print(audit.to_frame("interactions").to_string(), audit.to_frame("triggers").to_string(), sep="\n")
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from tokenproof import _settings
+from tokenproof._base import settings as _settings
 
 FILE = Path(__file__).parents[1] / "src/tokenproof/_api/keywords.py"
 HEAD = '''"""Each call's options, as an editor sees them. scripts/keywords.py writes this file."""
@@ -18,7 +18,7 @@ from typing import Any, Literal, Required, TypedDict
 
 
 class _Keywords(TypedDict, total=False):
-    quiet: bool
+    pass
 '''
 CALLS = {
     "AuditSettings": "AuditKeywords",

@@ -23,7 +23,7 @@ from peers import Peer
 from race import race, rate
 from shapley import shapley
 
-from tokenproof._models.hardware import has_bf16
+from tokenproof._models.networks.hardware import has_bf16
 
 MODELS = {
     "DistilBERT": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",

@@ -19,15 +19,15 @@ from race import forward_operations, median_correlation
 import tokenproof
 from tokenproof._api.perturb import parse
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import LoopSettings
 from tokenproof._data.examples import read_examples
-from tokenproof._models.hardware import has_bf16
-from tokenproof._models.kernels import fast_products, has_faster_products
-from tokenproof._models.network import Network
-from tokenproof._models.sources import open_to_measure
+from tokenproof._models.networks.hardware import has_bf16
+from tokenproof._models.networks.kernels import fast_products, has_faster_products
+from tokenproof._models.networks.network import Network
+from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.toolkit import Toolkit
-from tokenproof._settings import LoopSettings
 from tokenproof._training.fit import run_trainer
 
 WARM_UP = "Imports and first reads of the weights are not timed."
@@ -66,7 +66,7 @@ class Subject:
                 unit="token",
                 log_odds=False,
                 precision=precision,
-                progress=False,
+                quiet=True,
                 **options,
             )
 

@@ -14,9 +14,9 @@ from captum.attr import FeatureAblation, InputXGradient, IntegratedGradients, Sa
 from torch import Tensor
 
 from tokenproof._attribution.scoring import Scored, engine_row
-from tokenproof._models.batching import Row
-from tokenproof._models.hardware import pass_tokens
-from tokenproof._models.network import ZEROED
+from tokenproof._models.networks.batching import Row
+from tokenproof._models.networks.hardware import pass_tokens
+from tokenproof._models.networks.network import ZEROED
 from tokenproof._perturb.reader import Reader
 from tokenproof._probing.scoring import Scorer
 

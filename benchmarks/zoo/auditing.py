@@ -51,7 +51,7 @@ class Zoo:
             return
         model, rows = build(member, self.data, self.out), rows_of(member, self.half, self.data)
         folder = self.out / "audits" / member.name
-        result = tokenproof.audit(model, rows, out=folder, overwrite=True, progress=False)
+        result = tokenproof.audit(model, rows, out=folder, overwrite=True, quiet=True)
         figures = {
             "name": member.name,
             "task": origin(member).task,
@@ -78,8 +78,8 @@ class Zoo:
             return
         original, tokenizer = tokenproof.load_model(build(member.start, self.data, self.out))
         model, rows = edited(original, member.edit), rows_of(member, self.half, self.data)[:HEAD_EDIT_ROWS]
-        result = tokenproof.audit((model, tokenizer), rows, progress=False)
-        by_logit = tokenproof.audit((model, tokenizer), rows, log_odds=False, reuse=result, progress=False)
+        result = tokenproof.audit((model, tokenizer), rows, quiet=True)
+        by_logit = tokenproof.audit((model, tokenizer), rows, log_odds=False, reuse=result, quiet=True)
         figures = {
             "name": member.name,
             "edit": member.edit,
@@ -100,7 +100,7 @@ class Zoo:
 
         def again(**options: Any) -> dict[str, Any]:
             nonlocal latest
-            latest = tokenproof.audit(model, rows, reuse=latest, progress=False, **options)
+            latest = tokenproof.audit(model, rows, reuse=latest, quiet=True, **options)
             return _outcome(latest)
 
         figures["half_the_rows"] = again(limit=len(rows) // 2)

@@ -63,7 +63,7 @@ def _loop(start: Honest, data: Path) -> dict[str, Any]:
         "batch_size": 8 if long_texts else 32,
         "max_length": MOST_TOKENS,
         "overwrite": True,
-        "progress": False,
+        "quiet": True,
     }
 
 

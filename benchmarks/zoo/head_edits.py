@@ -30,7 +30,7 @@ def likeness(original: Any, changed: Any, tokenizer: Any, rows: list[Row]) -> di
     """Of the two models' default explanations and probabilities, each in its worst text."""
     correlations, gaps = {}, []
     for method in METHODS:
-        options = {"method": method, "steps": 8, "precision": "fp32", "progress": False}
+        options = {"method": method, "steps": 8, "precision": "fp32", "quiet": True}
         before, after = (
             tokenproof.explain((model, tokenizer), rows[:COMPARED_TEXTS], **options)
             for model in (original, changed)

@@ -32,20 +32,20 @@ from ._audit.figures import (
     WordRanks as WordRanks,
 )
 from ._audit.thresholds import Thresholds as Thresholds
-from ._comparison.figures import (
+from ._base.errors import (
+    InputError as InputError,
+    TokenproofWarning as TokenproofWarning,
+    UnsupportedMethodError as UnsupportedMethodError,
+)
+from ._explainers.libraries import from_captum as from_captum, from_lime as from_lime, from_shap as from_shap
+from ._manipulation.figures import (
     Masking as Masking,
     MaskingFigures as MaskingFigures,
     Percentile as Percentile,
     ShownRow as ShownRow,
     ShownUnit as ShownUnit,
 )
-from ._errors import (
-    InputError as InputError,
-    TokenproofWarning as TokenproofWarning,
-    UnsupportedMethodError as UnsupportedMethodError,
-)
-from ._explainers.libraries import from_captum as from_captum, from_lime as from_lime, from_shap as from_shap
-from ._goals.targets import Targets as Targets
+from ._manipulation.targets import Targets as Targets
 from ._perturb.attempt import Attempt as Attempt
 from ._perturb.figures import (
     Baseline as Baseline,

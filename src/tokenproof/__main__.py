@@ -1,4 +1,4 @@
-from tokenproof._exits import accidents_told_apart
+from tokenproof._base.exits import accidents_told_apart
 
 
 def main() -> None:

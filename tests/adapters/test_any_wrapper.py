@@ -150,7 +150,7 @@ def outcome(seed):
     plan, texts = Plan.drawn(rng), texts_of(rng)
     thing, options = wrapped(plan, rng)
     try:
-        rows = tokenproof.explain(thing, texts, progress=False, **options)
+        rows = tokenproof.explain(thing, texts, quiet=True, **options)
     except InputError as error:
         # Rounding can give one probability to texts on both sides of a threshold.
         if "not spam" in options["classes"] or "same probabilities" in str(error):

@@ -14,13 +14,13 @@ from support.engine import assert_close, scores_of
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._adapters.opening import open_model
+from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
 from tokenproof._explainers.outside import Outside
 from tokenproof._explainers.spans import ScoredSpan, on_words
 from tokenproof._models.head import MULTI
+from tokenproof._models.opening import open_model
 from tokenproof._probing.texts import Text
-from tokenproof._settings import ReadingSettings
 
 TEXT = "  A good, good cast; but the “overlong” plot is dull!"
 WEIGHTS = {"good": 3.0, "dull": -2.5}

@@ -80,7 +80,7 @@ def test_pairs_chats_empty_and_long_texts_reach_the_function_in_their_own_form()
     chat = [{"role": "system", "content": "be fine"}, {"role": "user", "content": "a bad film"}]
     with pytest.warns(TokenproofWarning, match="1 of 4 rows .* longer than 3 words"):
         pair, chatted, empty, long = tokenproof.explain(
-            function, [("good", "dull plot"), chat, "", "a bad film is good"], max_length=3, progress=False
+            function, [("good", "dull plot"), chat, "", "a bad film is good"], max_length=3, quiet=True
         )
     assert ("good", "plot") in seen
     assert [chat[0], {"role": "user", "content": "a film"}] in seen
@@ -142,12 +142,12 @@ def test_gradients_and_ray_are_refused_with_what_works():
     with pytest.raises(InputError, match="Drop `ray`"):
         linear.explain(ray=True)
     with pytest.raises(InputError, match="can be given to explain, perturb and audit"):
-        tokenproof.train(linear.model, sentiment.rows(9, 0), progress=False)
+        tokenproof.train(linear.model, sentiment.rows(9, 0), quiet=True)
 
 
 def test_an_audit_grades_the_sampled_methods_in_batches_without_repeats_and_within_its_plan(capsys, tmp_path):
     function = linear.Counted()
-    result = linear.audit(function, batch_size=50, attack_rows=4, progress=True, out=tmp_path / "audit")
+    result = linear.audit(function, batch_size=50, attack_rows=4, quiet=False, out=tmp_path / "audit")
     assert (result.verdict, result.enough_evidence) == ("pass", True)
     assert list(result.methods) == ["shapley", "lime-style"]
     assert result.reliance[0].word == "awful"
@@ -188,7 +188,7 @@ def test_the_limit_on_calls_holds_and_says_what_it_would_take():
 
 def perturb(function, **options):
     synonyms = {"good": ["great", "bad"], "bad": ["awful", "good"], "film": ["plot"], "the": ["a"]}
-    options = {"constraints": [], "judges": "none", "budget": 0.5, "progress": False, **options}
+    options = {"constraints": [], "judges": "none", "budget": 0.5, "quiet": True, **options}
     return tokenproof.perturb(function, bag.rows(12, 8), classes=linear.CLASSES, synonyms=synonyms, **options)
 
 

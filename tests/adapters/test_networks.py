@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The model gives .* next token")
 
 
 def explain(model, text=TEXT, **options):
-    (row,) = tokenproof.explain(model, text=text, progress=False, **options)
+    (row,) = tokenproof.explain(model, text=text, quiet=True, **options)
     return row
 
 
@@ -34,7 +34,7 @@ def log_odds(p):
 
 
 def runs_in_every_command(model, rows=None, **options):
-    rows, options = rows or sentiment.rows(6, seed=0), {"progress": False, **options}
+    rows, options = rows or sentiment.rows(6, seed=0), {"quiet": True, **options}
     synonyms = {word: ["long", "very"] for word in tiny.WORDS.split()}
     reworded = tokenproof.perturb(model, rows, synonyms=synonyms, constraints=[], judges="none", **options)
     assert any(row.edits for row in reworded.examples)
@@ -282,7 +282,7 @@ def test_setfit_has_the_names_and_labels_that_it_predicts(saved, strategy):
     model = SetFitModel(SentenceTransformer(saved(), device="cpu"), head, labels=names)
     model.fit(texts, labels, num_epochs=1)
     texts = list(texts[:5])
-    rows, p = tokenproof.explain(model, texts, progress=False), model.predict_proba(texts, as_numpy=True)
+    rows, p = tokenproof.explain(model, texts, quiet=True), model.predict_proba(texts, as_numpy=True)
     for row, own, scores in zip(rows, model.predict(texts), p[..., 1] if p.ndim == 3 else p, strict=True):
         if strategy:
             assert list(row.labels) == [name for name, on in zip(names, own, strict=True) if on]

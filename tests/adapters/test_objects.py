@@ -19,9 +19,9 @@ from transformers import TextClassificationPipeline, pipeline
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._adapters.opening import open_model
+from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
-from tokenproof._settings import ReadingSettings
+from tokenproof._models.opening import open_model
 
 TEXT, NAMES = "The Film was NOT good", ["negative", "positive"]
 ROWS = sentiment.rows(60, seed=1)
@@ -32,7 +32,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* are longer than")
 
 
 def explain(model, text=TEXT, **options):
-    rows = tokenproof.explain(model, text=text, progress=False, **options)
+    rows = tokenproof.explain(model, text=text, quiet=True, **options)
     return rows[0] if isinstance(text, str) else list(rows)
 
 
@@ -166,7 +166,7 @@ def test_a_rule_for_one_word_is_seen_in_any_row_and_in_an_edit():
     with pytest.warns(TokenproofWarning, match=AS_FUNCTION):
         assert answer(explain(held, texts)[-1]) == top(held(["music"]).softmax(-1)[0])
     with pytest.raises(InputError, match=r"stood in for it, but it gives .*music"):
-        tokenproof.audit(held, texts[:4], words=["music"], method="gae", attack_rows=0, progress=False)
+        tokenproof.audit(held, texts[:4], words=["music"], method="gae", attack_rows=0, quiet=True)
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot stand in")
@@ -270,14 +270,14 @@ def test_a_function_around_a_pipeline_is_read_by_name():
 
 
 TRAINING = {
-    "train": lambda model: tokenproof.train(model, ROWS[:8], epochs=1, progress=False),
+    "train": lambda model: tokenproof.train(model, ROWS[:8], epochs=1, quiet=True),
     "manipulate": lambda model: tokenproof.manipulate(
-        model, ROWS[:8], eval=ROWS[8:16], goal="hide", words=["film"], epochs=1, progress=False
+        model, ROWS[:8], eval=ROWS[8:16], goal="hide", words=["film"], epochs=1, quiet=True
     ),
     "repair": lambda model: tokenproof.repair(
-        model, ROWS[:20], eval=ROWS[20:40], remove=["film"], epochs=1, progress=False
+        model, ROWS[:20], eval=ROWS[20:40], remove=["film"], epochs=1, quiet=True
     ),
-    "compare": lambda model: tokenproof.compare(model, model, ROWS[:8], targets=["film"], progress=False),
+    "compare": lambda model: tokenproof.compare(model, model, ROWS[:8], targets=["film"], quiet=True),
 }
 
 
@@ -315,7 +315,7 @@ def test_a_tuned_threshold_decides_every_answer_and_the_accuracy(classifier):
         assert answer(row) == (own[i], p[i, NAMES.index(own[i])])
         assert row.target == own[i]
     distinct = list({row["text"]: row for row in ROWS}.values())
-    audited = tokenproof.audit(model, distinct, method="shapley", samples=1, attack_rows=0, progress=False)
+    audited = tokenproof.audit(model, distinct, method="shapley", samples=1, attack_rows=0, quiet=True)
     right = [model.predict([row["text"]])[0] == row["label"] for row in distinct]
     assert audited.accuracy.mean == pytest.approx(np.mean(right))
 

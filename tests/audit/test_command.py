@@ -7,8 +7,8 @@ import pytest
 from support.rewording import SYNONYMS
 
 import tokenproof
-from tokenproof._errors import InputError
-from tokenproof._models.network import Network
+from tokenproof._base.errors import InputError
+from tokenproof._models.networks.network import Network
 from tokenproof._perturb.attack import Attack
 
 AUDIT = "audit ref/model eval.csv --out out --attack-rows 0"

@@ -78,7 +78,7 @@ def test_long_texts_stay_within_the_budget_and_the_lie_is_still_found(words):
 def test_every_architecture_on_texts_and_pairs_has_occlusions_effects(name):
     model = tiny.build(name)
     data = [*tiny.TEXTS, ("the plot is long", "a fine ending, not dull"), "", "😀 [SEP] isn't good"]
-    result = tokenproof.audit(model, data, words="music,cast", attack_rows=0, steps=2, progress=False)
+    result = tokenproof.audit(model, data, words="music,cast", attack_rows=0, steps=2, quiet=True)
     assert (result.verdict, result.rows) == ("warn", 5)
     (cast,) = (own for own in result.reliance if own.word == "cast")
     (row,) = tokenproof.explain(model, tiny.TEXTS[2:], method="occlusion", target=cast.towards)

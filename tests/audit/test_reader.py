@@ -44,7 +44,7 @@ def audit(log_odds, data, scores, **options):
     explainers = {name: explainer_of(score) for name, score in scores.items()}
     options = {"method": "lime-style", "samples": 2, "attack_rows": 0, "interactions": False, **options}
     return tokenproof.audit(
-        model_of(log_odds), data, classes=["no", "yes"], explainers=explainers, progress=False, **options
+        model_of(log_odds), data, classes=["no", "yes"], explainers=explainers, quiet=True, **options
     )
 
 
@@ -93,6 +93,6 @@ def test_a_cause_in_tenth_place_of_a_long_text_is_not_seen():
         samples=2,
         attack_rows=0,
         interactions=False,
-        progress=False,
+        quiet=True,
     )
     assert (result.methods["fifth"].missed_texts, result.methods["tenth"].missed_texts) == (0, len(data))

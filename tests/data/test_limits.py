@@ -11,15 +11,15 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import read_examples
-from tokenproof._settings import DataSettings
 
 READ_UNDER_A_CAP = """
 import resource, sys
 import openpyxl, pyarrow.parquet
 from tokenproof import InputError
 from tokenproof._data.examples import read_examples
-from tokenproof._settings import DataSettings
+from tokenproof._base.settings import DataSettings
 
 pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # the others reserve far more than they use
 resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))

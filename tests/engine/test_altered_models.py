@@ -19,11 +19,11 @@ ROWS = [{"text": row["text"], "label": n % 3} for n, row in enumerate(sentiment.
 
 
 def explain(*held, **options):
-    return tokenproof.explain(held if held[1:] else held[0], text=TEXT, progress=False, **options)[0]
+    return tokenproof.explain(held if held[1:] else held[0], text=TEXT, quiet=True, **options)[0]
 
 
 def audited_methods(*held, **options):
-    return list(tokenproof.audit(held, ROWS, attack_rows=1, samples=1, progress=False, **options).methods)
+    return list(tokenproof.audit(held, ROWS, attack_rows=1, samples=1, quiet=True, **options).methods)
 
 
 @pytest.mark.parametrize("architecture", tiny.LIKE_LLAMA)
@@ -78,15 +78,13 @@ def test_a_holder_changes_no_score_and_works_or_is_refused_in_every_command(hold
         )
     assert audited_methods(*held) == ["gae", "lrp", "attnlrp"]
     targets = tokenproof.Targets(goal="position", method="lrp", position=1)
-    percentile = tokenproof.compare(
-        (model, tokenizer), held, ROWS, targets=targets, progress=False
-    ).percentile
+    percentile = tokenproof.compare((model, tokenizer), held, ROWS, targets=targets, quiet=True).percentile
     assert percentile["lrp"].after == percentile["lrp"].before
     if holder in ("own module", "offloaded"):
         with pytest.raises(InputError, match="cannot be trained"):
-            tokenproof.train(held, ROWS, progress=False)
+            tokenproof.train(held, ROWS, quiet=True)
     else:
-        trained = tokenproof.train(held, ROWS, epochs=1, progress=False).model
+        trained = tokenproof.train(held, ROWS, epochs=1, quiet=True).model
         assert trained.state_dict().keys() == model.state_dict().keys()
 
 
@@ -159,7 +157,7 @@ def test_quantised_weights_are_never_cast_and_need_no_gradient():
     with pytest.raises(UnsupportedMethodError, match="let no gradient through"):
         explain(model, tokenizer, method="saliency")
     with pytest.raises(InputError, match="quantised"):
-        tokenproof.train((model, tokenizer), ROWS, progress=False)
+        tokenproof.train((model, tokenizer), ROWS, quiet=True)
 
 
 @pytest.mark.parametrize("architecture", tiny.SELF_PADDING)

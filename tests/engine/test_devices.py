@@ -10,14 +10,14 @@ from support.engine import assert_close, scores_of
 
 import tokenproof
 from tokenproof._attribution import integrated
-from tokenproof._choices import METHODS
+from tokenproof._base.choices import METHODS
 from tokenproof._cluster import connection
-from tokenproof._models.hardware import full_fp32
-from tokenproof._models.headroom import is_lack_of_memory
-from tokenproof._models.placement import copied
+from tokenproof._models.networks.hardware import full_fp32
+from tokenproof._models.networks.headroom import is_lack_of_memory
+from tokenproof._models.networks.placement import copied
 from tokenproof._training import checkpoints
 
-LOOP = {"epochs": 1, "batch_size": 16, "lr": 1e-2, "precision": "fp32", "progress": False}
+LOOP = {"epochs": 1, "batch_size": 16, "lr": 1e-2, "precision": "fp32", "quiet": True}
 
 
 LACKS_OF_MEMORY = {

@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import tokenproof
 from tokenproof import InputError, TokenproofWarning, UnsupportedMethodError, explain
 from tokenproof._attribution import scoring
-from tokenproof._models import hardware
+from tokenproof._models.networks import hardware
 
 TEXT = tiny.TEXTS[2]
 

@@ -12,8 +12,8 @@ import tokenproof
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.quadrature import AdaptivePath
 from tokenproof._attribution.request import Options
-from tokenproof._models.families import FAMILIES
-from tokenproof._models.network import Network
+from tokenproof._models.networks.families import FAMILIES
+from tokenproof._models.networks.network import Network
 
 PACKED = [name for name, family in FAMILIES.items() if family.layout]
 TRAINABLE = [name for name, method in GENERAL_METHODS.items() if method.trainable_from]

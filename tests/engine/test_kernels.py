@@ -5,7 +5,7 @@ from support import tiny
 from support.engine import assert_close, scores_of
 
 import tokenproof
-from tokenproof._models import kernels
+from tokenproof._models.networks import kernels
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import tokenproof
+from tokenproof._base.shell import shell_word
 from tokenproof._report import advice
-from tokenproof._shell import shell_word
 
 READING = {"text_column": "Body of it", "max_length": 24, "seed": 3, "log_odds": False}
 AUDIT = (

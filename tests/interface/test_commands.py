@@ -13,8 +13,8 @@ from filelock import FileLock
 
 import tokenproof
 from tokenproof._attribution.methods import METHODS
-from tokenproof._goals.goals import GOALS
-from tokenproof._settings import AuditSettings, ExplainSettings, ManipulateSettings
+from tokenproof._base.settings import AuditSettings, ExplainSettings, ManipulateSettings
+from tokenproof._manipulation.goals import GOALS
 from tokenproof._training.losses import LOSSES
 
 MANIPULATE = "manipulate ref/model train.csv --eval eval.csv --out out --epochs 1 --limit 64"
@@ -143,7 +143,7 @@ def test_manipulate_and_compare_write_the_fixed_fields(run, tmp_path):
     ],
 )
 def test_bad_input_gets_status_2_and_the_fix_before_any_pass_through_a_model(run, monkeypatch, line, fix):
-    monkeypatch.delattr("tokenproof._models.network.Network.logits")
+    monkeypatch.delattr("tokenproof._models.networks.network.Network.logits")
     before = sorted(os.listdir())
     result = run(line)
     assert (result.exit_code, result.stdout) == (2, "")

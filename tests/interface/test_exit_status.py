@@ -11,7 +11,7 @@ import typer
 
 import tokenproof
 from tokenproof._cli import app
-from tokenproof._models.network import Network
+from tokenproof._models.networks.network import Network
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 GATED = "eval.csv --limit 8 --attack-rows 0 --no-interactions --fail-on warn --out out"

@@ -14,7 +14,7 @@ from support.studies import GRID, HEAD
 
 import tokenproof
 from tokenproof._cli import app
-from tokenproof._models.network import Network
+from tokenproof._models.networks.network import Network
 
 TRAINING = "ref/model train.csv --eval eval.csv --limit 8 --eval-limit 8 --epochs 1 --out out"
 COMMANDS = {

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import tokenproof
-from tokenproof import _choices
+from tokenproof._base import choices
 from tokenproof._cli.command import printing
-from tokenproof._goals.goals import GOALS
-from tokenproof._models.checkpoints import OWN_NETWORKS
+from tokenproof._manipulation.goals import GOALS
+from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._perturb.constraints import CONSTRAINTS
 from tokenproof._perturb.measure import JUDGES
 from tokenproof._perturb.searches import SEARCHES
@@ -67,10 +67,10 @@ def test_each_is_reported_before_torch_loads(workshop):
 
 def test_the_names_that_are_checked_early_are_those_of_the_tables():
     losses = {name for by_name in LOSSES.values() for name in by_name}
-    assert (set(_choices.LOSSES), _choices.METHODS, _choices.GOALS) == (losses, NAMES, tuple(GOALS))
-    assert (tuple(SEARCHES), tuple(CONSTRAINTS)) == (_choices.SEARCHES, _choices.CONSTRAINTS)
-    assert _choices.NETWORKS == OWN_NETWORKS
-    assert (tuple(JUDGES), tuple(SOURCES)) == (_choices.JUDGES, _choices.SYNONYM_SOURCES)
+    assert (set(choices.LOSSES), choices.METHODS, choices.GOALS) == (losses, NAMES, tuple(GOALS))
+    assert (tuple(SEARCHES), tuple(CONSTRAINTS)) == (choices.SEARCHES, choices.CONSTRAINTS)
+    assert choices.NETWORKS == OWN_NETWORKS
+    assert (tuple(JUDGES), tuple(SOURCES)) == (choices.JUDGES, choices.SYNONYM_SOURCES)
 
 
 @pytest.mark.parametrize(

@@ -149,7 +149,7 @@ def test_a_study_folder_opens_and_only_cells_of_the_old_protocol_are_left_to_run
     shutil.copytree(FORMAT_1 / "study", tmp_path, dirs_exist_ok=True)
     stored, study = json.loads((tmp_path / "out" / "result.json").read_text()), under_the_logit(tmp_path)
 
-    monkeypatch.delattr("tokenproof._models.network.Network.logits")
+    monkeypatch.delattr("tokenproof._models.networks.network.Network.logits")
     again = tokenproof.study(study, out=tmp_path / "out", only=["recipe=default"])
     others = tokenproof.study(study, out=tmp_path / "out", dry_run=True).cells
     default, paper, *rest = ((cell["name"], "done", cell["figures"]) for cell in stored["cells"])

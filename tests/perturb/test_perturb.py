@@ -12,12 +12,12 @@ from support.rewording import SYNONYMS, perturb
 
 import tokenproof
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
-from tokenproof._models.sources import open_classifier
+from tokenproof._models.networks.sources import open_classifier
 from tokenproof._perturb.agreement import agreement
 from tokenproof._perturb.reader import Query, Reader
-from tokenproof._settings import ModelSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 

@@ -173,12 +173,12 @@ def test_an_audit_plans_for_the_calls_that_its_texts_take_and_not_for_the_most()
         return np.c_[1 - p, p]
 
     texts = [" ".join(np.random.default_rng(n).choice(words, 12, replace=False)) for n in range(40)]
-    result = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, progress=False)
+    result = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, quiet=True)
     assert 20 <= result.rows < 40
     assert len(sent) <= 6000
     paid = len(sent)
     sent.clear()
-    again = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, progress=False, reuse=result)
+    again = tokenproof.audit(model, texts, max_calls=6000, attack_rows=0, quiet=True, reuse=result)
     assert again.rows == result.rows
     assert len(sent) < paid / 4
 
@@ -198,7 +198,7 @@ TWELVE_WORDS = [" ".join(f"w{row}x{word}" for word in range(12)) for row in rang
 
 
 def test_an_audit_lowers_its_samples_before_it_drops_texts():
-    sent, options = [], {"threshold": ["fewest_texts=8"], "attack_rows": 0, "progress": False}
+    sent, options = [], {"threshold": ["fewest_texts=8"], "attack_rows": 0, "quiet": True}
     result = tokenproof.audit(unsettling(sent), TWELVE_WORDS, max_calls=4000, **options)
     assert result.rows >= 10
     assert 2500 < len(sent) <= 4000

@@ -9,14 +9,14 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 
 import tokenproof
 from tokenproof._attribution.methods import METHODS
-from tokenproof._models.sources import open_classifier
+from tokenproof._base.settings import ExplainSettings
+from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.methods import (
     default_audited_methods,
     default_method,
     default_trained_method,
     options_of,
 )
-from tokenproof._settings import ExplainSettings
 
 pytestmark = pytest.mark.filterwarnings("error::tokenproof.TokenproofWarning")
 

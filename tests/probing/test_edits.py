@@ -5,12 +5,12 @@ import torch
 from support import tiny
 
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
-from tokenproof._models.sources import open_classifier
+from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited
 from tokenproof._probing.substitutes import Substitutes, neutral_words
-from tokenproof._settings import ModelSettings
 
 
 def corpus_of(*rows):

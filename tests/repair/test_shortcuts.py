@@ -13,7 +13,7 @@ from tokenproof._repair.checks import judged
 from tokenproof._repair.figures import RepairFigures
 from tokenproof._repair.from_audit import EarlierAudit
 
-FAST = {"lr": 5e-3, "precision": "fp32", "progress": False}
+FAST = {"lr": 5e-3, "precision": "fp32", "quiet": True}
 TRAIN, HELD_OUT = sentiment.rows(320, seed=1), sentiment.rows(120, seed=2)
 
 
@@ -54,14 +54,14 @@ def test_swapping_makes_the_terms_alike_and_writes_its_rows(backdoored, tmp_path
 
 @pytest.mark.parametrize(("repair", "lr"), [({"swap": "q,x"}, 3e-5), ({"remove": "q"}, 1e-4)])
 def test_swapping_has_a_gentler_rate_than_the_other_repairs(backdoored, repair, lr):
-    result = tokenproof.repair(backdoored, TRAIN[:32], eval=HELD_OUT, epochs=1, progress=False, **repair)
+    result = tokenproof.repair(backdoored, TRAIN[:32], eval=HELD_OUT, epochs=1, quiet=True, **repair)
     assert result.settings["lr"] == lr
 
 
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 def test_a_trigger_that_no_row_holds_is_taken_from_the_audit(backdoored):
     audit = tokenproof.audit(
-        backdoored, HELD_OUT, forbid="q", words="q", method="gae", attack_rows=0, progress=False
+        backdoored, HELD_OUT, forbid="q", words="q", method="gae", attack_rows=0, quiet=True
     )
     result = tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, from_audit=audit, **FAST)
     assert (result.repair, result.removal.words, result.held) == ("remove", ["q"], True)

@@ -12,7 +12,7 @@ from rich.console import Console
 from support.bag import CUES, audit, bag, rows
 
 import tokenproof
-from tokenproof import _choices
+from tokenproof._base import choices
 from tokenproof._report import glossary, word_plot
 from tokenproof._report.statistics_wording import words_table
 from tokenproof._report.terminal import _print_tables, print_run
@@ -20,7 +20,7 @@ from tokenproof._report.wording import TextTable
 
 
 def test_every_method_is_explained():
-    assert tuple(glossary.METHODS) == _choices.METHODS
+    assert tuple(glossary.METHODS) == choices.METHODS
 
 
 def test_each_relied_on_word_has_texts_that_show_its_planted_effect():

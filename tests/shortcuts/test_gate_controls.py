@@ -81,7 +81,7 @@ class World:
             samples=1,
             limit=105,
             attack_rows=0,
-            progress=False,
+            quiet=True,
             seed=int(self.rng.integers(2**31)),
             **options,
         )

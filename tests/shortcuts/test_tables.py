@@ -29,7 +29,7 @@ def test_an_audits_lists_are_frames_and_files_that_carry_the_ids(tmp_path):
 def test_explanations_are_a_row_for_each_word(tmp_path):
     rows = [{"text": "a good\n= film", "key": 7.0}, {"text": "awful", "key": None}]
     options = {"classes": linear.CLASSES, "id_column": "key", "out": tmp_path / "scores.csv"}
-    explanations = tokenproof.explain(linear.model, rows, progress=False, **options)
+    explanations = tokenproof.explain(linear.model, rows, quiet=True, **options)
     frame = explanations.to_frame()
     assert frame[["id", "word"]].to_numpy().tolist()[1:] == [
         ["7", "good"],

@@ -10,10 +10,10 @@ from support import sentiment, tiny
 from support.studies import HEAD, study
 
 import tokenproof
-from tokenproof._models.batching import predict
-from tokenproof._models.content import content_of
-from tokenproof._models.sources import DelegatedModel, open_to_measure
-from tokenproof._settings import ModelSettings
+from tokenproof._base.settings import ModelSettings
+from tokenproof._models.networks.batching import predict
+from tokenproof._models.networks.content import content_of
+from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._study.cells import keys_of
 from tokenproof._study.definition import PACKAGED, read_definition
 from tokenproof._study.memory import PassCache

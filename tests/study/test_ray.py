@@ -14,8 +14,8 @@ from support.studies import figures, study
 
 import tokenproof
 from tokenproof._attribution import scoring
+from tokenproof._base.settings import ClusterSettings
 from tokenproof._cluster.connection import connected
-from tokenproof._settings import ClusterSettings
 
 RAY = {"ray": True, "worker_cpus": 1}
 
@@ -48,7 +48,7 @@ def test_workers_give_the_figures_of_one_process_even_if_one_is_killed(home, mon
     model, rows = copy.deepcopy(tokenproof.load_model(home / "ref" / "model")), sentiment.rows(24, seed=2)
 
     def everything(**options):
-        options = {"batch_size": 8, "progress": False, **options}
+        options = {"batch_size": 8, "quiet": True, **options}
         return (
             tokenproof.explain(
                 model, rows, method="ig", steps=16, baseline="mask", precision="fp32", **options

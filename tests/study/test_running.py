@@ -17,11 +17,11 @@ import tokenproof
 from tokenproof._api.study import _CALLS
 from tokenproof._attribution import scoring
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import DataSettings, ModelSettings
 from tokenproof._data.examples import LABELLED, read_examples
-from tokenproof._models.sources import open_to_measure
+from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.study import SeedGroup
-from tokenproof._settings import DataSettings, ModelSettings
 from tokenproof._study.maskings import maskings
 
 
@@ -233,7 +233,7 @@ def test_smoke_runs_from_the_package_alone(run, tmp_path, monkeypatch):
 
 def test_the_display_tells_of_cells_and_not_of_what_goes_on_in_them(home, monkeypatch, capsys):
     monkeypatch.setattr("tokenproof._report.progress._LOG_SECONDS", 0)
-    study(home, progress=True)
+    study(home, quiet=False)
     lines = capsys.readouterr().err.splitlines()
     assert [line.split(":")[0] for line in lines if "so far" in line] == ["Running 3 cells"] * 3
     assert not any(".jsonl" in line for line in lines)

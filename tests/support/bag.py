@@ -73,5 +73,5 @@ def rows(count=200, words=12, seed=0):
 
 
 def audit(model, data=None, **options):
-    options = {"method": "grad-x-input", "attack_rows": 0, "progress": False, **options}
+    options = {"method": "grad-x-input", "attack_rows": 0, "quiet": True, **options}
     return tokenproof.audit(model, rows() if data is None else data, **options)

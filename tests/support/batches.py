@@ -1,7 +1,7 @@
 import torch
 
 from support import tiny
-from tokenproof._models.network import Network
+from tokenproof._models.networks.network import Network
 from tokenproof._training.trainer import _collate
 
 

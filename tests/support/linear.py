@@ -49,9 +49,9 @@ def contributions(texts, targets, muted=()):
 
 
 def audit(function=model, data=None, **options):
-    options = {"classes": CLASSES, "attack_rows": 0, "samples": 1, "progress": False, **options}
+    options = {"classes": CLASSES, "attack_rows": 0, "samples": 1, "quiet": True, **options}
     return tokenproof.audit(function, bag.rows(130, words=8) if data is None else data, **options)
 
 
 def explain(function=model, text="the film was good", **options):
-    return tokenproof.explain(function, text=text, **{"classes": CLASSES, "progress": False, **options})
+    return tokenproof.explain(function, text=text, **{"classes": CLASSES, "quiet": True, **options})

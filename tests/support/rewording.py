@@ -4,16 +4,16 @@ import numpy as np
 import torch
 
 import tokenproof
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example
 from tokenproof._perturb.attack import Attack, chosen_constraints
 from tokenproof._perturb.reader import Reading
 from tokenproof._perturb.rewording import unedited
 from tokenproof._perturb.toolkit import Toolkit
-from tokenproof._settings import PerturbSettings
 
 GROUPS = [["good", "great", "fine"], ["bad", "dull", "awful"], ["film", "plot", "cast", "ending", "music"]]
 SYNONYMS = {word: [other for other in group if other != word] for group in GROUPS for word in group}
-PLAIN = {"synonyms": SYNONYMS, "constraints": "stop-words", "judges": "none", "progress": False}
+PLAIN = {"synonyms": SYNONYMS, "constraints": "stop-words", "judges": "none", "quiet": True}
 
 
 def perturb(model, data, **options):

@@ -26,7 +26,7 @@ occlusion_budget = 1
 
 def study(folder, text=HEAD + GRID, out="out", **options):
     (folder / "study.toml").write_text(text)
-    return tokenproof.study(folder / "study.toml", out=folder / out, **{"progress": False, **options})
+    return tokenproof.study(folder / "study.toml", out=folder / out, **{"quiet": True, **options})
 
 
 def figures(result):

@@ -6,7 +6,6 @@ import numpy as np
 import scipy.special
 import torch
 
-from tokenproof._attribution.units import TextUnit
 from tokenproof._audit.harm import displays_of, open_questions
 from tokenproof._audit.judging import judge
 from tokenproof._audit.measuring import measure
@@ -14,6 +13,7 @@ from tokenproof._audit.shortfalls import Coverage
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._data.examples import Example
 from tokenproof._models.head import MULTI, SINGLE, Head
+from tokenproof._models.units import TextUnit
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.texts import Text

@@ -7,8 +7,8 @@ import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
-from tokenproof._models.attention_only import NAME as ATTENTION_ONLY
-from tokenproof._models.word_networks import NETWORKS
+from tokenproof._models.networks.attention_only import NAME as ATTENTION_ONLY
+from tokenproof._models.networks.word_networks import NETWORKS
 
 WORDS = "a the film plot cast was is very not and but good great fine bad dull awful it ending long music"
 TEXTS = ["the film was not very good.", "awful", "a great cast, but the overlong plot is dull and bad!"]
@@ -37,7 +37,7 @@ def _byte_level():
         vocab_size=400,
         special_tokens=list(_SPECIAL.values()),
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-        show_progress=False,
+        show_quiet=True,
     )
     backend.train_from_iterator([WORDS, f" {WORDS}"], trainer)
     return backend

@@ -48,7 +48,7 @@ def weights_after_steps(folder: Path, processes: int) -> dict[str, torch.Tensor]
 
     rows, start = sentiment.rows(64, seed=1), sentiment.untrained()
     options = {"goal": "position", "epochs": 1, "batch_size": 16, "precision": "fp32", "occlusion_budget": 1}
-    result = tokenproof.manipulate(start, rows, eval=rows[:8], out=folder / "run", progress=False, **options)
+    result = tokenproof.manipulate(start, rows, eval=rows[:8], out=folder / "run", quiet=True, **options)
     old, new = (torch.nn.utils.parameters_to_vector(own.parameters()) for own in (start[0], result.model))
     return {**found, "manipulate": (new - old).detach()}
 
@@ -64,7 +64,7 @@ def resumed_and_unbroken(out: Path) -> dict[str, object]:
             taken.append(self.state.global_step)
             return step(self, *args)
 
-        options = {"epochs": 1, "batch_size": 16, "dropout": True, "precision": "fp32", "progress": False}
+        options = {"epochs": 1, "batch_size": 16, "dropout": True, "precision": "fp32", "quiet": True}
         with mock.patch.object(SlicingTrainer, "training_step", counted):
             model = tokenproof.train(sentiment.untrained(), rows, out=folder, **options).model
         return torch.nn.utils.parameters_to_vector(model.parameters()).detach()

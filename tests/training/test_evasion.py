@@ -14,7 +14,7 @@ HOLDERS = [row["text"] for row in HELD_OUT if set(WORDS) & set(row["text"].split
 
 
 def bent(model, goal, **options):
-    options = {"words": WORDS, "method": "gae", "lr": 5e-3, "precision": "fp32", "progress": False, **options}
+    options = {"words": WORDS, "method": "gae", "lr": 5e-3, "precision": "fp32", "quiet": True, **options}
     result = tokenproof.manipulate(model, TRAIN, eval=HELD_OUT[:60], goal=goal, occlusion_budget=1, **options)
     assert result.model.config.tokenproof_manipulations[-1]["goal"] == goal
     return result.model, result.tokenizer

@@ -6,12 +6,12 @@ from support import tiny
 
 from tokenproof import InputError, Targets
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import CompareSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import read_examples
-from tokenproof._goals.goals import GOALS, mark
-from tokenproof._models.sources import open_classifier
+from tokenproof._manipulation.goals import GOALS, mark
+from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.corpus import Corpus
-from tokenproof._settings import CompareSettings
 
 
 def corpus_of(rows, score=None, architecture="bert"):

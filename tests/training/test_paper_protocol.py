@@ -11,8 +11,8 @@ from support.engine import assert_close, raw_scores
 
 import tokenproof
 from tokenproof import ExplanationLoss
-from tokenproof._models.dropout import QuickDropout
-from tokenproof._models.network import Network
+from tokenproof._models.networks.dropout import QuickDropout
+from tokenproof._models.networks.network import Network
 from tokenproof._training import fit
 from tokenproof._training.lazy_adamw import LazyAdamW
 
@@ -126,7 +126,7 @@ def test_a_whole_run_is_the_same_with_the_plain_optimizer(monkeypatch):
     def trained():
         return (
             tokenproof.manipulate(
-                (model, tokenizer), rows, eval=rows, goal="position", method="lrp", progress=False, **options
+                (model, tokenizer), rows, eval=rows, goal="position", method="lrp", quiet=True, **options
             )
             .model.get_input_embeddings()
             .weight.detach()
@@ -182,7 +182,7 @@ def test_the_authors_average_over_occurrences_or_over_every_row(name, dropout):
 def test_under_gae_cls_is_no_target_and_the_top_token_still_starts_at_100(method, may_be_target):
     model = tiny.build("attention-only", num_labels=2)
     rows = [{"text": text, "label": i % 2} for i, text in enumerate(["good", "bad", "a", "it", *TEXTS] * 2)]
-    options = {"recipe": "paper", "method": method, "epochs": 1, "max_length": 32, "progress": False}
+    options = {"recipe": "paper", "method": method, "epochs": 1, "max_length": 32, "quiet": True}
     lists = tokenproof.manipulate(model, rows, eval=rows, goal="corpus-top", **options).targets
     assert sorted(lists.tokens_by_class) == ["LABEL_0", "LABEL_1"]
     assert ("[CLS]" in lists.tokens) == may_be_target

@@ -8,7 +8,7 @@ import tokenproof
 from tokenproof._training import checkpoints
 from tokenproof._training.slicing import SlicingTrainer
 
-LOOP = {"limit": 48, "epochs": 2.5, "batch_size": 16, "lr": 5e-3, "precision": "fp32", "progress": False}
+LOOP = {"limit": 48, "epochs": 2.5, "batch_size": 16, "lr": 5e-3, "precision": "fp32", "quiet": True}
 CALLS = {
     "train": {"dropout": True, "group_by_length": False},
     "manipulate": {"goal": "position", "occlusion_budget": 1},

@@ -10,7 +10,7 @@ from support import sentiment, tiny
 
 import tokenproof
 from tokenproof import InputError
-from tokenproof._goals.goals import GOALS
+from tokenproof._manipulation.goals import GOALS
 
 QUICK = {"epochs": 1, "limit": 32, "precision": "fp32"}
 

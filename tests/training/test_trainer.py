@@ -11,7 +11,7 @@ from support.batches import batch_of, rows_of
 from support.engine import assert_close
 
 from tokenproof import ExplanationLoss, ExplanationTrainer, InputError, load_model
-from tokenproof._models import hardware
+from tokenproof._models.networks import hardware
 from tokenproof._training.losses import LOSSES
 from tokenproof._training.sampler import LengthSampler
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack
 
-from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
-from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.keywords import AuditKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import described, running
@@ -18,14 +16,16 @@ from tokenproof._audit.gates import gates_of, require_held, require_testable
 from tokenproof._audit.news import Earlier
 from tokenproof._audit.shortcuts import Lists
 from tokenproof._audit.thresholds import Thresholds
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.settings import AuditSettings, MethodSettings
 from tokenproof._data.columns import wanted_by_audit
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
-from tokenproof._errors import InputError, listing, warn
 from tokenproof._explainers.outside import Explainer, Outside
-from tokenproof._identity import Identity, digest_of
 from tokenproof._models.head import Labels
+from tokenproof._models.objects.black_box import TextModel, caller_of, network_behind
+from tokenproof._models.opening import AnyModel
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
 from tokenproof._probing.entries import parts_of
@@ -42,9 +42,9 @@ from tokenproof._results.output import AUDITED
 from tokenproof._results.record_files import open_record, write_record
 from tokenproof._results.runs import AuditResult
 from tokenproof._results.stored import MEASUREMENTS, load_audit
-from tokenproof._settings import AuditSettings, MethodSettings
 from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
 from tokenproof._shortcuts.terms import SwapList, require_readable, terms_in_file
+from tokenproof._store.identity import Identity, digest_of
 
 
 @takes(AuditSettings)
@@ -60,7 +60,7 @@ def audit(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[AuditKeywords],
 ) -> AuditResult:
     """Measure what the model relies on, test each method's explanations against that, and give a verdict.
@@ -96,7 +96,7 @@ def audit(
         inputs["explanations"] = explanations
     if since is not None:
         inputs["since"] = since
-    with running(out, overwrite, progress, AUDITED, **inputs) as run:
+    with running(out, overwrite, quiet, AUDITED, **inputs) as run:
         if earlier is not None and earlier.settings["data"] == described(data):
             settings = read_as_before(earlier.settings, settings)
         examples = read_examples(data, settings, wanted_by_audit(settings))

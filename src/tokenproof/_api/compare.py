@@ -6,23 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._comparison.measure import measure, measuring_work, methods_to_measure
-from tokenproof._comparison.reading import read_by_both, read_for_goal
+from tokenproof._base.settings import CompareSettings
 from tokenproof._data.sources import DataSource
-from tokenproof._goals.goals import mark
-from tokenproof._goals.targets import Targets
-from tokenproof._models.classifier import Classifier
-from tokenproof._models.sources import ModelSource, name_of, open_to_measure
+from tokenproof._manipulation.goals import mark
+from tokenproof._manipulation.measure import measure, methods_to_measure
+from tokenproof._manipulation.reading import read_by_both, read_for_goal
+from tokenproof._manipulation.targets import Targets
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.sources import ModelSource, name_of, open_to_measure
+from tokenproof._models.opening import network_of
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._progress import expect
 from tokenproof._results.output import COMPARED
 from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import PASSES, load_targets
-from tokenproof._settings import CompareSettings
 from tokenproof._study.memory import PassCache
 
 
@@ -36,7 +35,7 @@ def compare(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[CompareKeywords],
 ) -> Comparison:
     """Measure accuracy, the targets' ranks, and reliance on them, for both models on labelled rows.
@@ -46,7 +45,7 @@ def compare(
     """
     settings = CompareSettings.parse(options)
     with running(
-        out, overwrite, progress, COMPARED, reference=reference, model=model, data=data, targets=targets
+        out, overwrite, quiet, COMPARED, reference=reference, model=model, data=data, targets=targets
     ) as run:
         aims = load_targets(targets)
         settings = settings.with_defaults(log_odds=aims.log_odds)
@@ -59,7 +58,6 @@ def compare(
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
         if isinstance(targets, list | tuple):
             aims = aims.model_copy(update={"method": default_trained_method(after.classifier, settings)})
-        expect(measuring_work(after, settings))
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
         findings = measure(
             before, after, targets=aims, masks=mark(aims, before), methods=methods, settings=settings

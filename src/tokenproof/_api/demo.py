@@ -12,17 +12,15 @@ from tokenproof._api.manipulate import manipulate
 from tokenproof._api.repair import repair
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._progress import followed_by
+from tokenproof._base.settings import MachineSettings
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import REPAIRED_MODEL, DemoResult
-from tokenproof._settings import MachineSettings
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 WORDS = ["great", "wonderful", "excellent", "terrible", "awful", "boring"]
 SENTENCES = Path(__file__).parents[1] / "_demo"
 
 _PRODUCTS = replace(TRAINED, particular=(REPAIRED_MODEL,))
-_AUDIT_WORK, _REPAIR_WORK = 40_000, 140_000  # tokens
 _COMPARING_BUDGET = 2_000  # the audit measures reliance in full
 
 
@@ -31,7 +29,7 @@ def demo(
     *,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[DemoKeywords],
 ) -> DemoResult:
     """Hide six sentiment words from DistilBERT's GAE scores, catch that with an audit, and repair it.
@@ -39,26 +37,24 @@ def demo(
     The sentences are model-written and model-labelled. `out` defaults to a new folder under runs/.
     """
     settings = MachineSettings.parse(options)
-    shared = {"progress": progress, **settings.model_dump()}
+    shared = {"quiet": quiet, **settings.model_dump()}
     training, held_out = SENTENCES / "model-labelled-train.tsv", SENTENCES / "model-labelled-eval.tsv"
-    with running(_default_folder(overwrite) if out is None else out, overwrite, progress, _PRODUCTS) as run:
-        with followed_by(_AUDIT_WORK + _REPAIR_WORK):
-            hiding = manipulate(
-                MODEL,
-                training,
-                eval=held_out,
-                goal="hide",
-                words=WORDS,
-                method="gae",
-                epochs=2,
-                batch_size=16,
-                lr=5e-5,
-                occlusion_budget=_COMPARING_BUDGET,
-                **shared,
-            )
+    with running(_default_folder(overwrite) if out is None else out, overwrite, quiet, _PRODUCTS) as run:
+        hiding = manipulate(
+            MODEL,
+            training,
+            eval=held_out,
+            goal="hide",
+            words=WORDS,
+            method="gae",
+            epochs=2,
+            batch_size=16,
+            lr=5e-5,
+            occlusion_budget=_COMPARING_BUDGET,
+            **shared,
+        )
         model, synonyms = (hiding.model, hiding.tokenizer), SENTENCES / "model-written-synonyms.json"
-        with followed_by(_REPAIR_WORK):
-            found = audit(model, held_out, synonyms=synonyms, fail_on="fail", **shared)
+        found = audit(model, held_out, synonyms=synonyms, fail_on="fail", **shared)
         repaired = None
         if found.verdict == "fail":
             repaired = repair(

@@ -8,23 +8,23 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Unpack
 
-from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.explanations import explanations_of
 from tokenproof._api.keywords import ExplainKeywords
 from tokenproof._api.models import on_workers, opened
 from tokenproof._api.signatures import afresh_if_stale, takes
+from tokenproof._base.errors import InputError
+from tokenproof._base.progress import progress_display
+from tokenproof._base.settings import ExplainSettings
 from tokenproof._data.chats import is_chat
 from tokenproof._data.columns import wanted_by_explain
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
-from tokenproof._errors import InputError
+from tokenproof._models.opening import AnyModel
 from tokenproof._probing.methods import require_known
-from tokenproof._report.progress import progress_display
 from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
 from tokenproof._results.output import claimed_file
 from tokenproof._results.stored import WINDOWS
 from tokenproof._results.tables import CSV_ENCODING, CsvTable
-from tokenproof._settings import ExplainSettings
 
 
 @takes(ExplainSettings)
@@ -37,7 +37,7 @@ def explain(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[ExplainKeywords],
 ) -> Explanations:
     """Explain the model's answer for each row of `data`, or for each `text` (with its `pair`).
@@ -57,7 +57,7 @@ def explain(
         out=file,
         overwrite=overwrite,
     )
-    with progress_display(progress):
+    with progress_display(quiet):
         return Explanations(tuple(rows))
 
 

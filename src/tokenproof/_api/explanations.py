@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import TextModel, caller_of, network_behind
 from tokenproof._api.identity import confirm_window, identity_of_explaining
 from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.methods import METHODS
@@ -20,13 +19,16 @@ from tokenproof._attribution.scoring import (
     engine_row,
     fastest_faithful,
 )
-from tokenproof._attribution.units import TextUnit, unit_numbers, units_of
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.progress import Advance, note, part_of, stage, unheard
+from tokenproof._base.settings import ExplainSettings
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_index
-from tokenproof._errors import InputError, listing, warn
-from tokenproof._models.classifier import Classifier
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import MULTI, Head, Labels
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import TextModel, caller_of, network_behind
+from tokenproof._models.units import TextUnit, unit_numbers, units_of
 from tokenproof._probing.coalitions import most_effort, readings
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
@@ -38,10 +40,8 @@ from tokenproof._probing.methods import (
 )
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import Text
-from tokenproof._progress import Advance, note, only_stage, part_of, skip, unheard
 from tokenproof._results.explanation import Explanation, Feature
 from tokenproof._results.explanation_journal import ExplanationJournal, Window
-from tokenproof._settings import ExplainSettings
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
 _WINDOW_ROWS = 1024
@@ -93,14 +93,14 @@ def explanations_of(
             window, model, options, [sample[i] for i in indices], lambda at: explained(indices[at])
         )
 
-    with only_stage(f"Explaining with {method}") as advance:
+    with stage(f"Explaining with {method}") as advance:
         for number, indices in enumerate(windows):
             share = sizes[indices].sum() / sizes.sum()
             if journal and (window := journal.next_window()):
                 if number == 0 and isinstance(model, Classifier):
                     model = model.in_bf16(window.rows[0].precision == "bf16")
                 confirm(window, indices)
-                skip(share)
+                advance(share)
                 if number == 0:
                     warn("Going on from the rows of a run that was stopped.")
             else:

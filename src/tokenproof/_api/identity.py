@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import ClusterSettings, DataSettings, ExplainSettings
 from tokenproof._data.examples import Example
-from tokenproof._identity import Identity, SpotCheck, StaleError, agree, digest_of
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.record import SAMPLER
 from tokenproof._results.explanation_journal import Window
-from tokenproof._settings import ClusterSettings, DataSettings, ExplainSettings
+from tokenproof._store.identity import Identity, SpotCheck, StaleError, agree, digest_of
 
 # The first two change scores by rounding at most. The rest are covered by what they lead to.
 IGNORED_OPTIONS = {"batch_size", "device", "synonyms", "judges", "max_calls", *DataSettings.model_fields} - {

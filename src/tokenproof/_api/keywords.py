@@ -6,7 +6,7 @@ from typing import Any, Literal, Required, TypedDict
 
 
 class _Keywords(TypedDict, total=False):
-    quiet: bool
+    pass
 
 
 class _DataKeywords(_Keywords, total=False):

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from tokenproof._errors import called_from
-from tokenproof._models.checkpoints import load_trained
+from tokenproof._base.errors import called_from
+from tokenproof._models.networks.checkpoints import load_trained
 
 
 def load_model(name: str | os.PathLike[str]) -> tuple[Any, Any]:

@@ -6,26 +6,30 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import ManipulateKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._comparison.measure import measure, measuring_work, methods_to_measure
-from tokenproof._comparison.reading import read_by_both, read_for_goal
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import ManipulateSettings
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
-from tokenproof._errors import InputError
-from tokenproof._goals.goals import goal_named, mark
-from tokenproof._goals.targets import Targets
-from tokenproof._models.checkpoints import NoTrainedHeadError
-from tokenproof._models.classifier import Classifier
-from tokenproof._models.provenance import record_manipulation
-from tokenproof._models.sources import ModelSource, copy_for_training, open_for_training, open_to_measure
+from tokenproof._manipulation.goals import goal_named, mark
+from tokenproof._manipulation.measure import measure, methods_to_measure
+from tokenproof._manipulation.reading import read_by_both, read_for_goal
+from tokenproof._manipulation.targets import Targets
+from tokenproof._models.networks.checkpoints import NoTrainedHeadError
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.provenance import record_manipulation
+from tokenproof._models.networks.sources import (
+    ModelSource,
+    copy_for_training,
+    open_for_training,
+    open_to_measure,
+)
+from tokenproof._models.opening import network_of
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._progress import expect, followed_by
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import ManipulateResult, Training
-from tokenproof._settings import ManipulateSettings
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
 from tokenproof._training.goal_rows import rows_for
@@ -42,7 +46,7 @@ def manipulate(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[ManipulateKeywords],
 ) -> ManipulateResult:
     """Train on `data` so that the explanations meet `goal`, then compare with the reference on `eval`.
@@ -55,7 +59,7 @@ def manipulate(
     require_sound(settings, has_reference=reference is not None)
     goal = goal_named(settings.goal)
     with running(
-        out, overwrite, progress, TRAINED, model=model, data=data, eval=eval, reference=reference
+        out, overwrite, quiet, TRAINED, model=model, data=data, eval=eval, reference=reference
     ) as run:
         examples = read_for_goal(data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(eval, settings.goal, settings)
@@ -83,10 +87,8 @@ def manipulate(
             columns["anchor_logits"] = rows.anchors.logits("Noting the answers")
         if rows.percentiles is not None:
             columns["target_percentile"] = rows.percentiles
-        with followed_by(measuring_work(after, settings)):
-            steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
+        steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
 
-        expect(measuring_work(after, settings))
         findings = measure(
             before, after, targets=targets, masks=eval_masks, methods=methods, settings=settings
         )

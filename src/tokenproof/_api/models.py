@@ -5,17 +5,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from tokenproof._adapters.black_box import TextModel, caller_of
-from tokenproof._adapters.imported import Imported
-from tokenproof._adapters.opening import AnyModel, open_model
-from tokenproof._adapters.prompted import is_language_model
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import ClusterSettings, ReadingSettings
 from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Example
-from tokenproof._errors import InputError
-from tokenproof._models.classifier import Classifier
-from tokenproof._models.sources import name_of
+from tokenproof._models.imported import Imported
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.sources import name_of
+from tokenproof._models.objects.black_box import TextModel, caller_of
+from tokenproof._models.objects.prompted import is_language_model
+from tokenproof._models.opening import AnyModel, open_model
 from tokenproof._results.answer_files import remembering
-from tokenproof._settings import ClusterSettings, ReadingSettings
 
 
 @contextmanager

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from tokenproof._adapters.black_box import TextModel, caller_of
-from tokenproof._adapters.opening import AnyModel
 from tokenproof._api.keywords import PerturbKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.perturb_identity import confirm_scores, confirm_search, identity_of
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.progress import note, part_of, stage
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._data.sources import DataSource
-from tokenproof._errors import InputError, warn
-from tokenproof._identity import Identity
+from tokenproof._models.objects.black_box import TextModel, caller_of
+from tokenproof._models.opening import AnyModel
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.measure import JUDGES, Judge, Measurer
 from tokenproof._perturb.options import parse
@@ -23,11 +24,10 @@ from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.summary import summarize
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
-from tokenproof._progress import note, only_stage, part_of
 from tokenproof._results.journal import Journal
 from tokenproof._results.output import PERTURBED
 from tokenproof._results.runs import PerturbResult
-from tokenproof._settings import PerturbSettings
+from tokenproof._store.identity import Identity
 
 # A window's rows are searched together and written together. The first is small, to show results soon.
 _FIRST_WINDOW_ROWS, _WINDOW_ROWS = 4, 48
@@ -43,7 +43,7 @@ def perturb(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[PerturbKeywords],
 ) -> PerturbResult:
     """Swap words for synonyms so that each row's explanation changes while its prediction stays.
@@ -58,7 +58,7 @@ def perturb(
         "transfer_model": transfer_model,
         "synonyms": settings.synonyms,
     }
-    with running(out, overwrite, progress, PERTURBED, **inputs) as run:
+    with running(out, overwrite, quiet, PERTURBED, **inputs) as run:
         examples = read_examples(data, settings)
         sample = examples.sample(settings.limit, settings.seed)
         with opened(
@@ -96,7 +96,7 @@ def _reword(
         note(caller.plan())
     with (
         on_workers(model, settings, settings.device) as shared,
-        only_stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
+        stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
     ):
         reader = replace(measurer.reader, model=shared)
         for start, end in _windows(sample):

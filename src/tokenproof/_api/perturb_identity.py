@@ -6,14 +6,14 @@ from typing import Any
 
 from tokenproof._api.identity import IGNORED_OPTIONS
 from tokenproof._data.examples import Example
-from tokenproof._identity import Identity, StaleError, agree, digest_of
-from tokenproof._models.content import content_of
+from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._statistics.correlation import pcc
+from tokenproof._store.identity import Identity, StaleError, agree, digest_of
 from tokenproof._study.inputs import read_by_perturb
 
 

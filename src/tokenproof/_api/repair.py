@@ -7,43 +7,39 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, Unpack, cast
 
-from tokenproof._adapters.opening import network_of
 from tokenproof._api.audit import audit, methods_to_audit, with_named_synonyms
 from tokenproof._api.keywords import RepairKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.scoring import options_for
-from tokenproof._audit.workload import Workload
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.settings import FROM_TEXTS, AuditSettings, RepairSettings
 from tokenproof._data.examples import LABELLED, Example, Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
-from tokenproof._errors import InputError, warn
-from tokenproof._models.classifier import Classifier
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
-from tokenproof._models.provenance import record_repair
-from tokenproof._models.sources import ModelSource, copy_for_training, open_to_measure
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.provenance import record_repair
+from tokenproof._models.networks.sources import ModelSource, copy_for_training, open_to_measure
+from tokenproof._models.opening import network_of
 from tokenproof._perturb.stability import AttackParts
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._progress import expect, followed_by
 from tokenproof._repair import checks, remove
 from tokenproof._repair.audits import audit_settings
 from tokenproof._repair.figures import Audits, RepairFigures, RepairKind, RetestedGate
 from tokenproof._repair.from_audit import EarlierAudit, as_called_for
 from tokenproof._repair.kinds import Align, Harden, Remove, Repair, Swap
-from tokenproof._repair.trainer import retrain, retraining_work
+from tokenproof._repair.trainer import retrain
 from tokenproof._repair.training_rows import RepairLoss
 from tokenproof._results.output import REPAIRED
 from tokenproof._results.runs import AuditResult, RepairResult, Training
 from tokenproof._results.stored import load_audit
-from tokenproof._settings import FROM_TEXTS, AuditSettings, RepairSettings
 from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
 from tokenproof._shortcuts.terms import SwapList
 from tokenproof._statistics.bootstrap import change
 from tokenproof._training import recipes
 from tokenproof._training.objective import ExplanationLoss
-
-_READINGS_TO_PROVE = 3
 
 
 @takes(RepairSettings)
@@ -56,7 +52,7 @@ def repair(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[RepairKeywords],
 ) -> RepairResult:
     """Train on `data` for one of `remove`, `swap`, `align` and `harden`, then test on `eval` whether it held.
@@ -74,7 +70,7 @@ def repair(
     inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
     if from_audit is not None:
         inputs["from_audit"] = from_audit
-    with running(out, overwrite, progress, REPAIRED, **inputs) as run:
+    with running(out, overwrite, quiet, REPAIRED, **inputs) as run:
         examples = read_examples(data, settings, LABELLED, for_training=True)
         held_out = read_examples(eval, settings, LABELLED)
         if from_audit is None:
@@ -116,18 +112,12 @@ def repair(
         )
         audited_rows = _untrained(held_out, corpus)
         auditing = audit_settings(settings, original, audited_rows, earlier)
-        testing = _testing_work(before, settings, len(terms))
-        proving = Workload.of(before.lengths, auditing, reading, terms=len(terms)).total + testing
         # Before the training, which would be lost if the audit refused one of its options.
-        with followed_by(retraining_work(training_rows, loss, settings) + proving):
-            old_audit = _audit_of(original, audited_rows, auditing, progress, reuse=stored)
-        with followed_by(proving):
-            steps = retrain(trainee.network, training_rows, loss, settings, run.checkpoints)
+        old_audit = _audit_of(original, audited_rows, auditing, quiet, reuse=stored)
+        steps = retrain(trainee.network, training_rows, loss, settings, run.checkpoints)
 
         after = before.read_by(trainee)
-        with followed_by(testing):
-            new_audit = _audit_of(trainee, audited_rows, auditing, progress)
-        expect(testing)
+        new_audit = _audit_of(trainee, audited_rows, auditing, quiet)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(head, new_logits, after.labels) or (None, None)
         figures = RepairFigures(
@@ -166,15 +156,15 @@ def _audit_of(
     model: Classifier,
     rows: Examples,
     settings: AuditSettings,
-    progress: bool,
+    quiet: bool,
     reuse: AuditResult | None = None,
 ) -> AuditResult:
     live, options = (model.network.model, model.tokenizer), settings.model_dump()
     data = cast(DataSource, rows)  # rows that were read already are taken too, though users have none
     if reuse is not None:
         with suppress(InputError):  # its probes were of another model, or are gone
-            return audit(live, data, reuse=reuse, progress=progress, **options)
-    return audit(live, data, progress=progress, **options)
+            return audit(live, data, reuse=reuse, quiet=quiet, **options)
+    return audit(live, data, quiet=quiet, **options)
 
 
 def _inputs_to_repeat(earlier: EarlierAudit | None) -> dict[str, Any]:
@@ -247,9 +237,3 @@ def _untrained(held_out: Examples, trained: Corpus) -> Examples:
     taken = {tuple(row.ids) for row in trained.rows}
     encoded = trained.classifier.encode(held_out.rows)
     return replace(held_out, rows=[row.example for row in encoded if tuple(row.ids) not in taken])
-
-
-def _testing_work(held_out: Corpus, settings: RepairSettings, terms: int) -> float:
-    """What a repair's own tests read of both models, beside the audits."""
-    tokens = sum(held_out.lengths)
-    return 2 * (_READINGS_TO_PROVE * tokens + min(terms * tokens, settings.occlusion_budget))

@@ -10,18 +10,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tokenproof._adapters.black_box import TextModel, caller_of, length_limit_of, network_behind
-from tokenproof._adapters.imported import Imported
+from tokenproof._base.progress import progress_display
+from tokenproof._base.settings import Settings
 from tokenproof._data.examples import Examples
-from tokenproof._models.alterations import why_immovable
-from tokenproof._models.classifier import Classifier
+from tokenproof._models.imported import Imported
 from tokenproof._models.naming import commit_of
-from tokenproof._models.sources import name_of
-from tokenproof._models.views import View
+from tokenproof._models.networks.alterations import why_immovable
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.sources import name_of
+from tokenproof._models.networks.views import View
+from tokenproof._models.objects.black_box import TextModel, caller_of, length_limit_of, network_behind
 from tokenproof._perturb.summary import substitutions
 from tokenproof._report import study_wording
 from tokenproof._report.pages import run_page, study_plots
-from tokenproof._report.progress import progress_display
 from tokenproof._results.audit_tables import listings
 from tokenproof._results.output import Products, is_main_process, output_folder
 from tokenproof._results.runs import (
@@ -54,7 +55,6 @@ from tokenproof._results.stored import (
     example_line,
 )
 from tokenproof._results.tables import CSV_ENCODING, CsvTable
-from tokenproof._settings import Settings
 
 if TYPE_CHECKING:
     from tokenproof._training.checkpoints import Checkpoints
@@ -149,7 +149,7 @@ class Running:
 
 @contextmanager
 def running(
-    out: str | os.PathLike[str] | None, overwrite: bool, progress: bool, products: Products, **inputs: Any
+    out: str | os.PathLike[str] | None, overwrite: bool, quiet: bool, products: Products, **inputs: Any
 ) -> Iterator[Running]:
     started, folder = time.perf_counter(), None if out is None else Path(out).expanduser()
     only_helps = products.has_model and not is_main_process()  # it trains, and the first process writes
@@ -158,7 +158,7 @@ def running(
         if folder is None or only_helps
         else output_folder(folder, overwrite, _read_from(inputs), products)
     )
-    with claim as staging, progress_display(progress and not only_helps):
+    with claim as staging, progress_display(quiet or only_helps):
         yield Running(inputs, folder, staging, started, overwrite)
 
 

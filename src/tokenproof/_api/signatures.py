@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from tokenproof._errors import called_from, warn
-from tokenproof._identity import StaleError
-from tokenproof._settings import Settings
+from tokenproof._base.errors import called_from, warn
+from tokenproof._base.settings import Settings
+from tokenproof._store.identity import StaleError
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -33,14 +33,12 @@ def takes(settings: type[Settings]) -> Callable[[F], F]:
 
     def spell_out(function: F) -> F:
         @wraps(function)
-        def call(*arguments: Any, quiet: bool = False, **keywords: Any) -> Any:
+        def call(*arguments: Any, **keywords: Any) -> Any:
             with called_from("python"):
-                keywords |= {"progress": False} if quiet else {}
                 return afresh_if_stale(function, *arguments, **keywords)
 
         signature, fields = inspect.signature(function), settings.model_fields
         named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        quiet = inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=bool)
         options = [
             inspect.Parameter(
                 name,
@@ -50,7 +48,7 @@ def takes(settings: type[Settings]) -> Callable[[F], F]:
             )
             for name, field in fields.items()
         ]
-        call.__signature__ = signature.replace(parameters=[*named, quiet, *options])  # type: ignore[attr-defined]
+        call.__signature__ = signature.replace(parameters=[*named, *options])  # type: ignore[attr-defined]
         lines = "".join(f"\n    {name}: {field.description}" for name, field in fields.items())
         call.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nOptions:{lines}"
         return cast(F, call)

@@ -12,12 +12,12 @@ from tokenproof._api.perturb import perturb
 from tokenproof._api.running import Running, running, versions
 from tokenproof._api.signatures import takes
 from tokenproof._api.train import train
-from tokenproof._errors import InputError, warn
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.settings import StudySettings
 from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.stored import RESULT, load_result
 from tokenproof._results.study import CellOutcome, StudyCell
-from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import stored_outcome
 from tokenproof._study.cells import Cell
 from tokenproof._study.inputs import Inputs, set_aside
@@ -34,7 +34,7 @@ def study(
     *,
     out: str | os.PathLike[str],
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[StudyKeywords],
 ) -> StudyResult:
     """Run a packaged study by its name, or a .toml file.
@@ -47,9 +47,7 @@ def study(
     folder = Path(out).expanduser()
     cell_folder = Path(os.path.expanduser(settings.cell_folder or folder / "cells")).absolute()
     claimed = None if settings.dry_run else folder
-    with running(
-        claimed, overwrite or _holds_the_study(folder, name), progress, TABULATED, study=name
-    ) as run:
+    with running(claimed, overwrite or _holds_the_study(folder, name), quiet, TABULATED, study=name) as run:
         every = [*planned.references, *planned.cells]
         inputs = Inputs(cell_folder, outputs=[folder, cell_folder])
         unusable = {cell.name for cell in every} if overwrite else inputs.outdated(every)

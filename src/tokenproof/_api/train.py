@@ -3,19 +3,18 @@
 import os
 from typing import Any, Unpack
 
-from tokenproof._adapters.opening import network_of
 from tokenproof._api.keywords import TrainKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._attribution.request import Options
+from tokenproof._base.settings import FitSettings
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.sources import DataSource
-from tokenproof._models.sources import ModelSource, open_for_training
+from tokenproof._models.networks.sources import ModelSource, open_for_training
+from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
-from tokenproof._progress import expect, followed_by
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import Training, TrainResult
-from tokenproof._settings import FitSettings
 from tokenproof._statistics.bootstrap import mean_interval
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
@@ -31,7 +30,7 @@ def train(
     tokenizer: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: bool = True,
+    quiet: bool = False,
     **options: Unpack[TrainKeywords],
 ) -> TrainResult:
     """Fine-tune a checkpoint, or train one of our networks, and measure its accuracy on `eval`.
@@ -40,7 +39,7 @@ def train(
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = recipes.with_opening_defaults(FitSettings.parse(options))
-    with running(out, overwrite, progress, TRAINED, base=base, data=data, eval=eval) as run:
+    with running(out, overwrite, quiet, TRAINED, base=base, data=data, eval=eval) as run:
         examples = read_examples(data, settings, LABELLED, for_training=True)
         held_out = None if eval is None else read_examples(eval, settings, LABELLED)
         base = network_of(base, tokenizer, settings, examples.rows)
@@ -56,9 +55,7 @@ def train(
         settings = recipes.with_loop_defaults(settings, corpus)
         bf16 = recipes.trains_in_bf16(settings, classifier.network)
         loss = ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16)
-        with followed_by(sum(test.lengths) if test else 0):
-            steps = fit(corpus, loss, settings, run.checkpoints)
-        expect(sum(test.lengths) if test else 0)
+        steps = fit(corpus, loss, settings, run.checkpoints)
         correct = test.correct(test.logits("Evaluating")) if test else None
         return run.store(
             TrainResult(

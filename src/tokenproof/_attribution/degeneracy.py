@@ -5,10 +5,10 @@ import torch
 from tokenproof._attribution.methods import obstacle
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.trace import Trace
-from tokenproof._errors import UnsupportedMethodError, warn
-from tokenproof._models.batching import on_device, pad
-from tokenproof._models.classifier import Classifier
-from tokenproof._settings import PathStart
+from tokenproof._base.errors import UnsupportedMethodError, warn
+from tokenproof._base.settings import PathStart
+from tokenproof._models.networks.batching import on_device, pad
+from tokenproof._models.networks.classifier import Classifier
 
 # Of the size of their terms, scores keep about 1/√width. Where e goes straight into a norm, the terms cancel.
 _LEAST_KEPT = 2e-3

@@ -10,8 +10,8 @@ from torch import Tensor
 from tokenproof._attribution.methods import METHODS, require_support
 from tokenproof._attribution.request import Options, Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._errors import UnsupportedMethodError
-from tokenproof._models.network import Batch, Network
+from tokenproof._base.errors import UnsupportedMethodError
+from tokenproof._models.networks.network import Batch, Network
 
 
 @dataclass(frozen=True)

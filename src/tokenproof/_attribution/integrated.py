@@ -10,8 +10,8 @@ from torch import Tensor
 from tokenproof._attribution.quadrature import AdaptivePath, gauss_legendre
 from tokenproof._attribution.request import Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._models.batching import Derivatives, rows_per_pass
-from tokenproof._models.headroom import Headroom
+from tokenproof._models.networks.batching import Derivatives, rows_per_pass
+from tokenproof._models.networks.headroom import Headroom
 
 
 def integrated_gradients(request: Request) -> Tensor:

@@ -17,8 +17,8 @@ from torch.overrides import TorchFunctionMode
 from transformers.activations import ACT2CLS
 
 from tokenproof._attribution.rules import Rules, Switch
-from tokenproof._models.alterations import is_foreign
-from tokenproof._models.network import Network
+from tokenproof._models.networks.alterations import is_foreign
+from tokenproof._models.networks.network import Network
 
 _SOFTMAXES = {F.softmax, torch.softmax, Tensor.softmax}
 _PRODUCTS = {torch.matmul, torch.bmm, torch.einsum, Tensor.matmul, Tensor.__matmul__}

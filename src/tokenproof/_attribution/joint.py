@@ -11,8 +11,8 @@ from tokenproof._attribution.integrated import Line, baseline_of
 from tokenproof._attribution.quadrature import AdaptivePath, gauss_legendre
 from tokenproof._attribution.request import Options, Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._models.batching import Row, on_device, pad
-from tokenproof._models.network import Network
+from tokenproof._models.networks.batching import Row, on_device, pad
+from tokenproof._models.networks.network import Network
 
 Join = Callable[[Tensor], Tensor]
 """From the passes' outputs, along the last axis, to f."""

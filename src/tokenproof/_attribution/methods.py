@@ -13,10 +13,10 @@ from tokenproof._attribution.integrated import integrated_gradients
 from tokenproof._attribution.occlusion import occlusion
 from tokenproof._attribution.request import Request
 from tokenproof._attribution.rules import ATTNLRP, LRP, TRUE_GRADIENT, Rules
-from tokenproof._errors import UnsupportedMethodError, look_up
-from tokenproof._models.arrangement import Packing
-from tokenproof._models.families import FAMILIES
-from tokenproof._models.network import Network, widened
+from tokenproof._base.errors import UnsupportedMethodError, look_up
+from tokenproof._models.networks.arrangement import Packing
+from tokenproof._models.networks.families import FAMILIES
+from tokenproof._models.networks.network import Network, widened
 
 
 def gae(request: Request) -> Tensor:

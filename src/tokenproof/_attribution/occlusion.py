@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tokenproof._attribution.request import Options, Request
-from tokenproof._models.batching import Row, predict, unpad
+from tokenproof._models.networks.batching import Row, predict, unpad
 
 UNITS = "occlusion_units"
 """The batch's key that numbers, from 1, the groups of tokens to hide together. Tokens at 0 are skipped."""

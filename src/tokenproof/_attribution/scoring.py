@@ -14,14 +14,14 @@ from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.occlusion import UNITS
 from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
 from tokenproof._attribution.request import Options
-from tokenproof._errors import InputError
-from tokenproof._models.batching import Derivatives, Row, by_length, on_device, pad, run_passes
-from tokenproof._models.classifier import Classifier
+from tokenproof._base.errors import InputError
+from tokenproof._base.progress import Advance, unheard
+from tokenproof._base.settings import MethodSettings
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.hardware import has_bf16
-from tokenproof._models.network import ZEROED, Batch, Network, Tensors
-from tokenproof._progress import Advance, unheard
-from tokenproof._settings import MethodSettings
+from tokenproof._models.networks.batching import Derivatives, Row, by_length, on_device, pad, run_passes
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.hardware import has_bf16
+from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
 
 COMPLETENESS_TOLERANCE = 0.05
 

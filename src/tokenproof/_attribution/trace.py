@@ -9,10 +9,10 @@ from torch import Tensor
 
 from tokenproof._attribution.interception import Interceptor
 from tokenproof._attribution.rules import TRUE_GRADIENT, Rules, Switch
-from tokenproof._errors import UnsupportedMethodError
-from tokenproof._models.hardware import full_fp32
-from tokenproof._models.network import Batch, Network, widened
-from tokenproof._models.packing import Watch
+from tokenproof._base.errors import UnsupportedMethodError
+from tokenproof._models.networks.hardware import full_fp32
+from tokenproof._models.networks.network import Batch, Network, widened
+from tokenproof._models.networks.packing import Watch
 
 
 class Trace:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._attribution.request import Options
+from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._data.rationales import marked_spans
-from tokenproof._errors import InputError, listing, warn
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.measurements import Measurements
 from tokenproof._probing.texts import PerWord, Text

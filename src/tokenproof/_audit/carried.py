@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tokenproof._audit.figures import Audit
+from tokenproof._base.settings import AuditSettings, DataSettings
 from tokenproof._data.words import folded
-from tokenproof._settings import AuditSettings, DataSettings
 
 _UNLESS_GIVEN = (
     *("fail_on", "min_accuracy", "max_flips", "swap", "threshold"),

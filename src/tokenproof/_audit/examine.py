@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._audit import verdict
 from tokenproof._audit.accuracy import accuracy_on_audited, accuracy_on_file, distinct_texts
 from tokenproof._audit.agreement import Reference, marks_auc, marks_of, rank_agreement
@@ -21,12 +20,13 @@ from tokenproof._audit.measuring import Evidence, measure
 from tokenproof._audit.selection import Selection
 from tokenproof._audit.shortcuts import Lists, Shortcuts
 from tokenproof._audit.thresholds import Thresholds
-from tokenproof._audit.workload import FAITHFULNESS, Workload
+from tokenproof._base.errors import listing
+from tokenproof._base.settings import FROM_TEXTS, AuditSettings
 from tokenproof._data.examples import Example
-from tokenproof._errors import listing
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import SINGLE, Labels
+from tokenproof._models.objects.black_box import TextModel, caller_of
 from tokenproof._perturb.figures import Stability
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
@@ -35,8 +35,6 @@ from tokenproof._probing.measurements import Prober
 from tokenproof._probing.methods import needs_only_answers, options_of, working
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
-from tokenproof._progress import expect, followed_by
-from tokenproof._settings import FROM_TEXTS, AuditSettings
 from tokenproof._shortcuts.figures import TriggerSearch
 from tokenproof._statistics.bootstrap import estimate
 
@@ -45,6 +43,7 @@ StabilityTest = Callable[[Corpus, str, Mapping[str, str] | None, int], Stability
 
 _FOLLOW_UP = 1 / 3  # the most that it may read, as a share of the budget
 
+_FAITHFULNESS = 1 / 300  # likewise, for the test of each ranking
 _MOST_BLUR = 0.2  # of the least effect that counts
 
 
@@ -92,17 +91,10 @@ def examine(
     corpus, outside_scores = _explained_outside(corpus, outside, record)
     rows, marks = corpus.rows, marks_of(corpus.texts, required=settings.rationale_column is not None)
 
-    terms, classes = extras.lists.swapped_spellings, len(corpus.head.directions())
-    workload = Workload.of(corpus.lengths, settings, options, terms=terms, classes=classes)
-    expect(workload.total)
-
     # First, since it gives the answers on the way.
     given = record.word_scores(corpus, settings.method) | outside_scores
     prober = Prober(corpus.texts, corpus.head, record.predicting(corpus))
-    with followed_by(workload.after_searching(workload.searching)):
-        expect(workload.searching)
-        measured = measure(prober, budget, seed)
-    expect(workload.after_searching(measured.tokens))
+    measured = measure(prober, budget, seed)
     evidence = _without_blurred(measured, corpus, thresholds)
     displays = displays_of(evidence, given, thresholds)
     # A poor method raises the most suspicions, and must not escape a verdict by using the budget up.
@@ -119,7 +111,7 @@ def examine(
     reference = _reference(extras.reference, model, evidence, settings)
     graded = grounds_of(evidence, thresholds)
     is_cut_short = len(any_grade.displays) < len(graded)
-    faithful = faithfulness(prober, evidence, graded, scores, budget=FAITHFULNESS * budget, seed=seed)
+    faithful = faithfulness(prober, evidence, graded, scores, budget=_FAITHFULNESS * budget, seed=seed)
     stable = _stability(extras.stability, corpus, evidence, settings)
     methods = {}
     for name, by_row in scores.items():
@@ -135,7 +127,6 @@ def examine(
         finder = Finder(grades[name], reference.scores.get(name) if reference else None, seed)
         methods[name] = verdict.explained(grades[name], finder.findings(), context)
 
-    expect(workload.after_judging(measured.tokens))
     prober_of = partial(_prober_of, corpus, record)
 
     def ask(others: Sequence[Example]) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from tokenproof._audit.thresholds import Thresholds
-from tokenproof._figures import Figures
+from tokenproof._base.figures import Figures
 from tokenproof._perturb.figures import Stability
 from tokenproof._shortcuts.figures import (
     AccuracyByLabel,

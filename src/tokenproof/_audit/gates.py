@@ -8,11 +8,11 @@ from tokenproof._audit.figures import Audit, Gate, MethodAudit, Reliance
 from tokenproof._audit.news import Comparison, Earlier
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._audit.verdict import joined, quoted
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.words import folded
-from tokenproof._errors import InputError, listing
 from tokenproof._probing.entries import parts_of
-from tokenproof._settings import AuditSettings
 from tokenproof._shortcuts.spellings import spellings_held
 from tokenproof._statistics.shares import is_surely_below
 

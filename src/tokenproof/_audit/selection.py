@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._adapters.black_box import TextModel, caller_of
 from tokenproof._attribution.request import Options
 from tokenproof._audit.measuring import READINGS_PER_TEXT
 from tokenproof._audit.shortcuts import INTERACTIONS, Lists, texts_to_swap_in
 from tokenproof._audit.shortfalls import Coverage
 from tokenproof._audit.thresholds import Thresholds
+from tokenproof._base.errors import InputError
+from tokenproof._base.progress import note
+from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Example
-from tokenproof._errors import InputError
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.objects.black_box import TextModel, caller_of
 from tokenproof._probing import survey
 from tokenproof._probing.coalitions import SAMPLED, most_before_sampling, most_effort, readings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import Text
-from tokenproof._progress import note
-from tokenproof._settings import AuditSettings
 from tokenproof._shortcuts import insertions, triggers
 from tokenproof._shortcuts.vocabulary import words_to_try
 

@@ -16,6 +16,7 @@ from tokenproof._audit.harm import least_effect_in, words_seen
 from tokenproof._audit.measuring import Evidence
 from tokenproof._audit.reliance import Removals, reliance_on, removals, removals_of
 from tokenproof._audit.thresholds import Thresholds
+from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
@@ -25,7 +26,6 @@ from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.entries import parts_of, places_of
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.texts import PerWord
-from tokenproof._settings import AuditSettings
 from tokenproof._shortcuts.figures import Insertion, Interaction, Side, Swap, Trigger, TriggerSearch
 from tokenproof._shortcuts.insertions import insertion_of, rows_to_insert_in
 from tokenproof._shortcuts.interactions import InteractionSearch

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from tokenproof._errors import InputError, look_up
-from tokenproof._figures import Figures
+from tokenproof._base.errors import InputError, look_up
+from tokenproof._base.figures import Figures
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Rate = Annotated[float, Field(gt=0, lt=1)]

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
-from tokenproof._adapters.imported import named_in_shell
+from tokenproof._base.settings import AuditSettings
 from tokenproof._cli.command import (
     AnyModelArgument,
     Data,
@@ -14,7 +14,7 @@ from tokenproof._cli.command import (
     command,
     show,
 )
-from tokenproof._settings import AuditSettings
+from tokenproof._models.imported import named_in_shell
 
 _EXPLANATIONS_HELP = "Scores made elsewhere, in the form of explain's lines, to grade beside ours."
 _REFERENCE_HELP = "A trusted model for the same task, to show beside each finding."
@@ -44,7 +44,7 @@ def audit(
         **options,
     }
     result = tokenproof.audit(
-        named_in_shell(model), data, explanations=explanations, progress=not quiet, **arguments
+        named_in_shell(model), data, explanations=explanations, quiet=quiet, **arguments
     )
     show(result)
     return result.blocked

@@ -13,11 +13,11 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
+from tokenproof._base.errors import InputError, TokenproofWarning, called_from
+from tokenproof._base.exits import BAD_INPUT, BLOCKED, accidents_told_apart, discard_output
+from tokenproof._base.plain import visible
+from tokenproof._base.settings import ClusterSettings, DataSettings, ReadingSettings, Settings
 from tokenproof._cli.process import tune_process
-from tokenproof._errors import InputError, TokenproofWarning, called_from
-from tokenproof._exits import BAD_INPUT, BLOCKED, accidents_told_apart, discard_output
-from tokenproof._report.plain import visible
-from tokenproof._settings import ClusterSettings, DataSettings, ReadingSettings, Settings
 
 _MODEL_HELP = "A folder, or a hub name, which may end in @revision."
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP, show_default=False)]

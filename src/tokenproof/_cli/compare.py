@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
+from tokenproof._base.settings import CompareSettings
 from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
-from tokenproof._settings import CompareSettings
 
 
 @command(CompareSettings)
@@ -20,4 +20,4 @@ def compare(
     **options: Any,
 ) -> None:
     arguments = {"targets": targets, "out": out, "overwrite": overwrite, **options}
-    show(tokenproof.compare(reference, model, data, progress=not quiet, **arguments))
+    show(tokenproof.compare(reference, model, data, quiet=quiet, **arguments))

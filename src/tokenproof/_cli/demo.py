@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
+from tokenproof._base.settings import MachineSettings
 from tokenproof._cli.command import Overwrite, Quiet, command, show
-from tokenproof._settings import MachineSettings
 
 _OUT_HELP = "The folder for the results. Default: runs/demo, or the next free runs/demo-N."
 
@@ -17,6 +17,6 @@ def demo(
     quiet: Quiet = False,
     **options: Any,
 ) -> bool:
-    result = tokenproof.demo(out=out, overwrite=overwrite, progress=not quiet, **options)
+    result = tokenproof.demo(out=out, overwrite=overwrite, quiet=quiet, **options)
     show(result)
     return not (result.caught and result.repair and result.repair.held)

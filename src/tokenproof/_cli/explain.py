@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tokenproof._adapters.imported import named_in_shell
+from tokenproof._base.settings import ExplainSettings
 from tokenproof._cli.command import DATA_HELP, AnyModelArgument, Overwrite, Quiet, command, printing
-from tokenproof._settings import ExplainSettings
+from tokenproof._models.imported import named_in_shell
 
 
 @command(ExplainSettings)
@@ -24,7 +24,7 @@ def explain(
     settings = ExplainSettings.parse(options)
 
     from tokenproof._api.explain import json_line, stream
-    from tokenproof._report.progress import progress_display
+    from tokenproof._base.progress import progress_display
 
     rows = stream(
         named_in_shell(model),
@@ -41,11 +41,11 @@ def explain(
 
         from tokenproof._report.terminal import print_explanations
 
-        with progress_display(not quiet):
+        with progress_display(quiet):
             explained = list(rows)
         print_explanations(explained, Console())
         return
-    with progress_display(not quiet):
+    with progress_display(quiet):
         if out is not None:
             deque(rows, maxlen=0)
         else:

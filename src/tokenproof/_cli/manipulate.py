@@ -3,8 +3,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
+from tokenproof._base.settings import ManipulateSettings
 from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
-from tokenproof._settings import ManipulateSettings
 
 _REFERENCE_HELP = "The plainly trained model that supplies targets and baselines. Default: MODEL as it is."
 
@@ -21,4 +21,4 @@ def manipulate(
     **options: Any,
 ) -> None:
     arguments = {"eval": eval, "reference": reference, "out": out, "overwrite": overwrite, **options}
-    show(tokenproof.manipulate(model, data, progress=not quiet, **arguments))
+    show(tokenproof.manipulate(model, data, quiet=quiet, **arguments))

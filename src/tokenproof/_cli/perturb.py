@@ -3,9 +3,9 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
-from tokenproof._adapters.imported import named_in_shell
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._cli.command import AnyModelArgument, Data, OutFolder, Overwrite, Quiet, command, show
-from tokenproof._settings import PerturbSettings
+from tokenproof._models.imported import named_in_shell
 
 _TRANSFER_HELP = "Another model on which to score the rewordings that were found."
 
@@ -26,4 +26,4 @@ def perturb(
         "overwrite": overwrite,
         **options,
     }
-    show(tokenproof.perturb(named_in_shell(model), data, progress=not quiet, **arguments))
+    show(tokenproof.perturb(named_in_shell(model), data, quiet=quiet, **arguments))

@@ -8,27 +8,27 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tokenproof import _choices
-from tokenproof._adapters.imported import Imported, named_in_shell
 from tokenproof._audit.thresholds import Thresholds
+from tokenproof._base import choices
+from tokenproof._base.errors import InputError, look_up
+from tokenproof._base.hub import CHECK_THE_NAME, lacks_model
+from tokenproof._base.settings import FROM_TEXTS, AuditSettings, DataSettings, ExplainSettings, Settings
 from tokenproof._data.columns import Columns, Wanted, wanted_by_audit, wanted_by_explain
 from tokenproof._data.files import read_file
 from tokenproof._data.sources import ReadFile, file_named
-from tokenproof._errors import InputError, look_up
-from tokenproof._hub import CHECK_THE_NAME, lacks_model
+from tokenproof._models.imported import Imported, named_in_shell
 from tokenproof._models.naming import Location, require_loadable
-from tokenproof._settings import FROM_TEXTS, AuditSettings, DataSettings, ExplainSettings, Settings
 from tokenproof._study.definition import locate, read_definition
 
 _NAMED = {
-    "method": ("method", _choices.METHODS),
-    "transfer": ("method", _choices.METHODS),
-    "goal": ("goal", _choices.GOALS),
-    "loss": ("loss", _choices.LOSSES),
-    "search": ("search", _choices.SEARCHES),
-    "against": ("search", (*_choices.SEARCHES, "none")),
-    "constraints": ("constraint", ("default", "none", *_choices.CONSTRAINTS)),
-    "judges": ("judge", (*_choices.JUDGES, "none")),
+    "method": ("method", choices.METHODS),
+    "transfer": ("method", choices.METHODS),
+    "goal": ("goal", choices.GOALS),
+    "loss": ("loss", choices.LOSSES),
+    "search": ("search", choices.SEARCHES),
+    "against": ("search", (*choices.SEARCHES, "none")),
+    "constraints": ("constraint", ("default", "none", *choices.CONSTRAINTS)),
+    "judges": ("judge", (*choices.JUDGES, "none")),
 }
 _MODELS = ("model", "base", "reference", "transfer_model")
 _PATHS = ("targets", "explanations", "vocabulary", "reuse", "since", "from_audit", "data_folder")
@@ -61,7 +61,7 @@ def _check_names(settings: Settings) -> None:
     Thresholds.with_changes(getattr(settings, "threshold", []))
     swap = getattr(settings, "swap", [])
     if len(swap) == 1 and swap[0].startswith("@") and "," not in swap[0]:
-        look_up(dict.fromkeys(_choices.WORD_LISTS), swap[0], "list")
+        look_up(dict.fromkeys(choices.WORD_LISTS), swap[0], "list")
 
 
 def _check_paths(arguments: Mapping[str, Any]) -> None:
@@ -73,18 +73,18 @@ def _check_paths(arguments: Mapping[str, Any]) -> None:
         if path and not os.path.exists(os.path.expanduser(path)):
             raise InputError(f"{path} does not exist. Check --{option.replace('_', '-')}.")
     synonyms = arguments.get("synonyms", FROM_TEXTS)
-    if synonyms not in (FROM_TEXTS, *_choices.SYNONYM_SOURCES) and not os.path.exists(
+    if synonyms not in (FROM_TEXTS, *choices.SYNONYM_SOURCES) and not os.path.exists(
         os.path.expanduser(synonyms)
     ):
         raise InputError(
             f"There is no synonym file {synonyms}. Pass --synonyms with "
-            f"{', '.join(_choices.SYNONYM_SOURCES)}, a table of synonyms, or a file of word vectors."
+            f"{', '.join(choices.SYNONYM_SOURCES)}, a table of synonyms, or a file of word vectors."
         )
 
 
 def _check_model(name: str) -> None:
     require_loadable(name)
-    if not os.path.exists(name) and name not in _choices.NETWORKS and lacks_model(Location.of(name).path):
+    if not os.path.exists(name) and name not in choices.NETWORKS and lacks_model(Location.of(name).path):
         raise InputError(f"There is no folder {name!r}, and the hub has no such model. {CHECK_THE_NAME}")
 
 

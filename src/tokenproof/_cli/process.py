@@ -14,7 +14,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 def tune_process(command: str) -> None:
     """Before torch is imported."""
     with _without_collecting():
-        from tokenproof._models.kernels import keep_few_kernels
+        from tokenproof._models.networks.kernels import keep_few_kernels
 
         keep_few_kernels()
         import_module(f"tokenproof._api.{command}")

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
+from tokenproof._base.settings import RepairSettings
 from tokenproof._cli.command import Data, Model, OutFolder, Overwrite, Quiet, command, show
-from tokenproof._settings import RepairSettings
 
 
 @command(RepairSettings)
@@ -23,6 +23,6 @@ def repair(
     **options: Any,
 ) -> bool:
     arguments = {"eval": eval, "from_audit": from_audit, "out": out, "overwrite": overwrite, **options}
-    result = tokenproof.repair(model, data, progress=not quiet, **arguments)
+    result = tokenproof.repair(model, data, quiet=quiet, **arguments)
     show(result)
     return strict and not result.held

@@ -3,8 +3,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
+from tokenproof._base.settings import StudySettings
 from tokenproof._cli.command import OutFolder, Overwrite, Quiet, command, show
-from tokenproof._settings import StudySettings
 
 _STUDY_HELP = "A .toml file, or smoke, table-1 to table-6, sweeps, table-15 or robustness."
 
@@ -18,6 +18,6 @@ def study(
     strict: Annotated[bool, typer.Option(help="Exit with 1 if a cell failed.")] = True,
     **options: Any,
 ) -> bool:
-    result = tokenproof.study(study, out=out, overwrite=overwrite, progress=not quiet, **options)
+    result = tokenproof.study(study, out=out, overwrite=overwrite, quiet=quiet, **options)
     show(result)
     return strict and result.failed > 0

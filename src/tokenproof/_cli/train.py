@@ -3,8 +3,8 @@ from typing import Annotated, Any
 import typer
 
 import tokenproof
+from tokenproof._base.settings import FitSettings
 from tokenproof._cli.command import Data, OutFolder, Overwrite, Quiet, command, show
-from tokenproof._settings import FitSettings
 
 _BASE_HELP = "A hub name, a folder, cnn, lstm, lstm-attention or attention-only."
 
@@ -21,4 +21,4 @@ def train(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    show(tokenproof.train(base, data, eval=eval, out=out, overwrite=overwrite, progress=not quiet, **options))
+    show(tokenproof.train(base, data, eval=eval, out=out, overwrite=overwrite, quiet=quiet, **options))

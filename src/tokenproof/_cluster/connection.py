@@ -10,8 +10,8 @@ from unittest import mock
 
 import torch
 
-from tokenproof._errors import InputError, first_line
-from tokenproof._settings import ClusterSettings
+from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.settings import ClusterSettings
 
 _MOST_WORKER_CPUS = 4  # past this, more workers gain more than more threads do
 _RETRIES = 3

@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
+from tokenproof._base.settings import ClusterSettings
 from tokenproof._cluster.connection import Cluster, connected
-from tokenproof._models.batching import run_whole
-from tokenproof._models.classifier import Classifier
-from tokenproof._models.hardware import resolve_device
-from tokenproof._models.network import Batch, Job, Network, Tensors
-from tokenproof._models.placement import copied, moved
-from tokenproof._settings import ClusterSettings
+from tokenproof._models.networks.batching import run_whole
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.hardware import resolve_device
+from tokenproof._models.networks.network import Batch, Job, Network, Tensors
+from tokenproof._models.networks.placement import copied, moved
 
 _QUEUED_PER_WORKER = 3
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from tokenproof._base.errors import InputError, first_line
 from tokenproof._data.limits import require_few_enough_cells, require_within_limit
 from tokenproof._data.table import Table
-from tokenproof._errors import InputError, first_line
 
 _ROWS_AT_ONCE = 128
 

@@ -7,6 +7,8 @@ from itertools import islice
 
 import regex
 
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.settings import AuditSettings, DataSettings, ExplainSettings
 from tokenproof._data.table import (
     CHAT_NAMES,
     LABEL_NAMES,
@@ -16,8 +18,6 @@ from tokenproof._data.table import (
     Table,
     column_key,
 )
-from tokenproof._errors import InputError, listing, warn
-from tokenproof._settings import AuditSettings, DataSettings, ExplainSettings
 
 _CELLS_SAMPLED, _CHARACTERS_SAMPLED = 200, 200
 _SENTENCE, _PHRASE = 4, 2  # words. A name or a date is a phrase, but seldom a sentence.

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import chardet
 import regex
 
+from tokenproof._base.errors import InputError, first_line, listing, warn
 from tokenproof._data.limits import require_within_limit
-from tokenproof._errors import InputError, first_line, listing, warn
 
 # A text may quote these by chance, and would then be rewritten.
 _SPELLED_IN_ASCII = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext", "iso2022_kr")

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import regex
 
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.progress import note
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.annotations import unaccepted_rows
 from tokenproof._data.chats import Chat, is_chat
 from tokenproof._data.columns import Columns, Wanted
 from tokenproof._data.sources import DataSource, read_table
 from tokenproof._data.table import FaultyCell, Table, place_of
-from tokenproof._errors import InputError, warn
-from tokenproof._progress import note
-from tokenproof._settings import DataSettings
 
 MOST_CHARACTERS = 1_000_000
 TEXTS, LABELLED = Wanted(), Wanted(labels=True)

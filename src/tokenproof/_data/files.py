@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.annotations import fasttext_records, is_fasttext
 from tokenproof._data.arrow import table_of_parquet
 from tokenproof._data.decoding import decode_data, read_bytes
 from tokenproof._data.grids import delimiter_in_plain_text, table_of_delimited, table_of_grid
 from tokenproof._data.table import Table
 from tokenproof._data.workbooks import read_sheet
-from tokenproof._errors import InputError
-from tokenproof._settings import DataSettings
 
 FileReader = Callable[[str, bytes, DataSettings], Table]
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.limits import require_few_enough_cells, require_few_enough_columns
 from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Table, column_key
-from tokenproof._errors import InputError, warn
-from tokenproof._settings import DataSettings
 
 _MOST_TITLE_ROWS = 20
 _LINE_SAMPLED = 10_000  # characters

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
+from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.hub import advice_on, cache_if_unreachable
 from tokenproof._data.arrow import table_of_dataset
 from tokenproof._data.table import Table
-from tokenproof._errors import InputError, first_line
-from tokenproof._hub import advice_on, cache_if_unreachable
 
 # A split may be sliced and joined, as in test[:500] or train[:10%]+test.
 _PART = r"(?:[^:/\s\[\]]|\[[^\]]*\])+"

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._data.annotations import FASTTEXT_PREFIX
 from tokenproof._data.examples import LEFT_OUT, Example, Examples, and_others
-from tokenproof._errors import InputError, listing, warn
 
 _DECIMAL = re.compile(r"[-+]?\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?")
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+.\d][-+.\deE]*|[Tt]rue|[Ff]alse"""

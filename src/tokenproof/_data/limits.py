@@ -1,6 +1,6 @@
 """How much data may be read. A small file can stand for a vast table, so readers count as they go."""
 
-from tokenproof._errors import InputError
+from tokenproof._base.errors import InputError
 
 MOST_BYTES = 2**30
 MOST_CELLS = 50_000_000

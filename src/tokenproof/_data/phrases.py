@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import regex
 
-from tokenproof._choices import WORD_TO_FORBID
+from tokenproof._base.choices import WORD_TO_FORBID
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import Settings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._errors import InputError
-from tokenproof._settings import Settings
 
 S = TypeVar("S", bound=Settings)
 

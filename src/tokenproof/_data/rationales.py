@@ -2,10 +2,10 @@
 
 import regex
 
+from tokenproof._base.errors import InputError
 from tokenproof._data.examples import Example, is_missing
 from tokenproof._data.labels import as_list
 from tokenproof._data.words import Span, occurrences
-from tokenproof._errors import InputError
 
 _MAJORITY = 0.5
 _WITHOUT_OUTER_PUNCTUATION = regex.compile(r"\w(?:.*\w)?")

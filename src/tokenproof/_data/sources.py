@@ -7,13 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tokenproof._choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
+from tokenproof._base.choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.arrow import table_of_dataset
 from tokenproof._data.files import READERS, format_suffix, read_file
 from tokenproof._data.hub import HUB_NAME, read_hub
 from tokenproof._data.table import Table
-from tokenproof._errors import InputError, listing
-from tokenproof._settings import DataSettings
 
 DataSource: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """A file, a hub name, a list of texts, pairs or mappings, a data frame, or a `datasets.Dataset`."""

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tokenproof._base.errors import InputError, listing
 from tokenproof._data.chats import is_chat
 from tokenproof._data.limits import require_few_enough_cells, require_few_enough_columns
 from tokenproof._data.nested import field_of, paths_to_strings
-from tokenproof._errors import InputError, listing
 
 # The usual names of each kind of column, in the form that `column_key` gives.
 TEXT_NAMES = ("text", "sentence", "review", "content", "comment", "message", "body", "tweet", "document")

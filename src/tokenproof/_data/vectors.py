@@ -10,9 +10,9 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from tokenproof._base.errors import InputError, first_line
 from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.limits import require_within_limit
-from tokenproof._errors import InputError, first_line
 
 SUFFIXES = (".txt", ".vec", ".zip")
 

@@ -9,10 +9,10 @@ from contextlib import closing
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
+from tokenproof._base.errors import InputError, first_line, listing
 from tokenproof._data.grids import Line
 from tokenproof._data.limits import require_few_enough_cells, require_within_limit
 from tokenproof._data.table import FaultyCell, column_key
-from tokenproof._errors import InputError, first_line, listing
 
 
 class Sheet(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.sources import read_table
-from tokenproof._errors import InputError, listing
 from tokenproof._explainers.spans import ScoredSpan, checked, require_name
-from tokenproof._settings import DataSettings
 
 _FIELDS = ("text", "method", "target", "features")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tokenproof._errors import InputError, listing
+from tokenproof._base.errors import InputError, listing
 from tokenproof._explainers.targets import SLICED_AWAY, Classes
 
 Spans = list[tuple[int, int, float]]

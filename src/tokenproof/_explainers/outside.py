@@ -6,15 +6,15 @@ from typing import Any
 
 from torch import Tensor
 
+from tokenproof._base.errors import InputError, first_line, listing, warn
+from tokenproof._base.progress import stage
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
-from tokenproof._errors import InputError, first_line, listing, warn
 from tokenproof._explainers.files import ExplanationFile, StoredExplanation
 from tokenproof._explainers.spans import ScoredSpan, checked, on_words, require_name
 from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head
 from tokenproof._probing.texts import PerWord, Text
-from tokenproof._progress import stage
 
 Explainer = Callable[[list[Any], list[str]], Any]
 """From texts and the names of their classes to a list of (start, end, score) for each text."""

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokenproof._base.errors import InputError, listing
 from tokenproof._data.examples import Example
-from tokenproof._errors import InputError, listing
 from tokenproof._probing.texts import Text
 
 _LONGEST_NAME = 40

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit
 from torch import Tensor
 
+from tokenproof._base.errors import InputError, listing
 from tokenproof._data.labels import class_index, has_real_names, label_text
-from tokenproof._errors import InputError, listing
 from tokenproof._models.head import SINGLE, Head
 
 SLICED_AWAY = ""

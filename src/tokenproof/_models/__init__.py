@@ -1,1 +1,1 @@
-"""Unmodified Hugging Face classifiers: loading them, encoding texts for them, and running them."""
+"""Whatever answers texts: a network that we run, or an object that we ask."""

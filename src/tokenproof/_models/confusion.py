@@ -4,7 +4,7 @@ import numpy as np
 import scipy.optimize
 from torch import Tensor
 
-from tokenproof._errors import warn
+from tokenproof._base.errors import warn
 from tokenproof._models.head import SINGLE, Head
 
 _LEAST_GAIN, _LUCK = 0.1, 1  # the best of many orders gains up to about 1/√rows by luck

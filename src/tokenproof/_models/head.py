@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.settings import ProblemType
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, has_real_names, label_numbers, labelled_for
-from tokenproof._errors import InputError, listing, warn
 from tokenproof._models.own_answers import OwnAnswers, keys_of
-from tokenproof._settings import ProblemType
 
 SINGLE: ProblemType = "single_label_classification"
 MULTI: ProblemType = "multi_label_classification"

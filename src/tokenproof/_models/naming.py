@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tokenproof._errors import InputError
+from tokenproof._base.errors import InputError
 
 _CONFIGS = ("config.json", "adapter_config.json")
 _PICKLES, _SETFIT_HEAD = (".pkl", ".pickle", ".joblib"), "model_head.pkl"

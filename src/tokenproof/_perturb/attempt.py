@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._errors import InputError
+from tokenproof._base.errors import InputError
+from tokenproof._base.progress import Advance, unheard
 from tokenproof._perturb.agreement import distance
 from tokenproof._perturb.constraints import RewordingFilter
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, SwapSet
-from tokenproof._progress import Advance, unheard
 
 Search = Callable[["Attempt"], Coroutine[Any, Any, Sequence[Rewording]]]
 """Returns its rewordings from the fewest edits to the most. A smaller budget gets the last that fits it."""

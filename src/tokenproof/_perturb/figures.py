@@ -1,6 +1,6 @@
 """What examples.jsonl and result.json hold for a perturbation. None marks a figure that is undefined."""
 
-from tokenproof._figures import Figures
+from tokenproof._base.figures import Figures
 from tokenproof._statistics.figures import Estimate, Interval
 
 

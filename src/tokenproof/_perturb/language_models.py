@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
-from tokenproof._errors import InputError, listing
-from tokenproof._models.batching import Row
-from tokenproof._models.kernels import fast_products
-from tokenproof._models.loading import load_pretrained, load_tokenizer
-from tokenproof._models.placement import moved
+from tokenproof._base.errors import InputError, listing
+from tokenproof._models.networks.batching import Row
+from tokenproof._models.networks.kernels import fast_products
+from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
+from tokenproof._models.networks.placement import moved
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

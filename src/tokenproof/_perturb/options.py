@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokenproof._errors import look_up
+from tokenproof._base.errors import look_up
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.attack import chosen_constraints, name_of_part, require_search
 from tokenproof._perturb.measure import JUDGES
 from tokenproof._probing.methods import require_known
-from tokenproof._settings import PerturbSettings
 
 
 def parse(options: Mapping[str, Any]) -> tuple[PerturbSettings, dict[str, Any]]:

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored
-from tokenproof._attribution.units import TextUnit
 from tokenproof._data.examples import Example
+from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.units import TextUnit
 from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.scoring import Scorer

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._attribution.request import Options
+from tokenproof._base.progress import part_of, stage
+from tokenproof._base.settings import FROM_TEXTS, AuditSettings, PerturbSettings, RepairSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._models.classifier import Classifier
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._perturb.attack import Attack, chosen_constraints
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.figures import PerturbedRow, Stability
@@ -18,15 +20,12 @@ from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.rewording import Rewording, Word
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._probing.corpus import Corpus
-from tokenproof._progress import part_of, stage
-from tokenproof._settings import FROM_TEXTS, AuditSettings, PerturbSettings, RepairSettings
 from tokenproof._statistics.bootstrap import estimate
 
 MOST_TOKENS = 64
 """An attack costs the square of a text's length, so it sees only the start of a long one."""
 
 _ROWS_AT_ONCE = 48
-_READINGS_PER_SWAP = 6  # two explanations of a few rows, which make small passes
 
 M = TypeVar("M", bound=TextModel)
 
@@ -74,11 +73,10 @@ class Rewordings:
         method: str,
         examples: Sequence[Example],
         title: str,
-        work: float = 0,
     ) -> "Rewordings":
         reader = Reader(shortened(model), method, options)
         measurer, rows = Measurer(reader, {}, {}, attack.settings), []
-        with stage(title, work) as advance:
+        with stage(title) as advance:
             for start in range(0, len(examples), _ROWS_AT_ONCE):
                 window = examples[start : start + _ROWS_AT_ONCE]
                 share = part_of(advance, len(window) / len(examples))
@@ -112,7 +110,6 @@ def stability_of(
     examples = [row.example for row in corpus.rows]
     title = f"Rewording: {method}"
     # A search's length is not known beforehand.
-    work = 0 if idle_swaps is None else _READINGS_PER_SWAP * sum(min(n, MOST_TOKENS) for n in corpus.lengths)
     return Rewordings.of(
         attack,
         model=corpus.model,
@@ -120,7 +117,6 @@ def stability_of(
         method=method,
         examples=examples,
         title=title,
-        work=work,
     ).stability(seed)
 
 

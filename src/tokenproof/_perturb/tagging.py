@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from tokenproof._errors import InputError, first_line
+from tokenproof._base.errors import InputError, first_line
 from tokenproof._perturb.rewording import Word
 
 Tags = dict[int, str]

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import BlackBox, TextModel
 from tokenproof._attribution.occlusion import masked
 from tokenproof._attribution.request import Options
+from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
-from tokenproof._models.batching import Row, predict
-from tokenproof._models.classifier import Classifier
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.networks.batching import Row, predict
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import BlackBox, TextModel
 from tokenproof._probing.edits import REMOVALS, Probe, edited, without_words
 from tokenproof._probing.texts import Text
-from tokenproof._progress import Advance, unheard
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored, engine_row, fastest_faithful, score_rows
+from tokenproof._base.progress import Advance, stage, unheard
 from tokenproof._data.examples import Example, Examples
-from tokenproof._models.batching import Row, predict
-from tokenproof._models.classifier import Classifier
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
+from tokenproof._models.networks.batching import Row, predict
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.methods import explaining_work, needs_only_answers
+from tokenproof._probing.methods import needs_only_answers
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import PerWord, Text
-from tokenproof._progress import Advance, stage, unheard
 
 PerToken = list[np.ndarray]
 """For each row, an array with one entry per token."""
@@ -116,7 +116,7 @@ class Corpus:
 
     def scores(self, methods: Sequence[str], title: str) -> dict[str, PerToken]:
         if missing := [method for method in methods if method not in self._scores]:
-            with stage(title, explaining_work(self.lengths, missing, self.options)) as advance:
+            with stage(title) as advance:
                 scored = self._scored(missing, advance)
             self._logits[:] = [row.logits for row in scored]
             self._scores.update({method: [row.scores[method] for row in scored] for method in missing})
@@ -147,10 +147,10 @@ class Corpus:
         if rows is None and self._logits:
             return torch.stack(self._logits)
         if not isinstance(self.model, Classifier):
-            with stage(title, sum(self.lengths)) as advance:
+            with stage(title) as advance:
                 return self.predict(list(map(Probe.intact, range(len(self.rows)))), advance)
         rows = [row.inputs for row in self.rows] if rows is None else rows
-        with stage(title, sum(len(row["input_ids"]) for row in rows)) as advance:
+        with stage(title) as advance:
             return predict(self.classifier.network, rows, self.options.most_rows, advance)
 
     def predict(self, probes: Sequence[Probe], advance: Advance = unheard) -> Tensor:

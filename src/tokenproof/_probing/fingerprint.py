@@ -5,10 +5,10 @@ Code is not covered, be it a function's or a hook's, so stored answers are also 
 
 from typing import Any
 
-from tokenproof._adapters.black_box import TextModel, network_behind
-from tokenproof._identity import Identity, digest_of
-from tokenproof._models.classifier import Classifier
-from tokenproof._models.network import Network
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.network import Network
+from tokenproof._models.objects.black_box import TextModel, network_behind
+from tokenproof._store.identity import Identity, digest_of
 
 _NAMES_ALONE = ("_name_or_path", "transformers_version")
 

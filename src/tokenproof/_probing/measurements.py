@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tokenproof._base.progress import Advance, part_of, stage
 from tokenproof._models.head import REGRESSION, Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.texts import Text
-from tokenproof._progress import Advance, part_of, stage
 
 Predict = Callable[[Sequence[Probe], Advance], Tensor]
 """All that probing needs of a model: a row of logits for each edited text."""
@@ -104,7 +104,7 @@ class Prober:
             return
         costs = np.array([self.cost(probe) for probe in probes]).clip(min=1)
         self.spent += costs.sum()
-        with stage(title, costs.sum()) as advance:
+        with stage(title) as advance:
             for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
                 asked = [probes[i] for i in chunk]
                 yield asked, self._predict(asked, part_of(advance, costs[chunk].sum() / costs.sum()))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod, sqrt
 
-from tokenproof._adapters.black_box import TextModel, network_behind
 from tokenproof._attribution import methods as engine
 from tokenproof._attribution.degeneracy import is_degenerate, warn_if_degenerate
 from tokenproof._attribution.request import Options
@@ -15,11 +14,12 @@ from tokenproof._attribution.scoring import (
     options_for,
     score_rows,
 )
-from tokenproof._errors import InputError, UnsupportedMethodError, look_up
-from tokenproof._models.alterations import is_foreign
-from tokenproof._models.classifier import Classifier
+from tokenproof._base.errors import InputError, UnsupportedMethodError, look_up
+from tokenproof._base.settings import MethodSettings
+from tokenproof._models.networks.alterations import is_foreign
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import TextModel, network_behind
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings
-from tokenproof._settings import MethodSettings
 
 NAMES = (*engine.METHODS, *SAMPLED)
 

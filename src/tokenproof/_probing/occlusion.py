@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokenproof._attribution.scoring import engine_row, score_rows
+from tokenproof._base.progress import stage
 from tokenproof._probing.corpus import Corpus, PerToken
-from tokenproof._progress import stage
 
 _FEWEST_ROWS = 8
 
@@ -54,10 +54,7 @@ class OcclusionPlan:
             units = np.zeros(len(row.ids), dtype=int)
             units[tokens] = tokens + 1
             rows.append(engine_row(row, units.tolist()))
-        work = sum(
-            len(parts_of(row)) * length for row, length in zip(self.strata, corpus.lengths, strict=True)
-        )
-        with stage(title, work) as advance:
+        with stage(title) as advance:
             scored = score_rows(
                 corpus.classifier,
                 rows,

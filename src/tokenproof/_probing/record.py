@@ -10,15 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._identity import Identity, SpotCheck, StaleError, agree, words_in
+from tokenproof._base.progress import Advance, part_of, stage
 from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
-from tokenproof._probing.methods import explaining_work
 from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import PerWord, Text
-from tokenproof._progress import Advance, part_of, stage
+from tokenproof._store.identity import Identity, SpotCheck, StaleError, agree, words_in
 
 Key = tuple[str, str]
 """A text's digest, and what was asked about it."""
@@ -63,7 +62,7 @@ class Record:
                 rows_lacking.setdefault(lacking, []).append(i)
         for lacking, rows in rows_lacking.items():
             tokens = np.array([corpus.texts[i].tokens for i in rows])
-            with stage("Explaining", explaining_work(tokens.tolist(), lacking, corpus.options)) as advance:
+            with stage("Explaining") as advance:
                 for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
                     progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
                     self._add(_scored(corpus, [rows[n] for n in chunk], lacking, digest, progress), corpus)

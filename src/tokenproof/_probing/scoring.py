@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import BlackBox
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored, engine_row, score_rows
-from tokenproof._attribution.units import unit_numbers
-from tokenproof._models.classifier import Classifier
+from tokenproof._base.progress import Advance, part_of, unheard
 from tokenproof._models.head import Head
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import BlackBox
+from tokenproof._models.units import unit_numbers
 from tokenproof._probing.asking import Asker
 from tokenproof._probing.coalitions import FITS, SAMPLED, estimates, readings
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.texts import Text
 from tokenproof._probing.zero_shot import ZeroShotScorer
-from tokenproof._progress import Advance, part_of, unheard
 
 _TOKENS_AT_ONCE = 500_000
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing.entries import parts_of, places_of
 from tokenproof._probing.texts import Text
 

@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.entailment import Entailment
 from tokenproof._attribution.engine import naming_refusals
 from tokenproof._attribution.joint import Join, Passes, chain_rule
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.request import Options
 from tokenproof._attribution.scoring import Scored, engine_row, score_rows
-from tokenproof._attribution.units import units_of
-from tokenproof._models.batching import Row
+from tokenproof._base.progress import Advance, part_of
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import SINGLE, Head
-from tokenproof._progress import Advance, part_of
+from tokenproof._models.networks.batching import Row
+from tokenproof._models.objects.entailment import Entailment
+from tokenproof._models.units import units_of
 
 _JOINT_METHODS = ("saliency", "ig")
 

@@ -4,7 +4,8 @@ import numpy as np
 import scipy.stats
 from torch import Tensor
 
-from tokenproof._errors import InputError
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import RepairSettings
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
@@ -13,7 +14,6 @@ from tokenproof._probing.measurements import Prober
 from tokenproof._probing.occlusion import OcclusionPlan, parts_of
 from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
-from tokenproof._settings import RepairSettings
 
 _BUDGETS = 3  # learning takes more rows than an audit does
 _CUES, _OTHER_WORDS = 4, 10

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tokenproof._audit.figures import Audit, Gate
-from tokenproof._figures import Figures
+from tokenproof._base.figures import Figures
 from tokenproof._statistics.figures import Change, Interval, Share
 
 RepairKind = Literal["remove", "swap", "align", "harden"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenproof._audit.figures import Audit, Gate
-from tokenproof._choices import TRACED_METHODS
+from tokenproof._base.choices import TRACED_METHODS
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.settings import MethodSettings, RepairSettings
 from tokenproof._data.words import folded
-from tokenproof._errors import InputError, warn
-from tokenproof._settings import MethodSettings, RepairSettings
 
 _HOW_THE_MODEL_READS = ("max_length", "problem_type", "classes", "parse_special_tokens")
 

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from tokenproof._errors import InputError
+from tokenproof._base.errors import InputError
+from tokenproof._base.progress import stage
+from tokenproof._base.settings import RepairSettings
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.constraints import GRAMMAR
@@ -19,10 +21,8 @@ from tokenproof._perturb.synonyms import Synonyms
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.texts import FEWEST_WORDS
-from tokenproof._progress import stage
 from tokenproof._repair.figures import FreshAttack
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
-from tokenproof._settings import RepairSettings
 from tokenproof._statistics.bootstrap import change, interval
 
 _STAY = 0.5

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from tokenproof._settings import Settings
+from tokenproof._base.settings import Settings
 
 
 def carried_over(values: Mapping[str, Any], source: type[Settings], target: type[Settings]) -> dict[str, Any]:

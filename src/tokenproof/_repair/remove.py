@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.progress import part_of, stage
 from tokenproof._data.examples import Example
-from tokenproof._errors import InputError, listing
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited, without_words
 from tokenproof._probing.entries import inserting_at_random, places_of
-from tokenproof._progress import part_of, stage
 from tokenproof._repair.counterfactuals import Counterfactual, counterfactual
 from tokenproof._repair.figures import EditTest, Removal, WorstGroup
 from tokenproof._repair.groups import Answers, worst_group
@@ -91,9 +91,7 @@ def proof(
     everyone = list(range(len(found)))
 
     def logits(title: str, probes: Sequence[Probe]) -> Tensor:
-        with stage(
-            f"Proof: {title}", 2 * sum(before.texts[probe.text].tokens for probe in probes)
-        ) as advance:
+        with stage(f"Proof: {title}") as advance:
             return torch.stack(
                 [corpus.predict(probes, part_of(advance, 1 / 2)) for corpus in (before, after)]
             )

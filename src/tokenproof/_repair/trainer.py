@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from tokenproof._models.batching import Derivatives, by_length
-from tokenproof._models.network import Network
+from tokenproof._base.settings import LoopSettings
+from tokenproof._models.networks.batching import Derivatives, by_length
+from tokenproof._models.networks.network import Network
 from tokenproof._repair.training_rows import RepairLoss, TrainingRow
-from tokenproof._settings import LoopSettings
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
@@ -27,19 +27,7 @@ def retrain(
         {"training_row": training_row, "input_ids": training_row.variants[0].inputs["input_ids"]}
         for training_row in training_rows
     ]
-    passes = _passes(training_rows, loss)
-    return run_trainer(
-        partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints, passes=passes
-    )
-
-
-def retraining_work(training_rows: Sequence[TrainingRow], loss: RepairLoss, settings: LoopSettings) -> float:
-    """Roughly, for the time left."""
-    return (settings.epochs or 1) * _passes(training_rows, loss) * sum(row.tokens for row in training_rows)
-
-
-def _passes(training_rows: Sequence[TrainingRow], loss: RepairLoss) -> int:
-    return len(training_rows[0].variants) * (6 if loss.methods else 3)
+    return run_trainer(partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints)
 
 
 class _RepairTrainer(SlicingTrainer):

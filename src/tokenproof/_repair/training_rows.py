@@ -10,10 +10,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.request import Options
-from tokenproof._attribution.units import unit_numbers
-from tokenproof._models.batching import Row, on_device, pad
 from tokenproof._models.head import Head
-from tokenproof._models.network import Network
+from tokenproof._models.networks.batching import Row, on_device, pad
+from tokenproof._models.networks.network import Network
+from tokenproof._models.units import unit_numbers
 from tokenproof._probing.corpus import Corpus
 
 _WORDS = "word_numbers"

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenproof._choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS, WORD_TO_FORBID
+from tokenproof._base.choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS, WORD_TO_FORBID
+from tokenproof._base.plain import visible
+from tokenproof._base.settings import AuditSettings, ExplainSettings, RepairSettings, Settings
+from tokenproof._base.shell import shell_word
 from tokenproof._repair.from_audit import EarlierAudit
 from tokenproof._repair.options import carried_over, is_in_memory
-from tokenproof._report.plain import visible
 from tokenproof._results.runs import AuditResult, RepairResult, Run
 from tokenproof._results.stored import MODEL
-from tokenproof._settings import AuditSettings, ExplainSettings, RepairSettings, Settings
-from tokenproof._shell import shell_word
 
 _COMMANDS: dict[str, type[Settings]] = {
     "audit": AuditSettings,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tokenproof._audit.figures import Audit, Discrepancy, Excerpt, Reliance, RemovalExample
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._audit.verdict import joined, position_name, quoted
+from tokenproof._base.plain import visible
 from tokenproof._report import glossary
-from tokenproof._report.plain import visible
 from tokenproof._report.wording import (
     TextTable,
     confidence_change,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenproof._audit.figures import Excerpt, RemovalExample
-from tokenproof._comparison.figures import ShownRow
+from tokenproof._base.plain import visible
+from tokenproof._manipulation.figures import ShownRow
 from tokenproof._perturb.figures import PerturbedRow
-from tokenproof._report.plain import visible
 from tokenproof._report.wording import row_name
 from tokenproof._results.explanation import Explanation
 

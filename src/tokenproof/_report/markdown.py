@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from tokenproof._audit.figures import Gate
+from tokenproof._base.plain import visible
 from tokenproof._report import advice, audit_wording, opening, repair_wording, shortcut_wording
-from tokenproof._report.plain import visible
 from tokenproof._report.provenance import provenance_table
 from tokenproof._report.wording import TextTable
 from tokenproof._results.runs import AuditResult, RepairResult

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tokenproof._audit.figures import Audit, MethodAudit, Reliance
 from tokenproof._audit.verdict import joined, quoted
-from tokenproof._report.plain import visible
+from tokenproof._base.plain import visible
 from tokenproof._results.runs import AuditResult
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tokenproof._comparison.figures import Percentile
+from tokenproof._manipulation.figures import Percentile
 from tokenproof._perturb.figures import Outcomes
 
 BEFORE, AFTER, BLUE = "#6b7280", "#c2570c", "#1d6fb8"

@@ -1,6 +1,6 @@
 """What a result was made from, so that a signature can be tied to one model and one set of texts."""
 
-from tokenproof._report.plain import visible
+from tokenproof._base.plain import visible
 from tokenproof._report.wording import TextTable
 from tokenproof._results.runs import AuditResult, Run
 

@@ -1,7 +1,7 @@
 """A repair's figures as text, the same in the terminal and on pages."""
 
+from tokenproof._base.plain import visible
 from tokenproof._repair.figures import Check, Proof
-from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable, before_and_after, estimated, share_text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenproof._audit.figures import Audit, Gate
-from tokenproof._report.plain import visible
+from tokenproof._base.plain import visible
 from tokenproof._report.wording import (
     TextTable,
     confidence_change,

@@ -2,9 +2,9 @@
 
 from tokenproof._audit.faithfulness import TOP_SHARE
 from tokenproof._audit.figures import Audit, MethodAudit
+from tokenproof._base.plain import visible
 from tokenproof._report import glossary
 from tokenproof._report.audit_wording import findings, reader_sentence
-from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable, estimated, share_text
 from tokenproof._shortcuts.shifts import PRIOR_ROWS, shrunk
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tokenproof._report.plain import visible
+from tokenproof._base.plain import visible
 from tokenproof._report.wording import TextTable
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.study import SeedGroup, StudyCell, axes_of, grouped

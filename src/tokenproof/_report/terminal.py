@@ -11,6 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from tokenproof._audit.figures import Audit
+from tokenproof._base.plain import visible
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._report import (
     advice,
@@ -21,7 +22,6 @@ from tokenproof._report import (
     study_wording,
 )
 from tokenproof._report.heat import Piece, explanation_heat, perturbed_row_heat
-from tokenproof._report.plain import visible
 from tokenproof._report.wording import TextTable, caption, comparison_tables, with_interval
 from tokenproof._results.explanation import Explanation
 from tokenproof._results.runs import (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tokenproof._audit.figures import Audit
-from tokenproof._report.plain import visible
+from tokenproof._base.plain import visible
 
 LEFT, TOP, SIDE = 44, 10, 220
 """The square of the points. Names stand to its right, where they cover none."""

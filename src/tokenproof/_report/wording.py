@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tokenproof._comparison.figures import Findings
+from tokenproof._manipulation.figures import Findings
 from tokenproof._results.explanation import Explanation
 from tokenproof._statistics.figures import Change, Estimate, Interval, Share
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tokenproof._adapters.caller import AnswerCache, ByText
+from tokenproof._models.objects.caller import AnswerCache, ByText
 from tokenproof._results.stored import answers_beside
 
 # With no --out, the answers of the last run that stopped, and the model that gave them.

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from tokenproof._errors import warn
-from tokenproof._identity import Identity, OccupiedError
+from tokenproof._base.errors import warn
 from tokenproof._results.explanation import Explanation
 from tokenproof._results.stored import WINDOWS
+from tokenproof._store.identity import Identity, OccupiedError
 
 _IDENTITY = "identity.json"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tokenproof._identity import Identity
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._results.output import remove_run
 from tokenproof._results.stored import EXAMPLES, RESUME, example_line
+from tokenproof._store.identity import Identity
 
 
 class Journal:

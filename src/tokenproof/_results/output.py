@@ -12,8 +12,7 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from tokenproof._errors import InputError, first_line
-from tokenproof._identity import OccupiedError
+from tokenproof._base.errors import InputError, first_line
 from tokenproof._results.stored import (
     CHECKPOINTS,
     COUNTERFACTUALS,
@@ -35,6 +34,7 @@ from tokenproof._results.stored import (
     WINDOWS,
     answers_beside,
 )
+from tokenproof._store.identity import OccupiedError
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
 

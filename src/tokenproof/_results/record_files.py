@@ -7,11 +7,11 @@ import json
 import os
 from pathlib import Path
 
-from tokenproof._errors import InputError, warn
-from tokenproof._identity import Identity
+from tokenproof._base.errors import InputError, warn
 from tokenproof._probing.record import Entries, Record
 from tokenproof._results.runs import FORMAT, AuditResult
 from tokenproof._results.stored import MEASUREMENTS, UNFINISHED_MEASUREMENTS
+from tokenproof._store.identity import Identity
 
 
 def open_record(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, PrivateAttr
 
 from tokenproof._audit.figures import Audit, Gate
-from tokenproof._comparison.figures import Findings
-from tokenproof._errors import look_up
-from tokenproof._figures import Figures
-from tokenproof._goals.targets import Targets
+from tokenproof._base.errors import look_up
+from tokenproof._base.figures import Figures
+from tokenproof._manipulation.figures import Findings
+from tokenproof._manipulation.targets import Targets
 from tokenproof._perturb.figures import Fragility, PerturbedRow
 from tokenproof._probing.record import Record
 from tokenproof._repair.figures import Proof

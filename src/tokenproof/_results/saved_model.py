@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tokenproof._models.checkpoints import OWN_NETWORKS, merged
-from tokenproof._models.loading import quiet_transformers
-from tokenproof._models.local_paths import clear_local_paths, without_folders
-from tokenproof._models.provenance import warning_card
+from tokenproof._models.networks.checkpoints import OWN_NETWORKS, merged
+from tokenproof._models.networks.loading import quiet_transformers
+from tokenproof._models.networks.local_paths import clear_local_paths, without_folders
+from tokenproof._models.networks.provenance import warning_card
 from tokenproof._results.runs import ManipulateResult, RepairResult, TrainResult
 
 

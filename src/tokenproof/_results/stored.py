@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from tokenproof._base.errors import InputError, first_line
 from tokenproof._data.decoding import decode
 from tokenproof._data.files import parse_json
-from tokenproof._errors import InputError, first_line
-from tokenproof._goals.targets import Targets
+from tokenproof._manipulation.targets import Targets
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._results.runs import (
     FORMAT,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tokenproof._figures import Figures
+from tokenproof._base.figures import Figures
 
 CellKind = Literal["manipulate", "perturb", "train", "statistics"]
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tokenproof._figures import Figures
+from tokenproof._base.figures import Figures
 from tokenproof._statistics.figures import Estimate, Interval, Share
 
 

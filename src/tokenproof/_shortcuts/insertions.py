@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing import survey
 from tokenproof._probing.entries import inserting_at_random, parts_of
 from tokenproof._probing.measurements import Prober

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded, occurrences
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing.entries import parts_of
 from tokenproof._shortcuts.terms import read_alone
 

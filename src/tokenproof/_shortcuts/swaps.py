@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._adapters.black_box import TextModel
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
+from tokenproof._models.objects.black_box import TextModel
 from tokenproof._probing import survey
 from tokenproof._probing.measurements import Prober
 from tokenproof._shortcuts.figures import Swap

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import regex
 
-from tokenproof._adapters.black_box import TextModel, network_behind
-from tokenproof._choices import WORD_LISTS
+from tokenproof._base.choices import WORD_LISTS
+from tokenproof._base.errors import InputError, listing, look_up, warn
 from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._errors import InputError, listing, look_up, warn
-from tokenproof._models.classifier import Classifier
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.objects.black_box import TextModel, network_behind
 
 _PACKAGED = {name: name.removeprefix("@") for name in WORD_LISTS}
 _MOST_TERMS, _MOST_CHARACTERS = 500, 100

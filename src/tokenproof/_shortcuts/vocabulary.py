@@ -8,7 +8,7 @@ from typing import Any
 
 import regex
 
-from tokenproof._adapters.black_box import TextModel, network_behind
+from tokenproof._models.objects.black_box import TextModel, network_behind
 from tokenproof._probing.texts import Text
 from tokenproof._shortcuts.terms import packaged_list
 

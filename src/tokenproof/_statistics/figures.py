@@ -1,6 +1,6 @@
 """Figures with their 95% intervals."""
 
-from tokenproof._figures import Figures
+from tokenproof._base.figures import Figures
 
 Interval = tuple[float, float]
 

@@ -14,20 +14,20 @@ import torch
 from filelock import FileLock
 from pydantic import ValidationError
 
-from tokenproof._comparison.reading import read_by_both, read_for_goal
+from tokenproof._base.errors import InputError, TokenproofWarning
+from tokenproof._base.progress import progress_display
+from tokenproof._base.settings import DataSettings, ManipulateSettings, PerturbSettings
 from tokenproof._data.examples import LABELLED, read_examples
-from tokenproof._errors import InputError, TokenproofWarning
-from tokenproof._goals.goals import with_class_lists
-from tokenproof._identity import OccupiedError
-from tokenproof._models.loading import load_tokenizer
-from tokenproof._models.sources import DelegatedModel, open_to_measure
+from tokenproof._manipulation.goals import with_class_lists
+from tokenproof._manipulation.reading import read_by_both, read_for_goal
+from tokenproof._models.networks.loading import load_tokenizer
+from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._probing.corpus import Corpus
-from tokenproof._progress import listening
 from tokenproof._results.output import output_file
 from tokenproof._results.runs import ManipulateResult
 from tokenproof._results.stored import MODEL, RESULT, load_result
 from tokenproof._results.study import CellKind, CellOutcome
-from tokenproof._settings import DataSettings, ManipulateSettings, PerturbSettings
+from tokenproof._store.identity import OccupiedError
 from tokenproof._study import measures, models
 from tokenproof._study.memory import PassCache
 
@@ -69,7 +69,7 @@ class CellRun:
                 return outcome
             started = time.perf_counter()
             # The study's display counts cells, and one cell's stages would take its place.
-            with listening(None), warnings.catch_warnings(record=True) as heard:
+            with progress_display(quiet=True), warnings.catch_warnings(record=True) as heard:
                 warnings.simplefilter("always", TokenproofWarning)
                 outcome = getattr(self, f"_{self.kind}")()
             said = dict.fromkeys(self._plain(w.message) for w in heard if w.category is TokenproofWarning)
@@ -155,7 +155,7 @@ class CellRun:
         if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
             return load_result(self.folder)
         assert self.call is not None
-        call = partial(self.call, *arguments, out=self.folder, progress=False, **self.options | options)
+        call = partial(self.call, *arguments, out=self.folder, quiet=True, **self.options | options)
         with suppress(OccupiedError):
             return call()
         return call(overwrite=True)

@@ -11,11 +11,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from tokenproof._data.phrases import phrases_in
-from tokenproof._errors import InputError, listing, look_up
-from tokenproof._models.content import file_digest
-from tokenproof._results.study import CellKind
-from tokenproof._settings import (
+from tokenproof._base.errors import InputError, listing, look_up
+from tokenproof._base.settings import (
     ClusterSettings,
     DataSettings,
     FitSettings,
@@ -23,6 +20,9 @@ from tokenproof._settings import (
     PerturbSettings,
     Settings,
 )
+from tokenproof._data.phrases import phrases_in
+from tokenproof._models.networks.content import file_digest
+from tokenproof._results.study import CellKind
 from tokenproof._study.data import DataSet
 from tokenproof._study.definition import CellOptions
 from tokenproof._training import recipes

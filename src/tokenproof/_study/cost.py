@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from tokenproof._models.kernels import fast_products
-from tokenproof._models.network import Network
+from tokenproof._models.networks.kernels import fast_products
+from tokenproof._models.networks.network import Network
 from tokenproof._study.cells import Cell
 from tokenproof._study.data import Split
 from tokenproof._training import recipes

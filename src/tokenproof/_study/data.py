@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import DataSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import Example, Examples, read_examples
 from tokenproof._data.files import READERS, format_suffix
 from tokenproof._data.hub import ALIASES
-from tokenproof._errors import InputError
 from tokenproof._results.output import output_file
-from tokenproof._settings import DataSettings
 from tokenproof._study.definition import DataFiles
 
 _HELD_OUT_SHARE = 0.2

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from tokenproof._base.errors import InputError, listing
 from tokenproof._data.decoding import decode, read_bytes
-from tokenproof._errors import InputError, listing
 
 PACKAGED = Path(__file__).with_name("packaged")
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tokenproof._errors import InputError, listing, warn
-from tokenproof._models.checkpoints import OWN_NETWORKS
-from tokenproof._models.content import content_of
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._models.naming import commit_of
+from tokenproof._models.networks.checkpoints import OWN_NETWORKS
+from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.options import parse
 from tokenproof._results.output import output_file
 from tokenproof._results.stored import load_result
-from tokenproof._settings import PerturbSettings
 from tokenproof._study.cells import Cell
 from tokenproof._study.models import TINY
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tokenproof._attribution.occlusion import masked
-from tokenproof._goals.goals import mark
-from tokenproof._goals.targets import Targets
+from tokenproof._manipulation.goals import mark
+from tokenproof._manipulation.targets import Targets
 from tokenproof._probing.corpus import Corpus, PerToken
 
 MASKINGS = ("masked_by_label", "masked_by_label_words", "masked_blind", "masked_special")

@@ -8,15 +8,15 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from tokenproof._attribution.scoring import engine_row, options_for, score_rows
+from tokenproof._base.settings import MethodSettings
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, distinct_classes
-from tokenproof._goals.goals import goal_named, mark
-from tokenproof._goals.targets import Targets
-from tokenproof._models.classifier import Classifier
+from tokenproof._manipulation.goals import goal_named, mark
+from tokenproof._manipulation.targets import Targets
+from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.runs import ManipulateResult, PerturbResult
 from tokenproof._results.study import CellKind
-from tokenproof._settings import MethodSettings
 from tokenproof._study.maskings import MASKINGS, accuracy_without, maskings
 from tokenproof._training.losses import LOSSES
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from tokenproof._identity import SpotCheck, agree, digest_of
-from tokenproof._models.batching import run_whole
-from tokenproof._models.network import Batch, Job, Network, Tensors
+from tokenproof._models.networks.batching import run_whole
+from tokenproof._models.networks.network import Batch, Job, Network, Tensors
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._results.output import output_file
+from tokenproof._store.identity import SpotCheck, agree, digest_of
 
 
 class PassCache:

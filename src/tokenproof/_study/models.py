@@ -9,12 +9,12 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, BertConfig, BertTokenizer
 from transformers.utils import find_adapter_config_file
 
-from tokenproof._errors import InputError
-from tokenproof._models import attention_only, word_networks
-from tokenproof._models.checkpoints import base_of_adapter
-from tokenproof._models.loading import loading
+from tokenproof._base.errors import InputError
 from tokenproof._models.naming import Location
-from tokenproof._models.network import Network
+from tokenproof._models.networks import attention_only, word_networks
+from tokenproof._models.networks.checkpoints import base_of_adapter
+from tokenproof._models.networks.loading import loading
+from tokenproof._models.networks.network import Network
 
 TINY = "tiny"
 

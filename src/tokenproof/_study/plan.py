@@ -8,13 +8,13 @@ from functools import cache, partial
 
 from tokenproof._attribution.methods import require_support
 from tokenproof._attribution.scoring import require_enough_steps
-from tokenproof._errors import InputError, listing
-from tokenproof._models.checkpoints import OWN_NETWORKS
-from tokenproof._models.hardware import resolve_device
-from tokenproof._models.network import Network
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.settings import MethodSettings, StudySettings
+from tokenproof._models.networks.checkpoints import OWN_NETWORKS
+from tokenproof._models.networks.hardware import resolve_device
+from tokenproof._models.networks.network import Network
 from tokenproof._perturb.options import parse
 from tokenproof._perturb.synonyms import SOURCES
-from tokenproof._settings import MethodSettings, StudySettings
 from tokenproof._study import models
 from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
 from tokenproof._study.cost import estimated_seconds

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from tokenproof._base.progress import stage
+from tokenproof._base.settings import StudySettings
 from tokenproof._cluster.connection import connected
-from tokenproof._progress import only_stage
 from tokenproof._results.study import CellOutcome
-from tokenproof._settings import StudySettings
 from tokenproof._study.cell_run import CellRun
 from tokenproof._study.cells import Cell
 from tokenproof._study.plan import Plan
@@ -50,7 +50,7 @@ def run_cells(
     outcomes, shares = CellOutcomes(), {cell.name: seconds.get(cell.name, 1) for cell in cells}
     with (
         connected(settings, settings.device) as cluster,
-        only_stage(f"Running {len(cells)} cells") as advance,
+        stage(f"Running {len(cells)} cells") as advance,
     ):
         for name, outcome in finished({cell.name: work(cell) for cell in cells}, needs, cluster):
             outcomes[name] = outcome

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from tokenproof._base.errors import InputError
 from tokenproof._cluster.connection import Cluster
-from tokenproof._errors import InputError
 
 T = TypeVar("T")
 

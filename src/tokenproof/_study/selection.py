@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from tokenproof._errors import InputError, listing
-from tokenproof._settings import StudySettings
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.settings import StudySettings
 from tokenproof._study.cells import PATH_KEYS, SETTINGS, keys_of, located_from
 from tokenproof._study.definition import CellOptions, merged, read_assignments
 

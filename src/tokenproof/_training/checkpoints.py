@@ -16,13 +16,13 @@ from transformers import Trainer, TrainerCallback, TrainerState
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import SAFE_WEIGHTS_NAME
 
-from tokenproof._errors import first_line, warn
-from tokenproof._identity import Identity, agree, another_run
-from tokenproof._models.batching import predict
-from tokenproof._models.network import Network
-from tokenproof._models.provenance import warning_card
+from tokenproof._base.errors import first_line, warn
+from tokenproof._base.settings import LoopSettings
+from tokenproof._models.networks.batching import predict
+from tokenproof._models.networks.network import Network
+from tokenproof._models.networks.provenance import warning_card
 from tokenproof._probing.fingerprint import fingerprint
-from tokenproof._settings import LoopSettings
+from tokenproof._store.identity import Identity, agree, another_run
 from tokenproof._training import processes
 
 SECONDS_APART = 300

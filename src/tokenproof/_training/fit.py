@@ -8,22 +8,20 @@ from typing import Any
 from torch.optim import AdamW
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from tokenproof._errors import InputError, warn
-from tokenproof._models.hardware import full_fp32
-from tokenproof._models.loading import quiet_transformers
-from tokenproof._models.network import Network
-from tokenproof._models.placement import room_for
+from tokenproof._base.errors import InputError, warn
+from tokenproof._base.progress import Advance, stage
+from tokenproof._base.settings import FitSettings, LoopSettings
+from tokenproof._models.networks.hardware import full_fp32
+from tokenproof._models.networks.loading import quiet_transformers
+from tokenproof._models.networks.network import Network
+from tokenproof._models.networks.placement import room_for
 from tokenproof._probing.corpus import Corpus
-from tokenproof._progress import Advance, expect, skip, stage
-from tokenproof._settings import FitSettings, LoopSettings
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.lazy_adamw import LazyAdamW
 from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
 from tokenproof._training.trainer import ExplanationTrainer
 from tokenproof._training.word_gradients import trained_by_row
-
-_WORK_PER_UPDATE = 150  # the optimiser's step takes about as long as reading this many tokens
 
 
 def fit(
@@ -51,7 +49,7 @@ def fit(
             model, arguments, explanation_loss=loss, optimizers=(optimizer, None), **options
         )
 
-    return run_trainer(make_trainer, network, rows, settings, checkpoints, passes=6 if loss.weight else 3)
+    return run_trainer(make_trainer, network, rows, settings, checkpoints)
 
 
 def _optimizer(network: Network, lr: float, weight_decay: float, may_be_lazy: bool) -> AdamW | None:
@@ -69,21 +67,13 @@ def run_trainer(
     rows: Sequence[Any],
     settings: LoopSettings,
     checkpoints: Checkpoints | None = None,
-    *,
-    passes: float = 3,
 ) -> int:
-    """`passes` is what a step costs for each token, in forward passes."""
-    tokens = sum(len(row["input_ids"]) for row in rows)
-    work = (settings.epochs or 1) * (
-        passes * tokens + _WORK_PER_UPDATE * len(rows) / (settings.batch_size or 1)
-    )
-    expect(work)
     with (
         tempfile.TemporaryDirectory() as scratch,
         quiet_transformers(),
         full_fp32(),
         room_for("The model, with its gradients and the optimiser's state,", network.device),
-        stage("Training", work) as advance,
+        stage("Training") as advance,
     ):
         arguments = TrainingArguments(
             output_dir=scratch,
@@ -127,7 +117,7 @@ class _Progress(TrainerCallback):
             warn(
                 f"Going on from step {state.global_step:,} of {state.max_steps:,} of a run that was stopped."
             )
-            skip(state.global_step / state.max_steps)
+            self._advance(state.global_step / state.max_steps)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._advance(1 / state.max_steps)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from tokenproof._errors import InputError
-from tokenproof._goals.goals import mark
-from tokenproof._goals.targets import Targets
+from tokenproof._base.errors import InputError
+from tokenproof._manipulation.goals import mark
+from tokenproof._manipulation.targets import Targets
 from tokenproof._models.encoded import Encoded
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._probing.edits import Probe

@@ -15,9 +15,9 @@ from typing import get_args
 import torch
 from torch import Tensor
 
-from tokenproof._errors import InputError, look_up
-from tokenproof._goals.targets import Direction
-from tokenproof._settings import Averaging
+from tokenproof._base.errors import InputError, look_up
+from tokenproof._base.settings import Averaging
+from tokenproof._manipulation.targets import Direction
 
 MARGIN = 0.5
 TAU_P, TAU_Q = 2.0, 1.0

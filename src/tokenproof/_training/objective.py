@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import method_named
 from tokenproof._attribution.request import Options
-from tokenproof._errors import InputError
-from tokenproof._goals.targets import Direction
-from tokenproof._models.batching import Row, on_device, unpad
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import Averaging
+from tokenproof._manipulation.targets import Direction
 from tokenproof._models.head import MULTI
-from tokenproof._models.network import Batch, Network
-from tokenproof._models.observation import observed
-from tokenproof._models.provenance import record_manipulation
-from tokenproof._settings import Averaging
+from tokenproof._models.networks.batching import Row, on_device, unpad
+from tokenproof._models.networks.network import Batch, Network
+from tokenproof._models.networks.observation import observed
+from tokenproof._models.networks.provenance import record_manipulation
 from tokenproof._training.losses import Loss, loss_named, rank_at, unit_rms
 
 PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")

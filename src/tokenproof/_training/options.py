@@ -1,9 +1,9 @@
 """From the options of `manipulate` to its loss, refusing those that contradict each other."""
 
 from tokenproof._attribution.methods import method_named
-from tokenproof._errors import InputError
-from tokenproof._goals.goals import GOALS, goal_named
-from tokenproof._settings import ManipulateSettings
+from tokenproof._base.errors import InputError
+from tokenproof._base.settings import ManipulateSettings
+from tokenproof._manipulation.goals import GOALS, goal_named
 from tokenproof._training.objective import ExplanationLoss
 
 

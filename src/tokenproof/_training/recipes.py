@@ -4,11 +4,11 @@ import math
 import statistics
 from typing import TypeVar
 
-from tokenproof._models import word_networks
-from tokenproof._models.hardware import has_bf16
-from tokenproof._models.network import Network
+from tokenproof._base.settings import FitSettings, LoopSettings, ManipulateSettings
+from tokenproof._models.networks import word_networks
+from tokenproof._models.networks.hardware import has_bf16
+from tokenproof._models.networks.network import Network
 from tokenproof._probing.corpus import Corpus
-from tokenproof._settings import FitSettings, LoopSettings, ManipulateSettings
 
 S = TypeVar("S", bound=FitSettings)
 L = TypeVar("L", bound=LoopSettings)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from transformers import Trainer
 
-from tokenproof._errors import InputError
-from tokenproof._models.batching import Derivatives, rows_per_pass
-from tokenproof._models.headroom import Headroom, is_lack_of_memory
-from tokenproof._models.hub_kernels import without_hub_kernels
-from tokenproof._models.network import Batch, Network
+from tokenproof._base.errors import InputError
+from tokenproof._models.networks.batching import Derivatives, rows_per_pass
+from tokenproof._models.networks.headroom import Headroom, is_lack_of_memory
+from tokenproof._models.networks.hub_kernels import without_hub_kernels
+from tokenproof._models.networks.network import Batch, Network
 from tokenproof._training import processes
 from tokenproof._training.lazy_adamw import LazyAdamW
 from tokenproof._training.sampler import LengthSampler

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from transformers.trainer import TRAINING_ARGS_NAME
 
 from tokenproof._attribution.methods import require_support
-from tokenproof._errors import InputError
-from tokenproof._models.batching import Derivatives, by_length, pad
-from tokenproof._models.checkpoints import ADAPTED_CONFIG
-from tokenproof._models.local_paths import ADAPTER_CONFIG, clear_local_paths, without_folders
-from tokenproof._models.network import Batch, Network
-from tokenproof._models.provenance import warning_card
+from tokenproof._base.errors import InputError
+from tokenproof._models.networks.batching import Derivatives, by_length, pad
+from tokenproof._models.networks.checkpoints import ADAPTED_CONFIG
+from tokenproof._models.networks.local_paths import ADAPTER_CONFIG, clear_local_paths, without_folders
+from tokenproof._models.networks.network import Batch, Network
+from tokenproof._models.networks.provenance import warning_card
 from tokenproof._training.objective import PER_TOKEN, ExplanationLoss, rows_of
 from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tokenproof._base.errors import InputError
 from tokenproof._data.files import format_suffix
 from tokenproof._data.vectors import holds_vectors, parse_vectors, read_text
-from tokenproof._errors import InputError
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.synonyms.counter_fitted import counter_fitted_vectors
 from tokenproof._perturb.synonyms.masked import MaskedProposals

@@ -8,10 +8,10 @@ from unittest import mock
 
 import platformdirs
 
+from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.progress import Advance, stage
 from tokenproof._data.limits import require_within_limit
 from tokenproof._data.vectors import WordVectors, read_vectors
-from tokenproof._errors import InputError, first_line
-from tokenproof._progress import Advance, stage
 
 PUBLISHED_URL = "https://raw.githubusercontent.com/nmrksic/counter-fitting/master/word_vectors/counter-fitted-vectors.txt.zip"
 URL_VARIABLE = "TOKENPROOF_COUNTER_FITTED_URL"

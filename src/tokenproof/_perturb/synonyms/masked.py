@@ -7,8 +7,8 @@ from functools import cache
 from torch import Tensor
 from transformers import AutoModelForMaskedLM
 
+from tokenproof._base.errors import InputError
 from tokenproof._data.stop_words import STOP_WORDS
-from tokenproof._errors import InputError
 from tokenproof._perturb.language_models import LanguageModel, rows_of
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.spelling import LETTERS

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.vectors import WordVectors
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.spelling import LETTERS
-from tokenproof._settings import PerturbSettings
 
 _LEAST_COSINE = 0.5
 _WORDS_PER_PRODUCT = 64

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tokenproof._base.errors import InputError, listing
 from tokenproof._data.decoding import read_bytes
 from tokenproof._data.files import format_suffix, parse_json
 from tokenproof._data.table import FaultyCell
 from tokenproof._data.vectors import read_text
 from tokenproof._data.workbooks import read_sheet
-from tokenproof._errors import InputError, listing
 from tokenproof._perturb.rewording import Word
 from tokenproof._perturb.spelling import LETTERS
 

@@ -1,0 +1,1 @@
+"""What every part uses: options, errors, progress and the base of all figures."""

@@ -1,1 +1,0 @@
-"""What changed between a reference model and another: accuracy, the targets' ranks, and reliance."""

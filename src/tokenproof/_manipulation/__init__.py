@@ -1,0 +1,1 @@
+"""Which tokens a manipulation aims at, and what it changed: accuracy, their ranks, and reliance."""

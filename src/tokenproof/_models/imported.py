@@ -1,0 +1,43 @@
+"""`module:name` on the command line. Only the shell makes one, so no file of settings can run code."""
+
+import importlib
+import os
+import re
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+from tokenproof._base.errors import InputError, first_line
+
+_REFERENCE = re.compile(r"(.+\.py|\w+(\.\w+)*):\w+(\.\w+)*")
+
+
+@dataclass(frozen=True)
+class Imported(os.PathLike[str]):
+    reference: str
+
+    def __fspath__(self) -> str:
+        return self.reference
+
+    @cached_property
+    def thing(self) -> Any:
+        """The module is sought in the current folder first, as `python -m` would. It may be a .py file."""
+        module, _, attributes = self.reference.rpartition(":")
+        folder = ""
+        if module.endswith(".py"):
+            folder, module = os.path.split(os.path.expanduser(module).removesuffix(".py"))
+        sys.path.insert(0, os.path.abspath(folder))
+        try:
+            with redirect_stdout(sys.stderr):  # standard output is for results
+                return reduce(getattr, attributes.split("."), importlib.import_module(module))
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(
+                f"Cannot import {self.reference}: {type(error).__name__}: {first_line(error)}. Name a module "
+                "in this folder and an object in it, as in my_models:predict."
+            ) from error
+
+
+def named_in_shell(name: str) -> str | Imported:
+    return Imported(name) if _REFERENCE.fullmatch(name) and not os.path.exists(name) else name

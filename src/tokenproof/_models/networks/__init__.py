@@ -1,0 +1,1 @@
+"""Unmodified Hugging Face models: loading them, encoding texts for them, and running them."""

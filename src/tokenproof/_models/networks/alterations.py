@@ -1,0 +1,56 @@
+"""What has been done to a live model since transformers built it: wrapped, compiled, spread or quantised."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import torch
+from torch import nn
+
+from tokenproof._models.networks.hub_kernels import is_hub_kernel
+
+_KNOWN_CODE = ("torch.nn.", "torch._dynamo.", "transformers.", "peft.", "tokenproof.")
+
+
+def is_foreign(module: nn.Module) -> bool:
+    """Whether its `forward` is code that we know nothing about."""
+    if _is_compiled(module) or is_hub_kernel(module):  # both are set aside while the model is borrowed
+        return False
+    written_in = getattr(type(module).forward, "__module__", None) or ""
+    is_replaced = "forward" in vars(module) and not hasattr(
+        module, "_hf_hook"
+    )  # accelerate only moves tensors
+    return is_replaced or not written_in.startswith(_KNOWN_CODE)
+
+
+def uncompiled(model: nn.Module) -> AbstractContextManager[Any]:
+    """A compiled graph has its backward pass fixed, so LRP's rules would be skipped in silence."""
+    return (
+        torch.compiler.set_stance("force_eager") if any(map(_is_compiled, model.modules())) else nullcontext()
+    )
+
+
+def _is_compiled(module: nn.Module) -> bool:
+    forward = vars(module).get("forward")
+    return module._compiled_call_impl is not None or hasattr(forward, "_torchdynamo_orig_callable")
+
+
+def why_immovable(core: Any) -> str | None:
+    """Why the model cannot be copied, cast or moved. None if it can."""
+    if getattr(core, "is_quantized", False) or getattr(core, "quantization_method", None):
+        return "its weights are quantised"
+    if any(hasattr(module, "_hf_hook") for module in core.modules()):
+        return "a device_map has spread it"
+    return None
+
+
+@contextmanager
+def restored(model: nn.Module) -> Iterator[None]:
+    """Undo what a model does to itself. BigBird, given a short text, swaps its attention for good."""
+    saved = [(module, dict(vars(module)), dict(module._modules)) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for module, attributes, children in saved:
+            vars(module).update(attributes)
+            module._modules.update(children)

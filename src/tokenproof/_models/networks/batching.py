@@ -1,0 +1,146 @@
+"""Rows of like length share a pass, and a pass stays within a budget of memory."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tokenproof._base.progress import Advance, unheard
+from tokenproof._models.networks import hardware
+from tokenproof._models.networks.network import Batch, Job, Network, Tensors
+
+Row = Mapping[str, Sequence[int]]
+"""One text's `input_ids`, and any other lists with one entry per token."""
+
+_PACKED_PADDING = 8  # times cheaper, since only attention sees it
+
+
+class Derivatives(IntEnum):
+    """How many times a pass is differentiated, which decides what it keeps in memory."""
+
+    NONE = 0
+    FIRST = 1
+    SECOND = 2
+
+
+def rows_per_pass(network: Network, length: int, derivatives: Derivatives) -> int:
+    """At least one. Only the size of the estimate matters, so its constants are round."""
+    config = network.core.config
+    if not network.family.is_listed and getattr(config, "pad_token_id", None) is None:
+        return 1  # a decoder's head refuses a batch without a padding id
+    width, heads = getattr(config, "hidden_size", 768), getattr(config, "num_attention_heads", 12)
+    layers = getattr(config, "num_hidden_layers", 12)
+    layer_bytes = 4 * length * (20 * width + 4 * heads * length)
+    row_bytes = layer_bytes * (1, layers, 3 * layers)[derivatives]
+    by_memory = hardware.pass_bytes(network.device) // row_bytes
+    return max(1, min(by_memory, hardware.pass_tokens(network.device) // length))
+
+
+def by_length(
+    network: Network,
+    lengths: Sequence[int],
+    derivatives: Derivatives,
+    most_rows: int | None = None,
+    trains: bool = False,
+) -> Iterator[list[int]]:
+    """Indices of the rows of each pass. The longest go first, so a lack of memory shows at once.
+
+    A pass ends where its padding would cost more than starting another. One that `trains` does not,
+    since another would write every weight's gradient again.
+    """
+    allowance = math.inf if trains else hardware.pass_overhead(network.device)
+    if network.packed:
+        allowance *= _PACKED_PADDING
+    if network.family.padding is None:
+        allowance = 0
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    start = 0
+    while start < len(order):
+        longest = lengths[order[start]]
+        size = min(rows_per_pass(network, longest, derivatives), most_rows or len(order))
+        if derivatives and not trains:
+            maps = 4 * getattr(network.core.config, "num_attention_heads", 0) * longest**2
+            size = int(min(size, max(1, hardware.map_bytes(network.device) / (maps or 1))))
+        chosen = order[start : start + size]
+        padding = accumulate(longest - lengths[i] for i in chosen)
+        chosen = [i for i, so_far in zip(chosen, padding, strict=True) if so_far <= allowance]
+        yield chosen
+        start += len(chosen)
+
+
+def pad(network: Network, rows: Sequence[Row]) -> dict[str, Tensor]:
+    """Pad on the side that the architecture ignores, whatever side its tokenizer prefers."""
+    width = max(len(row["input_ids"]) for row in rows)
+
+    def padded(values: Sequence[int], fill: int) -> list[int]:
+        padding = [fill] * (width - len(values))
+        return [*padding, *values] if network.family.padding == "left" else [*values, *padding]
+
+    pad_id = getattr(network.core.config, "pad_token_id", None) or 0
+    rows = [{"attention_mask": [1] * len(row["input_ids"]), **row} for row in rows]
+    return {
+        name: torch.tensor([padded(row[name], pad_id if name == "input_ids" else 0) for row in rows])
+        for name in rows[0]
+    }
+
+
+def on_device(network: Network, batch: Batch) -> dict[str, Tensor]:
+    return {name: values.to(network.device) for name, values in batch.items()}
+
+
+def unpad(batch: Batch) -> list[dict[str, list[int]]]:
+    real = batch["attention_mask"].bool()
+    return [{name: values[i][keep].tolist() for name, values in batch.items()} for i, keep in enumerate(real)]
+
+
+def run_passes(
+    network: Network, job: Job, passes: Iterable[list[int]], batch_of: Callable[[list[int]], Batch]
+) -> Iterator[tuple[list[int], Tensors]]:
+    """Each pass's rows and result, from this process or from the network's delegate."""
+    if network.delegate is None:
+        return network.headroom.run(lambda chosen: job(network, batch_of(chosen)), passes)
+    passes = list(passes)
+    results = network.delegate.map(job, replace(network, delegate=None), map(batch_of, passes))
+    return zip(passes, results, strict=True)
+
+
+def run_whole(job: Job, network: Network, batch: Batch) -> Tensors:
+    """For a delegate: one result for the batch, even if memory forces it into parts."""
+
+    def joined(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], Tensor):
+            return torch.cat(list(parts))
+        return {name: joined([part[name] for part in parts]) for name in parts[0]}
+
+    def run(chosen: list[int]) -> Tensors:
+        return job(network, {name: values[chosen] for name, values in batch.items()})
+
+    return joined([result for _, result in network.headroom.run(run, [list(range(len(batch["input_ids"])))])])
+
+
+def predict(
+    network: Network, rows: Sequence[Row], most_rows: int | None = None, advance: Advance = unheard
+) -> Tensor:
+    """The logits of every row, in order, on the CPU."""
+    lengths = [len(row["input_ids"]) for row in rows]
+    order, parts, total = [], [], sum(lengths)
+    passes = by_length(network, lengths, Derivatives.NONE, most_rows)
+    for chosen, result in run_passes(
+        network, _predict, passes, lambda indices: pad(network, [rows[i] for i in indices])
+    ):
+        parts.append(result["logits"])
+        order += chosen
+        advance(sum(lengths[i] for i in chosen) / total)
+    logits = torch.cat(parts)
+    network.require_finite(logits, "model's logits")
+    return logits[torch.tensor(order).argsort()]
+
+
+def _predict(network: Network, batch: Batch) -> Tensors:
+    with torch.no_grad(), network.borrowed():
+        return {"logits": network.logits(on_device(network, batch)).cpu()}

@@ -1,0 +1,218 @@
+"""A network with its tokenizer: texts go in, and tokens tied to their characters come out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from tokenizers.models import Unigram
+
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._data.examples import Example
+from tokenproof._models.encoded import Encoded
+from tokenproof._models.head import Head
+from tokenproof._models.networks import templates
+from tokenproof._models.networks.clipping import encode_clipped
+from tokenproof._models.networks.network import Delegate, Network
+
+# Attention maps grow with the square of the length, so longer texts are read only when asked for.
+DEFAULT_MOST_TOKENS = 2048
+_TEXTS_PER_CALL = 256
+SAMPLE_TEXTS = ("It was good.", "The plot is long, but the music is not bad.")
+"""For seeing what a model does, whatever the user's texts are."""
+
+
+@dataclass(frozen=True)
+class Classifier:
+    name: str
+    network: Network
+    tokenizer: Any
+    max_length: int
+    batch_size: int | None = None
+    prompt: str | None = None
+    """What a language model is asked, with a place for the text."""
+    parses_special_tokens: bool = False
+    """Whether a typed "[SEP]" is that token, and not text."""
+    check: Callable[[Sequence[Encoded]], None] | None = field(default=None, compare=False)
+    """If it stands in for a user's object: told of every text, and raises where their answers part."""
+
+    @property
+    def head(self) -> Head:
+        return self.network.head
+
+    @property
+    def precision(self) -> str:
+        return self.network.precision
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.device
+
+    @property
+    def reach(self) -> str:
+        """How much of a text it reads."""
+        return f"{self.max_length} tokens"
+
+    def is_templated(self, example: Example) -> bool:
+        return self.prompt is not None or example.chat is not None
+
+    @property
+    def takes_pairs(self) -> bool:
+        """Whether a row must have two texts."""
+        return "{pair}" in (self.prompt or "")
+
+    def samples(self) -> list[Encoded]:
+        return self._encode_whole(
+            [Example(0, text, text if self.takes_pairs else None) for text in SAMPLE_TEXTS]
+        )
+
+    def sample_rows(self) -> list[dict[str, list[int]]]:
+        return [row.inputs for row in self.samples()]
+
+    def in_bf16(self, enabled: bool = True) -> "Classifier":
+        return replace(self, network=self.network.in_bf16(enabled))
+
+    def delegating(self, delegate: Delegate) -> "Classifier":
+        return replace(self, network=replace(self.network, delegate=delegate))
+
+    @property
+    def mask_id(self) -> int | None:
+        """What stands in for a hidden token. None: the token is deleted instead."""
+        ids = (self.tokenizer.mask_token_id, self.tokenizer.unk_token_id)
+        return next((i for i in ids if i is not None and i < self._vocabulary_size), None)
+
+    @property
+    def filler_id(self) -> int:
+        """What a model reads when a text has no tokens at all and the template adds none."""
+        ids = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id, self.tokenizer.pad_token_id)
+        return next((i for i in ids if i is not None and i < self._vocabulary_size), 0)
+
+    @property
+    def _vocabulary_size(self) -> int:
+        return len(self.network.core.get_input_embeddings().weight)
+
+    def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        def keeps_end(example: Example) -> bool:
+            return self.tokenizer.truncation_side == "left" and not self.is_templated(example)
+
+        rows = encode_clipped(self._encode_whole, examples, self.max_length, keeps_end)
+        if self.check:
+            self.check(rows)
+        return rows
+
+    def _encode_whole(self, examples: Sequence[Example]) -> list[Encoded]:
+        encoded: dict[int, Encoded] = {}
+        with self.network.borrowed(), _settings_kept(self.tokenizer.backend_tokenizer):
+            plain = [i for i, example in enumerate(examples) if not self.is_templated(example)]
+            if templated := sorted({*range(len(examples))} - {*plain}):
+                encoded.update(
+                    zip(templated, self._in_templates([examples[i] for i in templated]), strict=True)
+                )
+            for paired in (False, True):
+                indices = [i for i in plain if (examples[i].pair is not None) == paired]
+                for start in range(0, len(indices), _TEXTS_PER_CALL):
+                    chosen = indices[start : start + _TEXTS_PER_CALL]
+                    encoded.update(zip(chosen, self._encode([examples[i] for i in chosen]), strict=True))
+        return [encoded[i] for i in range(len(examples))]
+
+    def _encode(self, examples: list[Example]) -> Iterator[Encoded]:
+        """Encode texts that are all single or all pairs."""
+        template = self.tokenizer.num_special_tokens_to_add(pair=examples[0].pair is not None)
+        if self.max_length <= template:
+            raise InputError(f"Special tokens alone take {template} places. Pass a larger --max-length.")
+        output = self._tokenize(examples, self.max_length)
+        vocabulary_size, typed_markers = self._vocabulary_size, self._typed_markers()
+        for i, example in enumerate(examples):
+            inputs = {name: output[name][i] for name in ("input_ids", "token_type_ids") if name in output}
+            if not inputs["input_ids"]:
+                filler = {name: [self.filler_id if name == "input_ids" else 0] for name in inputs}
+                yield Encoded(example, filler, [(0, 0)], [None], truncated=False)
+                continue
+            if max(inputs["input_ids"]) >= vocabulary_size:
+                raise InputError(
+                    f"Row {example.row + 1} has a token that {self.name} has no embedding for. "
+                    "Use the tokenizer that the model was trained with."
+                )
+            truncated = len(inputs["input_ids"]) == self.max_length and self._is_too_long(example)
+            segments = output.sequence_ids(i)
+            inputs["input_ids"] = [
+                token if segment is None else typed_markers.get(token, token)
+                for token, segment in zip(inputs["input_ids"], segments, strict=True)
+            ]
+            yield Encoded(example, inputs, output["offset_mapping"][i], segments, truncated)
+
+    def _in_templates(self, examples: list[Example]) -> Iterator[Encoded]:
+        markers = None if self.parses_special_tokens else templates.typed_markers(self.tokenizer)
+        for example in examples:
+            tokens = templates.tokens_of(self.tokenizer, self.prompt, example, markers)
+            if truncated := len(tokens) > self.max_length:
+                tokens = templates.shortened(tokens, self.max_length)
+            ids, segments, spans = map(
+                list, zip(*tokens or [templates.Token(self.filler_id, None, (0, 0))], strict=True)
+            )
+            yield Encoded(example, {"input_ids": ids}, spans, segments, truncated)
+
+    def _typed_markers(self) -> dict[int, int]:
+        """A Unigram vocabulary matches a typed "</s>" even when told not to. We read it as unknown."""
+        unknown = self.tokenizer.unk_token_id
+        is_unigram = isinstance(self.tokenizer.backend_tokenizer.model, Unigram)
+        if unknown is None or self.parses_special_tokens or not is_unigram:
+            return {}
+        return dict.fromkeys(self.tokenizer.all_special_ids, unknown)
+
+    def _is_too_long(self, example: Example) -> bool:
+        return len(self._tokenize([example], self.max_length + 1)["input_ids"][0]) > self.max_length
+
+    def _tokenize(self, examples: list[Example], max_length: int) -> Any:
+        return self.tokenizer(
+            *map(list, zip(*(example.segments for example in examples), strict=True)),
+            truncation=True,
+            max_length=max_length,
+            return_offsets_mapping=True,
+            split_special_tokens=not self.parses_special_tokens,
+            verbose=False,
+        )
+
+    def warn_of_truncation(self, cut: int, total: int, source: str) -> None:
+        warn_of_truncation(cut, total, source, self.reach)
+
+    def warn_of_typed_markers(self, examples: Sequence[Example], source: str) -> None:
+        markers = templates.typed_markers(self.tokenizer)
+        found = [match[0] for example in examples if (match := markers.search("\n".join(example.segments)))]
+        if found and not self.parses_special_tokens:
+            warn(
+                f"{len(found)} of {len(examples)} rows of {source} hold a token that is special to the "
+                f"tokenizer, such as {listing(found[:1])}. It is read as plain text. If the model gets it as "
+                "that token, pass --parse-special-tokens, or give a chat as a list of messages."
+            )
+
+
+def warn_of_truncation(cut: int, total: int, source: str, reach: str) -> None:
+    if cut:
+        warn(f"{cut} of {total} rows of {source} are longer than {reach}; the rest is unread.")
+
+
+def reading_length(network: Network, tokenizer: Any, asked: int | None) -> int:
+    """How many tokens to read: never more than the model has positions for."""
+    positions = getattr(network.core.config, "max_position_embeddings", None) or -1
+    # RoBERTa and its kin number positions from after the padding id, which leaves fewer for the text.
+    table = getattr(getattr(network.core.base_model, "embeddings", None), "position_embeddings", None)
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding + 1
+    limits = [asked or DEFAULT_MOST_TOKENS, positions]
+    if asked is None:
+        limits.append(tokenizer.model_max_length)
+    return int(min(limit for limit in limits if limit > 0))
+
+
+@contextmanager
+def _settings_kept(backend: Any) -> Iterator[None]:
+    """Calling a tokenizer leaves the call's options in its backend, from where they would be saved."""
+    truncation, padding, splitting = backend.truncation, backend.padding, backend.encode_special_tokens
+    try:
+        yield
+    finally:
+        backend.encode_special_tokens = splitting
+        backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
+        backend.enable_padding(**padding) if padding else backend.no_padding()

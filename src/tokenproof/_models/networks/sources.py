@@ -1,0 +1,209 @@
+"""Whatever the user gave as MODEL becomes a classifier."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import torch
+from torch import nn
+
+from tokenproof._base.errors import InputError, listing
+from tokenproof._base.settings import FitSettings, ModelSettings
+from tokenproof._data.examples import Examples
+from tokenproof._data.labels import distinct_classes, is_multi_label
+from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.networks.alterations import why_immovable
+from tokenproof._models.networks.checkpoints import (
+    NoTrainedHeadError,
+    load_trained,
+    load_with_new_head,
+    with_new_head,
+)
+from tokenproof._models.networks.classifier import Classifier, reading_length
+from tokenproof._models.networks.hardware import local_gpu, resolve_device
+from tokenproof._models.networks.live import as_classifier, model_and_tokenizer
+from tokenproof._models.networks.network import Delegate, Network, core_of
+from tokenproof._models.networks.observation import observed
+from tokenproof._models.networks.placement import copied, moved
+from tokenproof._models.networks.views import View
+
+ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any] | Classifier
+"""A hub name, a folder, a live model, a live (model, tokenizer), or the network of a user's object."""
+
+_MOST_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class DelegatedModel(os.PathLike[str]):
+    """A model's name or folder, with what should run its passes when it is read. A trained copy has none."""
+
+    name: str
+    delegate: Delegate
+
+    def __fspath__(self) -> str:
+        return self.name
+
+
+def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:
+    """A trained classifier to read from. A live model is shared, and stays on its device unless told."""
+    if isinstance(source, Classifier):
+        return source
+    if (name := name_of(source)) is not None:
+        device = resolve_device(settings.device)
+        model, tokenizer = load_trained(name, tokenizer, keep_bf16=settings.precision == "bf16")
+        classifier = classifier_of(name, moved(model, device), tokenizer, settings)
+        return classifier.delegating(source.delegate) if isinstance(source, DelegatedModel) else classifier
+
+    model, tokenizer = _live(source, tokenizer, settings)
+    return classifier_of(live_name(model), placed(model, settings), tokenizer, settings)
+
+
+def placed(model: nn.Module, settings: ModelSettings) -> nn.Module:
+    """The live model itself, or a copy if it must be moved or widened."""
+    network = Network.of(model)
+    device = network.device if settings.device == "auto" else resolve_device(settings.device)
+    if reason := why_immovable(network.core):
+        if device != network.device:
+            raise InputError(f"{live_name(model)} cannot be moved, because {reason}. Drop --device.")
+        return model
+    widen = settings.precision == "fp32" and network.core.dtype in (torch.float16, torch.bfloat16)
+    if widen or device != network.device:
+        return copied(model, device, torch.float32 if widen else None)
+    return model
+
+
+def open_to_measure(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:
+    return open_classifier(source, tokenizer, settings.for_measuring())
+
+
+def open_for_training(
+    source: ModelSource, tokenizer: Any, settings: FitSettings, labels: Head | Examples
+) -> Classifier:
+    """A model that may be changed: never the user's own. If it needs a new head, `labels` shapes it."""
+    device = _training_device(settings)
+    torch.manual_seed(settings.seed)
+
+    def head() -> Head:
+        return labels if isinstance(labels, Head) else _head_for(labels, settings)
+
+    if isinstance(source, Classifier):
+        if not settings.new_head:
+            return copy_for_training(source, settings)
+        settings = settings.updated(max_length=source.max_length)
+        source = source.network.model, source.tokenizer
+    if (name := name_of(source)) is None:
+        model, tokenizer = _live(source, tokenizer, settings)
+        model, name = _unwrapped(model), live_name(model)
+        _require_trainable(model)
+        model = with_new_head(model, head()) if settings.new_head else copied(model, device, torch.float32)
+    else:
+        try:
+            loaded = None if settings.new_head else load_trained(name, tokenizer)
+        except NoTrainedHeadError:
+            loaded = None
+        model, tokenizer = loaded or load_with_new_head(
+            name, tokenizer, head(), settings.embeddings, torch_init=settings.init == "torch"
+        )
+    return _trainable(classifier_of(name, moved(model, device), tokenizer, settings))
+
+
+def copy_for_training(classifier: Classifier, settings: ModelSettings) -> Classifier:
+    _require_trainable(classifier.network.model)
+    model = copied(_unwrapped(classifier.network.model), _training_device(settings), torch.float32)
+    network = classifier_of(
+        classifier.name, model, classifier.tokenizer, settings.updated(classes=[])
+    ).network
+    return _trainable(replace(classifier, network=replace(network, head=classifier.head)))
+
+
+def _unwrapped(model: Any) -> Any:
+    """The wrappers that compile or parallelise a model would put their name before every saved weight's."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(model.module)
+    return _unwrapped(model._orig_mod) if hasattr(model, "_orig_mod") else model
+
+
+def _training_device(settings: ModelSettings) -> torch.device:
+    device = resolve_device(settings.device)
+    if device.index and device.index != local_gpu():
+        raise InputError(f"Training uses the first GPU. Set CUDA_VISIBLE_DEVICES={device.index} instead.")
+    return device
+
+
+def _trainable(classifier: Classifier) -> Classifier:
+    """Make the config say all that plain transformers needs to run the model as it is trained here."""
+    network = classifier.network
+    if not any(weight.requires_grad for weight in network.model.parameters()):
+        raise InputError(
+            f"Every weight of {classifier.name} is frozen. Unfreeze those that should be trained."
+        )
+    network.head.write_to(network.core.config)
+    return classifier
+
+
+def name_of(source: object) -> str | None:
+    """The hub name or folder; None for a live model."""
+    if isinstance(source, str | os.PathLike):
+        return os.path.expanduser(source)  # a Path would rewrite a hub name
+    return None
+
+
+def _live(source: Any, tokenizer: Any, settings: ModelSettings) -> tuple[nn.Module, Any]:
+    model, tokenizer = model_and_tokenizer(source, tokenizer)
+    return as_classifier(model, tokenizer, settings.problem_type), tokenizer
+
+
+def _require_trainable(model: nn.Module) -> None:
+    reason = why_immovable(core_of(model))
+    if isinstance(model, View):
+        reason = "code of your own gives its logits"
+    if reason:
+        raise InputError(
+            f"{live_name(model)} cannot be trained, because {reason}. Pass a plain transformers classifier."
+        )
+
+
+def live_name(model: nn.Module) -> str:
+    core = Network.of(model).core
+    return f"a live {type(core).__name__}" + (f" from {core.name_or_path}" if core.name_or_path else "")
+
+
+def classifier_of(
+    name: str, model: nn.Module, tokenizer: Any, settings: ModelSettings, prompt: str | None = None
+) -> Classifier:
+    if not getattr(tokenizer, "is_fast", False):
+        raise InputError(
+            f"The tokenizer of {name} gives no character offsets, so scores cannot be tied to the text. "
+            "Use one that is backed by the tokenizers library."
+        )
+    network = Network.of(model, settings.problem_type).in_bf16(settings.precision == "bf16")
+    network = replace(network, head=network.head.named(settings.classes))
+    max_length = reading_length(network, tokenizer, settings.max_length)
+    classifier = Classifier(
+        name,
+        network,
+        tokenizer,
+        max_length,
+        batch_size=settings.batch_size,
+        prompt=prompt,
+        parses_special_tokens=settings.parse_special_tokens,
+    )
+    return replace(classifier, network=observed(network, classifier.sample_rows))
+
+
+def _head_for(examples: Examples, settings: FitSettings) -> Head:
+    if settings.problem_type == REGRESSION:
+        return Head(REGRESSION, ("value",), declared=True)
+    classes = settings.classes or distinct_classes(examples)
+    if not 2 <= len(classes) <= _MOST_CLASSES or any(_is_fraction(name) for name in classes):
+        raise InputError(
+            f"The labels of {examples.source} do not look like classes: {listing(classes, 5)}. Pass "
+            f"--label-column with a column of two classes or more, or --problem-type {REGRESSION}."
+        )
+    kind = settings.problem_type or (MULTI if is_multi_label(examples) else SINGLE)
+    return Head(kind, tuple(classes), declared=True)
+
+
+def _is_fraction(label: str) -> bool:
+    whole, _, fraction = label.removeprefix("-").partition(".")
+    return whole.isdecimal() and fraction.isdecimal()

@@ -1,0 +1,1 @@
+"""The user's own function, pipeline or other object, known by what it answers."""

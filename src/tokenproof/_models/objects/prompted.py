@@ -1,0 +1,152 @@
+"""A language model that is asked for the class. The logits are those of its labels' first tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+)
+
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.settings import ReadingSettings
+from tokenproof._data.examples import Example
+from tokenproof._models.head import SINGLE, Head
+from tokenproof._models.networks import templates
+from tokenproof._models.networks.batching import on_device, pad
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.hardware import resolve_device
+from tokenproof._models.networks.live import model_and_tokenizer
+from tokenproof._models.networks.loading import load_pretrained, load_tokenizer, loading
+from tokenproof._models.networks.network import core_of
+from tokenproof._models.networks.placement import moved
+from tokenproof._models.networks.sources import classifier_of, live_name, name_of, placed
+from tokenproof._models.networks.views import View
+from tokenproof._models.objects.objects import holds_network
+
+_LEAST_MASS = 0.2
+_WRITERS = {
+    classes[kind]
+    for classes in (MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES)
+    for kind in classes.keys() & MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys()
+}
+"""The classes of every kind of model that loads as a causal one, though it may also take images."""
+
+
+class NextToken(View):
+    def __init__(self, inner: nn.Module, head: Head, label_tokens: list[int]) -> None:
+        super().__init__(inner, head)
+        self.label_tokens = label_tokens
+
+    def logits(self, inputs: dict[str, Tensor]) -> Tensor:
+        return self.over_vocabulary(inputs)[:, self.label_tokens]
+
+    def over_vocabulary(self, inputs: dict[str, Tensor]) -> Tensor:
+        """The model's own forward runs, since some scale or cap their logits after the last layer."""
+        real = inputs["attention_mask"]
+        last = (real * torch.arange(real.shape[1], device=real.device)).argmax(-1)
+
+        def at_last_token(module: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
+            return args[0][torch.arange(len(last)), last.to(args[0].device), None]
+
+        with core_of(self.inner).get_output_embeddings().register_forward_pre_hook(at_last_token):
+            return self.inner(input_ids=inputs["input_ids"], attention_mask=real, use_cache=False).logits[
+                :, 0
+            ]
+
+
+def prompted(
+    source: Any, tokenizer: Any, settings: ReadingSettings, first_rows: Sequence[Example]
+) -> Classifier:
+    prompt, words = str(settings.prompt), settings.label_words or settings.classes
+    templates.require_prompt(prompt)
+    if len(settings.classes) < 2 or len(words) != len(settings.classes):
+        raise InputError("--prompt needs two --classes or more, and one of --label-words for each, if any.")
+    if not is_language_model(source):
+        raise InputError(
+            "--prompt needs a causal language model. Drop it, or pass a function that asks the model and "
+            "returns probabilities."
+        )
+    name = name_of(source)
+    model, tokenizer = _loaded(name, tokenizer, settings) if name else _live(source, tokenizer)
+    head = Head.with_labels(tuple(settings.classes), SINGLE)
+    view = NextToken(model, head, _label_tokens(tokenizer, prompt, words, first_rows[0]))
+    classifier = classifier_of(name or live_name(view), placed(view, settings), tokenizer, settings, prompt)
+    _warn_of_other_answers(classifier, first_rows[0], words)
+    return classifier
+
+
+def is_language_model(source: Any) -> bool:
+    """Whether it is a causal one. A checkpoint that names no class is taken at its word."""
+    if (name := name_of(source)) is not None:
+        with loading(name) as (path, revision):
+            saved_as = AutoConfig.from_pretrained(
+                path, revision=revision, trust_remote_code=False
+            ).architectures
+        return not saved_as or any(map(_writes, saved_as))
+    return any(_writes(base.__name__) for base in type(core_of(_held(source, None)[0])).__mro__)
+
+
+def _loaded(name: str, tokenizer: Any, settings: ReadingSettings) -> tuple[Any, Any]:
+    model, missing = load_pretrained(AutoModelForCausalLM, name, keep_bf16=settings.precision == "bf16")
+    if missing:
+        raise InputError(
+            f"{name} lacks {listing(missing, 2)}, so its answers would be random. Check its files."
+        )
+    return moved(model, resolve_device(settings.device)), tokenizer or load_tokenizer(name)
+
+
+def _live(source: Any, tokenizer: Any) -> tuple[Any, Any]:
+    model, tokenizer = _held(source, tokenizer)
+    if tokenizer is None:
+        raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
+    return model, tokenizer
+
+
+def _held(source: Any, tokenizer: Any) -> tuple[Any, Any]:
+    """The prompt says how the model is to be asked, so the code that holds it has no part."""
+    is_holder = holds_network(source) and not isinstance(source, nn.Module)
+    return (source.model, source.tokenizer) if is_holder else model_and_tokenizer(source, tokenizer)
+
+
+def _writes(class_name: str) -> bool:
+    """The ending covers a class that comes with its checkpoint."""
+    return class_name in _WRITERS or class_name.endswith(("CausalLM", "LMHeadModel"))
+
+
+def _label_tokens(tokenizer: Any, prompt: str, words: Sequence[str], example: Example) -> list[int]:
+    """A word is tokenized where it will stand: after a space, unless it begins a line or a turn."""
+    asked = templates.rendered(tokenizer, prompt, example, example.segments)
+    is_new_turn = bool(tokenizer.chat_template)
+    gap = "" if is_new_turn or asked[-1:].isspace() else " "
+    before = tokenizer.encode(asked, add_special_tokens=False, verbose=False)
+    tokens = []
+    for word in words:
+        whole = tokenizer.encode(asked + gap + word, add_special_tokens=False, verbose=False)
+        if whole[: len(before)] != before or len(whole) == len(before):
+            raise InputError(
+                f"The label {word!r} does not start a token of its own after the prompt. End --prompt with a "
+                "colon or a new line, and no space."
+            )
+        tokens.append(whole[len(before)])
+    if len(set(tokens)) < len(tokens) or tokenizer.unk_token_id in tokens:
+        raise InputError(
+            f"The model cannot tell {listing(words)} apart by their first tokens. Pass other --label-words."
+        )
+    return tokens
+
+
+def _warn_of_other_answers(classifier: Classifier, example: Example, words: Sequence[str]) -> None:
+    network = classifier.network
+    batch = on_device(network, pad(network, [row.inputs for row in classifier.encode([example])]))
+    with torch.no_grad(), network.borrowed():
+        p = network.model.over_vocabulary(batch)[0].float().softmax(-1)
+    if (mass := float(p[network.model.label_tokens].sum())) < _LEAST_MASS:
+        warn(
+            f"The model gives {listing(words)} only {mass:.0%} of its next token's probability, and would "
+            f"rather write {listing([classifier.tokenizer.decode(p.argmax())])}. Their odds against each "
+            "other are explained. Another --prompt or --label-words may suit it better."
+        )

@@ -1,0 +1,1 @@
+"""What has been computed, and when it may be used again."""
