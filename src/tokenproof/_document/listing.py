@@ -1,0 +1,35 @@
+"""Unrounded figures in rows: as a data frame, or as CSV in which a text stays a text."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+CSV_ENCODING = "utf-8-sig"  # without the mark, a spreadsheet would not take the file for UTF-8
+
+
+class Listing(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def to_frame(self) -> "DataFrame":
+        from pandas import DataFrame  # slow to import
+
+        return DataFrame(list(self.rows), columns=list(self.columns))
+
+    def write_csv(self, path: Path) -> None:
+        with path.open("w", encoding=CSV_ENCODING, newline="") as file:
+            write_rows(file, [self.columns, *self.rows])
+
+
+def write_rows(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:
+    """The file must be open with `newline=""`."""
+    csv.writer(file).writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
