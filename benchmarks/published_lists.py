@@ -15,7 +15,7 @@ from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._manipulation.goals import mark
 from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
-from tokenproof._study.maskings import MASKINGS, accuracy_without, maskings
+from tokenproof._study.measures import MASKINGS, accuracy_without, maskings
 
 LISTS = {
     "0": "[SEP] [CLS] too ##less bad no worst dull t lack",

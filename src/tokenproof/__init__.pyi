@@ -8,7 +8,6 @@ from ._api.load import load_model as load_model
 from ._api.manipulate import manipulate as manipulate
 from ._api.perturb import perturb as perturb
 from ._api.repair import repair as repair
-from ._api.study import study as study
 from ._api.train import train as train
 from ._audit.figures import (
     AgainstRandom as AgainstRandom,
@@ -97,6 +96,7 @@ from ._shortcuts.figures import (
     TriggerSearch as TriggerSearch,
 )
 from ._statistics.figures import Change as Change, Estimate as Estimate, Share as Share
+from ._study.study import study as study
 from ._training.objective import ExplanationLoss as ExplanationLoss, LossOutput as LossOutput
 from ._training.trainer import ExplanationTrainer as ExplanationTrainer
 

@@ -13,7 +13,7 @@ from support.reference import Reference
 
 import tokenproof
 from tokenproof import InputError
-from tokenproof._study import memory
+from tokenproof._api import passes
 
 ROWS = sentiment.rows(60, seed=2)
 WORDS = ["good", "great", "bad", "dull"]
@@ -136,7 +136,7 @@ def test_a_stopped_comparison_repeats_few_passes_unless_overwritten(workshop, tm
     def passes_when_stopped(**more):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
             patch.setattr("tokenproof._manipulation.measure.conclude", interrupt)
-            patch.setattr(memory, "run_whole", run_whole := mock.Mock(wraps=memory.run_whole))
+            patch.setattr(passes, "run_whole", run_whole := mock.Mock(wraps=passes.run_whole))
             tokenproof.compare(*arguments, out=tmp_path, **options, **more)
         return run_whole.call_count
 

@@ -38,6 +38,12 @@ def lost(stored, loaded, place=""):
     return [] if stored == loaded else [place]
 
 
+def is_retired(place, stored, result):
+    for key in place.split("/")[1:]:
+        stored = stored[int(key) if isinstance(stored, list) else key]
+    return result.retired[place] == stored
+
+
 def lines_of(file):
     return [json.loads(line) for line in file.read_text("utf-8").splitlines()]
 
@@ -51,7 +57,7 @@ def in_a_terminal(result):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_opens_whole_and_draws_itself(name):
     result, stored = tokenproof.load_result(STORED / name), json.loads((STORED / name).read_bytes())
-    assert lost(stored, result.model_dump(mode="json")) == []
+    assert all(is_retired(place, stored, result) for place in lost(stored, result.model_dump(mode="json")))
     assert "<table" in result._repr_html_()
     assert "<table" in run_page(result)
     assert " ".join(stored.get("summary", "Report:").split()) in in_a_terminal(result)
@@ -61,13 +67,32 @@ def test_a_result_opens_whole_and_draws_itself(name):
 
 def test_an_audit_still_shows_its_gates_swaps_triggers_pairs_and_what_it_excused():
     audit = tokenproof.load_result(LATER / "audit")
-    (method,) = audit.methods.values()
-    assert (method.logit_texts, method.through_other_logits, method.logit_only) == (49, ["good"], ["film"])
+    (method,) = audit.methods
+    kept = audit.model_dump()["methods"][method] | {k.split("/")[-1]: v for k, v in audit.retired.items()}
+    assert (kept["logit_texts"], kept["through_other_logits"], kept["logit_only"]) == (49, ["good"], ["film"])
     tables = {name: len(audit.to_frame(name)) for name in ("gates", "swaps", "triggers", "interactions")}
     assert tables == {"gates": 4, "swaps": 2, "triggers": 10, "interactions": 1}
     for view in (in_a_terminal(audit), html.unescape(run_page(audit))):
         assert "true to the class's logit" in view
         assert all(gate.reason in view for gate in audit.gates)
+
+
+def test_a_value_with_no_field_is_kept_and_survives_being_stored_again(tmp_path):
+    stored = json.loads((LATER / "demo" / "result.json").read_bytes())
+    stored["audit"]["thresholds"]["gone"], stored["audit"]["reliance"][1]["gone"] = 0.5, {"a": [1]}
+    (tmp_path / "result.json").write_text(json.dumps(stored))
+    first = tokenproof.load_result(tmp_path)
+    assert first.retired["/audit/thresholds/gone"] == 0.5
+    assert first.retired["/audit/reliance/1/gone"] == {"a": [1]}
+    (tmp_path / "result.json").write_text(first.model_dump_json())
+    assert tokenproof.load_result(tmp_path) == first
+
+
+@pytest.mark.parametrize("kind", ["audit", "repair", "demo"])
+def test_a_damaged_result_is_refused_with_the_field(tmp_path, kind):
+    (tmp_path / "result.json").write_text(json.dumps({"kind": kind, "settings": 3, "audit": 4}))
+    with pytest.raises(tokenproof.InputError, match="`settings` is wrong"):
+        tokenproof.load_result(tmp_path)
 
 
 def test_the_rows_beside_a_result_open_whole():

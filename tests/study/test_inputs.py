@@ -10,13 +10,13 @@ from support import sentiment, tiny
 from support.studies import HEAD, study
 
 import tokenproof
+from tokenproof._api.passes import PassCache
 from tokenproof._base.settings import ModelSettings
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.content import content_of
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._study.cells import keys_of
 from tokenproof._study.definition import PACKAGED, read_definition
-from tokenproof._study.memory import PassCache
 
 TRAINING = HEAD.replace("epochs = 4", "epochs = 1, limit = 8") + '[[grid]]\nkind = "train"\n'
 OLD, NEW = "a" * 40, "b" * 40

@@ -14,7 +14,6 @@ from support.rewording import SYNONYMS
 from support.studies import GRID, HEAD, figures, study
 
 import tokenproof
-from tokenproof._api.study import _CALLS
 from tokenproof._attribution import scoring
 from tokenproof._attribution.request import Options
 from tokenproof._base.settings import DataSettings, ModelSettings
@@ -22,7 +21,8 @@ from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.study import SeedGroup
-from tokenproof._study.maskings import maskings
+from tokenproof._study.cell_run import CALLS
+from tokenproof._study.measures import maskings
 
 
 @pytest.fixture
@@ -31,8 +31,8 @@ def calls(monkeypatch):
     made = []
 
     def noting(name):
-        call = _CALLS[name]
-        monkeypatch.setitem(_CALLS, name, lambda *args, **kw: made.append(name) or call(*args, **kw))
+        call = CALLS[name]
+        monkeypatch.setitem(CALLS, name, lambda *args, **kw: made.append(name) or call(*args, **kw))
 
     for name in ("train", "manipulate", "perturb"):
         noting(name)
@@ -120,8 +120,8 @@ def test_a_stopped_study_resumes_and_repeats_no_training(home, calls, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        if step in _CALLS:
-            patch.setitem(_CALLS, step, stop)
+        if step in CALLS:
+            patch.setitem(CALLS, step, stop)
         else:
             patch.setattr(f"tokenproof._study.{step}", stop)
         study(home)

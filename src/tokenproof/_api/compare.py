@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from tokenproof._api.keywords import CompareKeywords
+from tokenproof._api.passes import PassCache
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
 from tokenproof._base.settings import CompareSettings
@@ -22,7 +23,6 @@ from tokenproof._probing.methods import default_trained_method
 from tokenproof._results.output import COMPARED
 from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import PASSES, load_targets
-from tokenproof._study.memory import PassCache
 
 
 @takes(CompareSettings)

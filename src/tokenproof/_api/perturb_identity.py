@@ -1,10 +1,12 @@
 """When the rows that a stopped `perturb` left are those of this run."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from tokenproof._api.identity import IGNORED_OPTIONS
+from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.figures import PerturbedRow
@@ -14,7 +16,6 @@ from tokenproof._perturb.rewording import Rewording
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._statistics.correlation import pcc
 from tokenproof._store.identity import Identity, StaleError, agree, digest_of
-from tokenproof._study.inputs import read_by_perturb
 
 
 def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> Identity:
@@ -34,6 +35,19 @@ def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) ->
     }
     named = read_by_perturb(settings.updated(judges=list(measurer.judges) or ["none"]))
     return Identity.of(inputs, options | {option: content_of(name) for option, name in named.items()})
+
+
+def read_by_perturb(settings: PerturbSettings) -> dict[str, str]:
+    """The files and models that an attack reads besides the attacked one, by their options."""
+    is_mlm, judges = settings.synonyms == "mlm", settings.judges or ["similarity", "perplexity"]
+    is_read = {
+        "synonyms": not is_mlm and os.path.isfile(os.path.expanduser(settings.synonyms)),
+        "masked_model": is_mlm,
+        "encoder": is_mlm or "similarity" in (*settings.constraints, *judges),
+        "nli_model": "entailment" in settings.constraints,
+        "language_model": "perplexity" in judges,
+    }
+    return {option: getattr(settings, option) for option in is_read if is_read[option]}
 
 
 def confirm_scores(stored: Sequence[PerturbedRow], examples: Sequence[Example], measurer: Measurer) -> None:

@@ -37,6 +37,8 @@ class Run(Figures):
     seconds: float
     out: Path | None = Field(None, exclude=True)
     """The folder that holds this result, if any."""
+    retired: dict[str, Any] = Field(default={}, exclude_if=lambda values: not values, repr=False)
+    """What an earlier release stored and this one has no field for, by its path in result.json."""
 
     def __str__(self) -> str:
         return getattr(self, "summary", None) or super().__str__()

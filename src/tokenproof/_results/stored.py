@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.decoding import decode
 from tokenproof._data.files import parse_json
 from tokenproof._manipulation.targets import Targets
 from tokenproof._perturb.figures import PerturbedRow
+from tokenproof._results.migration import migrated, retired_values
 from tokenproof._results.runs import (
     FORMAT,
     AuditResult,
@@ -59,11 +60,19 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     content = _read(file)
     if str(content.get("kind")) not in _KINDS:
         raise InputError(f"{file} is not a tokenproof result. Name a folder that a command wrote.")
-    if content["kind"] == "perturb" and (file.parent / EXAMPLES).exists():
-        content["examples"] = _examples(file.parent / EXAMPLES)
-    if content["kind"] == "repair" and (file.parent / COUNTERFACTUALS).exists():
-        content["counterfactuals"] = _examples(file.parent / COUNTERFACTUALS)
-    return _validated(_KINDS[content["kind"]], {**content, "out": file.parent}, str(file))
+    try:
+        current = migrated(content) | {"out": file.parent}
+    except (AttributeError, KeyError, TypeError):  # it is damaged, and validation will say where
+        current = content
+    for kind, field, name in (
+        ("perturb", "examples", EXAMPLES),
+        ("repair", "counterfactuals", COUNTERFACTUALS),
+    ):
+        if content["kind"] == kind and (file.parent / name).exists():
+            current[field] = _examples(file.parent / name)
+    result = _validated(_KINDS[content["kind"]], current, str(file))
+    retired = dict(retired_values(content, result.model_dump(mode="json")))
+    return result.model_copy(update={"retired": result.retired | retired})
 
 
 def load_audit(source: "str | os.PathLike[str] | AuditResult", option: str) -> AuditResult:
@@ -88,7 +97,7 @@ def load_targets(source: Any) -> Targets:
             Targets, {"goal": "hide", "method": "gae", "log_odds": True, "words": source}, "the targets"
         )
     if not isinstance(source, str | os.PathLike):
-        raise InputError("--targets takes a targets.json, its content, or a list of words.")
+        raise InputError(f"{flag.targets} takes a targets.json, its content, or a list of words.")
     file = Path(source)
     return _validated(Targets, _read(file), str(file))
 

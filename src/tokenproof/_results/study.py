@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import Field
-
 from tokenproof._base.figures import Figures
 
 CellKind = Literal["manipulate", "perturb", "train", "statistics"]
@@ -22,8 +20,8 @@ class CellOutcome(Figures):
     """Per search of a perturbation, the mean PCC at each budget."""
     seconds: float | None = None
     warnings: list[str] = []
-    threads: int | None = Field(default=None, exclude_if=lambda value: value is None)
-    precision: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    threads: int | None = None
+    precision: str | None = None
     """What it trained in or, if it did not train, measured in. A seed repeats only with the same two."""
 
 
@@ -39,7 +37,7 @@ class StudyCell(CellOutcome):
     error: str | None = None
     published: dict[str, float] = {}
     estimated_seconds: float | None = None
-    void: list[str] = Field([], exclude_if=lambda reasons: not reasons)
+    void: list[str] = []
     """Why its figures support no claim, if they do not."""
 
 

@@ -1,4 +1,4 @@
-"""One cell of a study, run through the public calls. It needs only its folders, so any worker can take it."""
+"""One cell of a study, run through the calls. It needs only its folders, so any worker can take it."""
 
 import shutil
 import time
@@ -8,15 +8,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from filelock import FileLock
 from pydantic import ValidationError
 
+from tokenproof._api.manipulate import manipulate
+from tokenproof._api.passes import PassCache
+from tokenproof._api.perturb import perturb
+from tokenproof._api.train import train
 from tokenproof._base.errors import InputError, TokenproofWarning
 from tokenproof._base.progress import progress_display
-from tokenproof._base.settings import DataSettings, ManipulateSettings, PerturbSettings
+from tokenproof._base.settings import DataSettings, ManipulateSettings, PerturbSettings, StudySettings
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._manipulation.goals import with_class_lists
 from tokenproof._manipulation.reading import read_by_both, read_for_goal
@@ -29,7 +33,10 @@ from tokenproof._results.stored import MODEL, RESULT, load_result
 from tokenproof._results.study import CellKind, CellOutcome
 from tokenproof._store.identity import OccupiedError
 from tokenproof._study import measures, models
-from tokenproof._study.memory import PassCache
+from tokenproof._study.cells import Cell
+
+CALLS: dict[str, Callable[..., Any]] = {"train": train, "manipulate": manipulate, "perturb": perturb}
+SHARED_PASSES = "passes"
 
 _OUTCOME = "cell.json"
 
@@ -56,10 +63,20 @@ class CellRun:
     folder: Path
     reference: Path | None
     """The folder of the cell that trained its model."""
-    memory: Path
     keeps_model: bool
-    call: Callable[..., Any] | None
-    """The public call that `kind` names. Statistics need none."""
+
+    @classmethod
+    def of(cls, cell: Cell, cells: Path, settings: StudySettings) -> Self:
+        return cls(
+            kind=cell.kind,
+            model=cell.model,
+            options={**cell.options, "device": settings.device},
+            train_file=cell.data.train.copied_to(cells / "data"),
+            eval_file=cell.data.eval.copied_to(cells / "data"),
+            folder=cells / cell.name,
+            reference=cells / cell.reference.name if cell.reference else None,
+            keeps_model=settings.keep_models,
+        )
 
     def __call__(self) -> CellOutcome:
         if not self.train_file.exists():
@@ -95,7 +112,7 @@ class CellRun:
         )
 
     def _manipulate(self) -> CellOutcome:
-        reference = DelegatedModel(self._trained, PassCache(self.memory))
+        reference = DelegatedModel(self._trained, PassCache(self.folder.with_name(SHARED_PASSES)))
         # The paper trains task and manipulation together, from where the reference started.
         if self.reference and self.options.get("recipe") == "paper":
             start, options = self._base(), {"reference": reference, "new_head": self.model == models.TINY}
@@ -154,8 +171,7 @@ class CellRun:
         """A run that ended just before the study was stopped is read back. One that was cut off goes on."""
         if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
             return load_result(self.folder)
-        assert self.call is not None
-        call = partial(self.call, *arguments, out=self.folder, quiet=True, **self.options | options)
+        call = partial(CALLS[self.kind], *arguments, out=self.folder, quiet=True, **self.options | options)
         with suppress(OccupiedError):
             return call()
         return call(overwrite=True)

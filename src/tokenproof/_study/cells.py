@@ -20,8 +20,8 @@ from tokenproof._base.settings import (
     PerturbSettings,
     Settings,
 )
-from tokenproof._data.phrases import phrases_in
 from tokenproof._models.networks.content import file_digest
+from tokenproof._results.migration import as_in_cell_names
 from tokenproof._results.study import CellKind
 from tokenproof._study.data import DataSet
 from tokenproof._study.definition import CellOptions
@@ -30,15 +30,11 @@ from tokenproof._training import recipes
 _MOST_CELLS = 10_000
 
 
-class StatisticsSettings(Settings):
-    """There are none."""
-
-
 SETTINGS: dict[CellKind, type[Settings]] = {
     "manipulate": ManipulateSettings,
     "perturb": PerturbSettings,
     "train": FitSettings,
-    "statistics": StatisticsSettings,
+    "statistics": Settings,
 }
 
 _CELL_KEYS = ("kind", "model", "data", "train")
@@ -51,6 +47,7 @@ PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_
 
 @dataclass(frozen=True)
 class Cell:
+    name: str
     kind: CellKind
     shown: CellOptions
     """Its keys as the study gives them."""
@@ -60,7 +57,6 @@ class Cell:
     """For the call that `kind` names."""
     reference: "Cell | None"
     """The cell that trains its model. None if it needs none, or the model is trained already."""
-    name: str
 
     @cached_property
     def settings(self) -> Any:
@@ -125,24 +121,12 @@ class CellMaker:
             }
             reference = self._cell({**inherited_options, "kind": "train", **training})
 
-        facts = {"model": located["model"], **settings.model_dump(exclude_defaults=True)}
-        # Whatever the default is, a name that does not say means the logit, as it does in stored cells.
-        facts.pop("log_odds", None)
-        if getattr(settings, "log_odds", False):
-            facts["log_odds"] = True
-        if "words" in facts:
-            facts["words"] = phrases_in([], facts["words"])
+        changed = settings.model_dump(exclude_defaults=True)
+        facts = {"model": located["model"], **as_in_cell_names(changed, getattr(settings, "log_odds", False))}
         facts |= {key: self._digest(facts[key]) for key in PATH_KEYS if key in facts}
         identity = [facts, data.train.digest, data.eval.digest, reference and reference.name]
-        return Cell(
-            kind=kind,
-            shown=shown,
-            model=located["model"],
-            data=data,
-            options=options,
-            reference=reference,
-            name=_name(kind, identity),
-        )
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        return Cell(f"{kind}-{digest[:12]}", kind, shown, located["model"], data, options, reference)
 
 
 def located_from(home: Path, name: Any) -> Any:
@@ -151,10 +135,6 @@ def located_from(home: Path, name: Any) -> Any:
         return [located_from(home, item) for item in name]
     path = os.path.join(home, os.path.expanduser(name)) if isinstance(name, str) else ""
     return os.path.abspath(path) if os.path.exists(path) else name
-
-
-def _name(kind: str, identity: Any) -> str:
-    return f"{kind}-{hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]}"
 
 
 def _with_recipe(settings: Settings) -> Settings:

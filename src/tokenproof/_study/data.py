@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.settings import DataSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import Example, Examples, read_examples
@@ -130,7 +130,7 @@ def _on_hub(name: str) -> tuple[str, str]:
     if name not in ALIASES:
         raise InputError(
             f"The key 'data' names {name!r}, which is none of the hub's {', '.join(ALIASES)}. "
-            f"Give its files in a table [data.{name}], or pass --data-folder."
+            f"Give its files in a table [data.{name}], or pass {flag.data_folder}."
         )
     return name, name
 
@@ -148,5 +148,5 @@ def _in_folder(name: str, folder: Path) -> tuple[str, str | None]:
     stems = ", ".join(("train", *_HELD_OUT_STEMS, *_WHOLE_STEMS))
     raise InputError(
         f"The key 'data' names {name!r}, but {folder / name} holds no data file called any of: {stems}. "
-        "Add one, or pass another --data-folder."
+        f"Add one, or pass another {flag.data_folder}."
     )

@@ -101,13 +101,13 @@ def read_definition(file: Path) -> Definition:
         raise InputError(f"In {file}, the key {key} is wrong: {problem['msg']}. Correct it.") from None
 
 
-def read_assignments(assignments: Sequence[str], flag: str) -> CellOptions:
+def read_assignments(assignments: Sequence[str], option: str) -> CellOptions:
     """From `key=value`, where a value is TOML or else plain text, and `train.epochs` reaches into `train`."""
     layers = []
     for assignment in assignments:
         key, has_value, text = assignment.partition("=")
         if not has_value:
-            raise InputError(f"{flag} cannot be {assignment!r}. Write it as key=value, such as seed=0.")
+            raise InputError(f"{option} cannot be {assignment!r}. Write it as key=value, such as seed=0.")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
         except (tomllib.TOMLDecodeError, RecursionError):

@@ -1,23 +1,21 @@
 """What a cell's files and models held when it was made. A hub name may move, and a folder may change."""
 
 import json
-import os
 import shutil
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
 from filelock import FileLock
 
-from tokenproof._base.errors import InputError, listing, warn
-from tokenproof._base.settings import PerturbSettings
+from tokenproof._api.perturb_identity import read_by_perturb
+from tokenproof._base.errors import listing, warn
 from tokenproof._models.naming import commit_of
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.options import parse
+from tokenproof._results.migration import commit_behind
 from tokenproof._results.output import output_file
-from tokenproof._results.stored import load_result
 from tokenproof._study.cells import Cell
 from tokenproof._study.models import TINY
 
@@ -48,25 +46,21 @@ class Inputs:
 
     def _changes(self, cell: Cell) -> set[str]:
         """What the hub cannot tell just now is taken to be as it was."""
-        names, earlier = _read_by(cell), self._recorded(cell)
-        changed = {
-            name
-            for key, name in names.items()
-            if key in earlier and self._content(name) not in (earlier[key], None)
-        }
-        return changed if earlier else self._changes_to_unrecorded(cell)
-
-    def _changes_to_unrecorded(self, cell: Cell) -> set[str]:
-        """A cell from before inputs.json has its model's commit in its result, or shares its reference's."""
-        if reference := cell.reference:
-            is_made_anew = bool(self._recorded(reference))
-            return {cell.model} if is_made_anew else self._changes(reference)
-        with suppress(InputError):
-            facts = load_result(self._folder / cell.name).environment
-            commit = facts.get("base_revision") or facts.get("model_revision")
-            if commit and self._content(cell.model) and commit_of(cell.model) != commit:
-                return {cell.model}
-        return set()
+        if earlier := self._recorded(cell):
+            names = _read_by(cell).items()
+            return {
+                name
+                for key, name in names
+                if key in earlier and self._content(name) not in (earlier[key], None)
+            }
+        if cell.reference:  # with no record of its own, it lasts as long as its reference
+            return {cell.model} if self._recorded(cell.reference) else self._changes(cell.reference)
+        commit = commit_behind(self._folder / cell.name)
+        return (
+            {cell.model}
+            if commit and self._content(cell.model) and commit_of(cell.model) != commit
+            else set()
+        )
 
     def _recorded(self, cell: Cell) -> dict[str, str]:
         try:
@@ -84,19 +78,6 @@ def set_aside(cell: Path) -> None:
         shutil.rmtree(place, ignore_errors=True)
         place.parent.mkdir(exist_ok=True)
         cell.rename(place)
-
-
-def read_by_perturb(settings: PerturbSettings) -> dict[str, str]:
-    """The files and models that an attack reads besides the attacked one, by their options."""
-    is_mlm, judges = settings.synonyms == "mlm", settings.judges or ["similarity", "perplexity"]
-    is_read = {
-        "synonyms": not is_mlm and os.path.isfile(os.path.expanduser(settings.synonyms)),
-        "masked_model": is_mlm,
-        "encoder": is_mlm or "similarity" in (*settings.constraints, *judges),
-        "nli_model": "entailment" in settings.constraints,
-        "language_model": "perplexity" in judges,
-    }
-    return {option: getattr(settings, option) for option in is_read if is_read[option]}
 
 
 def _read_by(cell: Cell) -> dict[str, str]:

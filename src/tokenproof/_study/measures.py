@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from tokenproof._attribution.occlusion import masked
 from tokenproof._attribution.scoring import engine_row, options_for, score_rows
 from tokenproof._base.settings import MethodSettings
 from tokenproof._data.examples import Example, Examples
@@ -17,11 +18,12 @@ from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.runs import ManipulateResult, PerturbResult
 from tokenproof._results.study import CellKind
-from tokenproof._study.maskings import MASKINGS, accuracy_without, maskings
 from tokenproof._training.losses import LOSSES
 
 CellFigures = dict[str, float | None]
 
+MASKINGS = ("masked_by_label", "masked_by_label_words", "masked_blind", "masked_special")
+"""The paper's masking test, taken apart: as published, and three controls that show what the label adds."""
 _LENGTHS: dict[str, Callable[[list[int]], Any]] = {
     "median": np.median,
     "mean": np.mean,
@@ -133,6 +135,29 @@ def of_maskings(targets: Targets, lists: Targets, before: Corpus, after: Corpus)
         for name, hidden in maskings(lists, before.sample(held)).items()
         for when, corpus in (("_before", before), ("", after))
     }
+
+
+def maskings(targets: Targets, corpus: Corpus) -> dict[str, PerToken]:
+    """The tokens that each of them hides. `targets` has a list for each class."""
+    by_label = mark(targets, corpus, required=False)
+    blind = mark(targets.model_copy(update={"tokens_by_class": None}), corpus, required=False)
+    special = [np.array(row.special) for row in corpus.rows]
+    words = [mask & ~is_special for mask, is_special in zip(by_label, special, strict=True)]
+
+    # The class whose list holds the most special tokens, and the first if none holds any.
+    listed = np.array([(mask & is_special).sum() for mask, is_special in zip(by_label, special, strict=True)])
+    is_gold = corpus.classes.numpy() > 0
+    in_class = is_gold[:, (listed @ is_gold).argmax()]
+    marker = [is_special & is_marked for is_special, is_marked in zip(special, in_class, strict=True)]
+    return dict(zip(MASKINGS, (by_label, words, blind, marker), strict=True))
+
+
+def accuracy_without(corpus: Corpus, hidden: PerToken) -> float:
+    rows = [
+        masked(row.inputs, mask.tolist(), corpus.options)
+        for row, mask in zip(corpus.rows, hidden, strict=True)
+    ]
+    return float(corpus.correct(corpus.logits("Masking", rows)).mean())
 
 
 def _losses(targets: Targets, corpus: Corpus, masks: PerToken) -> dict[str, float]:

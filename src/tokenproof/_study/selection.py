@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.settings import StudySettings
 from tokenproof._study.cells import PATH_KEYS, SETTINGS, keys_of, located_from
 from tokenproof._study.definition import CellOptions, merged, read_assignments
@@ -11,13 +11,15 @@ from tokenproof._study.definition import CellOptions, merged, read_assignments
 
 def chosen(grids: list[CellOptions], settings: StudySettings) -> dict[int, CellOptions]:
     """The grids that still have cells, by their numbers in the file."""
-    only, overrides = (_assigned(grids, settings, flag) for flag in ("only", "override"))
+    only, overrides = (_assigned(grids, settings, option) for option in ("only", "override"))
     overrides = _from_here(overrides)
     if settings.precision != "auto":
         overrides["precision"] = settings.precision
     kept = {n: narrowed for n, grid in enumerate(grids, 1) if (narrowed := _narrowed(grid, only)) is not None}
     if not kept:
-        raise InputError(f"No cell has {' and '.join(settings.only)}. List the cells with --dry-run.")
+        raise InputError(
+            f"No cell has {' and '.join(settings.only)}. List the cells with {flag(dry_run=True)}."
+        )
     return {
         number: merged([grid, {key: value for key, value in overrides.items() if key in keys_of(grid)}])
         for number, grid in kept.items()
@@ -25,9 +27,9 @@ def chosen(grids: list[CellOptions], settings: StudySettings) -> dict[int, CellO
 
 
 def _assigned(grids: list[CellOptions], settings: StudySettings, option: str) -> CellOptions:
-    assigned = read_assignments(getattr(settings, option), f"--{option}")
+    assigned = read_assignments(getattr(settings, option), getattr(flag, option))
     if unknown := [key for key in assigned if not any(key in keys_of(grid) for grid in grids)]:
-        raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of --{option}.")
+        raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of {getattr(flag, option)}.")
     return assigned
 
 

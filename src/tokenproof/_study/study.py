@@ -2,30 +2,29 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
 from tokenproof._api.keywords import StudyKeywords
-from tokenproof._api.manipulate import manipulate
-from tokenproof._api.perturb import perturb
 from tokenproof._api.running import Running, running, versions
 from tokenproof._api.signatures import takes
-from tokenproof._api.train import train
 from tokenproof._base.errors import InputError, warn
+from tokenproof._base.progress import stage
 from tokenproof._base.settings import StudySettings
+from tokenproof._cluster.connection import Cluster, connected
 from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.stored import RESULT, load_result
 from tokenproof._results.study import CellOutcome, StudyCell
-from tokenproof._study.cell_run import stored_outcome
+from tokenproof._study.cell_run import SHARED_PASSES, CellRun, stored_outcome
 from tokenproof._study.cells import Cell
 from tokenproof._study.inputs import Inputs, set_aside
 from tokenproof._study.plan import Plan, plan
-from tokenproof._study.running import SHARED_PASSES, CellOutcomes, cells_left, run_cells
 from tokenproof._study.soundness import reasons_void
 
-_CALLS: dict[str, Callable[..., Any]] = {"train": train, "manipulate": manipulate, "perturb": perturb}
+CellOutcomes = dict[str, CellOutcome | str]
+"""By the cell's name. A text is the cause of a failure."""
 
 
 @takes(StudySettings)
@@ -56,18 +55,64 @@ def study(
             for cell in every
             if cell.name not in unusable and (stored := stored_outcome(cell_folder / cell.name))
         }
-        if not settings.dry_run and (left := cells_left(planned, outcomes)):
+        if not settings.dry_run and (left := _cells_left(planned, outcomes)):
             if overwrite:
                 shutil.rmtree(cell_folder / SHARED_PASSES, ignore_errors=True)
             for cell_name in unusable:
                 set_aside(cell_folder / cell_name)
             for cell in left:
                 inputs.record(cell)
-            outcomes |= run_cells(left, _CALLS, planned.seconds, cell_folder, settings)
+            runs = {cell.name: CellRun.of(cell, cell_folder, settings) for cell in left}
+            shares = {name: planned.seconds.get(name, 1) for name in runs}
+            with (
+                connected(settings, settings.device) as cluster,
+                stage(f"Running {len(runs)} cells") as advance,
+            ):
+                for cell_name, outcome in _finished(runs, cluster):
+                    outcomes[cell_name] = outcome
+                    advance(shares[cell_name] / sum(shares.values()))
         result = _result(planned, outcomes, settings, run)
         if result.failed:
             warn(f"{result.failed} of {len(result.cells)} cells failed. The same command tries them again.")
         return run.store(result)
+
+
+def _cells_left(planned: Plan, outcomes: CellOutcomes) -> list[Cell]:
+    cells = [cell for cell in planned.cells if cell.name not in outcomes]
+    needed = {cell.reference.name for cell in cells if cell.reference} - outcomes.keys()
+    return [*(cell for cell in planned.references if cell.name in needed), *cells]
+
+
+def _finished(
+    runs: Mapping[str, CellRun], cluster: Cluster | None
+) -> Iterator[tuple[str, CellOutcome | str]]:
+    """Each cell as it ends, here or on a worker. None starts before its reference has ended."""
+    needs = {name: run.reference.name for name, run in runs.items() if run.reference}
+    waiting, under_way, failures = dict(runs), dict[Any, str](), dict[str, str]()
+    while waiting or under_way:
+        ready = [name for name in waiting if needs.get(name) not in (*waiting, *under_way.values())]
+        outcome: CellOutcome | str
+        if name := next((name for name in ready if needs.get(name) in failures), None):
+            del waiting[name]
+            outcome = f"Its reference could not be trained. {failures[needs[name]]}"
+        elif cluster is None:
+            name, outcome = ready[0], _attempt(waiting.pop(ready[0]))
+        else:
+            under_way |= {cluster.submit(_attempt, waiting.pop(name)): name for name in ready}
+            (future,), _ = cluster.ray.wait(list(under_way))
+            name, outcome = under_way.pop(future), _attempt(cluster.result, future)
+        if isinstance(outcome, str):
+            failures[name] = outcome
+        yield name, outcome
+
+
+def _attempt(work: Callable[..., CellOutcome], *arguments: Any) -> CellOutcome | str:
+    try:
+        return work(*arguments)
+    except InputError as error:
+        return str(error)
+    except Exception as error:  # whatever goes wrong in one cell must not cost the others
+        return f"{type(error).__name__}: {error}"
 
 
 def _holds_the_study(folder: Path, name: str) -> bool:
@@ -82,12 +127,6 @@ def _holds_the_study(folder: Path, name: str) -> bool:
 def _result(planned: Plan, outcomes: CellOutcomes, settings: StudySettings, run: Running) -> StudyResult:
     def described(cell: Cell) -> StudyCell:
         outcome = outcomes.get(cell.name)
-        if (
-            isinstance(outcome, str)
-            and cell.reference
-            and isinstance(cause := outcomes[cell.reference.name], str)
-        ):
-            outcome = f"{outcome} {cause}"
         known = {**cell.settings.model_dump(), **cell.shown}
         return StudyCell(
             **(dict(outcome) if isinstance(outcome, CellOutcome) else {}),
