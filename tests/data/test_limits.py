@@ -106,3 +106,17 @@ def test_a_formatted_cell_in_the_far_corner_and_a_column_with_no_header_change_n
     book.active["XFD1048576"].number_format = "0.0"
     book.save(tmp_path / "a.xlsx")
     assert [row.text for row in read_examples(tmp_path / "a.xlsx", DataSettings()).rows] == ["good", "bad"]
+
+
+def test_texts_in_hand_and_figures_load_no_slow_library():
+    program = """
+import sys
+from tokenproof._base.settings import DataSettings
+from tokenproof._data.examples import read_examples
+from tokenproof._statistics import bootstrap, correlation, shares
+
+read_examples(["a good film"], DataSettings())
+slow = "chardet datasets huggingface_hub openpyxl pandas pyarrow scipy.stats torch"
+print(*(name for name in slow.split() if name in sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

@@ -1,39 +1,36 @@
 """Parquet files and `datasets`' data sets. Each column is read only when it is asked for."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from tokenproof._base.errors import InputError, first_line
-from tokenproof._data.limits import require_few_enough_cells, require_within_limit
+from tokenproof._data.limits import failing_as, require_within_limit
 from tokenproof._data.table import Table
 
 _ROWS_AT_ONCE = 128
+_FIX = "Export it again"
 
 
 def table_of_parquet(source: str, content: bytes) -> Table:
     import pyarrow.parquet
 
-    with _failing_as(f"{source} is not a Parquet file", source):
+    with failing_as(f"{source} is not a Parquet file", source, _FIX):
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
         schema = file.schema_arrow
-    require_few_enough_cells(source, file.metadata.num_rows)
+    require_within_limit(source, cells=file.metadata.num_rows)
 
     @cache
     def column(index: int) -> list[Any]:
         name = schema.names[index]
-        with _failing_as(f"The column {name!r} of {source} cannot be read", source):
-            parts = list(_within_limits(source, file, name))
-            return [cell for part in parts for cell in part.to_pylist()]
+        with failing_as(f"The column {name!r} of {source} cannot be read", source, _FIX):
+            return _cells_within_limits(source, file, name)
 
     table = Table(source, schema.names, file.metadata.num_rows, column, not_text=_not_text(schema))
     # A file saved by `datasets` names its classes, and their order may differ from the model's.
     if b"huggingface" in (schema.metadata or {}):
         import datasets
 
-        with _failing_as(f"The names of the classes in {source} cannot be read", source):
+        with failing_as(f"The names of the classes in {source} cannot be read", source, _FIX):
             return replace(table, class_names=_class_names(datasets.Features.from_arrow_schema(schema)))
     return table
 
@@ -53,17 +50,18 @@ def table_of_dataset(source: str, dataset: Any) -> Table:
     )
 
 
-def _within_limits(source: str, file: Any, name: str) -> Iterator[Any]:
+def _cells_within_limits(source: str, file: Any, name: str) -> list[Any]:
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
     chunks = [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(f"{name}.")]
-    require_within_limit(source, sum(chunk.total_uncompressed_size for chunk in chunks))
-    require_few_enough_cells(source, sum(chunk.num_values for chunk in chunks))
-    size = 0
+    stored_size = sum(chunk.total_uncompressed_size for chunk in chunks)
+    require_within_limit(source, stored_size, cells=sum(chunk.num_values for chunk in chunks))
+    parts, size = [], 0
     for batch in file.iter_batches(_ROWS_AT_ONCE, columns=[name]):
-        size += batch.nbytes  # the sizes above count a repeated value once
+        size += batch.nbytes  # the stored size counts a repeated value once
         require_within_limit(source, size)
-        yield batch.column(0)
+        parts.append(batch.column(0))
+    return [cell for part in parts for cell in part.to_pylist()]
 
 
 def _not_text(schema: Any) -> frozenset[int]:
@@ -80,17 +78,3 @@ def _class_names(features: Any) -> dict[str, list[str]]:
     # A multi-label column is a list of class labels.
     items = {name: getattr(feature, "feature", feature) for name, feature in features.items()}
     return {name: list(item.names) for name, item in items.items() if getattr(item, "names", None)}
-
-
-@contextmanager
-def _failing_as(what: str, source: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except MemoryError:  # Arrow's is an ArrowException too
-        raise InputError(
-            f"{source} does not fit in this machine's memory. Split it or cut it down."
-        ) from None
-    except Exception as error:  # a damaged file makes Arrow and `datasets` raise errors of many classes
-        raise InputError(f"{what}: {first_line(error)}. Export it again.") from error

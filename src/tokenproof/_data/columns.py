@@ -7,23 +7,15 @@ from itertools import islice
 
 import regex
 
-from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.settings import AuditSettings, DataSettings, ExplainSettings
-from tokenproof._data.table import (
-    CHAT_NAMES,
-    LABEL_NAMES,
-    PAIR_NAMES,
-    RATIONALE_NAMES,
-    TEXT_NAMES,
-    Table,
-    column_key,
-)
+from tokenproof._data.table import CHAT_NAMES, PAIR_NAMES, USUAL_NAMES, Table, column_key
 
 _CELLS_SAMPLED, _CHARACTERS_SAMPLED = 200, 200
 _SENTENCE, _PHRASE = 4, 2  # words. A name or a date is a phrase, but seldom a sentence.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|\p{{L}}[^\s{_UNSPACED}]*")
-_IF_NO_HEADER = "If the first row is data, pass --no-header and number the columns from 1."
+_HOLDS = {"text": "texts", "pair": "paired texts", "label": "labels", "rationale": "marks", "id": "IDs"}
 
 
 @dataclass(frozen=True)
@@ -54,116 +46,99 @@ def wanted_by_explain(settings: ExplainSettings) -> Wanted:
 
 @dataclass(frozen=True)
 class Columns:
-    """Each is an index into the table's names."""
-
     table: Table
     """With the nested fields that were asked for."""
-    text: int
-    pair: int | None
-    label: int | None
-    rationale: int | None
-    id: int | None
+    indices: dict[str, int]
+    """Into the table's names, for each role that a column has: text, pair, label, rationale or id."""
 
     @classmethod
     def of(cls, table: Table, settings: DataSettings, wanted: Wanted) -> "Columns":
         if not table.length:
             raise InputError(
-                f"{table.source} has no rows. Add some, or pass --no-header if it has no header."
+                f"{table.source} has no rows. Add some, or pass {flag(header=False)} if it has no header."
             )
-        named = (settings.text_column, settings.pair_column, settings.label_column)
-        for path in filter(None, (*named, wanted.rationale_column, wanted.id_column)):
+        named = {
+            "text": settings.text_column,
+            "pair": settings.pair_column,
+            "label": settings.label_column,
+            "rationale": wanted.rationale_column if wanted.rationales else None,
+            "id": wanted.id_column,
+        }
+        for path in filter(None, named.values()):
             table = table.with_field(path)
-        text, pair = _text_and_pair(table, settings)
-        label = rationale = None
-        if settings.label_column or (wanted.labels and (not wanted.optional or _has_one(table, LABEL_NAMES))):
-            label = _by_name(table, settings.label_column, LABEL_NAMES, "label")
-        is_marked = wanted.rationale_column or (wanted.rationales and _has_one(table, RATIONALE_NAMES))
-        if is_marked if wanted.optional else wanted.rationales:
-            rationale = _by_name(table, wanted.rationale_column, RATIONALE_NAMES, "rationale")
-        name = None if wanted.id_column is None else table.find(wanted.id_column, "--id-column")
-        return cls(table, text=text, pair=pair, label=label, rationale=rationale, id=name)
+        found = {role: table.find(name, role) for role, name in named.items() if name is not None}
+        if "text" not in found:
+            found |= _texts(table, found)
+        for role, is_wanted in (("label", wanted.labels), ("rationale", wanted.rationales)):
+            usual = list(filter(table.has, USUAL_NAMES[role]))
+            if role not in found and is_wanted and (not wanted.optional or _is_clear(usual, role)):
+                found[role] = _by_name(table, usual, role)
+        return cls(table, found)
 
     def described(self) -> str:
-        roles = {
-            "texts": self.text,
-            "paired texts": self.pair,
-            "labels": self.label,
-            "marks": self.rationale,
-            "IDs": self.id,
-        }
-        return ", ".join(
-            f"{role} from {listing([self.table.names[index]])}"
-            for role, index in roles.items()
-            if index is not None
-        )
+        names = {role: listing([self.table.names[index]]) for role, index in self.indices.items()}
+        return ", ".join(f"{what} from {names[role]}" for role, what in _HOLDS.items() if role in names)
 
 
-def _text_and_pair(table: Table, settings: DataSettings) -> tuple[int, int | None]:
-    pair = None if settings.pair_column is None else table.find(settings.pair_column, "--pair-column")
-    if settings.text_column is not None:
-        return table.find(settings.text_column, "--text-column"), pair
+def _texts(table: Table, named: dict[str, int]) -> dict[str, int]:
+    """The column of the texts and, if the names show the rows to be pairs, that of the second texts."""
+    pair = named.get("pair")
     if pair is None and (names := next((two for two in PAIR_NAMES if all(map(table.has, two))), None)):
         return _usual_pair(table, *names)
-    usual = [name for name in TEXT_NAMES if table.has(name) and table.find(name, "") != pair]
-    if usual:
-        return _usual_text(table, usual, pair, settings), pair
+    taken = {named[role] for role in ("pair", "label") if role in named}
+    if usual := [name for name in USUAL_NAMES["text"] if table.has(name) and table.find(name) != pair]:
+        return {"text": _usual_text(table, usual, taken)}
     if chat := next(filter(table.has, CHAT_NAMES), None):
-        return table.find(chat, "--text-column"), pair
-    return _unusual_text(table, pair, settings), pair
+        return {"text": table.find(chat)}
+    is_alone = len(table.names) == 1 and pair is None
+    if is_alone and not table.has_header_row:
+        return {"text": 0}
+    prose = [0] if is_alone else _prose_columns(table, taken)
+    if len(prose) != 1 or (table.has_header_row and _header_could_be_data(table)):
+        raise _no_usual_name(table, "text")
+    return {"text": _chosen_by_content(table, prose[0])}
 
 
-def _usual_pair(table: Table, first: str, second: str) -> tuple[int, int]:
-    text, pair = table.find(first, "--text-column"), table.find(second, "--pair-column")
-    if (example := next(iter(_filled(table, pair)), None)) and _words_in(table, pair) < _PHRASE:
+def _usual_pair(table: Table, first: str, second: str) -> dict[str, int]:
+    pair = table.find(second)
+    if (cells := _filled(table, pair)) and _words_in(table, pair) < _PHRASE:
         warn(
             f"The rows of {table.source} are read as pairs of texts, though {table.names[pair]!r} holds "
-            f"cells like {listing([example])}. If those are no texts, pass --text-column {first}."
+            f"cells like {listing(cells[:1])}. If those are no texts, pass {flag(text_column=first)}."
         )
-    return text, pair
+    return {"text": table.find(first), "pair": pair}
 
 
-def _usual_text(table: Table, usual: Sequence[str], pair: int | None, settings: DataSettings) -> int:
+def _usual_text(table: Table, usual: Sequence[str], taken: set[int]) -> int:
     """The name decides, unless its column holds only numbers and another holds prose."""
-    if usual[0] != TEXT_NAMES[0] and len(usual) > 1:
-        usual = [name for name in usual if _words_in(table, table.find(name, ""))] or usual
-    index = _by_name(table, None, usual, "text")
+    if usual[0] != "text":
+        usual = [name for name in usual if _words_in(table, table.find(name))] or usual
+    index = _by_name(table, usual, "text")
     words = _words_in(table, index)
     if words >= _PHRASE or not (cells := _filled(table, index)):
         return index
-    prose, name = _prose_columns(table, {index, pair}, settings), table.names[index]
-    if not words and len(prose) == 1 and column_key(name) != TEXT_NAMES[0]:
+    prose = _prose_columns(table, {index, *taken})
+    if not words and len(prose) == 1 and usual[0] != "text":
         return _chosen_by_content(table, prose[0])
     if prose or (not words and len(table.names) > 1):
         others = f", and prose stands in {listing(table.names[i] for i in prose)}" if prose else ""
         warn(
-            f"The texts of {table.source} are taken from {name!r}, though it holds cells like "
-            f"{listing(cells[:1])}{others}. Pass --text-column to choose."
+            f"The texts of {table.source} are taken from {table.names[index]!r}, though it holds cells like "
+            f"{listing(cells[:1])}{others}. Pass {flag.text_column} to choose."
         )
     return index
-
-
-def _unusual_text(table: Table, pair: int | None, settings: DataSettings) -> int:
-    if len(table.names) == 1 and not table.has_header_row and pair is None:
-        return 0
-    prose = [0] if len(table.names) == 1 and pair is None else _prose_columns(table, {pair}, settings)
-    if len(prose) == 1 and not (table.has_header_row and _header_could_be_data(table)):
-        return _chosen_by_content(table, prose[0])
-    raise InputError(
-        f"{table.source} has no text column with a usual name. Pass --text-column with "
-        f"{table.choices()}. {_IF_NO_HEADER}"
-    )
 
 
 def _chosen_by_content(table: Table, index: int) -> int:
     warn(
         f"The texts of {table.source} are taken from {listing([table.names[index]])}, the one column that "
-        "holds prose. Pass --text-column to confirm or change that."
+        f"holds prose. Pass {flag.text_column} to confirm or change that."
     )
     return index
 
 
-def _prose_columns(table: Table, taken: set[int | None], settings: DataSettings) -> list[int]:
-    other_roles = {*LABEL_NAMES, *RATIONALE_NAMES, column_key(settings.label_column)}
+def _prose_columns(table: Table, taken: set[int]) -> list[int]:
+    other_roles = {*USUAL_NAMES["label"], *USUAL_NAMES["rationale"]}
     words = {
         index: _words_in(table, index)
         for index, name in enumerate(table.names)
@@ -175,7 +150,7 @@ def _prose_columns(table: Table, taken: set[int | None], settings: DataSettings)
 
 def _header_could_be_data(table: Table) -> bool:
     """Taking a row of data for the header would lose that row."""
-    if any(column_key(name) in LABEL_NAMES for name in table.names):
+    if any(map(table.has, USUAL_NAMES["label"])):
         return False
     return any(
         not 0 < len(_WORD.findall(name)) < _SENTENCE or name.endswith((".", "!")) or name in _filled(table, i)
@@ -196,22 +171,22 @@ def _words_in(table: Table, index: int) -> int:
     return statistics.median_high([len(_WORD.findall(cell)) for cell in _filled(table, index)] or [0])
 
 
-def _has_one(table: Table, usual: Sequence[str]) -> bool:
-    """The conventional name ("text", "label") wins over the other usual ones."""
-    found = list(filter(table.has, usual))
-    return len(found) == 1 or any(names[0] in found for names in (TEXT_NAMES, LABEL_NAMES, RATIONALE_NAMES))
+def _is_clear(usual: Sequence[str], role: str) -> bool:
+    """Among the usual names that a table has, the conventional one ("text", "label") wins."""
+    return len(usual) == 1 or USUAL_NAMES[role][0] in usual
 
 
-def _by_name(table: Table, given: str | None, usual: Sequence[str], kind: str) -> int:
-    option = f"--{kind}-column"
-    if given is not None:
-        return table.find(given, option)
-    found = list(filter(table.has, usual))
-    if _has_one(table, usual):
-        return table.find(found[0], option)
-    if found:
-        raise InputError(f"In {table.source}, any of {listing(found)} could be the {kind}. Pass {option}.")
-    raise InputError(
-        f"{table.source} has no {kind} column with a usual name. Pass {option} with "
-        f"{table.choices()}. {_IF_NO_HEADER}"
+def _by_name(table: Table, usual: Sequence[str], role: str) -> int:
+    if not usual:
+        raise _no_usual_name(table, role)
+    if not _is_clear(usual, role):
+        option = getattr(flag, f"{role}_column")
+        raise InputError(f"In {table.source}, any of {listing(usual)} could be the {role}. Pass {option}.")
+    return table.find(usual[0])
+
+
+def _no_usual_name(table: Table, role: str) -> InputError:
+    return InputError(
+        f"{table.source} has no {role} column with a usual name. {table.how_to_choose(role)} "
+        f"If the first row is data, pass {flag(header=False)} and number the columns from 1."
     )

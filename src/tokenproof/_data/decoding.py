@@ -2,17 +2,13 @@
 
 import gzip
 import io
-import zlib
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import chardet
 import regex
 
-from tokenproof._base.errors import InputError, first_line, listing, warn
-from tokenproof._data.limits import require_within_limit
+from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._data.limits import failing_as, require_within_limit
 
 # A text may quote these by chance, and would then be rewritten.
 _SPELLED_IN_ASCII = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext", "iso2022_kr")
@@ -21,60 +17,48 @@ _LOOK_ALIKES = (
     *(f"iso8859-{part}" for part in (3, 4, 10, 14, 15, 16)),
     *("mac-cyrillic", "mac-greek", "mac-iceland", "mac-latin2", "mac-turkish"),
 )
-_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO | chardet.EncodingEra.LEGACY_MAC
 _NOT_ASCII = regex.compile(r"\S{0,20}[^\x00-\x7f]\S{0,20}")
 
 
-class Decoded(NamedTuple):
-    text: str
-    encoding: str | None
-    """None for Unicode."""
-
-
 def read_bytes(path: Path) -> bytes:
-    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     content = io.BytesIO()
-    try:
-        with opener(path, "rb") as file:
-            while chunk := file.read(2**20):  # one read up to the limit would reserve several times as much
-                content.write(chunk)
-                require_within_limit(str(path), content.tell())
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {first_line(error)}. Check the file and its name.") from error
+    with (
+        failing_as(f"Cannot read {path}", str(path), "Check the file and its name"),
+        gzip.open(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file,
+    ):
+        while chunk := file.read(2**20):  # one read up to the limit would reserve several times as much
+            content.write(chunk)
+            require_within_limit(str(path), content.tell())
     return content.getvalue()
 
 
 def decode(source: str, content: bytes) -> str:
-    """For the files that --encoding does not reach."""
-    return decode_data(source, content, None, fix="save it as UTF-8").text
+    """For the files whose encoding no option names."""
+    return decode_data(source, content, None, "save it as UTF-8")[0]
 
 
-def decode_data(
-    source: str,
-    content: bytes,
-    named: str | None,
-    fix: str = "name its encoding with --encoding, or save it as UTF-8",
-) -> Decoded:
-    encoding = named or _detected(content)
+def decode_data(source: str, content: bytes, named: str | None, fix: str) -> tuple[str, str | None]:
+    """The text, and its encoding if that was named or is not Unicode."""
+    encoding = named or _encoding_of(content)
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot read {source}: {error}. Check the file, and {fix}.") from None
-    if named:
-        return Decoded(text, named)
-    if encoding.lower().startswith("utf") or text.isascii():
-        return Decoded(text, None)
+    if named or encoding.lower().startswith("utf") or text.isascii():
+        return text, named
     # Such a file does not say what it is in, and a few words may fit several encodings.
     example = listing(match[0] for match in islice(_NOT_ASCII.finditer(text), 2))
     warn(f"{source} is not UTF-8. It is read as {encoding}, as in {example}. If that is garbled, {fix}.")
-    return Decoded(text, encoding)
+    return text, encoding
 
 
-def _detected(content: bytes) -> str:
-    found = chardet.detect(
+def _encoding_of(content: bytes) -> str:
+    from chardet import EncodingEra, detect
+
+    found = detect(
         content,
         max_bytes=len(content) + 1,  # the first accent may come after megabytes
-        encoding_era=_ERAS,
+        encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO | EncodingEra.LEGACY_MAC,
         exclude_encodings=(*_SPELLED_IN_ASCII, *_LOOK_ALIKES),
         prefer_superset=True,
     )

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import regex
 
-from tokenproof._base.errors import InputError, warn
+from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import note
 from tokenproof._base.settings import DataSettings
-from tokenproof._data.annotations import unaccepted_rows
 from tokenproof._data.chats import Chat, is_chat
 from tokenproof._data.columns import Columns, Wanted
 from tokenproof._data.sources import DataSource, read_table
-from tokenproof._data.table import FaultyCell, Table, place_of
+from tokenproof._data.table import FaultyCell, Table, column_key, place_of
 
 MOST_CHARACTERS = 1_000_000
 TEXTS, LABELLED = Wanted(), Wanted(labels=True)
 LEFT_OUT = "is left out wherever labels are needed"
+_PRODIGY_ANSWERS = ("accept", "reject", "ignore")
 _LONE_SURROGATE = regex.compile(r"\p{Surrogate}")
 
 
@@ -75,7 +75,7 @@ class Examples:
         if rows := [example for example in self.rows if example.label is not None]:
             return replace(self, rows=rows)
         raise InputError(
-            f"No row of {self.source} has a label. Pass --label-column, or a split that has labels."
+            f"No row of {self.source} has a label. Pass {flag.label_column}, or a split that has labels."
         )
 
     def sample(self, limit: int | None, seed: int) -> list[Example]:
@@ -101,17 +101,16 @@ def read_examples(
     if isinstance(data, Examples):
         return data
     columns = Columns.of(read_table(data, settings, for_training=for_training), settings, wanted)
-    table = columns.table
+    table, label = columns.table, columns.indices.get("label")
     texts, pairs, labels, rationales, ids = (
-        _cells(table, index)
-        for index in (columns.text, columns.pair, columns.label, columns.rationale, columns.id)
+        _cells(table, columns.indices.get(role)) for role in ("text", "pair", "label", "rationale", "id")
     )
-    class_names = None if columns.label is None else table.class_names.get(table.names[columns.label])
-    unaccepted = set() if columns.label is None else unaccepted_rows(table, columns.label)
+    class_names = None if label is None else table.class_names.get(table.names[label])
+    unaccepted = set() if label is None else _unaccepted_rows(table, label)
     examples = [
         Example(
             row,
-            id=None if columns.id is None else _id(ids[row]),
+            id=_id(ids[row]) if "id" in columns.indices else None,
             label=None if row in unaccepted else _label(labels[row], class_names),
             rationale=rationales[row],
             **_content(table, row, texts[row], pairs[row]),
@@ -119,30 +118,21 @@ def read_examples(
         for row in range(table.length)
         if not is_missing(texts[row])
     ]
+    under = f"under {table.names[columns.indices['text']]!r}"
     if not examples:
-        raise InputError(
-            f"No row of {table.source} has a text under {table.names[columns.text]!r}. "
-            f"Pass --text-column with {table.choices()}."
-        )
+        raise InputError(f"No row of {table.source} has a text {under}. {table.how_to_choose('text')}")
     textless = [row for row, text in enumerate(texts) if is_missing(text)]
-    unlabelled = [] if columns.label is None else [row.row for row in examples if row.label is None]
+    unlabelled = [] if label is None else [row.row for row in examples if row.label is None]
     description = _description(columns, len(textless), len(unlabelled))
     if announced:
         note(description)
-    _warn_of(table, textless, f"has nothing under {table.names[columns.text]!r}", "is left out")
+    _warn_of(table, textless, f"has nothing {under}", "is left out")
     _warn_of(table, [row.row for row in examples if not row.text], "has no text", "is read as an empty one")
     rejected = [row for row in unlabelled if row in unaccepted]
     _warn_of(table, rejected, "has a label that its 'answer' does not accept", LEFT_OUT)
     if len(unlabelled) < len(examples):
         _warn_of(table, [row for row in unlabelled if row not in unaccepted], "has no label", LEFT_OUT)
-    return Examples(
-        source=table.source,
-        rows=examples,
-        class_names=class_names,
-        lines=table.lines,
-        description=description,
-        file_sha256=table.sha256,
-    )
+    return Examples(table.source, examples, class_names, table.lines, description, table.sha256)
 
 
 def and_others(rows: Sequence[object]) -> str:
@@ -177,6 +167,17 @@ def _cells(table: Table, index: int | None) -> Sequence[Any]:
     return [None if isinstance(cell, FaultyCell) else cell for cell in cells]
 
 
+def _unaccepted_rows(table: Table, label: int) -> set[int]:
+    """Prodigy stores the label that it proposed, and under `answer` what the annotator made of it."""
+    for index, name in enumerate(table.names):
+        if column_key(name) == "answer" and index != label and index not in table.not_text:
+            answers = table.column(index)
+            given = [answer for answer in answers if isinstance(answer, str) and answer]
+            if given and all(answer in _PRODIGY_ANSWERS for answer in given):
+                return {row for row, answer in enumerate(answers) if answer != "accept"}
+    return set()
+
+
 def _label(cell: Any, class_names: list[str] | None) -> Any:
     """None if there is none. `datasets` marks that with −1 among its class indices."""
     is_blank = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
@@ -208,7 +209,7 @@ def _text(table: Table, row: int, cell: Any) -> str:
     if isinstance(cell, list | dict | tuple | bytes | np.ndarray):
         raise InputError(
             f"{table.where(row)} has a {type(cell).__name__} where a text should be. "
-            f"Pass --text-column with a column of strings, {table.choices()}."
+            + table.how_to_choose("text")
         )
     text = str(cell)
     if len(text) > MOST_CHARACTERS:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from tokenproof._base.errors import InputError, warn
+from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.settings import DataSettings
-from tokenproof._data.limits import require_few_enough_cells, require_few_enough_columns
-from tokenproof._data.table import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Table, column_key
+from tokenproof._data.limits import require_within_limit
+from tokenproof._data.table import PAIR_NAMES, USUAL_NAMES, Table, column_key
 
 _MOST_TITLE_ROWS = 20
 _LINE_SAMPLED = 10_000  # characters
@@ -37,7 +37,7 @@ def table_of_grid(source: str, lines: list[Line], settings: DataSettings) -> Tab
         names = [str(i + 1) for i in range(len(lines[0][1]))]
 
     width = len(names)
-    require_few_enough_cells(source, width * len(lines))
+    require_within_limit(source, cells=width * len(lines))
     for number, cells in lines:
         if _extent(cells) > width:
             raise InputError(
@@ -62,9 +62,9 @@ def delimiter_in_plain_text(lines: Sequence[str], settings: DataSettings) -> str
     return None
 
 
-def table_of_delimited(source: str, text: str, usual_delimiter: str, settings: DataSettings) -> Table:
+def table_of_delimited(usual_delimiter: str, source: str, text: str, settings: DataSettings) -> Table:
     delimiter = _delimiter(text, usual_delimiter, settings)
-    require_few_enough_cells(source, text.count(delimiter) + max(map(text.count, "\r\n")))
+    require_within_limit(source, cells=text.count(delimiter) + max(map(text.count, "\r\n")))
     previous_limit = csv.field_size_limit(len(text) + 1)
     try:
         lines = _tab_lines(source, text) if delimiter == "\t" else _lines(source, text, delimiter)
@@ -84,7 +84,7 @@ def _header_index(source: str, lines: list[Line], settings: DataSettings) -> int
         numbers = [number for number, _ in lines]
         if settings.header_line not in numbers:
             raise InputError(
-                f"No row of {source} starts on line {settings.header_line}. Correct --header-line."
+                f"No row of {source} starts on line {settings.header_line}. Correct {flag.header_line}."
             )
         return numbers.index(settings.header_line)
     rows = [cells for _, cells in lines[:_MOST_TITLE_ROWS]]
@@ -98,7 +98,7 @@ def _header_index(source: str, lines: list[Line], settings: DataSettings) -> int
     if top and max(extents[:top]) > 1:
         warn(
             f"Line {lines[top][0]} of {source} is taken for the header, and what is above it is left out. "
-            "Pass --header-line to confirm or change that."
+            f"Pass {flag.header_line} to confirm or change that."
         )
     return top
 
@@ -106,7 +106,7 @@ def _header_index(source: str, lines: list[Line], settings: DataSettings) -> int
 def _known_names(cells: Sequence[Any], settings: DataSettings) -> int:
     """How many of the cells name a column that we look for."""
     given = (settings.text_column, settings.pair_column, settings.label_column)
-    wanted = {*TEXT_NAMES, *LABEL_NAMES, *(name for pair in PAIR_NAMES for name in pair)}
+    wanted = {*USUAL_NAMES["text"], *USUAL_NAMES["label"], *(name for pair in PAIR_NAMES for name in pair)}
     wanted |= {column_key(name) for name in given if name}
     return len(wanted & {column_key(cell) for cell in cells})
 
@@ -148,8 +148,7 @@ def _lines(source: str, text: str, delimiter: str, *, quoted: bool = True) -> li
     start = 1
     try:
         for cells in reader:
-            if len(cells) > 1:
-                require_few_enough_columns(f"Line {start} of {source}", len(cells))
+            require_within_limit(f"Line {start} of {source}", columns=len(cells))
             if any(cells) or len(cells) == 1:  # a spreadsheet may save a million empty rows
                 lines.append((start, cells))
             start = reader.line_num + 1

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, listing, warn
-from tokenproof._data.annotations import FASTTEXT_PREFIX
+from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._data.examples import LEFT_OUT, Example, Examples, and_others
+from tokenproof._data.table import FASTTEXT_PREFIX
 
 _DECIMAL = re.compile(r"[-+]?\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?")
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+.\d][-+.\deE]*|[Tt]rue|[Ff]alse"""
@@ -57,8 +57,8 @@ def labelled_for(examples: Examples, classes: Sequence[str]) -> Examples:
     if not marked or "-1" in _by_name(classes):
         return examples
     rest = [example for example in examples.rows if label_text(example.label) != "-1"]
-    known = {**_by_index(classes), **_by_name(classes)}
-    if {known.get(label_text(example.label).casefold()) for example in rest} != {*range(len(classes))}:
+    labels = {label_text(example.label) for example in rest}
+    if {class_index(label, classes) for label in labels} != {*range(len(classes))}:
         return examples
     warn(f"{examples.where(marked[0])} has the label -1, which is no class{and_others(marked)} {LEFT_OUT}.")
     return replace(examples, rows=rest)
@@ -67,7 +67,7 @@ def labelled_for(examples: Examples, classes: Sequence[str]) -> Examples:
 def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
     """Each row's classes, as indices into `classes`."""
     if (flags := _flags(examples)) is not None and len(flags[0]) == len(classes):
-        return [[i for i, flag in enumerate(row) if flag] for row in flags]
+        return [[i for i, is_set in enumerate(row) if is_set] for row in flags]
 
     values = [[label_text(value) for value in _values(row)] for row in examples.rows]
     if examples.class_names and has_real_names(classes) and has_real_names(examples.class_names):
@@ -87,7 +87,7 @@ def class_sets(examples: Examples, classes: Sequence[str]) -> list[list[int]]:
 
     for example, row in zip(examples.rows, values, strict=True):
         if unknown := [value for value in row if value.casefold() not in known]:
-            naming = "" if has_real_names(classes) else " Or name them, in the model's order, with --classes."
+            naming = "" if has_real_names(classes) else f" Or name them, in order, with {flag.classes}."
             raise InputError(
                 f"{examples.where(example)} has the label {listing(unknown[:1])}, but the model's labels are "
                 f"{listing(classes)}. Use those names, or their indices from 0 to {len(classes) - 1}.{naming}"
@@ -107,7 +107,7 @@ def label_numbers(examples: Examples, width: int) -> list[list[float]]:
         if len(row) != width or not all(map(math.isfinite, row)):
             raise InputError(
                 f"{examples.where(example)} has the label {listing([example.label])}, but the model's "
-                f"head needs {width} number(s) per row. Correct the label, or pass --label-column."
+                f"head needs {width} number(s) per row. Correct the label, or pass {flag.label_column}."
             )
         numbers.append(row)
     return numbers

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from tokenproof._base.choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.settings import DataSettings
 from tokenproof._data.arrow import table_of_dataset
 from tokenproof._data.files import READERS, format_suffix, read_file
@@ -68,7 +68,7 @@ def file_named(name: str) -> Path | None:
     if HUB_NAME.fullmatch(name):
         return None
     raise InputError(
-        f"There is no file {listing([name])}. Check the path, or pass a text itself with --text."
+        f"There is no file {listing([name])}. Check the path, or pass a text itself with {flag.text}."
     )
 
 

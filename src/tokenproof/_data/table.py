@@ -5,13 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tokenproof._base.errors import InputError, listing
-from tokenproof._data.chats import is_chat
-from tokenproof._data.limits import require_few_enough_cells, require_few_enough_columns
-from tokenproof._data.nested import field_of, paths_to_strings
+import numpy as np
 
-# The usual names of each kind of column, in the form that `column_key` gives.
-TEXT_NAMES = ("text", "sentence", "review", "content", "comment", "message", "body", "tweet", "document")
+from tokenproof._base.errors import InputError, flag, listing
+from tokenproof._data.chats import is_chat
+from tokenproof._data.limits import require_within_limit
+
+# Names are in the form that `column_key` gives. The first for each role is the conventional one.
+USUAL_NAMES = {
+    "text": ("text", "sentence", "review", "content", "comment", "message", "body", "tweet", "document"),
+    "label": ("label", "labels", "class", "target", "category", "sentiment"),
+    "rationale": ("marked", "rationale", "rationales"),
+}
 PAIR_NAMES = (
     ("text", "text_pair"),
     ("text", "pair"),
@@ -22,8 +27,9 @@ PAIR_NAMES = (
     ("question", "sentence"),
 )
 CHAT_NAMES = ("messages", "conversation", "chat")
-LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment")
-RATIONALE_NAMES = ("marked", "rationale", "rationales")
+
+FASTTEXT_PREFIX = "__label__"
+_DEEPEST_PATH_OFFERED = 8
 
 
 def column_key(name: object) -> str:
@@ -69,7 +75,7 @@ class Table:
     @classmethod
     def of_rows(cls, source: str, names: Iterable[Any], rows: Sequence[Sequence[Any]]) -> "Table":
         headers = list(map(str, names))
-        require_few_enough_columns(source, len(headers))
+        require_within_limit(source, columns=len(headers))
         return cls(source, headers, len(rows), lambda index: [row[index] for row in rows])
 
     @classmethod
@@ -77,9 +83,9 @@ class Table:
         """Each record is a text, a chat, a (text, pair) tuple or a mapping."""
         mappings = [_as_mapping(source, number, record) for number, record in enumerate(records, 1)]
         names = list(dict.fromkeys(name for mapping in mappings for name in mapping))
-        require_few_enough_cells(source, len(names) * len(mappings))
+        require_within_limit(source, cells=len(names) * len(mappings))
         table = cls.of_rows(source, names, [[mapping.get(name) for name in names] for mapping in mappings])
-        return replace(table, nested=list(paths_to_strings(mappings[0]))) if mappings else table
+        return replace(table, nested=list(_paths_to_strings(mappings[0]))) if mappings else table
 
     @classmethod
     def of_columns(cls, source: str, columns: Mapping[Any, Any]) -> "Table":
@@ -97,9 +103,9 @@ class Table:
     def with_field(self, name: str) -> "Table":
         """With one more column, if the name is no column's but a path into one, as `data.text` is."""
         outer, *path = name.split(".")
-        if not path or self.has(column_key(name)) or not self.has(column_key(outer)):
+        if not path or self.has(name) or not self.has(outer):
             return self
-        cells = [field_of(cell, path) for cell in self.column(self.find(outer, ""))]
+        cells = [_field_of(cell, path) for cell in self.column(self.find(outer))]
         if all(cell is None for cell in cells):
             return self
         added = len(self.names)
@@ -107,10 +113,9 @@ class Table:
             self, names=[*self.names, name], column=lambda i: cells if i == added else self.column(i)
         )
 
-    def choices(self) -> str:
-        """The names that an option could take."""
+    def how_to_choose(self, role: str) -> str:
         inside = f", or a path such as {listing(self.nested)}" if self.nested else ""
-        return f"one of: {listing(self.names)}{inside}"
+        return f"Pass {getattr(flag, f'{role}_column')} with one of: {listing(self.names)}{inside}."
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """With every column."""
@@ -119,16 +124,16 @@ class Table:
     def where(self, row: int) -> str:
         return place_of(row, self.source, self.lines)
 
-    def find(self, name: str, option: str) -> int:
+    def find(self, name: str, role: str = "text") -> int:
         matches = [i for i, header in enumerate(self.names) if column_key(header) == column_key(name)]
         if not matches:
-            raise InputError(f"{self.source} has no column {name!r}. Pass {option} with {self.choices()}.")
+            raise InputError(f"{self.source} has no column {name!r}. {self.how_to_choose(role)}")
         if len(matches) > 1:
             raise InputError(f"{self.source} has {len(matches)} columns called {name!r}. Rename all but one.")
         return matches[0]
 
     def has(self, name: str) -> bool:
-        return any(column_key(header) == name for header in self.names)
+        return any(column_key(header) == column_key(name) for header in self.names)
 
 
 def _as_mapping(source: str, number: int, record: Any) -> Mapping[Any, Any]:
@@ -142,3 +147,24 @@ def _as_mapping(source: str, number: int, record: Any) -> Mapping[Any, Any]:
         f"Row {number} of {source} is {listing([record])}. Give a text, a pair of texts, "
         'or an object such as {"text": ..., "label": ...}.'
     )
+
+
+def _field_of(cell: Any, path: Sequence[str]) -> Any:
+    """None where the path leads nowhere."""
+    for step in path:
+        if isinstance(cell, Mapping):
+            cell = cell.get(step)
+        elif isinstance(cell, list | tuple | np.ndarray) and step.isdecimal() and int(step) < len(cell):
+            cell = cell[int(step)]
+        else:
+            return None
+    return cell
+
+
+def _paths_to_strings(cell: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """Those below the top level, through each list's first item."""
+    if isinstance(cell, str) and len(path) > 1:
+        yield ".".join(path)
+    elif isinstance(cell, Mapping | list) and len(path) < _DEEPEST_PATH_OFFERED:
+        for step, inner in cell.items() if isinstance(cell, Mapping) else enumerate(cell[:1]):
+            yield from _paths_to_strings(inner, (*path, str(step)))

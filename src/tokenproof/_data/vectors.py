@@ -2,17 +2,16 @@
 
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.errors import InputError
 from tokenproof._data.decoding import decode, read_bytes
-from tokenproof._data.limits import require_within_limit
+from tokenproof._data.limits import failing_as, require_within_limit
 
 SUFFIXES = (".txt", ".vec", ".zip")
 
@@ -83,16 +82,13 @@ def _numbers(fields: list[str]) -> np.ndarray | None:
 
 
 def _unzipped(source: str, content: bytes) -> bytes:
-    try:
-        with ZipFile(io.BytesIO(content)) as archive:
-            members = [
-                member
-                for member in archive.infolist()
-                if not member.is_dir() and not member.filename.startswith("__MACOSX/")
-            ]
-            if len(members) != 1:
-                raise InputError(f"{source} holds {len(members)} files. Unzip it, and name the one to use.")
-            require_within_limit(source, members[0].file_size)
-            return archive.read(members[0])
-    except (BadZipFile, EOFError, NotImplementedError, RuntimeError, zlib.error) as error:
-        raise InputError(f"Cannot unzip {source}: {first_line(error)}. Check the file.") from error
+    with (
+        failing_as(f"Cannot unzip {source}", source, "Check the file"),
+        ZipFile(io.BytesIO(content)) as archive,
+    ):
+        files = [name for name in archive.namelist() if not name.endswith("/")]
+        files = [name for name in files if not name.startswith("__MACOSX/")]
+        if len(files) != 1:
+            raise InputError(f"{source} holds {len(files)} files. Unzip it, and name the one to use.")
+        require_within_limit(source, archive.getinfo(files[0]).file_size)
+        return archive.read(files[0])

@@ -9,9 +9,9 @@ from contextlib import closing
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
-from tokenproof._base.errors import InputError, first_line, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._data.grids import Line
-from tokenproof._data.limits import require_few_enough_cells, require_within_limit
+from tokenproof._data.limits import failing_as, require_within_limit
 from tokenproof._data.table import FaultyCell, column_key
 
 
@@ -21,22 +21,16 @@ class Sheet(NamedTuple):
     """The rows that hold something, all of one width."""
 
 
-def read_sheet(source: str, content: bytes, name: str | None, fix: str = "Pass --sheet with one") -> Sheet:
+def read_sheet(source: str, content: bytes, name: str | None, fix: str) -> Sheet:
     """With no name, the only visible sheet that holds data."""
-    try:
+    resave = "Save it again from a spreadsheet program, or as CSV"
+    with failing_as(f"{source} cannot be read as an xlsx workbook", source, resave):
         # zipfile reads no more of a member than the size that it declares.
         members = ZipFile(io.BytesIO(content)).infolist()
         require_within_limit(source, sum(member.file_size for member in members))
         with closing(_opened(content, stored_values=False)) as book:
             titles = _candidates(source, book.worksheets, name)
             sheets = [Sheet(title, _filled_lines(source, content, book[title])) for title in titles]
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl lets out whatever XML that it does not expect leads to
-        raise InputError(
-            f"{source} cannot be read as an xlsx workbook: {first_line(error)}. "
-            "Save it again from a spreadsheet program, or as CSV."
-        ) from error
     filled = [sheet for sheet in sheets if sheet.lines]
     if len(filled) > 1:
         names = listing(sheet.name for sheet in filled)
@@ -55,7 +49,7 @@ def _candidates(source: str, sheets: list[Any], name: str | None) -> list[str]:
         return [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
     titles = [sheet.title for sheet in sheets]
     if not (named := [title for title in titles if column_key(title) == column_key(name)]):
-        raise InputError(f"{source} has no sheet {name!r}. Pass --sheet with one of: {listing(titles)}.")
+        raise InputError(f"{source} has no sheet {name!r}. Pass {flag.sheet} with one of: {listing(titles)}.")
     return [name] if name in named else named
 
 
@@ -74,7 +68,7 @@ def _filled_lines(source: str, content: bytes, sheet: Any) -> list[Line]:
                     lines[number][column] = _value_of_formula(cells[column])
     lines = {number: cells for number, cells in lines.items() if any(cell != "" for cell in cells)}
     width = max(map(len, lines.values()), default=0)
-    require_few_enough_cells(source, width * len(lines))
+    require_within_limit(source, cells=width * len(lines))
     return [(number, [*cells, *[""] * (width - len(cells))]) for number, cells in lines.items()]
 
 
@@ -83,7 +77,7 @@ def _rows(source: str, sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
     cells_read = 0
     for number, cells in enumerate(sheet.rows, 1):
         cells_read += len(cells) or 1
-        require_few_enough_cells(source, cells_read)
+        require_within_limit(source, cells=cells_read)
         if cells:
             yield number, cells
 

@@ -1,7 +1,7 @@
 """How far two scorings of the same items agree. NaN marks an unscored item; an undefined figure is None."""
 
 import numpy as np
-import scipy.stats
+import scipy
 
 # Scores that differ by less than this share of their size differ by rounding alone.
 _ROUNDING = 1e-5
