@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
-from unittest import mock
 
 CHECK_THE_NAME = "Check the name. A private model also needs `hf auth login`."
 _OFFLINE = "In offline mode only the cache is read. Check the name, or unset the HF_..._OFFLINE variable."
@@ -18,13 +17,16 @@ def cache_if_unreachable(repository: str, kind: str = "model", *, offline: bool 
     from huggingface_hub import constants
 
     outage = _OFFLINE if offline or constants.HF_HUB_OFFLINE else _outage(repository, kind)
+    # Not every request of transformers, PEFT and `datasets` can be told `local_files_only`.
+    as_it_was, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, outage is not None
     try:
-        with mock.patch.object(constants, "HF_HUB_OFFLINE", outage is not None):
-            yield
+        yield
     except Exception as error:
         if outage:
             error.add_note(outage)
         raise
+    finally:
+        constants.HF_HUB_OFFLINE = as_it_was
 
 
 def advice_on(error: BaseException) -> str | None:

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
-from unittest import mock
 
-import torch
-
-from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._base.settings import ClusterSettings
 
 _MOST_WORKER_CPUS = 4  # past this, more workers gain more than more threads do
 _RETRIES = 3
 
+_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this keeps Ray's ports on loopback
@@ -45,8 +43,8 @@ class Cluster:
             raise
         except self.ray.exceptions.RayError as error:
             raise InputError(
-                f"A worker was lost for good: {first_line(error)}. If memory ran out, raise --worker-cpus "
-                "so that fewer run at once."
+                f"A worker was lost for good: {first_line(error)}. If memory ran out, raise "
+                f"{flag.worker_cpus} so that fewer run at once."
             ) from error
 
 
@@ -57,51 +55,66 @@ def connected(settings: ClusterSettings, device: str) -> Iterator[Cluster | None
         yield None
         return
     if settings.ray and settings.ray_address:
-        raise InputError("--ray starts an instance here, and --ray-address joins another. Pass only one.")
+        raise InputError(
+            f"{flag.ray} starts an instance here, and {flag.ray_address} joins another. Pass only one."
+        )
     try:
         import ray
     except ImportError:
         raise InputError("Ray is not installed. Install it with: pip install 'tokenproof[ray]'") from None
     with ExitStack() as undo:
         if not ray.is_initialized():
-            undo.enter_context(_reporting_to_standard_error(ray))
+            _report_to_standard_error(undo)
             undo.callback(ray.shutdown)
-            _start(ray, settings.ray_address)
+            if settings.ray_address:
+                _join(ray, settings.ray_address)
+            else:
+                _start_private(ray)
         yield _cluster(ray, settings.worker_cpus, device)
 
 
-def _start_private(ray: Any, **options: Any) -> None:
+def _join(ray: Any, address: str) -> None:
+    try:
+        ray.init(address, **_QUIET)
+    except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"Cannot join Ray at {address}: {first_line(error)}. Check {flag.ray_address}."
+        ) from error
+
+
+def _start_private(ray: Any) -> None:
     """On loopback, with no dashboard and no usage reporting."""
-    with (
-        mock.patch.dict(os.environ, _PRIVATE),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # read when Ray was imported
+    from ray._private import node, ray_constants
+
+    with ExitStack() as undo:
+        undo.callback(os.environ.update, {name: os.environ[name] for name in _PRIVATE if name in os.environ})
+        for name, value in _PRIVATE.items():
+            os.environ[name] = value
+            undo.callback(os.environ.pop, name)
+        _override(undo, ray_constants, "ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
         # Even with both switched off, Ray starts a process that asks the cloud's metadata service who it is.
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
-        ray.init("local", include_dashboard=False, **options)
+        _override(undo, node.Node, "start_api_server", lambda *_, **__: None)
+        # It would ask that service about a TPU too, if it found one.
+        ray.init("local", include_dashboard=False, resources={"TPU": 0}, **_QUIET)
 
 
-def _reporting_to_standard_error(ray: Any) -> Any:
+def _report_to_standard_error(undo: ExitStack) -> None:
     """Ray tells of a lost worker on standard output, where `explain` writes its rows."""
-    report = ray._private.worker.print_to_stdstream
-    return mock.patch.object(
-        ray._private.worker,
+    from ray._private import worker
+
+    report = worker.print_to_stdstream
+    _override(
+        undo,
+        worker,
         "print_to_stdstream",
         lambda data, ignore_prefix: report({**data, "is_err": True}, ignore_prefix),
     )
 
 
-def _start(ray: Any, address: str | None) -> None:
-    quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    if address is None:
-        _start_private(ray, **quiet)
-        return
-    try:
-        ray.init(address, **quiet)
-    except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"Cannot join Ray at {address}: {first_line(error)}. Check --ray-address."
-        ) from error
+def _override(undo: ExitStack, owner: object, name: str, value: object) -> None:
+    """For what Ray has no setting for. If a release renames it, this fails, and nothing starts unguarded."""
+    undo.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
 
 
 def _cluster(ray: Any, asked: int | None, device: str) -> Cluster:
@@ -109,7 +122,9 @@ def _cluster(ray: Any, asked: int | None, device: str) -> Cluster:
     most = int(max(node.get("CPU", 0) for node in nodes))
     gpus = int(sum(node.get("GPU", 0) for node in nodes))
     if asked and asked > most > 0:
-        raise InputError(f"No machine of the cluster has {asked} CPUs. Pass --worker-cpus {most} or fewer.")
+        raise InputError(
+            f"No machine of the cluster has {asked} CPUs. Pass {flag(worker_cpus=most)} or fewer."
+        )
     if gpus and device != "cpu":
         # Ray also counts Apple's GPUs, and those that this build of torch cannot use.
         on_gpus = Cluster(ray, cpus_each=asked or 1, gpus_each=1, workers=gpus)
@@ -121,9 +136,13 @@ def _cluster(ray: Any, asked: int | None, device: str) -> Cluster:
 
 
 def _has_cuda() -> bool:
+    import torch
+
     return torch.cuda.is_available()
 
 
 def _on_worker(threads: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    import torch
+
     torch.set_num_threads(threads)
     return function(*arguments)
