@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tokenproof._base.plain import visible
-from tokenproof._document.blocks import SIGNS, Document, Point, Section, Table, walk
+from tokenproof._document.blocks import SIGNS, Document, Point, Section, Table, WordPlot, walk
 from tokenproof._document.plots import as_svg
 
 if TYPE_CHECKING:
@@ -27,8 +27,11 @@ def as_view(document: Document) -> str:
 
 def as_page(document: Document) -> str:
     """The page's policy lets no script run but its own."""
-    has_search = any(isinstance(block, Table) and block.of_words for block in walk(document.blocks))
-    script = _render("controls.js") if has_search else ""
+    has_words = any(
+        isinstance(block, WordPlot) or (isinstance(block, Table) and block.of_words)
+        for block in walk(document.blocks)
+    )
+    script = _render("controls.js") if has_words else ""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _render("page.html", title=document.title, view=as_view(document), script=script, digest=digest)
 

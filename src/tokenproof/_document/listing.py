@@ -15,6 +15,11 @@ class Listing(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
+    @classmethod
+    def of(cls, columns: str, rows: Sequence[Sequence[Any]]) -> "Listing":
+        """The columns' names are parted by spaces."""
+        return cls(columns.split(), rows)
+
     def to_frame(self) -> "DataFrame":
         from pandas import DataFrame  # slow to import
 

@@ -55,7 +55,7 @@ def _print(blocks: Iterable[Block], console: Console) -> None:
             case Decision(tone, headline, text):
                 console.print(_text(f"\n{SIGNS[tone]} {headline} ", "bold") + _text(text, "not bold"))
             case Verdict(tone, badge, text):
-                line = Text.assemble(_text(f"{SIGNS[tone]} {badge}: ", "bold"), _text(text))
+                line = Text.assemble(_text(f"{SIGNS[tone]} {badge}. ", "bold"), _text(text))
                 console.print(line, soft_wrap=True)  # so that a log can be searched for it
             case Step(text, command):
                 console.print(_text(f"- {text}"))

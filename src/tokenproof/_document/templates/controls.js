@@ -1,7 +1,6 @@
 // Searching, sorting and naming a plot's points. The page is whole without it.
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const search = document.getElementById("search");
-document.querySelector(".controls").hidden = false;
 
 function filter() {
   const wanted = search.value.trim().toLowerCase();
@@ -14,9 +13,12 @@ function filter() {
   const answer = tables.size ? `Found in: ${[...tables].join("; ")}.` : `No word matches “${search.value.trim()}”.`;
   document.getElementById("matches").textContent = wanted ? answer : "";
 }
-search.addEventListener("input", filter);
-// After Back, the browser refills the box once the page has been shown, and fires no event.
-addEventListener("pageshow", () => setTimeout(filter));
+if (document.querySelector(".words")) {
+  document.querySelector(".controls").hidden = false;
+  search.addEventListener("input", filter);
+  // After Back, the browser refills the box once the page has been shown, and fires no event.
+  addEventListener("pageshow", () => setTimeout(filter));
+}
 
 for (const heading of all(".words thead th")) {
   const button = document.createElement("button");
