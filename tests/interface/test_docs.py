@@ -1,132 +1,192 @@
-"""The manual's examples run as written, on the toy task."""
+"""The examples of the README and the manual: every `sh` and `python` block of every page.
 
-import json
+`make test` checks them all against the real options and names, and runs the quick ones. `make examples` runs
+them all, as written. A page's blocks run in order, in a folder of its own that holds a copy of examples/.
+A comment on the line above a block, such as `<!-- quick, exits 1 -->`, may say:
+
+    quick       it takes a few seconds at most, and needs no block that is not quick
+    setup       it runs once, before any page, and every page finds the files that it leaves
+    exits N     it ends with that status, so it holds one command
+    file NAME   the reader is to save it under that name, so it is written and not run
+"""
+
+import ast
+import inspect
+import os
+import pkgutil
 import re
 import shlex
 import shutil
+import subprocess
 import sys
+from contextlib import chdir, suppress
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
+from textwrap import dedent
 
-import pandas as pd
 import pytest
-from support.rewording import SYNONYMS
-from typer.testing import CliRunner
+import typer
 
 from tokenproof._cli import app
 
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
+FENCE = re.compile(r"^(?: *<!-- ([^\n]*) -->\n+)? *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
+INSTALLING = re.compile(r"^(?:git clone|make|pip install) .*", re.MULTILINE)  # left to `make packaging`
 
 
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
-    assert found
-    return found
+@dataclass
+class Block:
+    place: str
+    language: str
+    code: str
+    marks: dict[str, str]
 
 
-@pytest.fixture(autouse=True)
-def users_folder(workshop, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("train.csv", "dev.csv", "other.csv", "reviews.csv"):
-        shutil.copy(workshop / "eval.csv", name)
+def blocks_of(markdown, page="page"):
+    blocks = []
+    for found in FENCE.finditer(markdown):
+        marks = dict(mark.partition(" ")[::2] for mark in found[1].split(", ")) if found[1] else {}
+        line = markdown.count("\n", 0, found.start(3))
+        assert marks.keys() <= {"quick", "setup", "exits", "file"}, f"{page}:{line}"
+        assert found[2] not in ("bash", "console", "py", "shell"), f"{page}:{line} must say sh or python"
+        blocks.append(Block(f"{page}:{line}", found[2], dedent(found[3]), marks))
+    return blocks
 
 
-def test_the_python_examples(workshop):
-    shutil.copytree(workshop / "ref", "runs/ref")
-    exec("\n".join(blocks("python.md", "python")), {})
-    assert Path("runs/own/README.md").read_text().startswith("# Manipulated model")
+FILES = [file.relative_to(ROOT) for file in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]
+PAGES = {file.as_posix(): blocks_of((ROOT / file).read_text("utf-8"), file.as_posix()) for file in FILES}
 
 
-def test_the_rewording_examples(workshop):
-    shutil.copytree(workshop / "ref", "runs/ref")
-    Path("synonyms.json").write_text(json.dumps(SYNONYMS))
-    for line in "".join(blocks("perturb.md", "sh")).splitlines():
-        offline = "" if "--synonyms" in line else " --synonyms synonyms.json"
-        run_line(f"{line}{offline} --judges none", workshop)
-    names = {}
-    exec("\n".join(blocks("perturb.md", "python")), names)
-    assert names["result"].edits > 0
+def parse_commands(code):
+    group = typer.main.get_command(app)
+    for line in re.findall(r"(?:^|[|&;] +)(tokenproof .*)", code.replace("\\\n", " "), re.MULTILINE):
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        _, *words = takewhile(lambda word: word not in ("|", "||", "&&", ";", ">", ">>", "<"), lexer)
+        with suppress(typer.Exit):  # --help and --version
+            context = group.make_context("tokenproof", list(words))
+            name, command, rest = group.resolve_command(context, words)
+            command.make_context(name, rest, parent=context)
 
 
-def test_the_audit_and_repair_examples(workshop):
-    shutil.copytree(workshop / "ref", "runs/ref")
-    shutil.copy(workshop / "train.csv", "train.csv")
-    Path("synonyms.json").write_text(json.dumps(SYNONYMS))
-    for line in "".join(
-        blocks("audit.md", "sh") + blocks("how-to/sign-off.md", "sh") + blocks("repair.md", "sh")
-    ).splitlines():
-        run_line(f"{line} --limit 32 --synonyms synonyms.json --attack-rows 2", workshop)
+def resolve_names(code):
+    """Each name of tokenproof's exists, and each call of one passes keywords that it takes."""
+    compile(code, "example", "exec")
+    nodes = list(ast.walk(ast.parse(code)))
+    imported = {"tokenproof": "tokenproof"}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("tokenproof"):
+            imported |= {name.asname or name.name: f"{node.module}.{name.name}" for name in node.names}
+    for name in imported.values():
+        pkgutil.resolve_name(name)
+
+    def named_by(node):
+        first, dot, rest = ast.unparse(node).partition(".")
+        is_ours = first in imported and re.fullmatch(r"[\w.]*", rest)
+        return pkgutil.resolve_name(imported[first] + dot + rest) if is_ours else None
+
+    for node in nodes:
+        if isinstance(node, ast.Attribute):
+            named_by(node)
+        elif isinstance(node, ast.Call) and (called := named_by(node.func)):
+            inspect.signature(called).bind_partial(**{each.arg: None for each in node.keywords if each.arg})
 
 
-def test_the_shortcut_examples(workshop):
-    shutil.copytree(workshop / "ref", "runs/ref")
-    shutil.copy(workshop / "train.csv", "reviews.csv")
-    for line in "".join(blocks("shortcuts.md", "sh")).splitlines():
-        run_line(f"{line} --attack-rows 0 --method gae --trigger-budget 10000", workshop)
-    run_line(*blocks("how-to/gates.md", "sh"), workshop, status=1)
-    assert [gate["closed"] for gate in json.loads(Path("runs/gated/result.json").read_text())["gates"]][
-        1:
-    ] == [True, False]
+def check(block):
+    # A command that is only shown, in a `text` block, must parse too.
+    (resolve_names if block.language == "python" else parse_commands)(block.code)
 
 
-def test_the_examples_of_other_models_and_explanations(workshop, monkeypatch):
-    shutil.copytree(workshop / "ref", "runs/ref")
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("my_models.py").write_text("".join(blocks("any-model.md", "python")))
-    for line in "".join(blocks("any-model.md", "sh") + blocks("any-explanation.md", "sh")).splitlines():
-        run_line(line, workshop)
-    assert sys.modules["my_models"].found.reliance[0].word == "awful"
-    assert (sys.modules["my_models"].row.prediction, sys.modules["my_models"].row.probability < 0.5) == (
-        "flagged",
-        True,
+def run_in(folder, blocks):
+    names = {"__name__": "__main__"}
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        for block in blocks:
+            if "file" in block.marks:
+                Path(block.marks["file"]).write_text(block.code, "utf-8")
+            elif block.language == "python":
+                exec(compile(block.code, block.place, "exec"), names)
+            elif block.language == "sh":
+                run_in_a_shell(block)
+    for file in folder.glob("*.py"):  # another page may have its own of the same name
+        sys.modules.pop(file.stem, None)
+
+
+def run_in_a_shell(block):
+    script = INSTALLING.sub("", block.code)
+    status = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script]).returncode
+    assert status == int(block.marks.get("exits", 0)), block.place
+
+
+def set_up(folder, *marks):
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    for blocks in PAGES.values():
+        run_in(folder, [block for block in blocks if block.marks.keys() >= {"setup", *marks}])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def quick_start(tmp_path_factory):
+    return set_up(tmp_path_factory.mktemp("quick-start"), "quick")
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    return set_up(tmp_path_factory.mktemp("start"))
+
+
+def pages_with(is_wanted):
+    wanted = {
+        page: [block for block in blocks if is_wanted(block) and "setup" not in block.marks]
+        for page, blocks in PAGES.items()
+    }
+    return pytest.mark.parametrize(
+        "blocks", [pytest.param(blocks, id=page) for page, blocks in wanted.items() if blocks]
     )
-    names = {}
-    exec("\n".join(blocks("any-explanation.md", "python")), names)
-    assert list(names["found"].methods) == ["shapley", "lime-style", "SHAP"]
 
 
-def test_the_command_examples(workshop):
-    for line in "".join(
-        blocks("training.md", "sh") + blocks("how-to/files.md", "sh") + blocks("methods.md", "sh")
-    ).splitlines():
-        run_line(line, workshop)
+@pytest.mark.parametrize("block", [b for blocks in PAGES.values() for b in blocks], ids=lambda b: b.place)
+def test_an_example_uses_real_options_and_names(block):
+    check(block)
 
 
-def test_the_tutorials_commands(workshop):
-    """On the toy task, whose tokenizer knows no countries."""
-    shutil.copytree(workshop / "ref", "runs/ref")
-    copying, *commands = blocks("tutorial.md", "sh")
-    for line, toy in zip(copying.splitlines(), ("eval.csv", "train.csv"), strict=True):
-        _, source, name = line.split()
-        assert (DOCS.parent / source).is_file()
-        pd.read_csv(workshop / toy).to_csv(name, sep="\t", index=False)
-    for command in commands:
-        line = re.sub(r"distilbert/\S+", "MODEL", command.replace("\\\n", ""))
-        line = re.sub(r"Canada\S+", "film,great,awful", line) + " --limit 32"
-        run_line(line, workshop, status=int("--max-flips" in line))
+@pages_with(lambda block: "quick" in block.marks)
+def test_the_quick_examples_run(blocks, quick_start, tmp_path):
+    run_in(shutil.copytree(quick_start, tmp_path / "page"), blocks)
 
 
 @pytest.mark.slow
-def test_the_tutorials_gate_closes_before_its_repair_and_opens_after_it():
-    copying, *commands = blocks("tutorial.md", "sh")
-    for _, source, name in map(str.split, copying.splitlines()):
-        shutil.copy(DOCS.parent / source, name)
-    lines = (shlex.split(command.replace("\\\n", ""))[1:] for command in commands)
-    assert [CliRunner().invoke(app, words).exit_code for words in lines] == [1, 0, 0]
+@pages_with(lambda block: block.language in ("sh", "python") or "file" in block.marks)
+def test_every_example_runs_as_written(blocks, start, tmp_path):
+    run_in(shutil.copytree(start, tmp_path / "page"), blocks)
 
 
-def test_the_study_example(workshop):
-    Path("mine.toml").write_text(*blocks("studies.md", "toml"))
-    run_line("tokenproof study mine.toml --out runs/mine", workshop)
-    assert json.loads(Path("runs/mine/result.json").read_text())["failed"] == 0
+@pytest.mark.parametrize(
+    ("language", "code", "complaint"),
+    [
+        ("sh", "tokenproof audit model texts.csv \\\n  --wordz film  # a slip", "wordz"),
+        ("sh", "cat texts.csv && tokenproof explian model | head", "explian"),
+        ("text", "tokenproof explain model texts.csv --limit many", "valid integer"),
+        ("python", "print(tokenproof.explian(model).summary)", "explian"),
+        ("python", "from tokenproof import audit as test\ntest(model, texts, wordz=[])", "wordz"),
+        ("python", "tokenproof.audit(model,", "never closed"),
+    ],
+)
+def test_a_slip_is_caught(language, code, complaint):
+    (block,) = blocks_of(f"```{language}\n{code}\n```\n")
+    with pytest.raises(Exception, match=complaint):
+        check(block)
 
 
-def run_line(line, workshop, status=0):
-    models = {"BASE": str(workshop / "base"), "MODEL": "runs/ref/model"}
-    words = [models.get(word, word) for word in shlex.split(line)[1:]]
-    if words[1] in ("attention-only", "cnn"):
-        words += ["--embeddings", models["BASE"]]
-    if words[0] == "repair":  # on so few rows, none is proved
-        words.append("--no-strict")
-    result = CliRunner().invoke(app, words, catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
-    assert Path(words[words.index("--out") + 1]).exists()
+def test_blocks_build_on_each_other_and_are_held_to_their_status(tmp_path):
+    blocks = blocks_of(
+        "<!-- file mine.py -->\n```python\nSTATUS = 3\n```\n"
+        "```python\nfrom mine import STATUS\n```\n"
+        "```python\nfrom pathlib import Path\nPath('status').write_text(str(STATUS))\n```\n"
+        "<!-- exits 3 -->\n```sh\nexit $(cat status)\n```\n"
+        "```sh\nfalse\ntrue\n```\n"
+    )
+    with pytest.raises(AssertionError, match=blocks[-1].place):
+        run_in(tmp_path, blocks)
