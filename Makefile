@@ -5,7 +5,7 @@ DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 # Packages are installed uncompiled, so without a cache every process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test controls bench lint docs packaging setup
+.PHONY: demo test controls examples bench lint docs packaging setup
 
 demo: setup
 	$(BIN)/tokenproof demo
@@ -17,7 +17,10 @@ controls: setup
 	TOKENPROOF_SEEDS=100 $(BIN)/pytest --numprocesses auto tests/audit/test_controls.py
 	TOKENPROOF_SEEDS=200 TOKENPROOF_FIRST_SEED=1000 $(BIN)/pytest --numprocesses auto --dist loadfile \
 		tests/shortcuts/test_gate_controls.py tests/adapters/test_any_wrapper.py
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --ignore tests/interface/test_docs.py
+
+examples: setup
+	$(BIN)/pytest -m slow --durations 0 tests/interface/test_docs.py
 
 bench: setup .venv-peers/.ready
 	$(BIN)/python benchmarks/speed $(DATA) $(OPTIONS)
@@ -29,7 +32,8 @@ lint: setup
 	$(BIN)/lint-imports --no-cache
 
 docs: setup
-	$(BIN)/mkdocs build --strict
+	rm -rf site
+	$(BIN)/sphinx-build --fail-on-warning --quiet docs site
 
 packaging:
 	PYTHON=$(PYTHON) sh scripts/check-packaging.sh

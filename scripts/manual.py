@@ -1,27 +1,49 @@
-"""MkDocs hooks: the reference pages come from the code, and links that leave docs/ become paths."""
+"""A Sphinx extension that lets the pages stay plain Markdown, which a code host shows as it is.
+
+It adds the sidebar, writes the reference from the code, and turns links that leave docs/ into paths.
+"""
 
 import re
 from collections.abc import Iterator
 from importlib import import_module
+from pathlib import Path
 from typing import Any, get_args
 
 import typer
+from sphinx.application import Sphinx
 
 import tokenproof
 from tokenproof._cli import SUMMARIES
 
-_LINK_TO_THE_CHECKOUT = re.compile(r"\[([^\]]+)\]\((?:\.\./)+((?:benchmarks|examples|findings|src)[^)]*)\)")
+_LINK_UPWARDS = re.compile(r"\[([^\]]+)\]\((\.\./[^)#]*)[^)]*\)")
 
 
-def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
-    generated = {"reference/commands.md": _commands, "reference/python.md": _python}.get(page.file.src_uri)
-    markdown = _LINK_TO_THE_CHECKOUT.sub(_as_path, markdown)
-    return "\n".join([markdown, *generated()]) if generated else markdown
+def setup(app: Sphinx) -> None:
+    app.add_config_value("manual_contents", {}, "env")
+    app.connect("source-read", _complete)
 
 
-def _as_path(link: re.Match[str]) -> str:
-    text, path = link.groups()
+def _complete(app: Sphinx, page: str, source: list[str]) -> None:
+    generated = {
+        "index": lambda: _sidebar(app.config.manual_contents),
+        "reference/commands": _commands,
+        "reference/python": _python,
+    }.get(page, tuple)
+    markdown = _LINK_UPWARDS.sub(lambda link: _as_path(link, Path(app.srcdir), page), source[0])
+    source[0] = "\n".join([markdown, *generated()])
+
+
+def _as_path(link: re.Match[str], manual: Path, page: str) -> str:
+    text, target = link[1], ((manual / page).parent / link[2]).resolve()
+    if target.is_relative_to(manual) or not target.exists():
+        return link[0]  # Sphinx follows it, or says that it is broken
+    path = target.relative_to(manual.parent).as_posix()
     return f"`{path}`" if text.strip("`/") in path else f"{text} (`{path}`)"
+
+
+def _sidebar(contents: dict[str, list[str]]) -> Iterator[str]:
+    for heading, pages in contents.items():
+        yield from ["```{toctree}", ":hidden:", *[f":caption: {heading}"] * bool(heading), "", *pages, "```"]
 
 
 def _commands() -> Iterator[str]:
@@ -55,4 +77,18 @@ def _python() -> Iterator[str]:
         return 0 if name.islower() else 1 if is_result else 2
 
     for name in sorted(tokenproof.__all__, key=rank):
-        yield f"::: tokenproof.{name}\n"
+        yield from [f"## {name}", "```{eval-rst}", *_directive(name), "```"]
+
+
+def _directive(name: str) -> Iterator[str]:
+    named = getattr(tokenproof, name)
+    if not isinstance(named, type):
+        yield f".. auto{'function' if callable(named) else 'data'}:: tokenproof.{name}"
+        return
+    foreign = [base.__name__ for base in named.__mro__ if not base.__module__.startswith("tokenproof")]
+    constructor = ", __init__" if "BaseModel" in foreign else ""  # pydantic's would only repeat the fields
+    yield f".. autoclass:: tokenproof.{name}"
+    yield "   :members:"
+    yield "   :undoc-members:"
+    yield f"   :inherited-members: {', '.join(foreign)}"
+    yield f"   :exclude-members: model_config, model_post_init, __new__{constructor}"
