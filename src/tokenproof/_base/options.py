@@ -37,7 +37,8 @@ from tokenproof._base.errors import InputError, flag, look_up
 Kind = Literal["file", "folder", "data", "model", "any model", "code", "texts", "study"]
 """What a value names. "any model" may be module:name, and "code" is a list of those."""
 
-Given, Held = TypeVar("Given"), TypeVar("Held")
+Given = TypeVar("Given")
+Held = TypeVar("Held")
 
 _BARE_COMMA = re.compile(r",(?! |(?<=\d,)\d{3})")
 
