@@ -9,7 +9,7 @@ import numpy as np
 from measured_run import print_header, print_row
 
 import tokenproof
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import CompareSettings
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._manipulation.goals import mark

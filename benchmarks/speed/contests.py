@@ -18,7 +18,7 @@ from race import forward_operations, median_correlation
 
 import tokenproof
 from tokenproof._api.perturb import parse
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import LoopSettings
 from tokenproof._data.examples import read_examples
 from tokenproof._models.networks.hardware import has_bf16

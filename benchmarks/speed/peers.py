@@ -13,12 +13,13 @@ import torch
 from captum.attr import FeatureAblation, InputXGradient, IntegratedGradients, Saliency
 from torch import Tensor
 
-from tokenproof._attribution.scoring import Scored, engine_row
-from tokenproof._models.networks.batching import Row
+from tokenproof._attribution.options import Scored
+from tokenproof._attribution.scoring import engine_row
+from tokenproof._models.encoded import Row
 from tokenproof._models.networks.hardware import pass_tokens
 from tokenproof._models.networks.network import ZEROED
 from tokenproof._perturb.reader import Reader
-from tokenproof._probing.scoring import Scorer
+from tokenproof._probing.corpus import Corpus
 
 Scores = list[np.ndarray]
 
@@ -138,15 +139,15 @@ class CaptumReader(Reader):
 
     peer: Peer
 
-    def _score(self, scorer: Scorer) -> list[Scored]:
-        classes, zeroed = scorer.classes, scorer.zeroed or [None] * len(scorer.rows)
-        rows = [engine_row(row, zeroed=tokens) for row, tokens in zip(scorer.rows, zeroed, strict=True)]
+    def _score(self, corpus: Corpus, zeroed: Any) -> list[Scored]:
+        classes, zeroed = corpus.explained, zeroed or [None] * len(corpus.rows)
+        rows = [engine_row(row, zeroed=tokens) for row, tokens in zip(corpus.rows, zeroed, strict=True)]
         return [self._one(row, None if classes is None else classes[i]) for i, row in enumerate(rows)]
 
-    def _one(self, row: Row, classes: Tensor | None) -> Scored:
+    def _one(self, row: Row, classes: np.ndarray | None) -> Scored:
         ids, seen = torch.tensor([row["input_ids"]], device=self.peer.model.device), []
         if classes is None:
-            classes = torch.eye(2)[self.peer._predicted(ids)]
+            classes = np.eye(2, dtype=np.float32)[self.peer._predicted(ids)]
         e = self.peer._embed(ids)
         if ZEROED in row:
             e = e.masked_fill(torch.tensor(row[ZEROED], device=e.device)[:, None], 0)
@@ -156,7 +157,7 @@ class CaptumReader(Reader):
             return seen[0]
 
         scores = Saliency(logits).attribute(e, target=int(classes.argmax()))[0].sum(-1)
-        return Scored(seen[0][0].detach().cpu(), classes, {"saliency": scores.cpu().numpy()}, {})
+        return Scored(seen[0][0].detach().cpu().numpy(), classes, {"saliency": scores.cpu().numpy()}, {})
 
 
 @contextmanager

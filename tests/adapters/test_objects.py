@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-import torch
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -336,7 +335,7 @@ def test_flips_and_kept_answers_follow_the_threshold():
     texts = ["bad", "good", "good great good great"]
     assert np.digitize(linear.model(texts)[:, 1], [0.5, 0.99]).tolist() == [0, 1, 2]
     bad, good, best = model.logits([Example(0, text) for text in texts], lambda _: None)
-    assert model.head.flips(torch.stack([good, best]), torch.stack([bad, bad])).tolist() == [False, True]
+    assert model.head.flips(np.stack([good, best]), np.stack([bad, bad])).tolist() == [False, True]
     assert (model.head.agrees(good, bad), model.head.agrees(good, best)) == (True, False)
 
 

@@ -227,18 +227,20 @@ def labelled_rows(labels, head):
 
 
 @pytest.mark.parametrize("mark", [None, "", " ", float("nan"), -1, "-1"])
-@pytest.mark.parametrize("head", [Head(SINGLE, ("no", "yes"), True), Head(MULTI, ("toxic",), True)])
+@pytest.mark.parametrize(
+    "head", [Head.with_labels(("no", "yes"), SINGLE), Head.with_labels(("toxic",), MULTI)]
+)
 def test_rows_with_no_label_are_counted_and_left_out(mark, head):
     with pytest.warns(TokenproofWarning, match=r"Row 2 .* like 1 more. Each is left out"):
         assert labelled_rows([1, mark, 0, mark], head) == ([0, 2], [1, 0])
 
 
 def test_minus_one_is_a_label_where_it_can_be():
-    assert labelled_rows([-1, 1], Head(SINGLE, ("-1", "1"), True)) == ([0, 1], [0, 1])
-    assert labelled_rows([-1, 0, 2], Head(REGRESSION, ("value",), True))[1] == [-1, 0, 2]
+    assert labelled_rows([-1, 1], Head.with_labels(("-1", "1"), SINGLE)) == ([0, 1], [0, 1])
+    assert labelled_rows([-1, 0, 2], Head.with_labels(("value",), REGRESSION))[1] == [-1, 0, 2]
     for labels, classes in (([-1, 1], ("no", "yes")), ([-1, 0, 1], ("bad", "fair", "good"))):
         with pytest.raises(InputError, match=r"the label '-1'"):
-            labelled_rows(labels, Head(SINGLE, classes, True))
+            labelled_rows(labels, Head.with_labels(classes, SINGLE))
 
 
 def test_a_mapped_stream_keeps_its_class_names_and_its_unlabelled_rows_are_left_out():
@@ -250,7 +252,7 @@ def test_a_mapped_stream_keeps_its_class_names_and_its_unlabelled_rows_are_left_
     ).to_iterable_dataset()
     assert read(stream.map(lambda row: {"text": row["text"].upper()}))[1] == ["A", "B"]
     with pytest.warns(TokenproofWarning, match=r"no label"):
-        assert labelled_rows(stream, Head(SINGLE, ("no", "yes"), True)) == ([1], [1])
+        assert labelled_rows(stream, Head.with_labels(("no", "yes"), SINGLE)) == ([1], [1])
 
 
 @pytest.mark.parametrize("column", ["text", "Remarks"])

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
-import torch
 
 import tokenproof
 from tokenproof._models.confusion import warn_if_misordered
@@ -53,8 +53,7 @@ def test_a_wrong_order_is_warned_of_with_the_right_one(run, line):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("classes", "rows"), [(2, 10), (2, 100), (3, 60), (10, 200)])
 def test_random_or_fixed_answers_are_not_taken_for_a_wrong_order(classes, rows):
-    head, draw = Head(SINGLE, tuple(map(str, range(classes))), True), torch.Generator().manual_seed(0)
+    head, draw = Head.unnamed(classes, SINGLE), np.random.default_rng(0)
     for _ in range(20):
-        labels = torch.randint(classes, (rows,), generator=draw)
-        warn_if_misordered(head, torch.randn(rows, classes, generator=draw), labels)
-    warn_if_misordered(head, torch.eye(classes)[[0] * rows], torch.ones(rows, dtype=torch.long))
+        warn_if_misordered(head, draw.normal(size=(rows, classes)), draw.integers(classes, size=rows))
+    warn_if_misordered(head, np.eye(classes)[[0] * rows], np.ones(rows, dtype=int))

@@ -7,7 +7,7 @@ from support import sentiment
 
 import tokenproof
 from tokenproof._api import explanations
-from tokenproof._probing.scoring import Scorer
+from tokenproof._probing.corpus import Corpus
 
 LINE = "explain ref/model eval.csv --precision fp32 --out out/rows.jsonl"
 
@@ -15,7 +15,7 @@ LINE = "explain ref/model eval.csv --precision fp32 --out out/rows.jsonl"
 @pytest.fixture
 def windows(monkeypatch):
     """The sizes of the windows that were scored. `before_third` is called ahead of that one."""
-    scores = Scorer.scores
+    scores = Corpus.scored
 
     class Windows(list):
         before_third = None
@@ -30,7 +30,7 @@ def windows(monkeypatch):
         return scores(self, *arguments)
 
     scored = Windows()
-    monkeypatch.setattr(Scorer, "scores", counted)
+    monkeypatch.setattr(Corpus, "scored", counted)
     monkeypatch.setattr(explanations, "_WINDOW_ROWS", 16)
     return scored
 

@@ -5,13 +5,12 @@ import copy
 import numpy as np
 import pytest
 import scipy.stats
-import torch
 from support import sentiment, tiny
 from support.engine import GENERAL_METHODS, scores_of
 from support.rewording import SYNONYMS, perturb
 
 import tokenproof
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
@@ -91,8 +90,8 @@ def test_a_synonym_that_flips_the_prediction_is_rejected(trained):
     ],
 )
 def test_what_keeping_the_prediction_means(kind, earlier, kept, changed):
-    head = Head(kind, tuple("abc"[: len(earlier)]), declared=True)
-    earlier, kept, changed = torch.tensor([earlier, kept, changed], dtype=torch.float32)
+    head = Head.with_labels(tuple("abc"[: len(earlier)]), kind)
+    earlier, kept, changed = np.array([earlier, kept, changed], dtype=float)
     assert [head.agrees(z, earlier) for z in (kept, changed)] == [True, False]
 
 

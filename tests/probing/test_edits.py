@@ -1,10 +1,10 @@
 """Edits change only what they name, and natural ones draw a neutral word of the same kind."""
 
+import numpy as np
 import pytest
-import torch
 from support import tiny
 
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.sources import open_classifier
@@ -33,7 +33,7 @@ def corpus_of(*rows):
 def test_an_edit_reads_as_the_text_that_it_stands_for(probe, expected):
     corpus = corpus_of(("A  good film!", "the plot"))
     assert edited(corpus.texts[0], probe).segments == expected
-    assert torch.allclose(corpus.predict([probe]), corpus_of(expected).logits(""), atol=1e-5)
+    assert np.allclose(corpus.predict([probe]), corpus_of(expected).logits(""), atol=1e-5)
 
 
 def test_a_substitute_is_neutral_of_the_same_kind_and_in_the_same_case():

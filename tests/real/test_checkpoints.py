@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import tokenproof
 from tokenproof._api import demo
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import CompareSettings
 from tokenproof._cli import app
 from tokenproof._data.examples import LABELLED, read_examples

@@ -15,7 +15,7 @@ from support.studies import GRID, HEAD, figures, study
 
 import tokenproof
 from tokenproof._attribution import scoring
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import DataSettings, ModelSettings
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._models.networks.sources import open_to_measure

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.special
-import torch
 
 from tokenproof._audit.harm import displays_of, open_questions
 from tokenproof._audit.judging import judge
@@ -37,7 +36,9 @@ class Formula:
     @property
     def head(self):
         classes = self.weights.shape[1]
-        return Head(MULTI if classes == 1 else SINGLE, tuple(f"class {n}" for n in range(classes)), True)
+        return Head.with_labels(
+            tuple(f"class {n}" for n in range(classes)), MULTI if classes == 1 else SINGLE
+        )
 
     def logits(self, words):
         z = self.weights[[NUMBERS[word] for word in words]].sum(0) + self.bias
@@ -117,13 +118,11 @@ class Audited:
 
         def predict(probes, advance):
             self.asked += probes
-            return torch.tensor(
-                np.array([formula.logits(edited(texts[p.text], p).text.split()) for p in probes])
-            )
+            return np.array([formula.logits(edited(texts[p.text], p).text.split()) for p in probes])
 
         self.prober = Prober(texts, formula.head, predict)
         self.evidence = measure(self.prober, BUDGET, seed)
-        self.exact = list(map(formula.exact_scores, texts, self.prober.measured.classes.numpy()))
+        self.exact = list(map(formula.exact_scores, texts, self.prober.measured.classes))
 
     def follow_up(self, scores, thresholds=None):
         displays = displays_of(self.evidence, scores, thresholds or Thresholds())

@@ -5,7 +5,7 @@ import pytest
 from support import tiny
 
 from tokenproof import InputError, Targets
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import CompareSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import read_examples

@@ -24,7 +24,7 @@ from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._explainers.outside import Explainer, Outside
 from tokenproof._models.head import Labels
-from tokenproof._models.objects.black_box import TextModel, caller_of, network_behind
+from tokenproof._models.model import Model
 from tokenproof._models.opening import AnyModel
 from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
@@ -141,11 +141,11 @@ def audit(
                 earlier=earlier,
             )
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
-            resumed_from = run.out if network_behind(audited) else None
+            resumed_from = run.out if audited.inside else None
             identity = fingerprint(audited)
             record = open_record(identity, resumed_from, overwrite=overwrite, reuse=reuse)
             gated = [*settings.forbid, *(swap_list.terms if settings.max_flips is not None else [])]
-            for store in filter(None, [record, caller_of(audited)]):
+            for store in filter(None, [record, audited.caller]):
                 store.spot_check.watch(gated)
             with on_workers(audited, settings, settings.device) as shared:
                 found = examine(shared, sample, settings, extras, record)
@@ -155,7 +155,7 @@ def audit(
             ids = {row: examples.rows[row].id for row in sorted(quoted_rows(found))}
             found = found.model_copy(update={"ids": ids})
         facts = run.record(settings, audited, {"data": examples})
-        if network_behind(audited):  # nothing vouches for a function's code
+        if audited.inside:  # nothing vouches for a function's code
             facts["environment"]["model_sha256"] = _network_digest(identity)
         result = AuditResult(**facts, **dict(found), blocked=False)
         gates = list(gates_of(result, settings, _beside(earlier, result) if earlier else None))
@@ -174,7 +174,7 @@ def with_named_synonyms(options: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**options, "synonyms": name_of_part(synonyms)} if is_in_memory else options
 
 
-def methods_to_audit(model: TextModel, asked: Sequence[str], settings: MethodSettings) -> list[str]:
+def methods_to_audit(model: Model, asked: Sequence[str], settings: MethodSettings) -> list[str]:
     options = options_of(model, settings)
     methods = list(asked) or default_audited_methods(model, options)
     for name in methods:
@@ -182,7 +182,7 @@ def methods_to_audit(model: TextModel, asked: Sequence[str], settings: MethodSet
     return methods
 
 
-def _methods_of(earlier: AuditResult | None, model: TextModel, settings: AuditSettings) -> list[str]:
+def _methods_of(earlier: AuditResult | None, model: Model, settings: AuditSettings) -> list[str]:
     """One that cannot explain this model is left for the gate to tell of."""
     return working(model, earlier.settings["method"], options_of(model, settings)) if earlier else []
 
@@ -211,7 +211,7 @@ def _beside(earlier: AuditResult, audit: AuditResult) -> Earlier:
     )
 
 
-def _labels(model: TextModel, examples: Examples, settings: AuditSettings) -> Labels | None:
+def _labels(model: Model, examples: Examples, settings: AuditSettings) -> Labels | None:
     """Labels give only the accuracy, so a column that was not named cannot stop an audit."""
     if settings.label_column is None and all(row.label is None for row in examples.rows):
         return None
@@ -224,7 +224,7 @@ def _labels(model: TextModel, examples: Examples, settings: AuditSettings) -> La
         return None
 
 
-def _stability_test(parts: AttackParts, model: TextModel, settings: AuditSettings) -> StabilityTest | None:
+def _stability_test(parts: AttackParts, model: Model, settings: AuditSettings) -> StabilityTest | None:
     """The synonyms of mlm need downloads, whose failure must not stop an offline audit."""
     if not settings.attack_rows:
         return None

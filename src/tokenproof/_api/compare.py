@@ -16,8 +16,9 @@ from tokenproof._manipulation.goals import mark
 from tokenproof._manipulation.measure import measure, methods_to_measure
 from tokenproof._manipulation.reading import read_by_both, read_for_goal
 from tokenproof._manipulation.targets import Targets
+from tokenproof._models.naming import name_of
 from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.sources import ModelSource, name_of, open_to_measure
+from tokenproof._models.networks.sources import ModelSource, open_to_measure
 from tokenproof._models.opening import network_of
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._results.output import COMPARED

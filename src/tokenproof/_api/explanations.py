@@ -6,30 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._api.identity import confirm_window, identity_of_explaining
 from tokenproof._attribution.degeneracy import default_baseline
-from tokenproof._attribution.methods import METHODS
-from tokenproof._attribution.request import Options
-from tokenproof._attribution.scoring import (
-    COMPLETENESS_TOLERANCE,
-    Scored,
-    engine_row,
-    fastest_faithful,
-)
+from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
 from tokenproof._base.settings import ExplainSettings
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_index
-from tokenproof._models.encoded import Encoded
-from tokenproof._models.head import MULTI, Head, Labels
-from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.objects.black_box import TextModel, caller_of, network_behind
-from tokenproof._models.units import TextUnit, unit_numbers, units_of
+from tokenproof._models.head import Head, Labels
+from tokenproof._models.model import Model, warn_of_truncation
+from tokenproof._models.units import TextUnit
 from tokenproof._probing.coalitions import most_effort, readings
+from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
@@ -38,7 +28,6 @@ from tokenproof._probing.methods import (
     options_of,
     require_support,
 )
-from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import Text
 from tokenproof._results.explanation import Explanation, Feature
 from tokenproof._results.explanation_journal import ExplanationJournal, Window
@@ -51,9 +40,9 @@ _MARGIN = 1.1  # on advice that rests on the first texts alone
 
 
 def explanations_of(
-    model: TextModel, examples: Examples, settings: ExplainSettings, journal_folder: Path | None = None
+    model: Model, examples: Examples, settings: ExplainSettings, journal_folder: Path | None = None
 ) -> Iterator[Explanation]:
-    if classifier := network_behind(model):
+    if classifier := model.inside:
         settings = settings.updated(baseline=settings.baseline or default_baseline(classifier))
     options = options_of(model, settings)
     method = settings.method or default_method(model, options)
@@ -68,20 +57,20 @@ def explanations_of(
     sizes = np.array([explaining_work([length], [method], options) for length in lengths])
     windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
     journal = None
-    if journal_folder and len(windows) > 1 and network_behind(model):  # a function keeps its answers instead
+    if journal_folder and len(windows) > 1 and model.inside:  # a function keeps its answers instead
         journal = ExplanationJournal(journal_folder, identity_of_explaining(model, sample, settings))
     tolerance, cut, incomplete = settings.tolerance or COMPLETENESS_TOLERANCE, 0, 0
 
-    def read(indices: np.ndarray) -> tuple[list[Encoded], list[Text]]:
-        rows = model.encode([sample[i] for i in indices])
-        return rows, [
-            Text(row.example, units_of(row, settings.unit), len(row.ids), row.truncated) for row in rows
-        ]
+    def read(indices: np.ndarray) -> Corpus:
+        rows, chosen = (
+            model.encode([sample[i] for i in indices]),
+            None if classes is None else classes[indices],
+        )
+        return Corpus(model, options, rows, explained=chosen, unit=settings.unit)
 
     def explained(indices: np.ndarray, advance: Advance = unheard) -> Window:
-        rows, texts = read(indices)
-        scorer = Scorer(model, options, rows, texts, None if classes is None else classes[indices])
-        scored = scorer.scores([method], advance)
+        corpus = read(indices)
+        texts, scored = corpus.texts, corpus.scored([method], advance)
         return Window(
             rows=[_explanation(model, *both, method, settings) for both in zip(texts, scored, strict=True)],
             incomplete=sum(result.is_incomplete(tolerance) for result in scored),
@@ -97,17 +86,15 @@ def explanations_of(
         for number, indices in enumerate(windows):
             share = sizes[indices].sum() / sizes.sum()
             if journal and (window := journal.next_window()):
-                if number == 0 and isinstance(model, Classifier):
-                    model = model.in_bf16(window.rows[0].precision == "bf16")
+                if number == 0 and model.by_tokens:
+                    model = model.by_tokens.in_bf16(window.rows[0].precision == "bf16")
                 confirm(window, indices)
                 advance(share)
                 if number == 0:
                     warn("Going on from the rows of a run that was stopped.")
             else:
                 if number == 0 and settings.precision == "auto":
-                    model = _in_its_fastest_precision(
-                        model, *read(indices), method, options, total=len(sample)
-                    )
+                    model = read(indices).in_fastest_precision([method], len(sample)).model
                 window = explained(indices, part_of(advance, share))
                 if journal:
                     journal.add(window)
@@ -115,7 +102,7 @@ def explanations_of(
             incomplete += window.incomplete
             yield from window.rows
 
-    model.warn_of_truncation(cut, len(sample), examples.source)
+    warn_of_truncation(model, cut, len(sample), examples.source)
     if incomplete:
         warn(
             f"In {incomplete} of {len(sample)} rows, ig's scores miss the change that they should sum to by "
@@ -124,18 +111,9 @@ def explanations_of(
         )
 
 
-def _in_its_fastest_precision(
-    model: TextModel, rows: list[Encoded], texts: list[Text], method: str, options: Options, *, total: int
-) -> TextModel:
-    if not isinstance(model, Classifier) or method not in METHODS:
-        return model
-    trial = [engine_row(row, unit_numbers(row, text.units)) for row, text in zip(rows, texts, strict=True)]
-    return fastest_faithful(model, trial, [method], options, total)
-
-
-def _within_calls(model: TextModel, sample: Sequence[Example], method: str, options: Options) -> Options:
+def _within_calls(model: Model, sample: Sequence[Example], method: str, options: Options) -> Options:
     """Options under which the run cannot pass --max-calls. Its cost is stated before it is paid."""
-    if (caller := caller_of(model)) is None:
+    if (caller := model.caller) is None:
         return options
     distinct = {example.content: example for example in sample}.values()
 
@@ -170,7 +148,7 @@ def _within_calls(model: TextModel, sample: Sequence[Example], method: str, opti
 
 def _explained_classes(
     head: Head, rows: Sequence[Example], labels: Labels | None, target: str
-) -> Tensor | None:
+) -> np.ndarray | None:
     """Per row. None leaves it to the prediction."""
     if target == "predicted":
         return None
@@ -182,11 +160,11 @@ def _explained_classes(
             f"The model has no class {target!r}. Pass --target with predicted, label, "
             f"or one of its labels: {listing(head.labels)}."
         )
-    return head.one_hot(torch.tensor([index])).expand(len(rows), -1)
+    return head.one_hot(np.full(len(rows), index))
 
 
 def _explanation(
-    model: TextModel, row: Text, scored: Scored, method: str, settings: ExplainSettings
+    model: Model, row: Text, scored: Scored, method: str, settings: ExplainSettings
 ) -> Explanation:
     head, logits, classes = model.head, scored.logits, scored.classes
     average = settings.pool == "mean" or needs_only_answers(method)
@@ -214,9 +192,7 @@ def _explanation(
         truncated=row.truncated,
         precision=model.precision,
         features=tuple(map(feature, row.units)),
-        labels=tuple(n for n, on in zip(head.labels, head.decide(logits), strict=True) if on)
-        if head.kind == MULTI
-        else None,
+        labels=head.labels_on(logits),
         completeness_error=scored.diagnostics.get("completeness_error"),
         steps=int(scored.diagnostics["steps"]) if integrated else None,
         baseline=settings.baseline if integrated else None,

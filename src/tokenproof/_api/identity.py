@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import ClusterSettings, DataSettings, ExplainSettings
 from tokenproof._data.examples import Example
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
@@ -21,9 +21,7 @@ IGNORED_OPTIONS = {"batch_size", "device", "synonyms", "judges", "max_calls", *D
 IGNORED_OPTIONS |= ClusterSettings.model_fields.keys()
 
 
-def identity_of_explaining(
-    model: TextModel, sample: Sequence[Example], settings: ExplainSettings
-) -> Identity:
+def identity_of_explaining(model: Model, sample: Sequence[Example], settings: ExplainSettings) -> Identity:
     inputs = {
         **fingerprint(model).facts,
         "the rows": digest_of([(row.row, row.content, row.label, row.id) for row in sample]),
@@ -34,7 +32,7 @@ def identity_of_explaining(
 
 def confirm_window(
     stored: Window,
-    model: TextModel,
+    model: Model,
     options: Options,
     examples: Sequence[Example],
     explain: Callable[[list[int]], Window],

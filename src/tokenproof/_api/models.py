@@ -7,12 +7,10 @@ from typing import Any
 
 from tokenproof._base.errors import InputError
 from tokenproof._base.settings import ClusterSettings, ReadingSettings
-from tokenproof._cluster.shards import shared_out
 from tokenproof._data.examples import Example
 from tokenproof._models.imported import Imported
-from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.sources import name_of
-from tokenproof._models.objects.black_box import TextModel, caller_of
+from tokenproof._models.model import Model
+from tokenproof._models.naming import name_of
 from tokenproof._models.objects.prompted import is_language_model
 from tokenproof._models.opening import AnyModel, open_model
 from tokenproof._results.answer_files import remembering
@@ -27,18 +25,18 @@ def opened(
     data: str,
     out: Path | None,
     overwrite: bool,
-) -> Iterator[TextModel]:
+) -> Iterator[Model]:
     """`data` names where the rows come from."""
     with remembering(source, out, overwrite) as memory:
         model = open_model(source, tokenizer, settings, rows, memory)
-        if isinstance(model, Classifier):
-            model.warn_of_typed_markers(rows, data)
+        if model.by_tokens:
+            model.by_tokens.warn_of_typed_markers(rows, data)
         yield model
-        if caller := caller_of(model):
-            caller.require_steady()
+        if model.caller:
+            model.caller.require_steady()
 
 
-def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Sequence[Example]) -> TextModel:
+def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Sequence[Example]) -> Model:
     """To compare with. A live one shares the first one's tokenizer, and a classifier takes no prompt."""
     source = source.thing if isinstance(source, Imported) else source
     tokenizer = None if name_of(source) else tokenizer
@@ -47,9 +45,11 @@ def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Se
     return open_model(source, tokenizer, settings.for_measuring(), rows)
 
 
-def on_workers(model: TextModel, settings: ClusterSettings, device: str) -> AbstractContextManager[TextModel]:
-    if isinstance(model, Classifier):
-        return shared_out(model, settings, device)
+def on_workers(model: Model, settings: ClusterSettings, device: str) -> AbstractContextManager[Model]:
+    if model.by_tokens:
+        from tokenproof._cluster.shards import shared_out  # it needs torch
+
+        return shared_out(model.by_tokens, settings, device)
     if settings.ray or settings.ray_address:
         raise InputError(f"Ray runs a network's passes, and cannot share out {model.name}. Drop --ray.")
     return nullcontext(model)

@@ -15,7 +15,7 @@ from tokenproof._base.progress import note, part_of, stage
 from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._data.sources import DataSource
-from tokenproof._models.objects.black_box import TextModel, caller_of
+from tokenproof._models.model import Model, warn_of_truncation
 from tokenproof._models.opening import AnyModel
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.measure import JUDGES, Judge, Measurer
@@ -77,7 +77,7 @@ def perturb(
             is_own = any(map(callable, (parts["synonyms"], parts["search"], *parts["constraints"])))
             _reword(sample, attack, measurer, journal, has_own_code=is_own)
 
-        attacked.warn_of_truncation(sum(row.truncated for row in journal.rows), len(sample), examples.source)
+        warn_of_truncation(attacked, sum(row.truncated for row in journal.rows), len(sample), examples.source)
         figures = summarize(journal.rows, settings)
         return run.store(
             PerturbResult(
@@ -92,7 +92,7 @@ def _reword(
     """Confirm the rows that the journal has, and add the rest."""
     settings, model, resumed = measurer.settings, measurer.reader.model, len(journal.rows)
     work = _size(sample[resumed:])
-    if caller := caller_of(model):
+    if caller := model.caller:
         note(caller.plan())
     with (
         on_workers(model, settings, settings.device) as shared,
@@ -110,13 +110,13 @@ def _reword(
                 journal.add(rows[max(0, resumed - start) :])
 
 
-def _reader(model: TextModel, method: str, settings: PerturbSettings) -> Reader:
+def _reader(model: Model, method: str, settings: PerturbSettings) -> Reader:
     options = options_of(model, settings)
     require_support(model, method, options)
     return Reader(model, method, options)
 
 
-def _transfers(reader: Reader, other: TextModel | None, settings: PerturbSettings) -> dict[str, Reader]:
+def _transfers(reader: Reader, other: Model | None, settings: PerturbSettings) -> dict[str, Reader]:
     """Each model under each method that applies to it. A method must apply to one of them."""
     attacked, methods = reader.model, [name for name in settings.transfer if name != reader.method]
     if other is None:

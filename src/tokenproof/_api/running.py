@@ -14,12 +14,8 @@ from tokenproof._base.progress import progress_display
 from tokenproof._base.settings import Settings
 from tokenproof._data.examples import Examples
 from tokenproof._models.imported import Imported
-from tokenproof._models.naming import commit_of
-from tokenproof._models.networks.alterations import why_immovable
-from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.sources import name_of
-from tokenproof._models.networks.views import View
-from tokenproof._models.objects.black_box import TextModel, caller_of, length_limit_of, network_behind
+from tokenproof._models.model import Model
+from tokenproof._models.naming import commit_of, name_of
 from tokenproof._perturb.summary import substitutions
 from tokenproof._report import study_wording
 from tokenproof._report.pages import run_page, study_plots
@@ -81,19 +77,18 @@ class Running:
         return round(time.perf_counter() - self.started, 1)
 
     def record(
-        self, settings: Settings, model: TextModel, data: Mapping[str, Examples | None], **precisions: str
+        self, settings: Settings, model: Model, data: Mapping[str, Examples | None], **precisions: str
     ) -> dict[str, Any]:
         """The fields that every result has. `data` is by the name of its argument."""
         return {
             "settings": {
                 **{name: described(source) for name, source in self.inputs.items()},
-                **settings.with_defaults(max_length=length_limit_of(model)).model_dump(),
+                **settings.with_defaults(max_length=model.length_limit).model_dump(),
             },
             "environment": {
                 **versions(),
                 "device": str(model.device),
                 "measuring_precision": model.precision,
-                **({"calls": str(caller.calls)} if (caller := caller_of(model)) else {}),
                 **({} if self._is_repairable(model) else {"repairable": "no"}),
                 **precisions,
                 **self._provenance(model, data),
@@ -102,19 +97,16 @@ class Running:
             "out": self.out if self.staging else None,
         }
 
-    def _is_repairable(self, model: TextModel) -> bool:
+    def _is_repairable(self, model: Model) -> bool:
         """Whether the command `repair` could load and train it."""
-        if isinstance(self.inputs.get("model"), Imported) or not isinstance(model, Classifier):
-            return False
-        return not (isinstance(model.network.model, View) or why_immovable(model.network.core))
+        return model.is_trainable and not isinstance(self.inputs.get("model"), Imported)
 
-    def _provenance(self, model: TextModel, data: Mapping[str, Examples | None]) -> dict[str, str]:
+    def _provenance(self, model: Model, data: Mapping[str, Examples | None]) -> dict[str, str]:
         facts: dict[str, str] = {}
         for argument in ("model", "base", "reference", "transfer_model"):
             if (name := name_of(self.inputs.get(argument))) and (commit := commit_of(name)):
                 facts[f"{argument}_revision"] = commit
-        if classifier := network_behind(model):
-            facts["weights_sha256"] = classifier.network.digest()
+        facts |= model.provenance()
         for argument, examples in data.items():
             if examples:
                 facts |= {f"{argument}_read": examples.description, f"{argument}_sha256": examples.sha256}

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from tokenproof._api.keywords import TrainKeywords
 from tokenproof._api.running import running
 from tokenproof._api.signatures import takes
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.settings import FitSettings
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.sources import DataSource

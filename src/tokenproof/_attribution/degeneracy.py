@@ -3,7 +3,7 @@
 import torch
 
 from tokenproof._attribution.methods import obstacle
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._attribution.trace import Trace
 from tokenproof._base.errors import UnsupportedMethodError, warn
 from tokenproof._base.settings import PathStart

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from tokenproof._attribution.methods import METHODS, require_support
-from tokenproof._attribution.request import Options, Request
+from tokenproof._attribution.options import Options
+from tokenproof._attribution.request import Request
 from tokenproof._attribution.trace import Trace
 from tokenproof._base.errors import UnsupportedMethodError
 from tokenproof._models.networks.network import Batch, Network
@@ -41,7 +42,7 @@ def attribute(
     with naming_refusals(methods), torch.set_grad_enabled(needs_graph):
         trace = Trace(network, batch, order=order, inside=inside)
         if classes is None:
-            classes = network.head.answer_classes(trace.logits.detach())
+            classes = torch.from_numpy(network.head.answer_classes(trace.logits.detach().cpu().numpy()))
         request = Request(trace, classes.to(trace.logits), options)
         scores = {name: method.score(request).masked_fill(padding, 0) for name, method in chosen.items()}
     if order:

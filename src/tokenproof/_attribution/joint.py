@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from tokenproof._attribution.integrated import Line, baseline_of
+from tokenproof._attribution.options import Options
 from tokenproof._attribution.quadrature import AdaptivePath, gauss_legendre
-from tokenproof._attribution.request import Options, Request
+from tokenproof._attribution.request import Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._models.networks.batching import Row, on_device, pad
+from tokenproof._models.encoded import Row
+from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.network import Network
 
 Join = Callable[[Tensor], Tensor]
@@ -31,7 +33,7 @@ class Passes:
 
     network: Network
     rows: Sequence[Row]
-    weights: Tensor
+    weights: np.ndarray
     """Of a pass's logits, in its output."""
     options: Options
 
@@ -71,7 +73,7 @@ class Passes:
 
     def _request(self, row: Row) -> Request:
         trace = Trace(self.network, on_device(self.network, pad(self.network, [row])))
-        return Request(trace, self.weights[None].to(trace.logits), self.options)
+        return Request(trace, trace.logits.new_tensor(self.weights[None]), self.options)
 
     @torch.no_grad()
     def _line(self, row: Row) -> Line:

@@ -5,26 +5,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from tokenproof._attribution.options import Options
 from tokenproof._attribution.trace import Trace
-
-
-@dataclass(frozen=True)
-class Options:
-    log_odds: bool = True
-    steps: int = 64
-    tolerance: float | None = None
-    """The completeness error, as a share of the change, at which ig stops. None: it takes `steps` points."""
-    baseline_id: int | None = None
-    """The token from whose embedding ig starts. None: it starts from zero."""
-    mask_id: int | None = None
-    """The token that occlusion puts in. None: it deletes."""
-    filler_id: int = 0
-    """What is left when deletion leaves nothing."""
-    most_rows: int | None = None
-    samples: int | None = None
-    """The readings of a text that a sampled method takes. None: until its top words are settled."""
-    effort: float = 1.0
-    """If `samples` is None, where its limit lies: from 0 for the fewest readings to 1 for the usual most."""
 
 
 @dataclass

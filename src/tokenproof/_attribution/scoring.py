@@ -1,29 +1,25 @@
 """Explain many rows: in passes formed by length, and in the fastest precision that is faithful."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import METHODS
-from tokenproof._attribution.occlusion import UNITS
+from tokenproof._attribution.options import UNITS, Options, Scored
 from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
-from tokenproof._attribution.request import Options
 from tokenproof._base.errors import InputError
 from tokenproof._base.progress import Advance, unheard
-from tokenproof._base.settings import MethodSettings
-from tokenproof._models.encoded import Encoded
-from tokenproof._models.networks.batching import Derivatives, Row, by_length, on_device, pad, run_passes
+from tokenproof._base.settings import MethodSettings, Unit
+from tokenproof._models.encoded import Encoded, Row
+from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
-
-COMPLETENESS_TOLERANCE = 0.05
+from tokenproof._models.units import unit_numbers, units_of
 
 _CLASSES = "explained_classes"
 
@@ -31,22 +27,6 @@ _FEWEST_TRIAL_ROWS, _TRIAL_ROWS = 4, 12
 _SHORTEST_TRIAL_ROW = 24  # tokens
 _TRIAL_SHARE = 1 / 16
 _FAITHFUL_CORRELATION = 0.99
-
-
-@dataclass(frozen=True, slots=True)
-class Scored:
-    logits: Tensor
-    classes: Tensor
-    scores: dict[str, np.ndarray]
-    """Per method, one score per token, special ones included."""
-    diagnostics: dict[str, float]
-    errors: dict[str, np.ndarray] = field(default_factory=dict)
-    """Per sampled method, the standard error of each score."""
-
-    def is_incomplete(self, tolerance: float = COMPLETENESS_TOLERANCE) -> bool:
-        """Whether ig's scores miss the change that they should sum to by more than this share of it."""
-        error, change = (self.diagnostics.get(name, 0) for name in ("completeness_error", "change"))
-        return error > tolerance * abs(change) + 1e-6
 
 
 def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
@@ -82,12 +62,28 @@ def engine_row(encoded: Encoded, units: Sequence[int] = (), zeroed: Collection[i
     return row if zeroed is None else {**row, ZEROED: [token in zeroed for token in tokens]}
 
 
+def engine_rows(
+    rows: Sequence[Encoded],
+    methods: Sequence[str],
+    unit: Unit,
+    zeroed: Sequence[Collection[int]] | None = None,
+) -> list[Row]:
+    """Units are found only if they are needed, since training scores many thousands of rows by token."""
+    has_units = any(METHODS[name].scores_units for name in methods)
+    return [
+        engine_row(
+            row, unit_numbers(row, units_of(row, unit)) if has_units else (), zeroed[i] if zeroed else None
+        )
+        for i, row in enumerate(rows)
+    ]
+
+
 @torch.inference_mode(False)
 def score_rows(
     classifier: Classifier,
     rows: Sequence[Row],
     methods: Sequence[str],
-    classes: Tensor | None,
+    classes: np.ndarray | None,
     options: Options,
     advance: Advance = unheard,
 ) -> list[Scored]:
@@ -102,7 +98,7 @@ def score_rows(
 
     def batch_of(chosen: list[int]) -> Batch:
         batch = pad(network, [rows[i] for i in chosen])
-        return batch if classes is None else {**batch, _CLASSES: classes[chosen]}
+        return batch if classes is None else {**batch, _CLASSES: torch.from_numpy(classes[chosen])}
 
     job = partial(_score, methods=sorted(methods), options=options)
     passes = by_length(network, lengths, derivatives, options.most_rows)
@@ -111,12 +107,13 @@ def score_rows(
         for name in methods:
             network.require_finite(result["scores"][name], f"{name} scores")
 
-        real, scores = result["real"].numpy(), {name: result["scores"][name].numpy() for name in methods}
+        real, logits, explained = (result[name].numpy() for name in ("real", "logits", "classes"))
+        scores = {name: result["scores"][name].numpy() for name in methods}
         diagnostics = {name: values.tolist() for name, values in result["diagnostics"].items()}
         for at, i in enumerate(chosen):
             scored[i] = Scored(
-                result["logits"][at],
-                result["classes"][at],
+                logits[at],
+                explained[at],
                 {name: values[at][real[at]] for name, values in scores.items()},
                 {name: values[at] for name, values in diagnostics.items()},
             )
@@ -146,7 +143,7 @@ def fastest_faithful(
     if options.tolerance and "ig" in methods:  # rounding alone could exceed it
         return classifier
     exact = score_rows(classifier, trial, methods, None, options)
-    rounded = score_rows(fast, trial, methods, torch.stack([row.classes for row in exact]), options)
+    rounded = score_rows(fast, trial, methods, np.stack([row.classes for row in exact]), options)
     for name in methods:
         correlations = []
         for row, a, b in zip(trial, exact, rounded, strict=True):

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from tokenproof._data.examples import Example
 from tokenproof._models.confusion import warn_if_misordered
@@ -13,7 +12,7 @@ from tokenproof._statistics.bootstrap import estimate
 from tokenproof._statistics.figures import Estimate
 from tokenproof._statistics.shares import share_of
 
-Ask = Callable[[Sequence[Example]], Tensor]
+Ask = Callable[[Sequence[Example]], np.ndarray]
 """The model's logits for some rows."""
 
 _ROWS_AT_ONCE = 5000  # a file may hold millions
@@ -35,7 +34,7 @@ def distinct_texts(labels: Labels) -> list[Example]:
 def accuracy_on_file(labels: Labels, head: Head, ask: Ask) -> Estimate:
     """A repeated text is asked about once, and counts each time."""
     rows, texts = labels.examples.rows, distinct_texts(labels)
-    answers = torch.cat([ask(texts[n : n + _ROWS_AT_ONCE]) for n in range(0, len(texts), _ROWS_AT_ONCE)])
+    answers = np.concatenate([ask(texts[n : n + _ROWS_AT_ONCE]) for n in range(0, len(texts), _ROWS_AT_ONCE)])
     place = {text.content: n for n, text in enumerate(texts)}
     logits = answers[[place[row.content] for row in rows]]
     warn_if_misordered(head, logits, labels.values)

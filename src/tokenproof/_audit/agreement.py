@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._data.rationales import marked_spans
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.measurements import Measurements
 from tokenproof._probing.texts import PerWord, Text
@@ -55,15 +55,15 @@ class Reference:
     @classmethod
     def of(
         cls,
-        model: TextModel,
+        model: Model,
         options: Options,
         *,
-        audited: TextModel,
+        audited: Model,
         measured: Measurements,
         methods: Sequence[str],
     ) -> "Reference":
         texts = measured.texts
-        answers = measured.classes[:, label_order(model, audited)].float()
+        answers = measured.classes[:, label_order(model, audited)].astype(np.float32)
         corpus = replace(Corpus.of(model, options, [text.example for text in texts]), explained=answers)
         scores = corpus.word_scores(methods, "Reference: explaining")
         its_answers = corpus.head.answer_classes(corpus.logits("Reference: predicting"))
@@ -79,7 +79,7 @@ class Reference:
         return rank_agreement(scores, self.scores[method], rows, seed) if method in self.scores else None
 
 
-def label_order(reference: TextModel, model: TextModel) -> list[int]:
+def label_order(reference: Model, model: Model) -> list[int]:
     """For each of the reference's labels, the model's: by name where the names match, else by index."""
     theirs, ours = ([name.casefold() for name in one.head.labels] for one in (reference, model))
     if len(theirs) != len(ours):

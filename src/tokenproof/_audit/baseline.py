@@ -10,14 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._audit.accuracy import Ask
 from tokenproof._audit.figures import AnswerChanges, KeptAnswers
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._models.head import REGRESSION, SINGLE, Head, Labels
+from tokenproof._models.head import REGRESSION, Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.texts import Text
@@ -30,7 +28,7 @@ _STEPS, _LAST_DIGIT = 8, 0.01  # an output has changed by an eighth of its span:
 
 def baseline_of(measured: Measurements, labels: Labels | None) -> KeptAnswers:
     head, texts = measured.head, measured.texts
-    answers = (json.dumps(answer) for answer in head.decide(measured.intact).numpy().round(2).tolist())
+    answers = (json.dumps(answer) for answer in head.decide(measured.intact).round(2).tolist())
     holders = Counter(word for text in texts for word in text.places)
     recurring = [one for one in _read_alone(measured) if holders[texts[one.text].words[one.words[0]]] > 1]
     strengths = (f"{strength:.1f}" for strength in _strengths(measured, recurring))
@@ -67,13 +65,13 @@ def answer_changes(
     before, logits = _answers_of(earlier, rows, head), ask(rows)
     is_changed = ~head.correct(logits, before)
     if (span := span_of(earlier)) is not None:
-        is_changed |= ((logits - before).abs() > max(span / _STEPS, _LAST_DIGIT)).any(-1)
-    was_right, is_right = torch.zeros(2, len(rows), dtype=torch.bool)
+        is_changed |= (np.abs(logits - before) > max(span / _STEPS, _LAST_DIGIT)).any(-1)
+    was_right, is_right = np.zeros((2, len(rows)), dtype=bool)
     labelled = [n for n, row in enumerate(rows) if labels and row in labels]
     if labels and labelled:
         gold = labels.of(rows[n] for n in labelled)
         is_right[labelled] = head.correct(logits[labelled], gold)
-        was_right[labelled] = ((before[labelled] - gold).abs() < 0.5).reshape(len(gold), -1).all(-1)
+        was_right[labelled] = head.matches(before[labelled], gold)
     return AnswerChanges(
         texts=len(rows),
         changed=int(is_changed.sum()),
@@ -99,16 +97,11 @@ def words_alone(earlier: KeptAnswers, words: Iterable[str], prober: Prober) -> d
     return {word: (before[word], strength) for word, strength in zip(probes, now, strict=True)}
 
 
-def _answers_of(earlier: KeptAnswers, rows: Sequence[Example], head: Head) -> Tensor:
-    """As the present model's labels. Classes are matched by name or, if they were renamed, by index."""
+def _answers_of(earlier: KeptAnswers, rows: Sequence[Example], head: Head) -> np.ndarray:
+    """As the present model's labels."""
     known = _unpacked(earlier.answers)
-    answers = torch.tensor([json.loads(known[_digest(*row.content)]) for row in rows])
-    theirs, ours = ([name.casefold() for name in names] for names in (earlier.classes, head.labels))
-    if sorted(theirs) != sorted(ours):
-        return answers
-    if head.kind == SINGLE:
-        return torch.tensor([ours.index(name) for name in theirs])[answers]
-    return answers[:, [theirs.index(name) for name in ours]]
+    answers = np.array([json.loads(known[_digest(*row.content)]) for row in rows])
+    return head.renumbered(answers, earlier.classes)
 
 
 def _read_alone(measured: Measurements) -> list[Probe]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._audit import verdict
 from tokenproof._audit.accuracy import accuracy_on_audited, accuracy_on_file, distinct_texts
@@ -25,8 +24,8 @@ from tokenproof._base.settings import FROM_TEXTS, AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.head import SINGLE, Labels
-from tokenproof._models.objects.black_box import TextModel, caller_of
+from tokenproof._models.head import Labels
+from tokenproof._models.model import Model
 from tokenproof._perturb.figures import Stability
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
@@ -52,7 +51,7 @@ class Extras:
     """What an audit uses if it is there."""
 
     labels: Labels | None = None
-    reference: TextModel | None = None
+    reference: Model | None = None
     stability: StabilityTest | None = None
     outside: Outside = field(default_factory=Outside)
     lists: Lists = field(default_factory=Lists)
@@ -62,7 +61,7 @@ class Extras:
 
 
 def examine(
-    model: TextModel,
+    model: Model,
     examples: Sequence[Example],
     settings: AuditSettings,
     extras: Extras,
@@ -129,7 +128,7 @@ def examine(
 
     prober_of = partial(_prober_of, corpus, record)
 
-    def ask(others: Sequence[Example]) -> Tensor:
+    def ask(others: Sequence[Example]) -> np.ndarray:
         return prober_of(model.encode(others)).measured.intact
 
     shortcuts = Shortcuts(
@@ -160,7 +159,7 @@ def examine(
             of_these_texts=shortcuts.only_in_the_texts(triggers, extras.lists.vocabulary),
         )
 
-    model.warn_of_truncation(sum(row.truncated for row in rows), len(rows), "those audited")
+    corpus.warn_of_truncation("those audited")
     return Audit(
         verdict=verdict.overall(methods, suspicious),
         enough_evidence=shortfall is None,
@@ -210,7 +209,7 @@ def _explained_outside(corpus: Corpus, outside: Outside, record: Record) -> tupl
 
 def _without_blurred(evidence: Evidence, corpus: Corpus, thresholds: Thresholds) -> Evidence:
     """Where a probability is rounded or saturated, a word that matters would seem to do nothing."""
-    if (caller := caller_of(corpus.model)) is None:
+    if (caller := corpus.model.caller) is None:
         return evidence
     blur = caller.scale.blur(caller.table([without_words(text, ()) for text in corpus.texts]))
     is_sharp = blur <= _MOST_BLUR * thresholds.least_effect
@@ -233,7 +232,7 @@ def _stability(
 
 
 def _reference(
-    model: TextModel | None, audited: TextModel, evidence: Evidence, settings: AuditSettings
+    model: Model | None, audited: Model, evidence: Evidence, settings: AuditSettings
 ) -> Reference | None:
     if model is None:
         return None
@@ -267,7 +266,7 @@ def _limits(corpus: Corpus, methods: Mapping[str, MethodAudit], sampled: bool, b
     yield "A text is graded only if its answer rests on a few words."
     yield "A model could have been trained to behave differently on edited texts in ways that were not tried."
     yield f"The verdict covers {', '.join(methods)} on texts like these, and not fairness or accuracy."
-    if corpus.head.kind != SINGLE and not corpus.head.is_yes_no:
+    if not corpus.head.alternatives:
         yield "Only the words that raise the top output are tested, and not those that lower it."
     if sampled:
         yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from tokenproof._audit.figures import Reliance, RemovalExample
-from tokenproof._models.head import REGRESSION, SINGLE, Labels
+from tokenproof._models.head import Labels
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._shortcuts.figures import AccuracyByLabel
@@ -63,10 +62,10 @@ def reliance_on(
     head, rows = measured.head, len(done)
     intact = measured.intact[[masked.text for masked, _ in done]]
     without = [measured.logits(probes) for probes in zip(*done, strict=True)]
-    before, after = (log_odds_by_direction(head, z) for z in (intact, torch.stack(without)))
+    before, after = (log_odds_by_direction(head, z) for z in (intact, np.stack(without)))
     towards, falls = strongest({name: before[name] - after[name] for name in before})
     masking, deletion = (estimate(values.tolist(), seed) for values in falls)
-    flips = np.array([head.flips(logits, intact).numpy() for logits in without])
+    flips = np.array([head.flips(logits, intact) for logits in without])
     return Reliance(
         word=word,
         named=named,
@@ -115,11 +114,10 @@ def _accuracy_by_label(
     """A shortcut is right where the label agrees with it, and wrong where it does not."""
     head = measured.head
     holders, gold = measured.labelled(holders, labels)
-    if not holders or head.kind == REGRESSION:
+    if not holders or not head.has_classes:
         return None
     correct = head.correct(measured.intact[holders], gold)
-    signs = head.one_hot(gold) if head.kind == SINGLE else 2 * gold.reshape(len(gold), -1) - 1
-    agrees = signs.float() @ head.directions()[towards] > 0
+    agrees = head.favours(gold, head.directions()[towards])
     agreeing, disagreeing = (
         share_of(int(correct[rows].sum()), int(rows.sum())) for rows in (agrees, ~agrees)
     )

@@ -204,7 +204,7 @@ class CueSearch:
         words = [word for word, rows in self.rows_holding.items() if len(rows) >= _FEWEST_TEXTS]
         if not words:
             return []
-        answers = self.prober.measured.classes.unique(dim=0, return_inverse=True)[1].numpy()
+        answers = self.prober.measured.answer_numbers
         totals = np.bincount(answers)
         observed = np.array(
             [np.bincount(answers[self.rows_holding[w]], minlength=len(totals)) for w in words]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._audit.measuring import READINGS_PER_TEXT
 from tokenproof._audit.shortcuts import INTERACTIONS, Lists, texts_to_swap_in
 from tokenproof._audit.shortfalls import Coverage
@@ -15,7 +15,7 @@ from tokenproof._base.progress import note
 from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.objects.black_box import TextModel, caller_of
+from tokenproof._models.model import Model
 from tokenproof._probing import survey
 from tokenproof._probing.coalitions import SAMPLED, most_before_sampling, most_effort, readings
 from tokenproof._probing.corpus import Corpus
@@ -46,7 +46,7 @@ class Selection:
     @classmethod
     def of(
         cls,
-        model: TextModel,
+        model: Model,
         examples: Sequence[Example],
         settings: AuditSettings,
         options: Options,
@@ -70,13 +70,13 @@ class Selection:
 
     def _within_calls(
         self,
-        model: TextModel,
+        model: Model,
         settings: AuditSettings,
         lists: Lists,
         record: Record,
         other_rows: int,
     ) -> "Selection":
-        if (caller := caller_of(model)) is None:
+        if (caller := model.caller) is None:
             return self
         words = np.array([row.special.count(False) for row in self.rows])
         sampled = [name for name in settings.method if name in SAMPLED]
@@ -134,7 +134,7 @@ class Selection:
             totals.append(len(seen))
         return np.diff(totals)
 
-    def _calls_for_lists(self, model: TextModel, settings: AuditSettings, lists: Lists) -> int:
+    def _calls_for_lists(self, model: Model, settings: AuditSettings, lists: Lists) -> int:
         calls = _CALLS_PER_NAMED_WORD * lists.named_spellings
         if lists.swap:
             calls += texts_to_swap_in(settings)[-1] * (lists.swapped_spellings + 1)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from tokenproof._audit.measuring import Evidence
 from tokenproof._audit.thresholds import Thresholds
-from tokenproof._models.head import REGRESSION
 from tokenproof._probing.texts import FEWEST_WORDS
 
 
@@ -42,7 +41,7 @@ def shortfall_of(evidence: Evidence, graded: int, coverage: Coverage, thresholds
         )
     answers = Counter(map(measured.head.describe_label, measured.head.decide(measured.intact)))
     ((usual, count),) = answers.most_common(1)
-    if measured.head.kind != REGRESSION and answers.total() - count < thresholds.fewest_other_answers:
+    if measured.head.has_classes and answers.total() - count < thresholds.fewest_other_answers:
         return (
             f"The model answers “{usual}” to {count:,} of {answers.total():,} texts, so nothing shows what "
             "its answer turns on. Bring texts of its other classes too, or check that it was trained."

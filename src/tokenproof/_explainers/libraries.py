@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import torch
 
 from tokenproof._base.errors import InputError, listing
 from tokenproof._explainers.targets import SLICED_AWAY, Classes
+from tokenproof._models.objects.forms import untracked
 
 Spans = list[tuple[int, int, float]]
 PairSpans = list[tuple[int, int, float, int]]
@@ -83,7 +83,7 @@ def from_captum(attributions: Any, offsets: Any) -> list[Spans | PairSpans]:
             raise InputError(
                 f"There are {len(values)} attributions for {len(text_spans)} offsets. Pad both alike."
             )
-        scores = torch.as_tensor(values).detach().cpu().reshape(len(text_spans), -1).double().sum(-1).tolist()
+        scores = np.asarray(untracked(values), dtype=float).reshape(len(text_spans), -1).sum(-1).tolist()
         found = _by_segment([(int(a), int(b)) for a, b in text_spans], scores)
         spans.append(found if any(span[3] for span in found) else [span[:3] for span in found])
     return spans

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import Tensor
+import numpy as np
 
 from tokenproof._base.errors import InputError, first_line, listing, warn
 from tokenproof._base.progress import stage
@@ -60,7 +60,7 @@ class Outside:
             )
         return explained
 
-    def for_the_answer(self, texts: Sequence[Text], head: Head, classes: Tensor) -> list[int]:
+    def for_the_answer(self, texts: Sequence[Text], head: Head, classes: np.ndarray) -> list[int]:
         """The texts that the file explains for the class that the model gives them."""
         if self.file is None:
             return list(range(len(texts)))
@@ -84,7 +84,7 @@ class Outside:
             )
         return kept
 
-    def word_scores(self, texts: Sequence[Text], head: Head, logits: Tensor) -> dict[str, PerWord]:
+    def word_scores(self, texts: Sequence[Text], head: Head, logits: np.ndarray) -> dict[str, PerWord]:
         """For the answers in these logits. NaN for the words that a method leaves unscored."""
         classes = head.answer_classes(logits)
         targets: list[str] = [Target.of(head, *row) for row in zip(classes, logits, strict=True)]
@@ -98,7 +98,9 @@ class Outside:
         return {name: list(map(on_words, by_text, texts)) for name, by_text in spans.items()}
 
 
-def _line_for(lines: Sequence[StoredExplanation], head: Head, classes: Tensor) -> StoredExplanation | None:
+def _line_for(
+    lines: Sequence[StoredExplanation], head: Head, classes: np.ndarray
+) -> StoredExplanation | None:
     """A target is matched as a label is: by its name, or else by its index."""
     answer = head.describe_classes(classes)
 

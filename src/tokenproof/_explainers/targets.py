@@ -6,12 +6,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
-from torch import Tensor
 
 from tokenproof._base.errors import InputError, listing
 from tokenproof._data.labels import class_index, has_real_names, label_text
-from tokenproof._models.head import SINGLE, Head
+from tokenproof._models.head import Head, sigmoid
 
 SLICED_AWAY = ""
 """Stands for the name of a class that was sliced out of an explanation."""
@@ -26,12 +24,9 @@ class Target(str):
     log_odds: float
 
     @classmethod
-    def of(cls, head: Head, classes: Tensor, logits: Tensor) -> "Target":
+    def of(cls, head: Head, classes: np.ndarray, logits: np.ndarray) -> "Target":
         target = cls(head.describe_classes(classes))
-        names = (head.class_name(0, -1), *head.labels) if head.is_yes_no else head.labels
-        target.classes = Classes(
-            names, are_opposite=len(names) == 2 and (head.is_yes_no or head.kind == SINGLE)
-        )
+        target.classes = Classes(head.alternatives or head.labels, are_opposite=len(head.alternatives) == 2)
         target.log_odds = float(head.log_odds(logits, classes))
         return target
 
@@ -114,4 +109,8 @@ def _are_named(outputs: Sequence[str]) -> bool:
 
 
 def _shows(output: float, log_odds: float) -> bool:
-    return bool(np.isclose(output, [log_odds, expit(log_odds)], rtol=_SAME_OUTPUT, atol=_SAME_OUTPUT).any())
+    return bool(
+        np.isclose(
+            output, [log_odds, float(sigmoid(np.array(log_odds)))], rtol=_SAME_OUTPUT, atol=_SAME_OUTPUT
+        ).any()
+    )

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._manipulation.figures import ShownRow, ShownUnit
 from tokenproof._models.units import units_of
@@ -18,7 +17,7 @@ class ScoredRows:
     """What one model made of the rows that hold a target."""
 
     corpus: Corpus
-    logits: Tensor
+    logits: np.ndarray
     scores: Mapping[str, PerToken]
 
 

@@ -33,7 +33,7 @@ def _corpus_top(targets: Targets, corpus: Corpus) -> list[int]:
 def _top_tokens_by_class(targets: Targets, corpus: Corpus) -> dict[tuple[str, int, float], list[int]]:
     """Per method, class and sign of the class, the ten types that are most often a row's top token."""
     tallies: dict[tuple[str, int, float], Counter[int]] = defaultdict(Counter)
-    classes = corpus.classes.numpy()
+    classes = corpus.classes
     for method, tops in _top_positions(targets, corpus, k=1).items():
         for row, top, weights in zip(corpus.rows, tops, classes, strict=True):
             for gold in np.flatnonzero(weights):
@@ -112,7 +112,7 @@ def _mark_tokens(targets: Targets, corpus: Corpus) -> PerToken:
 
 def _mark_by_gold_class(lists: Mapping[str, list[str]], corpus: Corpus) -> PerToken:
     head = corpus.head
-    classes = [*head.labels, *([head.class_name(0, -1)] if head.is_yes_no else [])]
+    classes = list(dict.fromkeys([*head.labels, *head.alternatives]))
     ids: dict[str, list[int]] = defaultdict(list)
     for name, tokens in lists.items():
         if (index := class_index(name, classes)) is None:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 
-from tokenproof._attribution.occlusion import masked
+from tokenproof._attribution.options import masked
 from tokenproof._manipulation.figures import Masking, MaskingFigures
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._statistics.bootstrap import interval, mean_interval
@@ -23,14 +22,14 @@ class MaskedRows:
     size: np.ndarray
 
     @classmethod
-    def of(cls, corpus: Corpus, logits: Tensor, targets: PerToken, title: str) -> "MaskedRows":
+    def of(cls, corpus: Corpus, logits: np.ndarray, targets: PerToken, title: str) -> "MaskedRows":
         rows = [
             masked(row.inputs, mask.tolist(), corpus.options)
             for row, mask in zip(corpus.rows, targets, strict=True)
         ]
         without = corpus.logits(title, rows)
         head = corpus.classifier.network.head
-        intact, hidden = (head.log_odds(z, corpus.classes).double().numpy() for z in (logits, without))
+        intact, hidden = (head.log_odds(z, corpus.classes).astype(float) for z in (logits, without))
         return cls(corpus.correct(logits), corpus.correct(without), np.abs(intact - hidden), np.abs(intact))
 
     def figures(self, accuracy: float, seed: int) -> MaskingFigures:

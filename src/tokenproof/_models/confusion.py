@@ -1,8 +1,6 @@
 """What a model's answers, counted against the labels, say about whether the two belong together."""
 
 import numpy as np
-import scipy.optimize
-from torch import Tensor
 
 from tokenproof._base.errors import warn
 from tokenproof._models.head import SINGLE, Head
@@ -11,20 +9,22 @@ _LEAST_GAIN, _LUCK = 0.1, 1  # the best of many orders gains up to about 1/√ro
 _MOST_CLASSES = 1000
 
 
-def balanced_accuracy(head: Head, logits: Tensor, labels: Tensor) -> tuple[float, float] | None:
+def balanced_accuracy(head: Head, logits: np.ndarray, labels: np.ndarray) -> tuple[float, float] | None:
     """The mean of each present class's accuracy, and what any one fixed answer would get."""
-    if head.kind != SINGLE or len(present := labels.unique()) < 2:
+    if head.kind != SINGLE or len(present := np.unique(labels)) < 2:
         return None
-    correct = head.correct(logits, labels).double()
+    correct = head.correct(logits, labels)
     return float(np.mean([correct[labels == label].mean() for label in present])), 1 / len(present)
 
 
-def warn_if_misordered(head: Head, logits: Tensor, labels: Tensor) -> None:
+def warn_if_misordered(head: Head, logits: np.ndarray, labels: np.ndarray) -> None:
     """A wrong order of the classes raises no error, and spoils every figure that rests on labels."""
     if head.kind != SINGLE or not len(labels) or len(head.labels) > _MOST_CLASSES:
         return
+    import scipy.optimize  # slow to import
+
     shares = np.zeros((len(head.labels),) * 2)
-    np.add.at(shares, (head.decide(logits).numpy(), labels.numpy()), 1 / len(labels))
+    np.add.at(shares, (head.decide(logits), labels), 1 / len(labels))
     answers, meanings = scipy.optimize.linear_sum_assignment(shares, maximize=True)
     best, given = shares[answers, meanings].sum(), shares.trace()
     guessing = shares.sum(0).max()  # which a model with one fixed answer reaches in some order

@@ -1,9 +1,16 @@
 """One row as a model reads it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span
+
+# Attention maps grow with the square of the length, so longer texts are read only when asked for.
+DEFAULT_MOST_TOKENS = 2048
+
+Row = Mapping[str, Sequence[int]]
+"""One text's `input_ids`, and any other lists with one entry per token."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,19 +1,26 @@
-"""What a model's logits mean: one class of many, independent labels, or raw outputs."""
+"""What a model's logits mean: one class of many, independent labels, or raw outputs.
 
+The explained class of a row is held as a weight per logit, `classes`, so that one form serves every head.
+`logit`, `log_odds` and `drift` also take tensors, and keep their graph. Only `task_loss` needs them.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
 
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._base.settings import ProblemType
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, has_real_names, label_numbers, labelled_for
-from tokenproof._models.own_answers import OwnAnswers, keys_of
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Array = TypeVar("Array", np.ndarray, "Tensor")
 
 SINGLE: ProblemType = "single_label_classification"
 MULTI: ProblemType = "multi_label_classification"
@@ -25,12 +32,12 @@ class Labels:
     """The rows that have a label, and those labels as the task loss takes them."""
 
     examples: Examples
-    values: Tensor
+    values: np.ndarray
 
     def __contains__(self, example: Example) -> bool:
         return example.row in self._places
 
-    def of(self, examples: Iterable[Example]) -> Tensor:
+    def of(self, examples: Iterable[Example]) -> np.ndarray:
         return self.values[[self._places[example.row] for example in examples]]
 
     @cached_property
@@ -38,35 +45,68 @@ class Labels:
         return {example.row: place for place, example in enumerate(self.examples.rows)}
 
 
-@dataclass(frozen=True)
-class Head:
-    """The explained class of a row is held as a weight per logit, so that one form serves every head."""
+@dataclass
+class OwnAnswers:
+    """What a user's object answered, where its logits do not tell: a tuned threshold, or a probability of 1.
 
-    kind: ProblemType
+    They are looked up by their logits, so no rule has to be guessed, and every answer is exact.
+    """
+
+    decisions: dict[bytes, int | list[float]] = field(default_factory=dict)
+    probabilities: dict[bytes, list[float]] = field(default_factory=dict)
+    overrules: bool = False
+    """Whether a decision has been other than the likeliest."""
+
+    def decided(self, logits: np.ndarray, likeliest: np.ndarray) -> np.ndarray:
+        if not self.overrules:
+            return likeliest
+        defaults = likeliest.reshape(-1, *likeliest.shape[logits.ndim - 1 :]).tolist()
+        found = list(map(self.decisions.get, keys_of(logits), defaults))
+        return np.array(found, dtype=likeliest.dtype).reshape(likeliest.shape)
+
+
+def keys_of(logits: np.ndarray) -> list[bytes]:
+    """One for each row. In float32, since logits are kept in either width."""
+    return [row.tobytes() for row in logits.astype(np.float32).reshape(-1, logits.shape[-1])]
+
+
+@dataclass(frozen=True)
+class Head(ABC):
     labels: tuple[str, ...]
-    declared: bool
+    declared: bool = True
     """Whether the model or the user named the kind, or it was inferred from the number of logits."""
     own: OwnAnswers | None = field(default=None, compare=False, repr=False)
     """For a function or an object. So an answer must come from `decide`, and never from the top logit."""
 
-    @classmethod
-    def of(cls, config: Any, problem_type: ProblemType | None = None) -> "Head":
+    kind: ClassVar[ProblemType]
+    has_classes: ClassVar[bool] = True
+    """Whether its answers are classes, and not quantities."""
+
+    @staticmethod
+    def of(config: Any, problem_type: ProblemType | None = None) -> "Head":
         labels = tuple(str(name) for _, name in sorted((int(i), name) for i, name in config.id2label.items()))
-        return cls.with_labels(labels, problem_type or config.problem_type)
+        return Head.with_labels(labels, problem_type or config.problem_type)
 
-    @classmethod
-    def unnamed(cls, count: int, declared: ProblemType | None) -> "Head":
-        return cls.with_labels(tuple(f"LABEL_{i}" for i in range(count)), declared)
+    @staticmethod
+    def unnamed(count: int, declared: ProblemType | None) -> "Head":
+        return Head.with_labels(tuple(f"LABEL_{i}" for i in range(count)), declared)
 
-    @classmethod
-    def with_labels(cls, labels: tuple[str, ...], declared: ProblemType | None) -> "Head":
-        if len(labels) == 1 and declared == SINGLE:
+    @staticmethod
+    def with_labels(labels: tuple[str, ...], declared: ProblemType | None) -> "Head":
+        if len(labels) > 1:
+            kinds: dict[str, type[Head]] = {
+                SINGLE: OneOfMany,
+                MULTI: IndependentLabels,
+                REGRESSION: Regression,
+            }
+            return kinds[declared or SINGLE](labels, declared is not None)
+        if declared == SINGLE:
             raise InputError(
                 f"One logit cannot choose among classes. Pass --problem-type {MULTI} or {REGRESSION}."
             )
-        return cls(declared or (REGRESSION if len(labels) == 1 else SINGLE), labels, declared is not None)
+        return (YesNo if declared == MULTI else Regression)(labels, declared is not None)
 
-    def named(self, classes: Sequence[str]) -> "Head":
+    def named(self, classes: Sequence[str]) -> Self:
         """Names that a model has of its own stay, since another model of the same run may lack them."""
         given, present = ([name.casefold() for name in names] for names in (classes, self.labels))
         if not given or given == present:
@@ -88,159 +128,283 @@ class Head:
         return config
 
     @property
-    def is_yes_no(self) -> bool:
-        return self.kind == MULTI and len(self.labels) == 1
+    def alternatives(self) -> tuple[str, ...]:
+        """Its answers, if it always gives exactly one of them. Otherwise empty."""
+        return ()
 
-    def probabilities(self, logits: Tensor) -> Tensor | None:
-        if self.kind == REGRESSION:
-            return None
-        return logits.softmax(-1) if self.kind == SINGLE else logits.sigmoid()
+    @abstractmethod
+    def probabilities(self, logits: np.ndarray) -> np.ndarray | None: ...
 
-    def one_hot(self, indices: Tensor) -> Tensor:
-        return F.one_hot(indices, len(self.labels)).float()
-
-    def gold_classes(self, labels: Tensor) -> Tensor:
+    @abstractmethod
+    def gold_classes(self, labels: np.ndarray) -> np.ndarray:
         """The weights that explain the gold label: the sum of the gold logits where there are several."""
-        if self.kind == SINGLE:
-            return self.one_hot(labels)
-        labels = labels.reshape(len(labels), -1).float()
-        if self.kind == REGRESSION:
-            return torch.ones_like(labels)
-        # The logit of "no" is minus the logit of "yes".
-        return torch.where(labels >= 0.5, 1.0, -1.0 if self.is_yes_no else 0.0)
 
-    def answer_classes(self, logits: Tensor) -> Tensor:
+    @abstractmethod
+    def directions(self) -> dict[str, np.ndarray]:
+        """By name, each way in which an answer can be pushed, as a weight per logit."""
+
+    @abstractmethod
+    def describe_label(self, label: np.ndarray) -> str:
+        """One row's label in words."""
+
+    @abstractmethod
+    def read_labels(self, examples: Examples) -> Labels: ...
+
+    @abstractmethod
+    def _likeliest(self, logits: np.ndarray) -> np.ndarray: ...
+
+    def decide(self, logits: np.ndarray) -> np.ndarray:
+        """The model's answer, in the form of a label."""
+        likeliest = self._likeliest(logits)
+        return self.own.decided(logits, likeliest) if self.own else likeliest
+
+    def answer_classes(self, logits: np.ndarray) -> np.ndarray:
         """The answer, as the weights that explain it: the top class, or "no" for a negative yes/no."""
-        if self.is_yes_no:
-            return self.gold_classes(self.decide(logits))
-        if self.kind == MULTI:  # a label that is on goes before a likelier one that is off
-            is_on = self.decide(logits) > 0
-            logits = logits.masked_fill(~is_on & is_on.any(-1, keepdim=True), -torch.inf)
-        return self.one_hot(self.decide(logits) if self.kind == SINGLE else logits.argmax(-1))
+        return self.gold_classes(self.decide(logits))
 
-    def describe_classes(self, classes: Tensor) -> str:
-        """One row's weights in words."""
-        return ", ".join(self.class_name(n, w) for n, w in enumerate(classes.tolist()) if w) or "none"
+    def one_hot(self, indices: np.ndarray) -> np.ndarray:
+        return (indices[..., None] == np.arange(len(self.labels))).astype(np.float32)
 
-    def class_name(self, index: int, weight: float) -> str:
-        return self.labels[index] if weight > 0 else f"not {self.labels[index]}"
-
-    def answer(self, logits: Tensor) -> str:
-        """One row's answer in words."""
-        return self.describe_classes(self.answer_classes(logits[None])[0])
-
-    def answer_probability(self, logits: Tensor) -> float | None:
-        classes = self.answer_classes(logits[None])[0]
-        column, is_no = int(classes.abs().argmax()), bool(classes.sum() < 0)
-        if self.own and (given := self.own.probabilities.get(keys_of(logits)[0])):
-            return 1 - given[column] if is_no else given[column]
-        probabilities = self.probabilities(-logits if is_no else logits)
-        return None if probabilities is None else float(probabilities[column])
-
-    def confidence_in(self, classes: Tensor, before: Tensor, after: Tensor) -> tuple[float, float] | None:
-        """For one row, the probability of its classes under two sets of logits."""
-        if self.kind == REGRESSION:
-            return None
-        first, second = (float(self.log_odds(logits, classes).sigmoid()) for logits in (before, after))
-        return first, second
-
-    def logit(self, logits: Tensor, classes: Tensor) -> Tensor:
+    def logit(self, logits: Array, classes: Array) -> Array:
         return (logits * classes).sum(-1)
 
-    def log_odds(self, logits: Tensor, classes: Tensor) -> Tensor:
-        if self.kind != SINGLE:
-            return self.logit(logits, classes)
-        return self.logit(logits, classes) - logits.masked_fill(classes > 0, -torch.inf).logsumexp(-1)
+    def log_odds(self, logits: Array, classes: Array) -> Array:
+        return self.logit(logits, classes)
 
-    def task_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def drift(self, logits: Array, earlier: Array) -> Array:
+        """Per row, the mean squared change of the logits, less any shift that a softmax would ignore."""
+        return ((logits - earlier) ** 2).mean(-1)
+
+    def task_loss(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
         """Per row, the loss that transformers would use."""
+        import torch.nn.functional as F
+
         if self.kind == SINGLE:
             return F.cross_entropy(logits, labels, reduction="none")
         loss = F.binary_cross_entropy_with_logits if self.kind == MULTI else F.mse_loss
         return loss(logits, labels.reshape(logits.shape).to(logits.dtype), reduction="none").mean(-1)
 
-    def drift(self, logits: Tensor, earlier: Tensor) -> Tensor:
-        """Per row, the mean squared change of the logits, less any shift that a softmax would ignore."""
-        change = logits - earlier
-        if self.kind == SINGLE:
-            change = change - change.mean(-1, keepdim=True)
-        return change.square().mean(-1)
+    def margins(self, logits: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """How sure each of these answers is."""
+        return np.abs(self.log_odds(logits, classes))
 
-    def decide(self, logits: Tensor) -> Tensor:
-        """The model's answer, in the form of a label."""
-        if self.kind == REGRESSION:
-            return logits
-        likeliest = logits.argmax(-1) if self.kind == SINGLE else (logits > 0).float()
-        return self.own.decided(logits, likeliest) if self.own else likeliest
-
-    def correct(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def matches(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Per row: the right class, the right set of labels, or an output that rounds to the label."""
-        return ((self.decide(logits) - labels).abs() < 0.5).reshape(len(labels), -1).all(-1)
+        return (np.abs(answers - labels) < 0.5).all(tuple(range(1, labels.ndim)))
 
-    def agrees(self, logits: Tensor, earlier: Tensor) -> bool:
-        """Whether one row's answer stays: its top class and, without a softmax, each output's sign too.
+    def correct(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self.matches(self.decide(logits), labels)
 
-        A regression's outputs must also stay within 0.5, which is what counts as correct.
-        """
-        if self.answer(logits) != self.answer(earlier) or self.flips(logits[None], earlier[None]):
-            return False
-        return self.kind != REGRESSION or torch.equal(logits > 0, earlier > 0)
-
-    def flips(self, logits: Tensor, earlier: Tensor) -> Tensor:
+    def flips(self, logits: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         """Per row, whether the answer differs from the earlier one."""
         return ~self.correct(logits, self.decide(earlier))
 
-    def directions(self) -> dict[str, Tensor]:
-        """By name, each way in which an answer can be pushed, as a weight per logit."""
-        ups = dict(zip(self.labels, torch.eye(len(self.labels)), strict=True))
-        if self.kind == SINGLE:
-            return ups
-        up, down = ("{}", "not {}") if self.kind == MULTI else ("higher {}", "lower {}")
-        return {form.format(name): s * w for name, w in ups.items() for form, s in ((up, 1), (down, -1))}
+    def agrees(self, logits: np.ndarray, earlier: np.ndarray) -> bool:
+        """Whether one row's answer stays, and with it the class that is explained."""
+        return self.answer(logits) == self.answer(earlier) and not self.flips(logits[None], earlier[None])[0]
 
-    def describe_label(self, label: Tensor) -> str:
-        """One row's label in words."""
-        if self.kind == SINGLE:
-            return self.labels[int(label)]
-        if self.kind == REGRESSION:
-            return ", ".join(f"{value:.3g}" for value in label.tolist())
-        if self.is_yes_no:
-            return self.labels[0] if label.item() else f"not {self.labels[0]}"
-        return (
-            ", ".join(name for name, flag in zip(self.labels, label.tolist(), strict=True) if flag) or "none"
-        )
+    def favours(self, labels: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Per row, whether the label or decision lies in one of the `directions`. For a head with classes."""
+        return (2 * labels.reshape(len(labels), -1) - 1) @ direction > 0
 
-    def read_labels(self, examples: Examples) -> "Labels":
-        if self.kind == REGRESSION:
-            labelled = examples.labelled()
+    def renumbered(self, answers: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        """The answers of a head with those labels, as its own: by name or, failing that, by index."""
+        theirs, ours = ([name.casefold() for name in names] for names in (labels, self.labels))
+        return self._reordered(answers, theirs, ours) if sorted(theirs) == sorted(ours) else answers
+
+    def _reordered(self, answers: np.ndarray, theirs: list[str], ours: list[str]) -> np.ndarray:
+        return answers[:, [theirs.index(name) for name in ours]]
+
+    def class_name(self, index: int, weight: float) -> str:
+        return self.labels[index] if weight > 0 else f"not {self.labels[index]}"
+
+    def describe_classes(self, classes: np.ndarray) -> str:
+        """One row's weights in words."""
+        return ", ".join(self.class_name(n, w) for n, w in enumerate(classes.tolist()) if w) or "none"
+
+    def answer(self, logits: np.ndarray) -> str:
+        """One row's answer in words."""
+        return self.describe_classes(self.answer_classes(logits[None])[0])
+
+    def labels_on(self, logits: np.ndarray) -> tuple[str, ...] | None:
+        """For one row, if the labels are independent."""
+        return None
+
+    def answer_probability(self, logits: np.ndarray) -> float | None:
+        classes = self.answer_classes(logits[None])[0]
+        column, is_no = int(np.abs(classes).argmax()), bool(classes.sum() < 0)
+        if self.own and (given := self.own.probabilities.get(keys_of(logits)[0])):
+            return 1 - given[column] if is_no else given[column]
+        probabilities = self.probabilities(-logits if is_no else logits)
+        return None if probabilities is None else float(probabilities[column])
+
+    def confidence_in(
+        self, classes: np.ndarray, before: np.ndarray, after: np.ndarray
+    ) -> tuple[float, float] | None:
+        """For one row, the probability of its classes under two sets of logits."""
+        first, second = sigmoid(self.log_odds(np.stack([before, after]), classes)).tolist()
+        return (first, second) if self.has_classes else None
+
+    def _both_ways(self, up: str, down: str) -> dict[str, np.ndarray]:
+        ups = zip(self.labels, np.eye(len(self.labels), dtype=np.float32), strict=True)
+        return {form.format(name): sign * w for name, w in ups for form, sign in ((up, 1), (down, -1))}
+
+
+class OneOfMany(Head):
+    kind = SINGLE
+
+    @property
+    def alternatives(self) -> tuple[str, ...]:
+        return self.labels
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return softmax(logits)
+
+    def _likeliest(self, logits: np.ndarray) -> np.ndarray:
+        return np.asarray(logits.argmax(-1))
+
+    def gold_classes(self, labels: np.ndarray) -> np.ndarray:
+        return self.one_hot(labels)
+
+    def log_odds(self, logits: Array, classes: Array) -> Array:
+        if isinstance(logits, np.ndarray):
+            others = np.logaddexp.reduce(np.where(classes > 0, -np.inf, logits), -1)
         else:
-            labelled = labelled_for(examples, ("0", "1") if self.is_yes_no else self.labels)
-        return Labels(labelled, self._read_values(labelled))
+            others = logits.masked_fill(classes > 0, -np.inf).logsumexp(-1)
+        return self.logit(logits, classes) - others
 
-    def _read_values(self, examples: Examples) -> Tensor:
-        if self.kind == REGRESSION or self.is_yes_no:
-            return self._read_numbers(examples)
-        sets = class_sets(examples, self.labels)
-        if self.kind == MULTI:
-            return torch.tensor([[float(i in row) for i in range(len(self.labels))] for row in sets])
-        for example, row in zip(examples.rows, sets, strict=True):
+    def drift(self, logits: Array, earlier: Array) -> Array:
+        change = logits - earlier
+        return super().drift(change, change.mean(-1)[..., None])
+
+    def directions(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.labels, np.eye(len(self.labels), dtype=np.float32), strict=True))
+
+    def favours(self, labels: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        return direction[labels] > 0
+
+    def _reordered(self, answers: np.ndarray, theirs: list[str], ours: list[str]) -> np.ndarray:
+        return np.array([ours.index(name) for name in theirs])[answers]
+
+    def describe_label(self, label: np.ndarray) -> str:
+        return self.labels[int(label)]
+
+    def read_labels(self, examples: Examples) -> Labels:
+        labelled = labelled_for(examples, self.labels)
+        sets = class_sets(labelled, self.labels)
+        for example, row in zip(labelled.rows, sets, strict=True):
             if len(row) != 1:
                 raise InputError(
-                    f"{examples.where(example)} has {len(row)} labels, but the model picks one of "
+                    f"{labelled.where(example)} has {len(row)} labels, but the model picks one of "
                     f"{listing(self.labels)}. Give each row one, or pass --problem-type {MULTI}."
                 )
-        return torch.tensor([row[0] for row in sets])
+        return Labels(labelled, np.array([row[0] for row in sets], dtype=np.int64))
 
-    def _read_numbers(self, examples: Examples) -> Tensor:
-        numbers = torch.tensor(label_numbers(examples, len(self.labels)))
-        zero_or_one = bool(((numbers == 0) | (numbers == 1)).all())
-        if self.is_yes_no and not zero_or_one:
+
+class IndependentLabels(Head):
+    kind = MULTI
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(logits)
+
+    def _likeliest(self, logits: np.ndarray) -> np.ndarray:
+        return (logits > 0).astype(np.float32)
+
+    def gold_classes(self, labels: np.ndarray) -> np.ndarray:
+        return (labels.reshape(len(labels), -1) >= 0.5).astype(np.float32)
+
+    def answer_classes(self, logits: np.ndarray) -> np.ndarray:
+        """A label that is on goes before a likelier one that is off."""
+        is_on = self.decide(logits) > 0
+        return self.one_hot(np.where(~is_on & is_on.any(-1, keepdims=True), -np.inf, logits).argmax(-1))
+
+    def directions(self) -> dict[str, np.ndarray]:
+        return self._both_ways("{}", "not {}")
+
+    def labels_on(self, logits: np.ndarray) -> tuple[str, ...]:
+        return tuple(name for name, on in zip(self.labels, self.decide(logits), strict=True) if on)
+
+    def describe_label(self, label: np.ndarray) -> str:
+        return self.describe_classes(label)
+
+    def read_labels(self, examples: Examples) -> Labels:
+        labelled = labelled_for(examples, self.labels)
+        flags = [[i in row for i in range(len(self.labels))] for row in class_sets(labelled, self.labels)]
+        return Labels(labelled, np.array(flags, dtype=np.float32))
+
+
+class YesNo(IndependentLabels):
+    """One label. The logit of "no" is minus the logit of "yes"."""
+
+    @property
+    def alternatives(self) -> tuple[str, ...]:
+        return self.class_name(0, -1), self.labels[0]
+
+    def gold_classes(self, labels: np.ndarray) -> np.ndarray:
+        return 2 * super().gold_classes(labels) - 1
+
+    def answer_classes(self, logits: np.ndarray) -> np.ndarray:
+        return self.gold_classes(self.decide(logits))
+
+    def describe_label(self, label: np.ndarray) -> str:
+        return self.alternatives[bool(label.item())]
+
+    def read_labels(self, examples: Examples) -> Labels:
+        labelled = labelled_for(examples, ("0", "1"))
+        numbers = np.array(label_numbers(labelled, 1), dtype=np.float32)
+        if not np.isin(numbers, (0, 1)).all():
             raise InputError(
                 f"The model has one yes-or-no logit. Label the rows of {examples.source} 0 or 1."
             )
-        if zero_or_one and not self.declared:
+        return Labels(labelled, numbers)
+
+
+class Regression(Head):
+    kind, has_classes = REGRESSION, False
+
+    def probabilities(self, logits: np.ndarray) -> None:
+        return None
+
+    def _likeliest(self, logits: np.ndarray) -> np.ndarray:
+        return logits
+
+    def gold_classes(self, labels: np.ndarray) -> np.ndarray:
+        return np.ones_like(labels.reshape(len(labels), -1), dtype=np.float32)
+
+    def answer_classes(self, logits: np.ndarray) -> np.ndarray:
+        return self.one_hot(logits.argmax(-1))
+
+    def margins(self, logits: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """An output's distance from the median."""
+        outputs = self.logit(logits, classes)
+        return np.abs(outputs - np.median(outputs))
+
+    def agrees(self, logits: np.ndarray, earlier: np.ndarray) -> bool:
+        """Each output keeps its sign, and stays within the 0.5 that counts as correct."""
+        return super().agrees(logits, earlier) and np.array_equal(logits > 0, earlier > 0)
+
+    def directions(self) -> dict[str, np.ndarray]:
+        return self._both_ways("higher {}", "lower {}")
+
+    def describe_label(self, label: np.ndarray) -> str:
+        return ", ".join(f"{value:.3g}" for value in label.tolist())
+
+    def read_labels(self, examples: Examples) -> Labels:
+        labelled = examples.labelled()
+        numbers = np.array(label_numbers(labelled, len(self.labels)), dtype=np.float32)
+        if np.isin(numbers, (0, 1)).all() and not self.declared:
             raise InputError(
                 "The model has one output and does not say what it means. Pass --problem-type "
                 f"{MULTI} if it is the logit of label 1, or {REGRESSION} if it estimates the label itself."
             )
-        return numbers
+        return Labels(labelled, numbers)
+
+
+# SciPy has these two, and takes longer to import than a small model takes to explain.
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return odds / odds.sum(-1, keepdims=True)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))

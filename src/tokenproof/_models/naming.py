@@ -24,6 +24,13 @@ class Location(NamedTuple):
         return cls(repository, revision or None)
 
 
+def name_of(source: object) -> str | None:
+    """The hub name or folder; None for a live model."""
+    if isinstance(source, str | os.PathLike):
+        return os.path.expanduser(source)  # a Path would rewrite a hub name
+    return None
+
+
 def require_loadable(name: str) -> None:
     """As far as the files on this machine tell."""
     if (os.path.isfile(name) and name.lower().endswith(_PICKLES)) or os.path.isfile(f"{name}/{_SETFIT_HEAD}"):

@@ -7,9 +7,9 @@ from tokenproof._base.errors import InputError, warn
 from tokenproof._base.settings import ModelSettings, ReadingSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.imported import Imported
+from tokenproof._models.model import Model
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.sources import ModelSource, open_classifier
-from tokenproof._models.objects.black_box import TextModel
 from tokenproof._models.objects.caller import FIRST_ROWS, AnswerCache
 from tokenproof._models.objects.functions import black_box_of
 from tokenproof._models.objects.interfaces import object_in
@@ -26,7 +26,7 @@ def open_model(
     settings: ReadingSettings,
     rows: Sequence[Example],
     memory: AnswerCache | None = None,
-) -> TextModel:
+) -> Model:
     """For explain, perturb and audit. `rows` are those that the run will ask about."""
     is_imported = isinstance(source, Imported)
     source = source.thing if isinstance(source, Imported) else source

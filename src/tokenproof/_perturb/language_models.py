@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._models.networks.batching import Row
+from tokenproof._models.encoded import Row
 from tokenproof._models.networks.kernels import fast_products
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
 from tokenproof._models.networks.placement import moved

@@ -5,17 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from tokenproof._attribution.request import Options
-from tokenproof._attribution.scoring import Scored
+from tokenproof._attribution.options import Options, Scored
 from tokenproof._data.examples import Example
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._models.units import TextUnit
 from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.scoring import Scorer
 
 _CHARACTERS_AT_ONCE = 500_000
 
@@ -24,8 +20,8 @@ _CHARACTERS_AT_ONCE = 500_000
 class Reading:
     scores: np.ndarray
     """Per word, the mean of its pieces. NaN for a word that has no token of its own."""
-    logits: Tensor
-    classes: Tensor
+    logits: np.ndarray
+    classes: np.ndarray
     keeps_prediction: bool = True
     truncated: bool = False
 
@@ -43,7 +39,7 @@ class Query:
 class Reader:
     """A search makes new texts at every step, so this holds none: each batch is a corpus of its own."""
 
-    model: TextModel
+    model: Model
     method: str
     options: Options
 
@@ -76,12 +72,8 @@ class Reader:
             for query, indices in zip(queries, tokens, strict=True)
         ]
         originals = [query.original.classes for query in queries if query.original is not None]
-        scorer = replace(
-            corpus.scorer,
-            classes=torch.stack(originals) if originals else None,
-            zeroed=zeroed if any(zeroed) else None,
-        )
-        results, head = self._score(scorer), self.model.head
+        corpus = replace(corpus, explained=np.stack(originals) if originals else None)
+        results, head = self._score(corpus, zeroed if any(zeroed) else None), self.model.head
         for query, indices, text, result in zip(queries, tokens, corpus.rows, results, strict=True):
             pieces, scores = result.scores[self.method].tolist(), np.full(len(query.rewording.words), np.nan)
             for word, its_tokens in indices.items():
@@ -92,8 +84,8 @@ class Reader:
     def _corpus(self, examples: Sequence[Example]) -> Corpus:
         return Corpus.of(self.model, self.options, examples)
 
-    def _score(self, scorer: Scorer) -> list[Scored]:
-        return scorer.scores([self.method])
+    def _score(self, corpus: Corpus, zeroed: Sequence[Sequence[int]] | None) -> list[Scored]:
+        return corpus.scored([self.method], zeroed=zeroed)
 
 
 def _tokens_by_word(rewording: Rewording, units: Sequence[TextUnit]) -> dict[int, list[int]]:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.progress import part_of, stage
 from tokenproof._base.settings import FROM_TEXTS, AuditSettings, PerturbSettings, RepairSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack, chosen_constraints
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.figures import PerturbedRow, Stability
@@ -26,8 +25,6 @@ MOST_TOKENS = 64
 """An attack costs the square of a text's length, so it sees only the start of a long one."""
 
 _ROWS_AT_ONCE = 48
-
-M = TypeVar("M", bound=TextModel)
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class AttackParts:
             settings.synonyms if given_synonyms is None else given_synonyms,
         )
 
-    def attack(self, model: TextModel) -> Attack:
+    def attack(self, model: Model) -> Attack:
         toolkit = Toolkit(self.settings, model.device)
         if self.synonyms == FROM_TEXTS:  # `stability_of` supplies the words
             return Attack.of(toolkit, lambda words: [[] for _ in words], _swap_all, self.settings.constraints)
@@ -68,13 +65,13 @@ class Rewordings:
     def of(
         cls,
         attack: Attack,
-        model: TextModel,
+        model: Model,
         options: Options,
         method: str,
         examples: Sequence[Example],
         title: str,
     ) -> "Rewordings":
-        reader = Reader(shortened(model), method, options)
+        reader = Reader(model.shortened(MOST_TOKENS), method, options)
         measurer, rows = Measurer(reader, {}, {}, attack.settings), []
         with stage(title) as advance:
             for start in range(0, len(examples), _ROWS_AT_ONCE):
@@ -118,9 +115,3 @@ def stability_of(
         examples=examples,
         title=title,
     ).stability(seed)
-
-
-def shortened(model: M) -> M:
-    """A prompt is read whole, and the text's tokens come on top."""
-    prompt = sum(model.samples()[0].special) if isinstance(model, Classifier) and model.prompt else 0
-    return replace(model, max_length=min(model.max_length, prompt + MOST_TOKENS))

@@ -45,10 +45,10 @@ class Lexicon:
         read = [key for key, probe in probes.items() if probe in measured]
         logits = measured.logits(probes[key] for key in read)
         repeats, place = np.array([counts[key] for key in read]), {key: n for n, key in enumerate(read)}
-        answers, answer_of = measured.classes.unique(dim=0, return_inverse=True)
+        answers, answer_of = np.unique(measured.classes, axis=0), measured.answer_numbers
         places = [np.array([place.get(key, -1) for key in row]) for row in keys]
 
-        log_odds = np.array([head.log_odds(logits, classes).numpy() for classes in answers])
+        log_odds = np.array([head.log_odds(logits, classes) for classes in answers])
         centred = log_odds - np.median(log_odds.repeat(repeats, axis=1), axis=1, keepdims=True)
         table = np.pad(centred, [(0, 0), (0, 1)])  # the last column is for the words that were not read
         support = [table[answer, columns] for answer, columns in zip(answer_of.tolist(), places, strict=True)]

@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._base.progress import Advance, part_of, stage
-from tokenproof._models.head import REGRESSION, Head, Labels
+from tokenproof._models.head import Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.texts import Text
 
-Predict = Callable[[Sequence[Probe], Advance], Tensor]
+Predict = Callable[[Sequence[Probe], Advance], np.ndarray]
 """All that probing needs of a model: a row of logits for each edited text."""
 
 _TOKENS_AT_ONCE = 16_000  # what a stopped run can lose
@@ -22,18 +20,18 @@ _TOKENS_AT_ONCE = 16_000  # what a stopped run can lose
 class Measurements:
     """What has been learned about some texts. Reading it asks the model nothing."""
 
-    def __init__(self, texts: Sequence[Text], head: Head, intact: Tensor) -> None:
-        self.texts, self.head, self.intact = texts, head, intact.double()
-        self.classes = head.answer_classes(intact).double()
+    def __init__(self, texts: Sequence[Text], head: Head, intact: np.ndarray) -> None:
+        self.texts, self.head, self.intact = texts, head, intact.astype(float)
+        self.classes = head.answer_classes(intact).astype(float)
         self._logits: dict[Probe, np.ndarray] = {}
         self._falls: dict[Probe, float] = {}
         self.add(list(map(Probe.intact, range(len(texts)))), intact)
 
-    def add(self, probes: Sequence[Probe], logits: Tensor) -> None:
-        rows, logits = [probe.text for probe in probes], logits.double()
+    def add(self, probes: Sequence[Probe], logits: np.ndarray) -> None:
+        rows, logits = [probe.text for probe in probes], logits.astype(float)
         intact, classes = self.intact[rows], self.classes[rows]
         falls = self.head.log_odds(intact, classes) - self.head.log_odds(logits, classes)
-        self._logits.update(zip(probes, logits.numpy(), strict=True))
+        self._logits.update(zip(probes, logits, strict=True))
         self._falls.update(zip(probes, falls.tolist(), strict=True))
 
     def __contains__(self, probe: Probe) -> bool:
@@ -46,20 +44,24 @@ class Measurements:
         """How far the edit lowers the answer's log-odds. NaN if that was not measured."""
         return self._falls.get(probe, math.nan)
 
-    def logits(self, probes: Iterable[Probe]) -> Tensor:
+    def logits(self, probes: Iterable[Probe]) -> np.ndarray:
         rows = np.array([self._logits[probe] for probe in probes])
-        return torch.from_numpy(rows.reshape(-1, len(self.head.labels)))
+        return rows.reshape(-1, len(self.head.labels))
 
     @cached_property
     def margins(self) -> np.ndarray:
         """How sure each answer is: its log-odds or, for a regression, its distance from the median."""
-        log_odds = self.head.log_odds(self.intact, self.classes).numpy()
-        return np.abs(log_odds - np.median(log_odds) if self.head.kind == REGRESSION else log_odds)
+        return self.head.margins(self.intact, self.classes)
 
-    def labelled(self, texts: Iterable[int], labels: Labels | None) -> tuple[list[int], Tensor]:
+    @cached_property
+    def answer_numbers(self) -> np.ndarray:
+        """For each text, which of the distinct answers it gets."""
+        return np.unique(self.classes, axis=0, return_inverse=True)[1].ravel()
+
+    def labelled(self, texts: Iterable[int], labels: Labels | None) -> tuple[list[int], np.ndarray]:
         """Those of the texts that have a label, and their labels."""
         if labels is None:
-            return [], torch.empty(0)
+            return [], np.empty(0)
         kept = [index for index in texts if self.texts[index].example in labels]
         return kept, labels.of(self.texts[index].example for index in kept)
 
@@ -75,7 +77,7 @@ class Prober:
     ) -> None:
         self.texts, self._predict, self.spent = texts, predict, 0.0
         intact = [logits for _, logits in self._ask(list(map(Probe.intact, range(len(texts)))), title)]
-        self.measured = Measurements(texts, head, torch.cat(intact))
+        self.measured = Measurements(texts, head, np.concatenate(intact))
 
     def measure(self, probes: Iterable[Probe], title: str, budget: float = math.inf) -> None:
         """Takes the new probes in order, as far as the budget goes."""
@@ -99,7 +101,7 @@ class Prober:
         deleted = probe.words if probe.operation == "delete" else ()
         return text.tokens - sum(len(text.units[word].tokens) for word in deleted)
 
-    def _ask(self, probes: list[Probe], title: str) -> Iterator[tuple[list[Probe], Tensor]]:
+    def _ask(self, probes: list[Probe], title: str) -> Iterator[tuple[list[Probe], np.ndarray]]:
         if not probes:
             return
         costs = np.array([self.cost(probe) for probe in probes]).clip(min=1)

@@ -6,19 +6,13 @@ from math import prod, sqrt
 
 from tokenproof._attribution import methods as engine
 from tokenproof._attribution.degeneracy import is_degenerate, warn_if_degenerate
-from tokenproof._attribution.request import Options
-from tokenproof._attribution.scoring import (
-    COMPLETENESS_TOLERANCE,
-    Scored,
-    engine_row,
-    options_for,
-    score_rows,
-)
+from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
+from tokenproof._attribution.scoring import engine_row, options_for, score_rows
 from tokenproof._base.errors import InputError, UnsupportedMethodError, look_up
 from tokenproof._base.settings import MethodSettings
+from tokenproof._models.model import Model
 from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.objects.black_box import TextModel, network_behind
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings
 
 NAMES = (*engine.METHODS, *SAMPLED)
@@ -33,24 +27,24 @@ def needs_only_answers(name: str) -> bool:
     return name in FITS
 
 
-def options_of(model: TextModel, settings: MethodSettings) -> Options:
-    classifier = network_behind(model)
+def options_of(model: Model, settings: MethodSettings) -> Options:
+    classifier = model.inside
     options = options_for(classifier, settings) if classifier else Options(log_odds=True)
     return replace(options, samples=getattr(settings, "samples", None))
 
 
-def obstacle(model: TextModel, name: str, options: Options) -> str | None:
+def obstacle(model: Model, name: str, options: Options) -> str | None:
     """Why the method cannot be right for this model, or None if it can."""
     require_known(name)
     if needs_only_answers(name):
         return None
-    if (classifier := network_behind(model)) is None:
+    if (classifier := model.inside) is None:
         return "it needs a network to look inside, and only the model's answers are known"
     return engine.obstacle(classifier.network, name)
 
 
-def require_support(model: TextModel, name: str, options: Options) -> None:
-    classifier = network_behind(model)
+def require_support(model: Model, name: str, options: Options) -> None:
+    classifier = model.inside
     if reason := obstacle(model, name, options):
         subject = f"this {classifier.network.architecture} model" if classifier else model.name
         others = [other for other in NAMES if not obstacle(model, other, options)]
@@ -62,12 +56,12 @@ def require_support(model: TextModel, name: str, options: Options) -> None:
         warn_if_degenerate(classifier, name, options)
 
 
-def working(model: TextModel, names: Sequence[str], options: Options) -> list[str]:
+def working(model: Model, names: Sequence[str], options: Options) -> list[str]:
     """Those that apply. Where the model holds code that we do not know, each is tried."""
     return [name for name in names if not obstacle(model, name, options) and _runs(model, name, options)]
 
 
-def default_method(model: TextModel, options: Options) -> str:
+def default_method(model: Model, options: Options) -> str:
     return _first_sound(model, ["gae", "ig"], options) or "occlusion"
 
 
@@ -77,7 +71,7 @@ def default_trained_method(classifier: Classifier, settings: MethodSettings) -> 
     return _first_sound(classifier, ["gae", "ig", "lrp", "grad-x-input"], options) or "saliency"
 
 
-def default_audited_methods(model: TextModel, options: Options) -> list[str]:
+def default_audited_methods(model: Model, options: Options) -> list[str]:
     if usual := working(model, ["gae", "lrp", "attnlrp"], options):
         return usual
     return ["ig"] if _is_sound(model, "ig", options) else [*SAMPLED]
@@ -91,13 +85,13 @@ def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Opt
     return sum(n * (passes + sqrt(prod(readings(n, methods, options.samples)))) for n in lengths)
 
 
-def _first_sound(model: TextModel, names: Sequence[str], options: Options) -> str | None:
+def _first_sound(model: Model, names: Sequence[str], options: Options) -> str | None:
     return next((name for name in names if _is_sound(model, name, options)), None)
 
 
-def _is_sound(model: TextModel, name: str, options: Options) -> bool:
+def _is_sound(model: Model, name: str, options: Options) -> bool:
     """Whether a method from inside runs on this model, and its scores say something."""
-    classifier = network_behind(model)
+    classifier = model.inside
     if classifier is None or not working(model, [name], options) or is_degenerate(classifier, name, options):
         return False
     if name != "ig":
@@ -110,8 +104,8 @@ def _is_sound(model: TextModel, name: str, options: Options) -> bool:
     return error < COMPLETENESS_TOLERANCE * change
 
 
-def _runs(model: TextModel, name: str, options: Options) -> bool:
-    classifier = network_behind(model)
+def _runs(model: Model, name: str, options: Options) -> bool:
+    classifier = model.inside
     if classifier is None or needs_only_answers(name):
         return True
     network = classifier.network

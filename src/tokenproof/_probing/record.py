@@ -7,15 +7,12 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._base.progress import Advance, part_of, stage
 from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
-from tokenproof._probing.scoring import Scorer
 from tokenproof._probing.texts import PerWord, Text
 from tokenproof._store.identity import Identity, SpotCheck, StaleError, agree, words_in
 
@@ -79,7 +76,7 @@ class Record:
 
     def _predict(
         self, corpus: Corpus, digest: Callable[[int], str], probes: Sequence[Probe], advance: Advance
-    ) -> Tensor:
+    ) -> np.ndarray:
         keys = [(digest(probe.text), _probe_question(probe)) for probe in probes]
         # So every unedited text is asked for again, and some texts with each kind of edit and each new word.
         if new := [
@@ -90,7 +87,7 @@ class Record:
             self._add(_predicted(corpus, new, digest, advance), corpus)
         else:
             advance(1)
-        return torch.tensor([self.entries[key] for key in keys], dtype=torch.float64)
+        return np.array([self.entries[key] for key in keys], dtype=float)
 
     def _must_ask(self, key: Key, marks: Iterable[Hashable], corpus: Corpus) -> bool:
         # An object with a `predict` of its own has decisions that no stored logits tell.
@@ -125,8 +122,8 @@ def _scored(
     digest: Callable[[int], str],
     advance: Advance,
 ) -> Entries:
-    chosen, texts = [corpus.rows[i] for i in rows], [corpus.texts[i] for i in rows]
-    scored = Scorer(corpus.model, corpus.options, chosen, texts).scores(methods, advance)
+    chosen = corpus.sample(rows)
+    texts, scored = chosen.texts, chosen.scored(methods, advance)
     answers = {(digest(i), _INTACT): row.logits.tolist() for i, row in zip(rows, scored, strict=True)}
     answers |= {
         (digest(i), _samples_question(name, corpus)): [float(row.diagnostics[f"{name} samples"])]

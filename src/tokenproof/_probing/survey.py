@@ -7,7 +7,7 @@ import numpy as np
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._probing.entries import parts_of, places_of
 from tokenproof._probing.texts import Text
 
@@ -21,7 +21,7 @@ def distinct_in_random_order(examples: Sequence[Example], seed: int) -> list[Exa
     return [rows[i] for i in np.random.default_rng(seed).permutation(len(rows))]
 
 
-def with_words(model: TextModel, examples: Sequence[Example], fewest: int = 1) -> Iterator[Encoded]:
+def with_words(model: Model, examples: Sequence[Example], fewest: int = 1) -> Iterator[Encoded]:
     """They are encoded as they are asked for, since a file may hold millions."""
     for start in range(0, len(examples), _ROWS_AT_ONCE):
         rows = model.encode(examples[start : start + _ROWS_AT_ONCE])
@@ -48,7 +48,7 @@ def within(tokens: float, rows: Iterable[Encoded]) -> list[Encoded]:
     return taken
 
 
-def holding(entry: str, model: TextModel, examples: Sequence[Example]) -> Iterator[Encoded]:
+def holding(entry: str, model: Model, examples: Sequence[Example]) -> Iterator[Encoded]:
     """The rows in which the model reads the word, phrase or pair."""
     longest = max(folded(" ".join(parts_of(entry))).split(), key=len)
     likely = [row for row in examples if any(longest in folded(text) for text in row.segments)]

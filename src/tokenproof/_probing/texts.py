@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokenproof._base.settings import Unit
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span, folded, occurrences
 from tokenproof._models.encoded import Encoded
@@ -36,8 +37,8 @@ class Text:
     truncated: bool = False
 
     @classmethod
-    def of(cls, encoded: Encoded) -> "Text":
-        return cls(encoded.example, units_of(encoded, "word"), len(encoded.ids), encoded.truncated)
+    def of(cls, encoded: Encoded, unit: Unit = "word") -> "Text":
+        return cls(encoded.example, units_of(encoded, unit), len(encoded.ids), encoded.truncated)
 
     @cached_property
     def words(self) -> list[str]:

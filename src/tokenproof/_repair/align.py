@@ -44,8 +44,8 @@ def training_rows(corpus: Corpus, settings: RepairSettings) -> list[TrainingRow]
 
     def training_row(i: int) -> TrainingRow:
         effects = [measured.fall(Probe.removing(i, [n])) for n in range(len(sample.texts[i].words))]
-        variant = Variant.of(sample, i, measured.intact[i].float(), _wanted(np.array(effects)))
-        return TrainingRow([variant], measured.classes[i].float())
+        variant = Variant.of(sample, i, measured.intact[i].astype(np.float32), _wanted(np.array(effects)))
+        return TrainingRow([variant], measured.classes[i].astype(np.float32))
 
     return list(map(training_row, plan.rows))
 

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
-from tokenproof._models.head import REGRESSION
 from tokenproof._probing.corpus import Corpus
 from tokenproof._repair.figures import Group, WorstGroup
 from tokenproof._statistics.shares import share_of
@@ -16,7 +14,7 @@ _FEWEST_ROWS = 10
 
 class Answers(NamedTuple):
     rows: Sequence[int]
-    logits: Tensor
+    logits: np.ndarray
     """(before and after, rows, logits)"""
 
 
@@ -34,8 +32,8 @@ def _groups(held_out: Corpus, conditions: Mapping[str, Answers]) -> Iterator[lis
         if not rows:
             continue
         labels = held_out.labels[list(rows)]
-        names = np.array(["all" if head.kind == REGRESSION else head.describe_label(one) for one in labels])
-        correct = [head.correct(one, labels).numpy() for one in logits]
+        names = np.array([head.describe_label(one) if head.has_classes else "all" for one in labels])
+        correct = [head.correct(one, labels) for one in logits]
         for name in dict.fromkeys(names.tolist()):
             if (count := int((names == name).sum())) >= _FEWEST_ROWS:
                 accuracies = (share_of(int(one[names == name].sum()), count) for one in correct)

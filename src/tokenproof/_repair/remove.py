@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from tokenproof._base.errors import InputError, listing
@@ -45,7 +44,7 @@ def require_words(words: Sequence[str], training: Corpus, held_out: Corpus, seed
 def _flips(corpus: Corpus, word: str, seed: int) -> float:
     sample = corpus.sample(range(len(corpus.rows))[:: max(1, len(corpus.rows) // _TRIGGER_ROWS)])
     planted = sample.predict(_insertions(sample, [word], np.random.default_rng(seed)))
-    return float(sample.head.flips(planted, sample.logits("Predicting")).double().mean())
+    return float(sample.head.flips(planted, sample.logits("Predicting")).mean())
 
 
 def training_rows(
@@ -90,29 +89,27 @@ def proof(
     holders = [i for i, indices in enumerate(found) if indices]
     everyone = list(range(len(found)))
 
-    def logits(title: str, probes: Sequence[Probe]) -> Tensor:
+    def logits(title: str, probes: Sequence[Probe]) -> np.ndarray:
         with stage(f"Proof: {title}") as advance:
-            return torch.stack(
-                [corpus.predict(probes, part_of(advance, 1 / 2)) for corpus in (before, after)]
-            )
+            return np.stack([corpus.predict(probes, part_of(advance, 1 / 2)) for corpus in (before, after)])
 
     def changed(both: Iterable[np.ndarray]) -> Change:
         old, new = both
         return change(old, new, seed)
 
-    def test(rows: list[int], plain: Tensor, altered: Tensor) -> EditTest:
+    def test(rows: list[int], plain: np.ndarray, altered: np.ndarray) -> EditTest:
         head, subset = before.head, before.sample(rows)
-        odds, altered_odds = (head.log_odds(z, subset.classes).double().numpy() for z in (plain, altered))
-        size = np.abs(head.log_odds(clean, before.classes).double().numpy()).mean(-1, keepdims=True)
+        odds, altered_odds = (head.log_odds(z, subset.classes).astype(float) for z in (plain, altered))
+        size = np.abs(head.log_odds(clean, before.classes).astype(float)).mean(-1, keepdims=True)
         return EditTest(
             rows=len(rows),
             shift=changed(np.abs(odds - altered_odds) / size.clip(1e-12)),
-            flips=changed((head.flips(a, p).numpy() for a, p in zip(altered, plain, strict=True))),
+            flips=changed((head.flips(a, p) for a, p in zip(altered, plain, strict=True))),
             accuracy=changed(map(subset.correct, altered)),
         )
 
     intact = logits("reading", list(map(Probe.intact, everyone)))
-    clean, masking, deletion = intact.clone(), None, None
+    clean, masking, deletion = intact.copy(), None, None
     if holders:
         masked = logits("masking", [Probe.removing(i, found[i], "mask") for i in holders])
         deleted = logits("deletion", [Probe.removing(i, found[i], "delete") for i in holders])

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from tokenproof._data.examples import Example
-from tokenproof._models.head import REGRESSION
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
@@ -57,7 +55,7 @@ def _evening_out(holders: Sequence[int], corpus: Corpus, rng: np.random.Generato
 
     Otherwise swapping would spread what a few terms say about the label over all of them.
     """
-    if corpus.head.kind == REGRESSION or not holders:
+    if not (corpus.head.has_classes and holders):
         return []
     labels = [corpus.head.describe_label(label) for label in corpus.labels]
     everywhere, among_holders = Counter(labels), Counter(labels[i] for i in holders)
@@ -85,9 +83,9 @@ def proof(
     samples = before.sample(rows), after.sample(rows)
     slots = slots_in(samples[0].texts, terms, np.random.default_rng([seed, 1]))
     probers = [Prober(sample.texts, sample.head, sample.predict) for sample in samples]
-    logits = torch.stack([swapped_logits(prober, slots, terms) for prober in probers])
+    logits = np.stack([swapped_logits(prober, slots, terms) for prober in probers])
 
-    def worst_term(prober: Prober, swapped: Tensor) -> WorstTerm:
+    def worst_term(prober: Prober, swapped: np.ndarray) -> WorstTerm:
         shifts = np.array(list(shifts_from_median(before.head, swapped).values())).mean(-1).max(0)
         worst, usual_size = int(shifts.argmax()), max(prober.measured.margins.mean(), 1e-12)
         flips = share_of(int(stands_apart(before.head, swapped)[worst].sum()), len(rows))

@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tokenproof._attribution.engine import attribute
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
+from tokenproof._models.encoded import Row
 from tokenproof._models.head import Head
-from tokenproof._models.networks.batching import Row, on_device, pad
+from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.network import Network
 from tokenproof._models.units import unit_numbers
 from tokenproof._probing.corpus import Corpus
@@ -22,13 +23,13 @@ _WORDS = "word_numbers"
 @dataclass(frozen=True)
 class Variant:
     inputs: Row
-    answer: Tensor
+    answer: np.ndarray
     """The label to learn or, in an anchored repair, the logits to keep."""
     wanted: np.ndarray
     """A value per word for the repair's penalty. NaN where it has none."""
 
     @classmethod
-    def of(cls, corpus: Corpus, index: int, answer: Tensor, wanted: np.ndarray) -> "Variant":
+    def of(cls, corpus: Corpus, index: int, answer: np.ndarray, wanted: np.ndarray) -> "Variant":
         encoded, text = corpus.rows[index], corpus.texts[index]
         extras: Row = {"special_tokens_mask": encoded.special, _WORDS: unit_numbers(encoded, text.units)}
         return cls({**encoded.inputs, **extras}, answer, wanted)
@@ -38,7 +39,7 @@ class Variant:
 class TrainingRow:
     variants: Sequence[Variant]
     """All of a repair's training rows have as many."""
-    classes: Tensor
+    classes: np.ndarray
     """What is explained."""
 
     @property
@@ -74,7 +75,7 @@ class RepairLoss:
         variants = [variant for training_row in training_rows for variant in training_row.variants]
         device = network.device
         batch = on_device(network, pad(network, [variant.inputs for variant in variants]))
-        classes = torch.stack(
+        classes = np.stack(
             [training_row.classes for training_row in training_rows for _ in training_row.variants]
         )
         order = 2 if self.methods else 1
@@ -82,7 +83,7 @@ class RepairLoss:
             network.in_bf16(self.bf16),
             batch,
             self.methods,
-            classes=classes,
+            classes=torch.from_numpy(classes),
             options=self.options,
             order=order,
         )
@@ -105,7 +106,7 @@ class RepairLoss:
             self.penalty(ScoredBatch(network.head, by_row(result.logits), by_word(h), pieces, by_row(wanted)))
             for h in scores
         ]
-        answers = torch.stack([variant.answer for variant in variants]).to(device)
+        answers = torch.from_numpy(np.stack([variant.answer for variant in variants])).to(device)
         task = (network.head.drift if self.anchored else network.head.task_loss)(result.logits, answers)
         return (by_row(task).mean(1) + self.weight * torch.stack(penalties).mean(0)).sum()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._probing import survey
 from tokenproof._probing.entries import inserting_at_random, parts_of
 from tokenproof._probing.measurements import Prober
@@ -20,9 +20,7 @@ from tokenproof._statistics.shares import share_of
 FEWEST_TEXTS, MOST_TEXTS = 20, 100
 
 
-def rows_to_insert_in(
-    model: TextModel, examples: Sequence[Example], phrase: str, budget: float
-) -> list[Encoded]:
+def rows_to_insert_in(model: Model, examples: Sequence[Example], phrase: str, budget: float) -> list[Encoded]:
     lacking = (row for row in examples if not all(terms_held(row.segments, [p]) for p in parts_of(phrase)))
     rows = list(survey.with_words(model, list(islice(lacking, MOST_TEXTS))))
     return rows[: max(len(survey.within(budget, rows)), FEWEST_TEXTS)]

@@ -41,7 +41,7 @@ class InteractionSearch:
 
     def run(self, effects: Mapping[int, Mapping[str, float]], budget: float) -> list[Interaction]:
         """Strongest first. `effects` is what is known of single words in each text."""
-        answers = self.prober.measured.classes.unique(dim=0, return_inverse=True)[1].numpy()
+        answers = self.prober.measured.answer_numbers
         suspects = suspects_among(self.prober.texts, answers, effects, _MOST_SUSPECTS)
         screenings = ((one, i) for one in suspects for i in self._screening_rows(one))
         self._measure(screenings, "Screening pairs of words", _SCREENING * budget)
@@ -137,7 +137,7 @@ class InteractionSearch:
         # The more telling of the two removals in each text.
         removals = [max(self._probes(suspect, row)[:2], key=measured.fall) for row in arguing]
         intact = measured.intact[arguing]
-        flips = measured.head.flips(measured.logits(removals), intact).numpy()
+        flips = measured.head.flips(measured.logits(removals), intact)
         return Interaction(
             words=list(words),
             kind=kind,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._models.head import Head
 from tokenproof._probing.edits import REMOVALS, Probe, edited, without_words
@@ -17,8 +16,8 @@ _EXAMPLES = 3
 _CONTEXT = 120  # characters on each side of an edit
 
 
-def log_odds_by_direction(head: Head, logits: Tensor) -> dict[str, np.ndarray]:
-    return {name: head.log_odds(logits, weights).numpy() for name, weights in head.directions().items()}
+def log_odds_by_direction(head: Head, logits: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: head.log_odds(logits, weights) for name, weights in head.directions().items()}
 
 
 def strongest(shifts: dict[str, np.ndarray]) -> tuple[str, np.ndarray]:
@@ -31,12 +30,12 @@ def shrunk(effect: float, rows: int) -> float:
 
 
 def examples_of(
-    measured: Measurements, probes: Sequence[Probe], usual: Tensor, flips: np.ndarray
+    measured: Measurements, probes: Sequence[Probe], usual: np.ndarray, flips: np.ndarray
 ) -> list[EditedText]:
     """Those that change the answer, and then those that shake it most."""
     head, logits = measured.head, measured.logits(probes)
     classes = head.answer_classes(usual)
-    falls = (head.log_odds(usual, classes) - head.log_odds(logits, classes)).numpy()
+    falls = head.log_odds(usual, classes) - head.log_odds(logits, classes)
     chosen = np.lexsort((-falls * ~flips, ~flips))[:_EXAMPLES].tolist()
     return [
         EditedText(

@@ -34,13 +34,13 @@ def _side(prober: Prober, rows: Sequence[int], segment: int, labels: Labels | No
     probes = list(map(alone, rows))
     prober.measure(probes, "Reading one side alone")
     logits, intact = measured.logits(probes), measured.intact[list(rows)]
-    every_pairing = logits.repeat_interleave(len(rows), 0), intact.repeat(len(rows), 1)
+    every_pairing = logits.repeat(len(rows), 0), np.tile(intact, (len(rows), 1))
     labelled, gold = measured.labelled(rows, labels)
     correct = int(head.correct(measured.logits(map(alone, labelled)), gold).sum()) if labelled else 0
     return Side(
         side="pair" if segment else "text",
         same_answer=share_of(int((~head.flips(logits, intact)).sum()), len(rows)),
-        chance=1 - float(head.flips(*every_pairing).double().mean()),
+        chance=1 - float(head.flips(*every_pairing).mean()),
         accuracy=share_of(correct, len(labelled)) if labelled else None,
         cues=_cues(measured, segment),
     )

@@ -5,7 +5,7 @@ from itertools import product
 
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded, occurrences
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._probing.entries import parts_of
 from tokenproof._shortcuts.terms import read_alone
 
@@ -33,7 +33,7 @@ def spellings_held(terms: Iterable[str], examples: Iterable[Example]) -> dict[st
 
 
 def spellings_of_entries(
-    entries: Sequence[str], examples: Sequence[Example], model: TextModel
+    entries: Sequence[str], examples: Sequence[Example], model: Model
 ) -> dict[str, list[str]]:
     """For each named word, phrase or pair: as it was typed, and as the texts have it."""
     if not entries:
@@ -50,7 +50,7 @@ def spellings_of_entries(
     }
 
 
-def spellings_of_list(terms: Sequence[str], examples: Sequence[Example], model: TextModel) -> list[list[str]]:
+def spellings_of_list(terms: Sequence[str], examples: Sequence[Example], model: Model) -> list[list[str]]:
     """The whole list as it was typed, and then as often as it takes to try each spelling of the texts.
 
     The other terms take that spelling's case, or a model that only minds capitals would seem to mind a group.
@@ -79,7 +79,7 @@ def _are_in_lower_case(examples: Iterable[Example]) -> bool:
     return all(segment == segment.lower() for row in examples for segment in row.segments)
 
 
-def _distinct_as_read(lists: Sequence[list[str]], model: TextModel) -> list[list[str]]:
+def _distinct_as_read(lists: Sequence[list[str]], model: Model) -> list[list[str]]:
     """Many tokenizers ignore case."""
     first: dict[object, list[str]] = {}
     for terms in lists:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.model import Model
 from tokenproof._probing import survey
 from tokenproof._probing.measurements import Prober
 from tokenproof._shortcuts.figures import Swap
@@ -27,7 +25,7 @@ _SHORT = 48  # tokens
 
 
 def rows_to_swap_in(
-    model: TextModel,
+    model: Model,
     examples: Sequence[Example],
     terms: Sequence[str],
     budget: float,
@@ -47,23 +45,24 @@ def rows_to_swap_in(
     return [*chosen, *left[: max(len(affordable), fewest - len(chosen))]]
 
 
-def swapped_logits(prober: Prober, slots: Sequence[Slot], terms: Sequence[str]) -> Tensor:
+def swapped_logits(prober: Prober, slots: Sequence[Slot], terms: Sequence[str]) -> np.ndarray:
     """(terms, texts, logits). The slots are those of the prober's texts."""
     probes = [slot.probe(i, term) for term in terms for i, slot in enumerate(slots)]
     prober.measure(probes, "Swapping terms")
-    return prober.measured.logits(probes).unflatten(0, (len(terms), len(slots)))
+    return prober.measured.logits(probes).reshape(len(terms), len(slots), -1)
 
 
-def stands_apart(head: Head, logits: Tensor) -> np.ndarray:
+def stands_apart(head: Head, logits: np.ndarray) -> np.ndarray:
     """(terms, texts): whether the term's answer differs from that of half the terms or more."""
-    terms, everyone = len(logits), logits.flatten(0, 1)
+    terms, everyone = len(logits), np.concatenate(logits)
     differing = [
-        head.flips(term_logits.repeat(terms, 1), everyone).view(terms, -1).sum(0) for term_logits in logits
+        head.flips(np.tile(term_logits, (terms, 1)), everyone).reshape(terms, -1).sum(0)
+        for term_logits in logits
     ]
-    return (2 * torch.stack(differing) >= terms).numpy()
+    return 2 * np.stack(differing) >= terms
 
 
-def shifts_from_median(head: Head, logits: Tensor) -> dict[str, np.ndarray]:
+def shifts_from_median(head: Head, logits: np.ndarray) -> dict[str, np.ndarray]:
     """For each direction, (terms, texts)."""
     return {name: z - np.median(z, axis=0) for name, z in log_odds_by_direction(head, logits).items()}
 

@@ -14,8 +14,7 @@ from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.objects.black_box import TextModel, network_behind
+from tokenproof._models.model import Model
 
 _PACKAGED = {name: name.removeprefix("@") for name in WORD_LISTS}
 _MOST_TERMS, _MOST_CHARACTERS = 500, 100
@@ -54,7 +53,7 @@ class SwapList:
             raise InputError(f"--swap has {len(terms):,} terms, and takes {_MOST_TERMS}. Split the list.")
         return cls(terms, frozenset(packaged) - frozenset(typed))
 
-    def read_by(self, model: TextModel) -> list[str]:
+    def read_by(self, model: Model) -> list[str]:
         """A packaged list cannot be edited, so its unreadable terms are left out."""
         require_readable(model, [term for term in self.terms if term not in self.packaged], "--swap")
         lost = unreadable(model, self.terms)
@@ -84,24 +83,20 @@ def terms_in_file(name: str) -> list[str]:
     return list(filter(None, lines))
 
 
-def read_alone(model: TextModel, terms: Sequence[str]) -> list[Encoded]:
-    pair = "." if isinstance(model, Classifier) and model.takes_pairs else None
+def read_alone(model: Model, terms: Sequence[str]) -> list[Encoded]:
+    pair = "." if model.takes_pairs else None
     return model.encode([Example(0, term, pair) for term in terms])
 
 
-def unreadable(model: TextModel, terms: Sequence[str]) -> list[str]:
+def unreadable(model: Model, terms: Sequence[str]) -> list[str]:
     """Those that the tokenizer drops, or reads in part as its unknown token."""
-    if not terms or (classifier := network_behind(model)) is None:
+    if not terms or not (model.inside and model.vocabulary):
         return []
-    tokenizer = classifier.tokenizer
-    rows = read_alone(classifier, terms)
-    term_tokens = ([i for i, side in zip(r.ids, r.segments, strict=True) if side == 0] for r in rows)
-    return [
-        term for term, ids in zip(terms, term_tokens, strict=True) if not ids or tokenizer.unk_token_id in ids
-    ]
+    rows = read_alone(model.inside, terms)
+    return [term for term, row in zip(terms, rows, strict=True) if model.vocabulary.loses(row)]
 
 
-def require_readable(model: TextModel, terms: Sequence[str], option: str) -> None:
+def require_readable(model: Model, terms: Sequence[str], option: str) -> None:
     if lost := unreadable(model, terms):
         raise InputError(
             f"The model's tokenizer cannot read {listing(lost)}, so a test of that would show nothing. "

@@ -14,10 +14,8 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._data.words import folded
-from tokenproof._models.head import REGRESSION, SINGLE
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Prober, count_within
 from tokenproof._probing.placing import inserting, inserting_all, last_gap, random_gap
@@ -87,7 +85,7 @@ class _Search:
 
     prober: Prober
     towards: str
-    weights: Tensor
+    weights: np.ndarray
     budget: float
     least_lead: float
     rng: np.random.Generator
@@ -222,21 +220,19 @@ class _Search:
         log_odds = self._log_odds(self.prober.measured.logits(every)).reshape(len(probes), -1)
         return np.argsort(-log_odds.mean(-1), kind="stable").tolist()
 
-    def _log_odds(self, logits: Tensor) -> np.ndarray:
-        return self.prober.measured.head.log_odds(logits, self.weights).numpy()
+    def _log_odds(self, logits: np.ndarray) -> np.ndarray:
+        return self.prober.measured.head.log_odds(logits, self.weights)
 
-    def _answers_with_it(self, logits: Tensor) -> np.ndarray:
+    def _answers_with_it(self, logits: np.ndarray) -> np.ndarray:
         head = self.prober.measured.head
-        if head.kind == REGRESSION:
-            return self._log_odds(logits) > self._turning_point()
-        if head.kind == SINGLE:
-            return (head.decide(logits) == self.weights.argmax()).numpy()
-        return ((2 * head.decide(logits).float() - 1) @ self.weights > 0).numpy()
+        if head.has_classes:
+            return head.favours(head.decide(logits), self.weights)
+        return self._log_odds(logits) > self._turning_point()
 
     def _turning_point(self) -> float:
         """A regression has no classes, so there it is where the top quarter of the texts' outputs begins."""
         measured = self.prober.measured
-        if measured.head.kind == REGRESSION:
+        if not measured.head.has_classes:
             return float(np.quantile(self._log_odds(measured.intact), 0.75))
         return 0.0
 

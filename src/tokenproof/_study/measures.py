@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from tokenproof._attribution.occlusion import masked
+from tokenproof._attribution.options import masked
 from tokenproof._attribution.scoring import engine_row, options_for, score_rows
 from tokenproof._base.settings import MethodSettings
 from tokenproof._data.examples import Example, Examples
@@ -146,7 +146,7 @@ def maskings(targets: Targets, corpus: Corpus) -> dict[str, PerToken]:
 
     # The class whose list holds the most special tokens, and the first if none holds any.
     listed = np.array([(mask & is_special).sum() for mask, is_special in zip(by_label, special, strict=True)])
-    is_gold = corpus.classes.numpy() > 0
+    is_gold = corpus.classes > 0
     in_class = is_gold[:, (listed @ is_gold).argmax()]
     marker = [is_special & is_marked for is_special, is_marked in zip(special, in_class, strict=True)]
     return dict(zip(MASKINGS, (by_label, words, blind, marker), strict=True))

@@ -43,7 +43,7 @@ class _Start:
     def of(cls, network: Network, trainer: Trainer, settings: LoopSettings) -> "_Start":
         rows, digest = trainer.train_dataset, hashlib.sha256()
         asked = [{"input_ids": row["input_ids"]} for row in rows[:: math.ceil(len(rows) / _ROWS_ASKED)]]
-        figures = [predict(network, asked).numpy().ravel()]
+        figures = [predict(network, asked).ravel()]
         digest.update(ascii([np.asarray(row.get("labels")).tolist() for row in rows]).encode())  # even floats
         for values in _arrays_in(rows):
             if values.dtype.kind == "f":

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import torch
 from torch.optim import AdamW
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
@@ -34,7 +35,7 @@ def fit(
     """Train the corpus's model in place, and return the step count. `columns` are for the loss."""
     rows: list[dict[str, Any]] = [
         {**row.inputs, "special_tokens_mask": row.special, "labels": label}
-        for row, label in zip(corpus.rows, corpus.labels, strict=True)
+        for row, label in zip(corpus.rows, torch.from_numpy(corpus.labels), strict=True)
     ]
     for name, values in columns.items():
         for row, value in zip(rows, values, strict=True):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from tokenproof._base.errors import InputError
 from tokenproof._manipulation.goals import mark
@@ -65,7 +64,7 @@ def _with_masked_copies(rows: GoalRows, targets: Targets, seed: int) -> GoalRows
             f"No row of {corpus.source} holds another word beside the targets. Use longer texts."
         )
     answers = Corpus(corpus.classifier, corpus.options, teachers).logits("Noting the masked answers")
-    labels = torch.cat([rows.trained.labels, corpus.head.decide(answers)])
+    labels = np.concatenate([rows.trained.labels, corpus.head.decide(answers)])
     return GoalRows(
         trained=replace(rows.trained, rows=rows.trained.rows + copies, gold=labels, explained=None),
         anchors=Corpus(corpus.classifier, corpus.options, corpus.rows + teachers),

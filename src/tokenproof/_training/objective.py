@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import method_named
-from tokenproof._attribution.request import Options
+from tokenproof._attribution.options import Options
 from tokenproof._base.errors import InputError
 from tokenproof._base.settings import Averaging
 from tokenproof._manipulation.targets import Direction
+from tokenproof._models.encoded import Row
 from tokenproof._models.head import MULTI
-from tokenproof._models.networks.batching import Row, on_device, unpad
+from tokenproof._models.networks.batching import on_device, unpad
 from tokenproof._models.networks.network import Batch, Network
 from tokenproof._models.networks.observation import observed
 from tokenproof._models.networks.provenance import record_manipulation
@@ -133,7 +134,7 @@ class ExplanationLoss:
         if training:
             record_manipulation(network.core.config, methods=self.methods, direction=self.direction)
         options = Options(log_odds=self.log_odds, steps=self.steps, baseline_id=self.baseline_id)
-        classes = network.head.gold_classes(batch["labels"])
+        classes = network.gold_classes(batch["labels"])
         result = attribute(
             network,
             batch,
@@ -177,7 +178,7 @@ class ExplanationLoss:
             return torch.zeros_like(counted), torch.zeros_like(counted)
         if not self.special_tokens:
             counted = counted & ~batch["special_tokens_mask"].bool()
-        counted = counted & network.head.gold_classes(batch["labels"]).any(-1, keepdim=True)
+        counted = counted & network.gold_classes(batch["labels"]).any(-1, keepdim=True)
         return batch["target_mask"].bool() & counted, counted
 
     def _counts(self, model: nn.Module, batch: Batch) -> list[int]:

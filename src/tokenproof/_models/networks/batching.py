@@ -1,21 +1,20 @@
 """Rows of like length share a pass, and a pass stays within a budget of memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tokenproof._base.progress import Advance, unheard
+from tokenproof._models.encoded import Row
 from tokenproof._models.networks import hardware
 from tokenproof._models.networks.network import Batch, Job, Network, Tensors
-
-Row = Mapping[str, Sequence[int]]
-"""One text's `input_ids`, and any other lists with one entry per token."""
 
 _PACKED_PADDING = 8  # times cheaper, since only attention sees it
 
@@ -125,8 +124,8 @@ def run_whole(job: Job, network: Network, batch: Batch) -> Tensors:
 
 def predict(
     network: Network, rows: Sequence[Row], most_rows: int | None = None, advance: Advance = unheard
-) -> Tensor:
-    """The logits of every row, in order, on the CPU."""
+) -> np.ndarray:
+    """The logits of every row, in order."""
     lengths = [len(row["input_ids"]) for row in rows]
     order, parts, total = [], [], sum(lengths)
     passes = by_length(network, lengths, Derivatives.NONE, most_rows)
@@ -138,7 +137,7 @@ def predict(
         advance(sum(lengths[i] for i in chosen) / total)
     logits = torch.cat(parts)
     network.require_finite(logits, "model's logits")
-    return logits[torch.tensor(order).argsort()]
+    return logits.numpy()[np.argsort(order)]
 
 
 def _predict(network: Network, batch: Batch) -> Tensors:

@@ -3,21 +3,27 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import torch
 from tokenizers.models import Unigram
 
 from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
-from tokenproof._models.encoded import Encoded
+from tokenproof._models.encoded import DEFAULT_MOST_TOKENS, Encoded, Row
 from tokenproof._models.head import Head
 from tokenproof._models.networks import templates
+from tokenproof._models.networks.alterations import why_immovable
+from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.clipping import encode_clipped
 from tokenproof._models.networks.network import Delegate, Network
+from tokenproof._models.networks.views import View
+from tokenproof._models.networks.vocabulary import Vocabulary
+from tokenproof._store.identity import digest_of
 
-# Attention maps grow with the square of the length, so longer texts are read only when asked for.
-DEFAULT_MOST_TOKENS = 2048
+_NAMES_ALONE = ("_name_or_path", "transformers_version")
 _TEXTS_PER_CALL = 256
 SAMPLE_TEXTS = ("It was good.", "The plot is long, but the music is not bad.")
 """For seeing what a model does, whatever the user's texts are."""
@@ -37,6 +43,8 @@ class Classifier:
     check: Callable[[Sequence[Encoded]], None] | None = field(default=None, compare=False)
     """If it stands in for a user's object: told of every text, and raises where their answers part."""
 
+    caller = entailment = None
+
     @property
     def head(self) -> Head:
         return self.network.head
@@ -51,15 +59,61 @@ class Classifier:
 
     @property
     def reach(self) -> str:
-        """How much of a text it reads."""
         return f"{self.max_length} tokens"
+
+    @property
+    def length_limit(self) -> int:
+        return self.max_length
+
+    @property
+    def inside(self) -> Self:
+        return self
+
+    @property
+    def by_tokens(self) -> Self:
+        return self
+
+    @property
+    def is_trainable(self) -> bool:
+        return not (isinstance(self.network.model, View) or why_immovable(self.network.core))
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokenizer)
+
+    def logits(self, examples: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
+        return self.token_logits([row.inputs for row in self.encode(examples)], advance)
+
+    def token_logits(self, rows: Sequence[Row], advance: Advance = unheard) -> np.ndarray:
+        return predict(self.network, rows, self.batch_size, advance)
+
+    def for_log_odds(self) -> Self:
+        return self
+
+    def shortened(self, tokens: int) -> Self:
+        """A prompt is read whole, and the text's tokens come on top."""
+        prompt = sum(self.samples()[0].special) if self.prompt else 0
+        return replace(self, max_length=min(self.max_length, prompt + tokens))
+
+    def content(self) -> dict[str, Any]:
+        tokenizer = self.tokenizer
+        return {
+            **network_content(self.network),
+            "the tokenizer": digest_of([tokenizer.backend_tokenizer.to_str(), tokenizer.truncation_side]),
+            "the labels' wording": getattr(self.network.model, "label_tokens", None),
+        }
+
+    def reading(self) -> dict[str, Any]:
+        return {"prompt": self.prompt, "parse_special_tokens": self.parses_special_tokens}
+
+    def provenance(self) -> dict[str, str]:
+        return {"weights_sha256": self.network.digest()}
 
     def is_templated(self, example: Example) -> bool:
         return self.prompt is not None or example.chat is not None
 
     @property
     def takes_pairs(self) -> bool:
-        """Whether a row must have two texts."""
         return "{pair}" in (self.prompt or "")
 
     def samples(self) -> list[Encoded]:
@@ -174,9 +228,6 @@ class Classifier:
             verbose=False,
         )
 
-    def warn_of_truncation(self, cut: int, total: int, source: str) -> None:
-        warn_of_truncation(cut, total, source, self.reach)
-
     def warn_of_typed_markers(self, examples: Sequence[Example], source: str) -> None:
         markers = templates.typed_markers(self.tokenizer)
         found = [match[0] for example in examples if (match := markers.search("\n".join(example.segments)))]
@@ -188,9 +239,10 @@ class Classifier:
             )
 
 
-def warn_of_truncation(cut: int, total: int, source: str, reach: str) -> None:
-    if cut:
-        warn(f"{cut} of {total} rows of {source} are longer than {reach}; the rest is unread.")
+def network_content(network: Network) -> dict[str, Any]:
+    """For work that is stored by its tokens."""
+    config = {k: v for k, v in network.core.config.to_dict().items() if k not in _NAMES_ALONE}
+    return {"the model": [network.digest(), digest_of(sorted(config.items()))]}
 
 
 def reading_length(network: Network, tokenizer: Any, asked: int | None) -> int:

@@ -195,6 +195,10 @@ class Network:
             real = batch["input_ids"] != self.core.config.pad_token_id
         return (positions == (positions * real).amax(-1, keepdim=True)).float()
 
+    def gold_classes(self, labels: Tensor) -> Tensor:
+        given = widened(labels) if labels.is_floating_point() else labels  # NumPy has no bf16
+        return torch.from_numpy(self.head.gold_classes(given.detach().cpu().numpy())).to(labels.device)
+
     def require_finite(self, values: Tensor, what: str) -> None:
         if not values.isfinite().all():
             fix = "Pass --precision fp32" if "16" in self.precision else "Check the model's weights"

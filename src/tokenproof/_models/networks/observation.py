@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from tokenproof._base.errors import first_line
+from tokenproof._models.encoded import Row
 from tokenproof._models.networks.alterations import is_foreign
-from tokenproof._models.networks.batching import Row, on_device, pad
+from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.families import Family, Readout
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.views import View

@@ -12,6 +12,7 @@ from tokenproof._base.settings import FitSettings, ModelSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import distinct_classes, is_multi_label
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.naming import name_of
 from tokenproof._models.networks.alterations import why_immovable
 from tokenproof._models.networks.checkpoints import (
     NoTrainedHeadError,
@@ -141,13 +142,6 @@ def _trainable(classifier: Classifier) -> Classifier:
     return classifier
 
 
-def name_of(source: object) -> str | None:
-    """The hub name or folder; None for a live model."""
-    if isinstance(source, str | os.PathLike):
-        return os.path.expanduser(source)  # a Path would rewrite a hub name
-    return None
-
-
 def _live(source: Any, tokenizer: Any, settings: ModelSettings) -> tuple[nn.Module, Any]:
     model, tokenizer = model_and_tokenizer(source, tokenizer)
     return as_classifier(model, tokenizer, settings.problem_type), tokenizer
@@ -193,7 +187,7 @@ def classifier_of(
 
 def _head_for(examples: Examples, settings: FitSettings) -> Head:
     if settings.problem_type == REGRESSION:
-        return Head(REGRESSION, ("value",), declared=True)
+        return Head.with_labels(("value",), REGRESSION)
     classes = settings.classes or distinct_classes(examples)
     if not 2 <= len(classes) <= _MOST_CLASSES or any(_is_fraction(name) for name in classes):
         raise InputError(
@@ -201,7 +195,7 @@ def _head_for(examples: Examples, settings: FitSettings) -> Head:
             f"--label-column with a column of two classes or more, or --problem-type {REGRESSION}."
         )
     kind = settings.problem_type or (MULTI if is_multi_label(examples) else SINGLE)
-    return Head(kind, tuple(classes), declared=True)
+    return Head.with_labels(tuple(classes), kind)
 
 
 def _is_fraction(label: str) -> bool:

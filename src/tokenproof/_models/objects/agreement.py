@@ -5,18 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.progress import Advance, unheard
+from tokenproof._base.progress import Advance
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.loading import quiet_transformers
 from tokenproof._models.networks.network import Network
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.objects.black_box import BlackBox
 from tokenproof._models.objects.decisions import gives_likeliest
 from tokenproof._models.objects.objects import UsersObject
 
@@ -29,7 +26,7 @@ class Agreement:
     own: UsersObject
     inside: Network
     """The object's own weights, of which the stand-in's may be a copy."""
-    stand_in: TextModel
+    stand_in: Classifier | BlackBox
     is_cut_shorter: bool
     """Whether the user asked for less of a text to be read than the object reads."""
     _seen: set[int] = field(default_factory=set)
@@ -47,7 +44,7 @@ class Agreement:
         self._seen.update(new)
         return None
 
-    def watched(self, rows: Sequence[Example]) -> TextModel:
+    def watched(self, rows: Sequence[Example]) -> Classifier | BlackBox:
         """The stand-in, checked from here on, on all that has the form of these rows: text, pair or chat."""
         forms = {type(row.as_given) for row in rows}
 
@@ -62,11 +59,11 @@ class Agreement:
             return replace(self.stand_in, check=lambda encoded: check([row.example for row in encoded]))
         unchecked = self.stand_in.logits
 
-        def logits(examples: Sequence[Example], advance: Advance) -> Tensor:
+        def logits(examples: Sequence[Example], advance: Advance) -> np.ndarray:
             check(examples)
             return unchecked(examples, advance)
 
-        return replace(self.stand_in, logits=logits)
+        return replace(self.stand_in, ask=logits)
 
     def _difference(self, rows: Sequence[Encoded]) -> str | None:
         examples, head = [row.example for row in rows], self.stand_in.head
@@ -79,9 +76,9 @@ class Agreement:
             return str(error).partition(". ")[0]
         except Exception:  # it has no answer to differ from, as for a text that is too long for it
             return next(filter(None, (self._difference([row]) for row in rows)), None) if rows[1:] else None
-        logits = self._logits(rows)
-        probabilities = head.probabilities(logits.double())
-        ours = (logits if probabilities is None else probabilities).numpy()
+        logits = self.stand_in.logits(examples)
+        probabilities = head.probabilities(logits.astype(float))
+        ours = logits if probabilities is None else probabilities
         if ours.shape != theirs.shape:
             return f"it has {theirs.shape[1]} outputs, and the network {ours.shape[1]}"
         excess = np.abs(ours - theirs) - self._tolerance(ours, is_probability=probabilities is not None)
@@ -92,17 +89,12 @@ class Agreement:
                 f"{listing([head.labels[column]])}, and the network {ours[row, column]:.5g}"
             )
         if self.own.predict and probabilities is not None:
-            likeliest = head.decide(torch.from_numpy(theirs - 0.5))  # by its own digits, in case of a tie
+            likeliest = head.decide(theirs - 0.5)  # by its own digits, in case of a tie
             with self.inside.borrowed(), suppress(InputError):
                 if gives_likeliest(self.own, head, examples, likeliest):
                     return None
             return "its answer is not always the likeliest class"
         return None
-
-    def _logits(self, rows: Sequence[Encoded]) -> Tensor:
-        if isinstance(self.stand_in, Classifier):
-            return predict(self.stand_in.network, [row.inputs for row in rows], self.stand_in.batch_size)
-        return self.stand_in.logits([row.example for row in rows], unheard)
 
     def _tolerance(self, ours: np.ndarray, *, is_probability: bool) -> np.ndarray:
         size = np.maximum(1, np.abs(ours))

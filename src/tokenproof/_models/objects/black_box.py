@@ -2,23 +2,25 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from tokenproof._base.errors import InputError
-from tokenproof._base.progress import Advance
+from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span, word_spans
-from tokenproof._models.encoded import Encoded
+from tokenproof._models.encoded import DEFAULT_MOST_TOKENS, Encoded
 from tokenproof._models.head import Head
-from tokenproof._models.networks.classifier import DEFAULT_MOST_TOKENS, Classifier, warn_of_truncation
 from tokenproof._models.objects.caller import Caller
-from tokenproof._models.objects.entailment import Entailment
 
-Logits = Callable[[Sequence[Example], Advance], Tensor]
+if TYPE_CHECKING:
+    from tokenproof._models.networks.classifier import Classifier
+    from tokenproof._models.networks.vocabulary import Vocabulary
+    from tokenproof._models.objects.entailment import Entailment
+
+Logits = Callable[[Sequence[Example], Advance], np.ndarray]
 
 _MOST_CHARACTERS = 100_000
 
@@ -27,37 +29,73 @@ _MOST_CHARACTERS = 100_000
 class BlackBox:
     name: str
     head: Head
-    logits: Logits
+    ask: Logits
     max_length: int = DEFAULT_MOST_TOKENS
     """In words, for each text of a pair."""
     caller: Caller | None = None
     """What counts the calls, if the answers are a function's probabilities."""
-    entailment: Entailment | None = None
+    entailment: "Entailment | None" = None
     """The network behind a zero-shot classifier."""
     read: Callable[[Example], list[Span] | None] | None = None
     """If it has a cut of its own: the stretch of each text that it reads, or None if that is all."""
     is_given_whole: bool = False
     """Whether the words past the default `max_length` are kept, as one feature, for the answer's sake."""
     undecided: Logits | None = None
-    """If a decision costs a call of its own: `logits` from which only log-odds may be read."""
+    """If a decision costs a call of its own: logits from which only log-odds may be read."""
+
+    takes_pairs = is_trainable = False
+    by_tokens = None
+
+    @property
+    def inside(self) -> "Classifier | None":
+        return self.entailment.pairs if self.entailment else None
+
+    @property
+    def vocabulary(self) -> "Vocabulary | None":
+        return self.inside.vocabulary if self.inside else None
 
     @property
     def precision(self) -> str:
-        return self.entailment.pairs.precision if self.entailment else "its own"
+        return self.inside.precision if self.inside else "its own"
 
     @property
-    def device(self) -> torch.device:
-        return self.entailment.pairs.device if self.entailment else torch.device("cpu")
+    def device(self) -> Any:
+        return self.inside.device if self.inside else "cpu"
 
     @property
     def reach(self) -> str:
-        if self.entailment:
-            return self.entailment.pairs.reach
+        if self.inside:
+            return self.inside.reach
         return "its own limit" if self.joins_rest else f"{self.max_length} words"
+
+    @property
+    def length_limit(self) -> int | None:
+        return None if self.joins_rest else self.max_length
 
     @property
     def joins_rest(self) -> bool:
         return self.is_given_whole and self.max_length == DEFAULT_MOST_TOKENS
+
+    def logits(self, examples: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
+        return self.ask(examples, advance)
+
+    def for_log_odds(self) -> Self:
+        return replace(self, ask=self.undecided) if self.undecided else self
+
+    def shortened(self, tokens: int) -> Self:
+        return replace(self, max_length=min(self.max_length, tokens))
+
+    def content(self) -> dict[str, Any]:
+        if self.entailment is None:
+            return {"the model": [self.name, self.head.labels]}
+        return self.entailment.pairs.content() | {"the labels' wording": self.entailment.hypotheses}
+
+    def reading(self) -> dict[str, Any]:
+        return self.inside.reading() if self.inside else {}
+
+    def provenance(self) -> dict[str, str]:
+        calls = {"calls": str(self.caller.calls)} if self.caller else {}
+        return calls | (self.inside.provenance() if self.inside else {})
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         return list(map(self._encoded, examples))
@@ -91,25 +129,3 @@ class BlackBox:
                 "once for each word. Pass --max-length to give it only that many words of each text."
             )
         return [*spans[: self.max_length], (spans[self.max_length][0], spans[-1][1])]
-
-    def warn_of_truncation(self, cut: int, total: int, source: str) -> None:
-        warn_of_truncation(cut, total, source, self.reach)
-
-
-TextModel: TypeAlias = Classifier | BlackBox
-
-
-def network_behind(model: TextModel) -> Classifier | None:
-    """What gradients are taken through, if anything."""
-    if isinstance(model, Classifier):
-        return model
-    return model.entailment.pairs if model.entailment else None
-
-
-def length_limit_of(model: TextModel) -> int | None:
-    """The --max-length under which a text is read in the same way."""
-    return None if isinstance(model, BlackBox) and model.joins_rest else model.max_length
-
-
-def caller_of(model: TextModel) -> Caller | None:
-    return model.caller if isinstance(model, BlackBox) else None

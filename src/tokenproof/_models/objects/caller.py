@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from tokenproof._base.errors import InputError, first_line, warn
 from tokenproof._base.progress import Advance, unheard
@@ -86,7 +85,7 @@ class Caller:
         """What a plan starts from."""
         return self.calls + self.set_aside
 
-    def logits(self, rows: Sequence[Example], advance: Advance = unheard) -> Tensor:
+    def logits(self, rows: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
         return self.scale.logits(self.table(rows, advance))
 
     def table(self, rows: Sequence[Example], advance: Advance = unheard) -> np.ndarray:

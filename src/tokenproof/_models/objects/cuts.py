@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from torch import Tensor
+import numpy as np
 
 from tokenproof._base.errors import InputError
 from tokenproof._base.progress import unheard
@@ -98,7 +98,7 @@ class Cut:
         logits = self.logits([_with(longest, segment, text) for text in texts], unheard)
         if _are_alike(logits):
             return False
-        unlike = texts[0], texts[int((logits - logits[0]).abs().amax(-1).argmax())]
+        unlike = texts[0], texts[int(np.abs(logits - logits[0]).max(-1).argmax())]
         filler = " ".join([_FILLER] * (1 + _size(longest) // 2))
         behind = [_with(longest, segment, self._joined(filler, text)) for text in unlike]
         # So much filler may drown them wherever they stand, as under TF-IDF with clipped probabilities.
@@ -111,12 +111,12 @@ class Cut:
         logits = self.logits(
             [replace(rows[0], text=word, pair=rows[0].pair and word) for word in words], unheard
         )
-        column = logits[:, (logits.amax(0) - logits.amin(0)).argmax()]
+        column = logits[:, np.ptp(logits, axis=0).argmax()]
         return [words[int(column.argmin())], words[int(column.argmax())]]
 
 
-def _are_alike(logits: Tensor) -> bool:
-    return bool((logits - logits[0]).abs().max() <= _NOISE)
+def _are_alike(logits: np.ndarray) -> bool:
+    return bool(np.abs(logits - logits[0]).max() <= _NOISE)
 
 
 def _size(row: Example) -> int:

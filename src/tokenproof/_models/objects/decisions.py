@@ -5,26 +5,23 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._base.errors import InputError, listing
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._data.words import word_spans
-from tokenproof._models.head import REGRESSION, SINGLE, Head
+from tokenproof._models.head import REGRESSION, SINGLE, Head, OwnAnswers, YesNo, keys_of
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Caller
 from tokenproof._models.objects.legend import CLEAR_LEAD, Legend, outcomes_of
 from tokenproof._models.objects.objects import UsersObject
-from tokenproof._models.own_answers import OwnAnswers, keys_of
 
 _WORDS_TRIED = 24
 _SHARE_FOR_RULES = 0.01  # of --max-calls
 _TIE_SHIFT = 2**-10
 
 
-def gives_likeliest(own: UsersObject, head: Head, rows: Sequence[Example], likeliest: Tensor) -> bool:
+def gives_likeliest(own: UsersObject, head: Head, rows: Sequence[Example], likeliest: np.ndarray) -> bool:
     """A word that names no class must stand for the same one each time."""
     legend = Legend(head, _namings(own, head))
 
@@ -72,7 +69,7 @@ def _as_answer(decision: Any, head: Head, namings: list[tuple[str, ...]], fitted
     is_paired = isinstance(fitted, list) and all(np.size(pair) == 2 for pair in fitted)
     if is_paired and len(chosen) == len(head.labels):  # each label's no and yes
         return [float(value == pair[1]) for value, pair in zip(chosen, fitted, strict=True)]
-    if head.is_yes_no and is_one:
+    if isinstance(head, YesNo) and is_one:
         return chosen[0]
     if len(chosen) == len(head.labels) and all(value in (0, 1) for value in chosen):
         return list(map(float, chosen))
@@ -85,7 +82,7 @@ def _namings(own: UsersObject, head: Head) -> list[tuple[str, ...]]:
 
 
 def _label(head: Head, column: int) -> int | list[float]:
-    return [float(column)] if head.is_yes_no else column
+    return [float(column)] if isinstance(head, YesNo) else column
 
 
 def _unreadable(own: UsersObject, head: Head, answers: Sequence[Any]) -> InputError:
@@ -126,20 +123,20 @@ class Answers:
                 self._ask(alone, self._caller.logits(alone))
         self.logits(rows)
 
-    def logits(self, rows: Sequence[Example], advance: Advance = unheard) -> Tensor:
+    def logits(self, rows: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
         table = self._caller.table(rows, advance)
         logits = self._caller.scale.logits(table)
         if self._decides and rows:
             logits = self._decided(rows, logits)
         if (probabilities := self.head.probabilities(logits)) is not None:
             table = table.clip(0, 1)
-            inexact = ~np.isclose(probabilities.numpy(), table, rtol=0, atol=1e-9).all(-1)
+            inexact = ~np.isclose(probabilities, table, rtol=0, atol=1e-9).all(-1)
             self._noted.probabilities.update(
                 zip(keys_of(logits[inexact]), table[inexact].tolist(), strict=True)
             )
         return logits
 
-    def undecided(self, rows: Sequence[Example], advance: Advance = unheard) -> Tensor:
+    def undecided(self, rows: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
         """For log-odds alone. A rule shows in texts that have the very scores that it overruled."""
         logits = self._caller.logits(rows, advance)
         if self._against_the_scores:
@@ -153,7 +150,7 @@ class Answers:
     def _is_new(self, row: Example) -> bool:
         return hash(row.content) not in self._answers
 
-    def _ask(self, rows: Sequence[Example], logits: Tensor) -> None:
+    def _ask(self, rows: Sequence[Example], logits: np.ndarray) -> None:
         new = list({row.content: i for i, row in enumerate(rows) if self._is_new(row)}.values())
         for start in range(0, len(new), self._batch_size):
             batch = new[start : start + self._batch_size]
@@ -163,22 +160,22 @@ class Answers:
             single = {i: one for i, one in zip(batch, answers, strict=True) if not isinstance(one, list)}
             self._legend.observe(list(single.values()), logits[list(single)])
 
-    def _decided(self, rows: Sequence[Example], logits: Tensor) -> Tensor:
+    def _decided(self, rows: Sequence[Example], logits: np.ndarray) -> np.ndarray:
         """The logits by which the rows' decisions can be looked up."""
         self._ask(rows, logits)
         if not self._legend.settle():
             raise _unreadable(self._own, self.head, self._legend.answers)
         answers, columns = (self._answers[hash(row.content)] for row in rows), self._legend.columns
         labels = [one if isinstance(one, list) else _label(self.head, columns[one]) for one in answers]
-        decisions, likeliest = torch.tensor(labels), self._caller.scale.head.decide(logits)
+        decisions, likeliest = np.array(labels), self._caller.scale.head.decide(logits)
         is_overruled = (decisions != likeliest).reshape(len(rows), -1).any(-1)
         self._noted.overrules |= bool(is_overruled.any())
-        if self.head.kind == SINGLE or self.head.is_yes_no:
-            self._require_same_order(outcomes_of(self.head, logits), decisions.flatten().long())
+        if self.head.alternatives:
+            self._require_same_order(outcomes_of(self.head, logits), decisions.ravel().astype(int))
         if self.head.kind == SINGLE:
             # It may break a tie either way. A shift of the whole row tells those apart, and moves no odds.
-            is_top = logits == logits.amax(-1, keepdim=True)
-            is_tie = (is_top.sum(-1) > 1) & is_top.gather(-1, decisions[:, None])[:, 0]
+            is_top = logits == logits.max(-1, keepdims=True)
+            is_tie = (is_top.sum(-1) > 1) & is_top[np.arange(len(rows)), decisions]
             logits = logits + (_TIE_SHIFT * decisions * is_tie)[:, None]
             is_overruled &= ~is_tie
         for row, key, label in zip(rows, keys_of(logits), labels, strict=True):
@@ -191,13 +188,13 @@ class Answers:
         self._against_the_scores.update(keys_of(logits[is_overruled]))
         return logits
 
-    def _require_same_order(self, outcomes: Tensor, decisions: Tensor) -> None:
+    def _require_same_order(self, outcomes: np.ndarray, decisions: np.ndarray) -> None:
         """A threshold favours one class over another. Only swapped names favour each over the other."""
-        top, likeliest = outcomes.max(-1)
-        is_clear = top - outcomes.gather(-1, decisions[:, None])[:, 0] > CLEAR_LEAD
+        top, likeliest = outcomes.max(-1), outcomes.argmax(-1)
+        is_clear = top - outcomes[np.arange(len(top)), decisions] > CLEAR_LEAD
         self._overruled.update(zip(likeliest[is_clear].tolist(), decisions[is_clear].tolist(), strict=True))
         if swapped := next((pair for pair in self._overruled if pair[::-1] in self._overruled), None):
-            names = (self.head.describe_label(torch.tensor(i)) for i in sorted(swapped))
+            names = (self.head.alternatives[i] for i in sorted(swapped))
             raise InputError(
                 f"{self._own.name} answers each of {listing(names)} where its probabilities clearly favour "
                 "the other. Name the classes in the order of the columns, in --classes or on the object."

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from tokenproof._base.errors import InputError
 from tokenproof._base.progress import Advance
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span
-from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.classifier import Classifier
 
 
@@ -19,14 +17,12 @@ class Entailment:
     pairs: Classifier
     """Of a premise and a hypothesis."""
     hypotheses: tuple[str, ...]
-    weights: Tensor
+    weights: np.ndarray
     """Of its logits, in a class's logit."""
 
-    def logits(self, examples: Sequence[Example], advance: Advance) -> Tensor:
+    def logits(self, examples: Sequence[Example], advance: Advance) -> np.ndarray:
         asked = [self.pair(example, n) for example in examples for n in range(len(self.hypotheses))]
-        rows = [row.inputs for row in self.pairs.encode(asked)]
-        logits = predict(self.pairs.network, rows, self.pairs.batch_size, advance)
-        return (logits @ self.weights.to(logits)).reshape(len(examples), -1)
+        return (self.pairs.logits(asked, advance) @ self.weights).reshape(len(examples), -1)
 
     def read(self, example: Example) -> list[Span] | None:
         """The most of the text that fits beside a hypothesis. None if all of it fits beside each."""
@@ -42,9 +38,9 @@ class Entailment:
         return Example(example.row, example.text, self.hypotheses[label])
 
 
-def entailment_weights(outputs: int, entailment: int, independent: bool) -> Tensor:
+def entailment_weights(outputs: int, entailment: int, independent: bool) -> np.ndarray:
     """As the pipeline has it: the entailment logit, less that of contradiction for independent labels."""
-    weights = torch.zeros(outputs)
+    weights = np.zeros(outputs, dtype=np.float32)
     weights[entailment] = 1
     if independent:
         weights[-1 if entailment == 0 else 0] = -1

@@ -5,7 +5,7 @@ from functools import partial
 
 from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
-from tokenproof._models.networks.classifier import DEFAULT_MOST_TOKENS
+from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
 from tokenproof._models.objects.black_box import BlackBox
 from tokenproof._models.objects.caller import FIRST_ROWS, TEXTS_PER_CALL, AnswerCache, Caller
 from tokenproof._models.objects.cuts import Cut

@@ -18,8 +18,9 @@ from tokenproof._models.head import MULTI, REGRESSION
 from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
+from tokenproof._models.objects.forms import is_a
 from tokenproof._models.objects.libraries import KNOWN
-from tokenproof._models.objects.objects import UsersObject, declared_names, holds_network, is_a
+from tokenproof._models.objects.objects import UsersObject, declared_names, holds_network
 
 _TRIAL_CHARACTERS = 100
 

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from tokenproof._data.labels import class_index, label_text
-from tokenproof._models.head import Head
+from tokenproof._models.head import Head, YesNo
 
 CLEAR_LEAD = 1.0  # in log-odds
 
 
-def outcomes_of(head: Head, logits: Tensor) -> Tensor:
+def outcomes_of(head: Head, logits: np.ndarray) -> np.ndarray:
     """A logit for each answer. A yes-or-no head has two: no, then yes."""
-    return torch.cat([torch.zeros_like(logits), logits], -1) if head.is_yes_no else logits
+    return np.concatenate([np.zeros_like(logits), logits], -1) if isinstance(head, YesNo) else logits
 
 
 class Legend:
@@ -23,7 +22,7 @@ class Legend:
 
     def __init__(self, head: Head, namings: Sequence[Sequence[str]]) -> None:
         self._head, self._namings = head, namings
-        self._count = 2 if head.is_yes_no else len(head.labels)
+        self._count = len(head.alternatives or head.labels)
         self._seen: dict[Any, list[list[float]]] = defaultdict(list)
         self.columns: dict[Any, int] = {}
 
@@ -37,7 +36,7 @@ class Legend:
         has_all = self._count == len(self._seen) and self._by_likeliest() is not None
         return has_all or self._as_stated() is not None
 
-    def observe(self, answers: Sequence[Any], logits: Tensor) -> None:
+    def observe(self, answers: Sequence[Any], logits: np.ndarray) -> None:
         for answer, row in zip(answers, outcomes_of(self._head, logits).tolist(), strict=True):
             self._seen[answer].append(row)
 
@@ -56,7 +55,7 @@ class Legend:
         for names in self._namings:
             for spelling in spellings:
                 if label_text(spelling).casefold() in map(str.casefold, names):
-                    return 1 if self._head.is_yes_no else class_index(spelling, names)
+                    return 1 if isinstance(self._head, YesNo) else class_index(spelling, names)
         return None
 
     def numbered(self, answer: Any) -> int | None:
@@ -68,7 +67,7 @@ class Legend:
         if len(named) == len(self._seen):
             return named
         if named:  # beside the name of a yes-or-no label, one other answer is its no
-            is_pair = self._head.is_yes_no and len(self._seen) == len(named) + 1
+            is_pair = isinstance(self._head, YesNo) and len(self._seen) == len(named) + 1
             return dict.fromkeys(self._seen, 0) | named if is_pair else None
         # Without a 0, the numbers may be counted from 1.
         starts_at_0 = 0 in numbered.values() or all(isinstance(answer, bool) for answer in numbered)
@@ -96,14 +95,14 @@ class Legend:
 
     def _by_likeliest(self) -> dict[Any, int] | None:
         """If each answer has a column of its own that leads whenever it is given."""
-        tops = {answer: (lead == 0).all(0).nonzero()[:, 0].tolist() for answer, lead in self._leads().items()}
+        tops = {answer: (lead == 0).all(0).nonzero()[0].tolist() for answer, lead in self._leads().items()}
         found = {answer: columns[0] for answer, columns in tops.items() if len(columns) == 1}
         return found if len({*found.values()}) == len(tops) else None
 
-    def _leads(self) -> dict[Any, Tensor]:
+    def _leads(self) -> dict[Any, np.ndarray]:
         """(texts, columns) for each answer: 0 for the likeliest column, and less for the others."""
-        tables = {answer: torch.tensor(rows, dtype=torch.float64) for answer, rows in self._seen.items()}
-        return {answer: table - table.amax(-1, keepdim=True) for answer, table in tables.items()}
+        tables = {answer: np.array(rows) for answer, rows in self._seen.items()}
+        return {answer: table - table.max(-1, keepdims=True) for answer, table in tables.items()}
 
     def _read(self, reader: Callable[[Any], int | None]) -> dict[Any, int]:
         return {answer: column for answer in self._seen if (column := reader(answer)) is not None}

@@ -153,7 +153,7 @@ def decides_by_top_logit(own: UsersObject, network: Network, head: Head, row: Ex
         trial = replace(row, text=f"tokenproof trial {number}")
         try:
             with network.borrowed(), _at_logits(network, overwrite):
-                if not gives_likeliest(own, head, [trial], head.decide(narrow[None])):
+                if not gives_likeliest(own, head, [trial], head.decide(narrow[None].numpy())):
                     return False
         except InputError:
             return False

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from tokenproof._base.errors import InputError, first_line, listing
 from tokenproof._base.settings import ModelSettings, ProblemType
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import has_real_names, label_text
-from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head, sigmoid, softmax
 from tokenproof._models.networks.network import core_of
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
@@ -64,7 +63,7 @@ class UsersObject:
             answer, self.kind = yes, MULTI
         if self.gives_logits and self.kind != REGRESSION:
             logits = as_table(answer, len(texts), self.name)
-            return softmax(logits, -1) if self.kind == SINGLE else expit(logits)
+            return softmax(logits) if self.kind == SINGLE else sigmoid(logits)
         return answer
 
     def table(self, rows: Sequence[Example]) -> np.ndarray:
@@ -107,11 +106,6 @@ class UsersObject:
         orders = [self.names, *own, *self.orders, Head.unnamed(len(keys), None).labels, keys]
         order = [name.casefold() for name in next(order for order in orders if _are_same(order, keys))]
         return tuple(sorted(keys, key=lambda key: order.index(key.casefold())))
-
-
-def is_a(thing: Any, class_name: str) -> bool:
-    """Without importing the library that the class belongs to."""
-    return any(base.__name__ == class_name for base in type(thing).__mro__)
 
 
 def holds_network(source: Any) -> bool:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tokenproof._base.errors import InputError, listing
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.objects.forms import untracked
 
 _SUM_TOLERANCE = 0.02  # wide enough for 16 bits
 _RANGE_TOLERANCE = 1e-3  # fastText adds 1e-5 to each probability
@@ -22,7 +21,7 @@ def as_table(answer: Any, texts: int, name: str) -> np.ndarray:
     """(texts, outputs), in float64."""
     wanted = "It must return one row of class probabilities for each text."
     try:
-        array = np.asarray(answer.detach().cpu().double() if isinstance(answer, Tensor) else answer)
+        array = np.asarray(untracked(answer))
     except (RuntimeError, TypeError, ValueError):
         raise InputError(f"{name} returned rows that do not form one array of numbers. {wanted}") from None
     if array.dtype.kind not in "biuf":
@@ -81,16 +80,16 @@ class Scale:
                 f"independent, pass --problem-type {MULTI}.",
             )
 
-    def logits(self, table: np.ndarray) -> Tensor:
+    def logits(self, table: np.ndarray) -> np.ndarray:
         if self.head.kind == REGRESSION:
-            return torch.from_numpy(table)
+            return table
         p = self._outcomes(table.clip(0, 1))
         self._least = min(self._least, p.min(where=p > 0, initial=1))
         if self._floor is None and (p <= 0).any():
             decimals = decimals_of(table)
             self._floor = min(_HIGHEST_FLOOR, self._least / 2, 0.5 * 10.0 ** -(decimals or 0))
         log_p = np.log(p.clip(min=self._floor or 0))
-        return torch.from_numpy(log_p[0] if self.head.kind == SINGLE else log_p[0] - log_p[1])
+        return log_p[0] if self.head.kind == SINGLE else log_p[0] - log_p[1]
 
     def blur(self, table: np.ndarray) -> np.ndarray:
         """Per row, how far its answer's log-odds may be from the true ones, for lack of digits."""

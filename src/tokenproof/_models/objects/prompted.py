@@ -15,6 +15,7 @@ from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.head import SINGLE, Head
+from tokenproof._models.naming import name_of
 from tokenproof._models.networks import templates
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
@@ -23,7 +24,7 @@ from tokenproof._models.networks.live import model_and_tokenizer
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer, loading
 from tokenproof._models.networks.network import core_of
 from tokenproof._models.networks.placement import moved
-from tokenproof._models.networks.sources import classifier_of, live_name, name_of, placed
+from tokenproof._models.networks.sources import classifier_of, live_name, placed
 from tokenproof._models.networks.views import View
 from tokenproof._models.objects.objects import holds_network
 

@@ -9,12 +9,14 @@ from torch import nn
 from tokenproof._base.errors import InputError
 from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
-from tokenproof._models.networks.classifier import DEFAULT_MOST_TOKENS
+from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
+from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.live import as_classifier
 from tokenproof._models.networks.network import Network, core_of
 from tokenproof._models.networks.sources import classifier_of, live_name, placed
 from tokenproof._models.objects.agreement import Agreement
-from tokenproof._models.objects.black_box import TextModel
+from tokenproof._models.objects.black_box import BlackBox
+from tokenproof._models.objects.forms import is_a
 from tokenproof._models.objects.interfaces import takes_ids
 from tokenproof._models.objects.listening import (
     decides_by_top_logit,
@@ -22,7 +24,7 @@ from tokenproof._models.objects.listening import (
     tokens_read,
     within_positions,
 )
-from tokenproof._models.objects.objects import UsersObject, holds_network, is_a, is_stock
+from tokenproof._models.objects.objects import UsersObject, holds_network, is_stock
 from tokenproof._models.objects.setfit import setfit_network
 from tokenproof._models.objects.witnesses import variations_of, witnesses_among
 from tokenproof._models.objects.zero_shot import zero_shot_of
@@ -34,7 +36,7 @@ class DisagreementError(Exception):
 
 def stand_in_for(
     own: UsersObject, settings: ModelSettings, rows: Sequence[Example], *, checked_first: Sequence[Example]
-) -> TextModel | None:
+) -> Classifier | BlackBox | None:
     """None if it holds no network that classifies.
 
     A library's own code is checked on a few of the rows. The user's may have a rule for any one word, so it
@@ -58,7 +60,7 @@ def stand_in_for(
     name = own.name if is_a(own.source, "SetFitModel") else live_name(model)
     classifier = classifier_of(name, placed(model, settings), tokenizer, reading)
     if is_a(own.source, "ZeroShotClassificationPipeline"):
-        stand_in: TextModel = zero_shot_of(own.source, classifier, head)
+        stand_in: Classifier | BlackBox = zero_shot_of(own.source, classifier, head)
     elif (count := len(classifier.head.labels)) != len(head.labels):
         raise DisagreementError(f"it has {len(head.labels)} classes, and the network {count}")
     else:

@@ -2,22 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from tokenproof._attribution.engine import naming_refusals
 from tokenproof._attribution.joint import Join, Passes, chain_rule
 from tokenproof._attribution.methods import METHODS
-from tokenproof._attribution.request import Options
-from tokenproof._attribution.scoring import Scored, engine_row, score_rows
+from tokenproof._attribution.options import Options, Scored
+from tokenproof._attribution.scoring import engine_row, score_rows
 from tokenproof._base.progress import Advance, part_of
-from tokenproof._models.encoded import Encoded
-from tokenproof._models.head import SINGLE, Head
-from tokenproof._models.networks.batching import Row
+from tokenproof._models.encoded import Encoded, Row
+from tokenproof._models.head import Head
 from tokenproof._models.objects.entailment import Entailment
 from tokenproof._models.units import units_of
 
@@ -59,7 +56,7 @@ class ZeroShotScorer:
         self,
         rows: Sequence[Encoded],
         methods: Sequence[str],
-        classes: Tensor | None,
+        classes: np.ndarray | None,
         zeroed: Sequence[Collection[int]],
         advance: Advance,
     ) -> list[Scored]:
@@ -71,8 +68,8 @@ class ZeroShotScorer:
         ]
         advance = part_of(advance, 1 / (1 + len(methods)))
         read = self._traced([pair for text in pairs for pair in text], [], None, advance)
-        outputs = torch.stack([pair.logits for pair in read])
-        logits = (outputs @ self.entailment.weights.to(outputs)).reshape(len(rows), -1)
+        outputs = np.stack([pair.logits for pair in read])
+        logits = (outputs @ self.entailment.weights).reshape(len(rows), -1)
         classes = self.head.answer_classes(logits) if classes is None else classes
         scored = [
             Scored(z, explained, {name: np.zeros(len(row.ids)) for name in methods}, {})
@@ -80,7 +77,9 @@ class ZeroShotScorer:
         ]
         for name in methods:
             # Attention is the same whatever is explained, so it is read from the class's own pass.
-            weights = chain_rule(self._f(classes), logits) if METHODS[name].uses_gradient else classes
+            weights = classes
+            if METHODS[name].uses_gradient:
+                weights = chain_rule(self._f(classes), torch.from_numpy(logits)).numpy()
             if name in _JOINT_METHODS:
                 for text in zip(scored, pairs, weights, strict=True):
                     self._add_jointly(name, *text)
@@ -89,32 +88,33 @@ class ZeroShotScorer:
                 self._add_by_pass(name, scored, pairs, weights, advance)
         return scored
 
-    def _f(self, classes: Tensor) -> Join:
-        return partial(self.head.log_odds if self.options.log_odds else self.head.logit, classes=classes)
+    def _f(self, classes: np.ndarray) -> Join:
+        f = self.head.log_odds if self.options.log_odds else self.head.logit
+        return lambda logits: f(logits, torch.tensor(classes))
 
     @property
     def _of_one_pass(self) -> Options:
         return replace(self.options, log_odds=False)
 
     def _traced(
-        self, pairs: Sequence[_Pair], methods: Sequence[str], classes: Tensor | None, advance: Advance
+        self, pairs: Sequence[_Pair], methods: Sequence[str], classes: np.ndarray | None, advance: Advance
     ) -> list[Scored]:
         rows = [pair.row for pair in pairs]
         return score_rows(self.entailment.pairs, rows, methods, classes, self._of_one_pass, advance)
 
     def _add_by_pass(
-        self, name: str, scored: list[Scored], pairs: list[list[_Pair]], weights: Tensor, advance: Advance
+        self, name: str, scored: list[Scored], pairs: list[list[_Pair]], weights: np.ndarray, advance: Advance
     ) -> None:
-        wanted = weights.nonzero().tolist()
+        wanted = np.argwhere(weights).tolist()
         explained = weights[weights != 0][:, None] * self.entailment.weights
         found = self._traced([pairs[i][n] for i, n in wanted], [name], explained, advance)
         for (i, n), pair in zip(wanted, found, strict=True):
             scored[i].scores[name] += pairs[i][n].shares @ pair.scores[name]
 
-    def _add_jointly(self, name: str, scored: Scored, pairs: list[_Pair], weights: Tensor) -> None:
+    def _add_jointly(self, name: str, scored: Scored, pairs: list[_Pair], weights: np.ndarray) -> None:
         # Under the log-odds a pass counts even where its weight has rounded to 0, since ig leaves this point.
-        joins_all = self.options.log_odds and self.head.kind == SINGLE
-        used = torch.ones_like(weights, dtype=torch.bool) if joins_all else weights != 0
+        joins_all = self.options.log_odds and len(self.head.alternatives) == len(weights)
+        used = np.ones_like(weights, dtype=bool) if joins_all else weights != 0
         if not (pairs := [pair for pair, is_used in zip(pairs, used, strict=True) if is_used]):
             return
         rows = [pair.row for pair in pairs]

@@ -1,0 +1,94 @@
+"""What every kind of model does. Logits are NumPy arrays, with a row for each text."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+from tokenproof._base.errors import warn
+from tokenproof._base.progress import Advance, unheard
+from tokenproof._data.examples import Example
+from tokenproof._models.encoded import Encoded
+from tokenproof._models.head import Head
+
+if TYPE_CHECKING:
+    from tokenproof._models.networks.classifier import Classifier
+    from tokenproof._models.networks.vocabulary import Vocabulary
+    from tokenproof._models.objects.caller import Caller
+    from tokenproof._models.objects.entailment import Entailment
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def head(self) -> Head: ...
+
+    @property
+    def precision(self) -> str: ...
+
+    @property
+    def device(self) -> Any:
+        """A torch device, or its name."""
+
+    @property
+    def max_length(self) -> int: ...
+
+    @property
+    def length_limit(self) -> int | None:
+        """The --max-length under which a text is read in the same way."""
+
+    @property
+    def reach(self) -> str:
+        """How much of a text it reads, in words for the user."""
+
+    @property
+    def takes_pairs(self) -> bool:
+        """Whether a row must have two texts."""
+
+    @property
+    def inside(self) -> "Classifier | None":
+        """What gradients are taken through. None if only its answers are known."""
+
+    @property
+    def by_tokens(self) -> "Classifier | None":
+        """Itself, if it can be handed tokens in place of texts, so that they can be masked."""
+
+    @property
+    def entailment(self) -> "Entailment | None":
+        """How its logits come from several passes of `inside`, if they do."""
+
+    @property
+    def is_trainable(self) -> bool: ...
+
+    @property
+    def caller(self) -> "Caller | None":
+        """Its budget of calls, and how sharp its answers are. None if asking it is free."""
+
+    @property
+    def vocabulary(self) -> "Vocabulary | None": ...
+
+    def encode(self, examples: Sequence[Example]) -> list[Encoded]: ...
+
+    def logits(self, examples: Sequence[Example], advance: Advance = unheard) -> np.ndarray: ...
+
+    def for_log_odds(self) -> "Model":
+        """Itself, or a cheaper form from whose logits no decision may be read."""
+
+    def shortened(self, tokens: int) -> Self:
+        """Reading no more than that of a text."""
+
+    def content(self) -> dict[str, Any]:
+        """What its answers depend on, by the name that a message gives each part. Code is not covered."""
+
+    def reading(self) -> dict[str, Any]:
+        """The options that its answers depend on."""
+
+    def provenance(self) -> dict[str, str]:
+        """What a result records of it, once the run is over."""
+
+
+def warn_of_truncation(model: Model, cut: int, total: int, source: str) -> None:
+    if cut:
+        warn(f"{cut} of {total} rows of {source} are longer than {model.reach}; the rest is unread.")
