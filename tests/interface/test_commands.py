@@ -10,12 +10,16 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from typer.testing import CliRunner
 
 import tokenproof
 from tokenproof._attribution.methods import METHODS
-from tokenproof._base.settings import AuditSettings, ExplainSettings, ManipulateSettings
+from tokenproof._cli import app
+from tokenproof._cli.commands import COMMANDS, imported
 from tokenproof._manipulation.goals import GOALS
+from tokenproof._probing.settings import ExplainSettings
 from tokenproof._training.losses import LOSSES
+from tokenproof._training.settings import ManipulateSettings
 
 MANIPULATE = "manipulate ref/model train.csv --eval eval.csv --out out --epochs 1 --limit 64"
 
@@ -206,12 +210,15 @@ def test_help_names_every_method_goal_and_loss():
     assert all(name in fields["loss"].description for table in LOSSES.values() for name in table)
 
 
-@pytest.mark.parametrize(("name", "settings"), [("audit", AuditSettings), ("manipulate", ManipulateSettings)])
-def test_help_spells_out_every_flag_in_a_narrow_terminal(run, monkeypatch, name, settings):
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_fits_two_screens_and_says_how_to_list_every_flag(monkeypatch, name):
     monkeypatch.setenv("COLUMNS", "80")
-    shown = run(f"{name} --help").stdout
-    assert {f"--{field.replace('_', '-')}" for field in settings.model_fields} <= set(shown.split())
-    assert shown.index("\nOptions:") < shown.index("\nData:") < shown.index("--text-column")
+    short, full = (CliRunner().invoke(app, [name, flag]).stdout for flag in ("--help", "--help-all"))
+    assert len(short.splitlines()) <= 48
+    assert {"--out", "--help-all"} <= set(short.split())
+    call = imported(COMMANDS[name].declared)
+    plain = [option for option in call.model_fields if not call.option(option).is_source]
+    assert {f"--{option.replace('_', '-')}" for option in plain} <= set(full.split())
 
 
 def test_importing_and_help_are_quiet_and_load_nothing_heavy():

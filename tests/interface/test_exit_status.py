@@ -74,5 +74,5 @@ def test_the_demo_passes_only_if_it_caught_and_repaired(run, monkeypatch, verdic
         "audit": demo.audit.model_copy(update={"methods": methods}),
         "repair": None if held is None else repair.model_copy(update={"held": held}),
     }
-    monkeypatch.setattr(tokenproof, "demo", lambda **_: demo.model_copy(update=story))
+    monkeypatch.setattr("tokenproof._api.demo.demo", lambda **_: demo.model_copy(update=story))
     assert run("demo").exit_code == status

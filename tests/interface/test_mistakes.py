@@ -9,15 +9,18 @@ from pathlib import Path
 import pytest
 
 import tokenproof
-from tokenproof._base import choices
-from tokenproof._cli.command import printing
+from tokenproof._attribution import settings as attribution
+from tokenproof._cli.run import printing
 from tokenproof._manipulation.goals import GOALS
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
+from tokenproof._models.settings import NETWORKS
+from tokenproof._perturb import settings as perturbing
 from tokenproof._perturb.constraints import CONSTRAINTS
 from tokenproof._perturb.measure import JUDGES
 from tokenproof._perturb.searches import SEARCHES
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._probing.methods import NAMES
+from tokenproof._training import settings as training
 from tokenproof._training.losses import LOSSES
 
 AUDIT, TRAINING = "audit ref/model eval.csv --out out", "ref/model train.csv --eval eval.csv --out out"
@@ -33,7 +36,7 @@ MISTAKES = {
     f"{AUDIT} --threshold fail=1": "Unknown threshold",
     f"{AUDIT} --swap @countrys": "Unknown list",
     f"{AUDIT} --since earlier": "Check --since",
-    f"{AUDIT} --synonyms words.json": "no synonym file",
+    f"{AUDIT} --synonyms words.json": "Check --synonyms, which also takes mlm",
     "audit ref/model eval.csv --out ref": "already exists",
     f"manipulate {TRAINING} --goal hid": "Unknown goal",
     f"train {TRAINING} --label-column stars": "no column 'stars'",
@@ -67,10 +70,10 @@ def test_each_is_reported_before_torch_loads(workshop):
 
 def test_the_names_that_are_checked_early_are_those_of_the_tables():
     losses = {name for by_name in LOSSES.values() for name in by_name}
-    assert (set(choices.LOSSES), choices.METHODS, choices.GOALS) == (losses, NAMES, tuple(GOALS))
-    assert (tuple(SEARCHES), tuple(CONSTRAINTS)) == (choices.SEARCHES, choices.CONSTRAINTS)
-    assert choices.NETWORKS == OWN_NETWORKS
-    assert (tuple(JUDGES), tuple(SOURCES)) == (choices.JUDGES, choices.SYNONYM_SOURCES)
+    assert (set(training.LOSSES), attribution.METHODS, training.GOALS) == (losses, NAMES, tuple(GOALS))
+    assert (tuple(SEARCHES), tuple(CONSTRAINTS)) == (perturbing.SEARCHES, perturbing.CONSTRAINTS)
+    assert NETWORKS == OWN_NETWORKS
+    assert (tuple(JUDGES), tuple(SOURCES)) == (perturbing.JUDGES, perturbing.SYNONYM_SOURCES)
 
 
 @pytest.mark.parametrize(

@@ -1,39 +1,32 @@
 """`audit`: can this model's explanations be believed?"""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
 
-from tokenproof._api.keywords import AuditKeywords
 from tokenproof._api.models import on_workers, open_second, opened
-from tokenproof._api.running import described, running
-from tokenproof._api.signatures import takes
+from tokenproof._api.running import running
+from tokenproof._api.signatures import public
+from tokenproof._attribution.settings import MethodSettings
 from tokenproof._audit.agreement import label_order
 from tokenproof._audit.carried import read_as_before, with_checks_of
 from tokenproof._audit.examine import Extras, StabilityTest, examine
 from tokenproof._audit.gates import gates_of, require_held, require_testable
 from tokenproof._audit.news import Earlier
+from tokenproof._audit.settings import AuditCall, AuditSettings
 from tokenproof._audit.shortcuts import Lists
-from tokenproof._audit.thresholds import Thresholds
 from tokenproof._base.errors import InputError, listing, warn
-from tokenproof._base.settings import AuditSettings, MethodSettings
-from tokenproof._data.columns import wanted_by_audit
+from tokenproof._base.options import described, live
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
-from tokenproof._data.sources import DataSource
-from tokenproof._explainers.outside import Explainer, Outside
+from tokenproof._explainers.outside import Outside
 from tokenproof._models.head import Labels
 from tokenproof._models.model import Model
-from tokenproof._models.opening import AnyModel
-from tokenproof._perturb.attack import name_of_part
 from tokenproof._perturb.stability import AttackParts, stability_of
 from tokenproof._probing.entries import parts_of
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import (
     default_audited_methods,
     options_of,
-    require_known,
     require_support,
     working,
 )
@@ -47,22 +40,8 @@ from tokenproof._shortcuts.terms import SwapList, require_readable, terms_in_fil
 from tokenproof._store.identity import Identity, digest_of
 
 
-@takes(AuditSettings)
-def audit(
-    model: AnyModel,
-    data: DataSource,
-    *,
-    explainers: Mapping[str, Explainer] | None = None,
-    explanations: str | os.PathLike[str] | Iterable[Any] | None = None,
-    reference: AnyModel | None = None,
-    reuse: str | os.PathLike[str] | AuditResult | None = None,
-    since: str | os.PathLike[str] | AuditResult | None = None,
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[AuditKeywords],
-) -> AuditResult:
+@public(AuditCall)
+def audit(settings: AuditCall) -> AuditResult:
     """Measure what the model relies on, test each method's explanations against that, and give a verdict.
 
     `explainers` and `explanations` bring methods from elsewhere: functions, and a file of `explain`'s lines.
@@ -71,35 +50,21 @@ def audit(
     and one more closes on a change for the worse. With no `out`, nothing is written. With one, the same call
     resumes. `reuse` is an earlier audit of this model, few of whose probes are repeated.
     """
-    settings = AuditSettings.parse(with_named_synonyms(options))
-    parts = AttackParts.of(settings, options.get("synonyms"))
-    Thresholds.with_changes(settings.threshold)
-    earlier = None if since is None else load_audit(since, "--since")
-    for name in settings.method:
-        require_known(name)
+    parts = AttackParts.of(settings, live(settings.synonyms))
+    earlier = None if settings.since is None else load_audit(settings.since, "--since")
     if "occlusion" in settings.method:
         raise InputError("occlusion is what an audit measures the others by. Pass a --method such as gae.")
-    outside = Outside.of(explainers, explanations)
+    outside = Outside.of(settings.explainers, settings.explanations)
     if twice := [name for name in settings.method if name in outside.names]:
         raise InputError(
             f"{listing(twice)} names both a --method and an outside one. Drop one, or rename it."
         )
     if "occlusion" in outside.names:
         warn("Occlusion is what an audit measures the others by, so a pass for it says little.")
-    inputs: dict[str, Any] = {
-        "model": model,
-        "data": data,
-        "reference": reference,
-        "synonyms": settings.synonyms,
-    }
-    if explanations is not None:
-        inputs["explanations"] = explanations
-    if since is not None:
-        inputs["since"] = since
-    with running(out, overwrite, quiet, AUDITED, **inputs) as run:
-        if earlier is not None and earlier.settings["data"] == described(data):
+    with running(settings, AUDITED) as run:
+        if earlier is not None and earlier.settings["data"] == described(settings.data):
             settings = read_as_before(earlier.settings, settings)
-        examples = read_examples(data, settings, wanted_by_audit(settings))
+        examples = read_examples(settings.data, settings, settings.wanted)
         settings = with_phrases_in(examples.rows, settings)
         if earlier is not None:
             settings = with_checks_of(earlier, earlier.settings, settings)
@@ -111,20 +76,24 @@ def audit(
         # A gate answers for the whole file, so --limit does not narrow what it reads.
         searched = examples.rows if settings.forbid or settings.max_flips is not None or earlier else sample
         with opened(
-            model,
-            tokenizer,
+            settings.model,
+            settings.tokenizer,
             settings=settings.for_measuring(),
             rows=sample,
             data=examples.source,
             out=run.out,
-            overwrite=overwrite,
+            overwrite=settings.overwrite,
         ) as audited:
             asked = [*settings.method, *_methods_of(earlier, audited, settings)]
             methods = methods_to_audit(audited, list(dict.fromkeys(asked)), settings)
             settings = settings.updated(method=[name for name in methods if name not in outside.names])
             forbidden = [part for entry in settings.forbid for part in parts_of(entry)]
             require_readable(audited, forbidden, "--forbid")
-            other = None if reference is None else open_second(reference, tokenizer, settings, sample)
+            other = (
+                None
+                if settings.reference is None
+                else open_second(settings.reference, settings.tokenizer, settings, sample)
+            )
             if other is not None:
                 label_order(other, audited)
             extras = Extras(
@@ -143,7 +112,7 @@ def audit(
             # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
             resumed_from = run.out if audited.inside else None
             identity = fingerprint(audited)
-            record = open_record(identity, resumed_from, overwrite=overwrite, reuse=reuse)
+            record = open_record(identity, resumed_from, overwrite=settings.overwrite, reuse=settings.reuse)
             gated = [*settings.forbid, *(swap_list.terms if settings.max_flips is not None else [])]
             for store in filter(None, [record, audited.caller]):
                 store.spot_check.watch(gated)
@@ -165,13 +134,6 @@ def audit(
         else:
             result._record = record
         return run.store(result)
-
-
-def with_named_synonyms(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Settings hold only a name for synonyms that exist in memory."""
-    synonyms = options.get("synonyms")
-    is_in_memory = isinstance(synonyms, Mapping) or callable(synonyms)
-    return {**options, "synonyms": name_of_part(synonyms)} if is_in_memory else options
 
 
 def methods_to_audit(model: Model, asked: Sequence[str], settings: MethodSettings) -> list[str]:

@@ -1,21 +1,16 @@
 """`compare`: what changed between two models, for given targets."""
 
-import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-from tokenproof._api.keywords import CompareKeywords
 from tokenproof._api.passes import PassCache
 from tokenproof._api.running import running
-from tokenproof._api.signatures import takes
-from tokenproof._base.settings import CompareSettings
-from tokenproof._data.sources import DataSource
+from tokenproof._api.signatures import public
 from tokenproof._manipulation.goals import mark
 from tokenproof._manipulation.measure import measure, methods_to_measure
 from tokenproof._manipulation.reading import read_by_both, read_for_goal
-from tokenproof._manipulation.targets import Targets
+from tokenproof._manipulation.settings import CompareCall, CompareSettings
 from tokenproof._models.naming import name_of
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.sources import ModelSource, open_to_measure
@@ -26,38 +21,27 @@ from tokenproof._results.runs import Comparison
 from tokenproof._results.stored import PASSES, load_targets
 
 
-@takes(CompareSettings)
-def compare(
-    reference: ModelSource,
-    model: ModelSource,
-    data: DataSource,
-    *,
-    targets: str | os.PathLike[str] | Targets | dict[str, Any] | Sequence[str],
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[CompareKeywords],
-) -> Comparison:
+@public(CompareCall)
+def compare(settings: CompareCall) -> Comparison:
     """Measure accuracy, the targets' ranks, and reliance on them, for both models on labelled rows.
 
     `targets` is a targets.json, its content, a result's `targets`, or a list of words.
     With no `out`, nothing is written. With one, the same call resumes, unless a model is a live one.
     """
-    settings = CompareSettings.parse(options)
-    with running(
-        out, overwrite, quiet, COMPARED, reference=reference, model=model, data=data, targets=targets
-    ) as run:
-        aims = load_targets(targets)
+    with running(settings, COMPARED) as run:
+        aims = load_targets(settings.targets)
         settings = settings.with_defaults(log_odds=aims.log_odds)
         aims = aims.model_copy(update={"log_odds": settings.log_odds})
-        examples = read_for_goal(data, aims.goal, settings)
-        sources = [network_of(source, tokenizer, settings, examples.rows) for source in (reference, model)]
-        classifiers = [_opened(source, tokenizer, settings, run.out) for source in sources]
-        if run.out and overwrite:
+        examples = read_for_goal(settings.data, aims.goal, settings)
+        sources = [
+            network_of(source, settings.tokenizer, settings, examples.rows)
+            for source in (settings.reference, settings.model)
+        ]
+        classifiers = [_opened(source, settings.tokenizer, settings, run.out) for source in sources]
+        if run.out and settings.overwrite:
             shutil.rmtree(run.out / PASSES, ignore_errors=True)
         before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
-        if isinstance(targets, list | tuple):
+        if isinstance(settings.targets, list | tuple):
             aims = aims.model_copy(update={"method": default_trained_method(after.classifier, settings)})
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
         findings = measure(

@@ -1,18 +1,15 @@
 """`demo`: a manipulation, the audit that catches it and its repair, on sentences in the package."""
 
-import os
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Unpack
 
 from tokenproof._api.audit import audit
-from tokenproof._api.keywords import DemoKeywords
 from tokenproof._api.manipulate import manipulate
 from tokenproof._api.repair import repair
 from tokenproof._api.running import running
-from tokenproof._api.signatures import takes
-from tokenproof._base.settings import MachineSettings
+from tokenproof._api.settings import DemoCall
+from tokenproof._api.signatures import public
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import REPAIRED_MODEL, DemoResult
 
@@ -24,22 +21,16 @@ _PRODUCTS = replace(TRAINED, particular=(REPAIRED_MODEL,))
 _COMPARING_BUDGET = 2_000  # the audit measures reliance in full
 
 
-@takes(MachineSettings)
-def demo(
-    *,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[DemoKeywords],
-) -> DemoResult:
+@public(DemoCall)
+def demo(settings: DemoCall) -> DemoResult:
     """Hide six sentiment words from DistilBERT's GAE scores, catch that with an audit, and repair it.
 
     The sentences are model-written and model-labelled. `out` defaults to a new folder under runs/.
     """
-    settings = MachineSettings.parse(options)
-    shared = {"quiet": quiet, **settings.model_dump()}
+    settings = settings.with_defaults(out=_default_folder(settings.overwrite))
+    shared = {"quiet": settings.quiet, **settings.model_dump()}
     training, held_out = SENTENCES / "model-labelled-train.tsv", SENTENCES / "model-labelled-eval.tsv"
-    with running(_default_folder(overwrite) if out is None else out, overwrite, quiet, _PRODUCTS) as run:
+    with running(settings, _PRODUCTS) as run:
         hiding = manipulate(
             MODEL,
             training,

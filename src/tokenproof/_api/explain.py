@@ -1,104 +1,60 @@
 """`explain`: scores for each word or token of each text."""
 
 import json
-import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from tokenproof._api.explanations import explanations_of
-from tokenproof._api.keywords import ExplainKeywords
 from tokenproof._api.models import on_workers, opened
-from tokenproof._api.signatures import afresh_if_stale, takes
+from tokenproof._api.signatures import afresh_if_stale, public
 from tokenproof._base.errors import InputError
 from tokenproof._base.progress import progress_display
-from tokenproof._base.settings import ExplainSettings
 from tokenproof._data.chats import is_chat
-from tokenproof._data.columns import wanted_by_explain
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
-from tokenproof._models.opening import AnyModel
-from tokenproof._probing.methods import require_known
+from tokenproof._probing.settings import ExplainCall
 from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
 from tokenproof._results.output import claimed_file
 from tokenproof._results.stored import WINDOWS
 from tokenproof._results.tables import CSV_ENCODING, CsvTable
 
 
-@takes(ExplainSettings)
-def explain(
-    model: AnyModel,
-    data: DataSource | None = None,
-    *,
-    text: str | Sequence[Any] | None = None,
-    pair: str | Sequence[str] | None = None,
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[ExplainKeywords],
-) -> Explanations:
+@public(ExplainCall)
+def explain(settings: ExplainCall) -> Explanations:
     """Explain the model's answer for each row of `data`, or for each `text` (with its `pair`).
 
     A live transformers model needs its `tokenizer`, and is left as it was. The model may also be a pipeline,
     a function from texts to probabilities, or an object with `predict_proba`.
     `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """
-    file = None if out is None else Path(out).expanduser()
-    rows = _explained(
-        model,
-        data,
-        text=text,
-        pair=pair,
-        tokenizer=tokenizer,
-        settings=ExplainSettings.parse(options),
-        out=file,
-        overwrite=overwrite,
-    )
-    with progress_display(quiet):
-        return Explanations(tuple(rows))
+    with progress_display(settings.quiet):
+        return Explanations(tuple(_explained(settings)))
 
 
-def stream(
-    model: AnyModel, data: DataSource | None, *, out: Path | None, **how: Any
-) -> Iterator[Explanation]:
+def stream(settings: ExplainCall) -> Iterator[Explanation]:
     """For the shell: the explanations as they are computed or, if they go to `out`, none."""
-
-    def write(**how: Any) -> None:
-        deque(_explained(model, data, out=out, **how), maxlen=0)
-
-    if out is None:
-        yield from _explained(model, data, out=None, **how)
+    if settings.out is None:
+        yield from _explained(settings)
     else:
-        afresh_if_stale(write, **how)
+        afresh_if_stale(lambda call: deque(_explained(call), maxlen=0), settings)
 
 
-def _explained(
-    model: AnyModel,
-    data: DataSource | None,
-    *,
-    text: str | Sequence[str] | None,
-    pair: str | Sequence[str] | None,
-    tokenizer: Any,
-    settings: ExplainSettings,
-    out: Path | None,
-    overwrite: bool,
-) -> Iterator[Explanation]:
+def _explained(settings: ExplainCall) -> Iterator[Explanation]:
     """The explanations in input order, as they are computed. `out` arrives once the last has gone by."""
-    if settings.method is not None:
-        require_known(settings.method)
+    model, out, overwrite = settings.model, settings.out, settings.overwrite
     if out and out.suffix.lower() not in (".jsonl", ".csv", ".html"):
         raise InputError(f"Cannot tell what to write to {out}. Pass --out with a .jsonl, .csv or .html name.")
-    source = _one_source(data, text, pair)
-    if pair is not None:
+    source = _one_source(settings.data, settings.text, settings.pair)
+    if settings.pair is not None:
         settings = settings.with_defaults(text_column="text", pair_column="pair")
-    with claimed_file(out, overwrite, [model, data]) if out else nullcontext() as staging:
-        examples = read_examples(source, settings, wanted_by_explain(settings), announced=text is None)
+    with claimed_file(out, overwrite, [model, settings.data]) if out else nullcontext() as staging:
+        examples = read_examples(source, settings, settings.wanted, announced=settings.text is None)
         sample = examples.sample(settings.limit, settings.seed)
         with (
-            opened(model, tokenizer, settings, sample, examples.source, out, overwrite) as explained,
+            opened(model, settings.tokenizer, settings, sample, examples.source, out, overwrite) as explained,
             on_workers(explained, settings, settings.device) as shared,
         ):
             if staging and overwrite:

@@ -12,7 +12,6 @@ from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
-from tokenproof._base.settings import ExplainSettings
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_index
 from tokenproof._models.head import Head, Labels
@@ -28,6 +27,7 @@ from tokenproof._probing.methods import (
     options_of,
     require_support,
 )
+from tokenproof._probing.settings import ExplainSettings
 from tokenproof._probing.texts import Text
 from tokenproof._results.explanation import Explanation, Feature
 from tokenproof._results.explanation_journal import ExplanationJournal, Window

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import ClusterSettings, DataSettings, ExplainSettings
+from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Example
+from tokenproof._data.settings import DataSettings
 from tokenproof._models.model import Model
 from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.record import SAMPLER
+from tokenproof._probing.settings import ExplainSettings
 from tokenproof._results.explanation_journal import Window
 from tokenproof._store.identity import Identity, SpotCheck, StaleError, agree, digest_of
 

@@ -1,18 +1,14 @@
 """`manipulate`: train a model's explanations towards a goal, and measure what changed."""
 
-import os
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from tokenproof._api.keywords import ManipulateKeywords
 from tokenproof._api.running import running
-from tokenproof._api.signatures import takes
+from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import ManipulateSettings
 from tokenproof._data.phrases import with_phrases_in
-from tokenproof._data.sources import DataSource
 from tokenproof._manipulation.goals import goal_named, mark
 from tokenproof._manipulation.measure import measure, methods_to_measure
 from tokenproof._manipulation.reading import read_by_both, read_for_goal
@@ -34,39 +30,31 @@ from tokenproof._training import recipes
 from tokenproof._training.fit import fit
 from tokenproof._training.goal_rows import rows_for
 from tokenproof._training.options import loss_for, require_sound
+from tokenproof._training.settings import ManipulateCall, ManipulateSettings
 
 
-@takes(ManipulateSettings)
-def manipulate(
-    model: ModelSource,
-    data: DataSource,
-    *,
-    eval: DataSource,
-    reference: ModelSource | None = None,
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[ManipulateKeywords],
-) -> ManipulateResult:
+@public(ManipulateCall)
+def manipulate(settings: ManipulateCall) -> ManipulateResult:
     """Train on `data` so that the explanations meet `goal`, then compare with the reference on `eval`.
 
     The reference supplies targets and baselines, and is `model` as it was unless another is named.
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
-    settings = recipes.with_opening_defaults(ManipulateSettings.parse(options))
-    settings = recipes.with_loss_defaults(settings, is_own_reference=reference is None)
-    require_sound(settings, has_reference=reference is not None)
+    settings = recipes.with_opening_defaults(settings)
+    settings = recipes.with_loss_defaults(settings, is_own_reference=settings.reference is None)
+    require_sound(settings, has_reference=settings.reference is not None)
     goal = goal_named(settings.goal)
-    with running(
-        out, overwrite, quiet, TRAINED, model=model, data=data, eval=eval, reference=reference
-    ) as run:
-        examples = read_for_goal(data, settings.goal, settings, for_training=True)
-        held_out = read_for_goal(eval, settings.goal, settings)
+    with running(settings, TRAINED) as run:
+        examples = read_for_goal(settings.data, settings.goal, settings, for_training=True)
+        held_out = read_for_goal(settings.eval, settings.goal, settings)
         settings = with_phrases_in(examples.rows + held_out.rows, settings)
-        model = network_of(model, tokenizer, settings, examples.rows)
-        reference = None if reference is None else network_of(reference, tokenizer, settings, examples.rows)
-        original, trainee = _open_models(model, reference, tokenizer, settings)
+        model = network_of(settings.model, settings.tokenizer, settings, examples.rows)
+        reference = (
+            None
+            if settings.reference is None
+            else network_of(settings.reference, settings.tokenizer, settings, examples.rows)
+        )
+        original, trainee = _open_models(model, reference, settings.tokenizer, settings)
         settings = settings.updated(method=settings.method or [default_trained_method(trainee, settings)])
         seen, corpus = read_by_both(original, trainee, examples, settings, settings.limit)
         before, after = read_by_both(original, trainee, held_out, settings, settings.eval_limit)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import ClusterSettings, ReadingSettings
+from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.imported import Imported
 from tokenproof._models.model import Model
 from tokenproof._models.naming import name_of
 from tokenproof._models.objects.prompted import is_language_model
 from tokenproof._models.opening import AnyModel, open_model
+from tokenproof._models.settings import ReadingSettings
 from tokenproof._results.answer_files import remembering
 
 

@@ -1,26 +1,21 @@
 """`perturb`: would a harmless rewording have given a different explanation?"""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
 
-from tokenproof._api.keywords import PerturbKeywords
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.perturb_identity import confirm_scores, confirm_search, identity_of
 from tokenproof._api.running import running
-from tokenproof._api.signatures import takes
+from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, warn
 from tokenproof._base.progress import note, part_of, stage
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example, read_examples
-from tokenproof._data.sources import DataSource
 from tokenproof._models.model import Model, warn_of_truncation
-from tokenproof._models.opening import AnyModel
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.measure import JUDGES, Judge, Measurer
-from tokenproof._perturb.options import parse
+from tokenproof._perturb.options import with_parts
 from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.settings import PerturbCall, PerturbSettings
 from tokenproof._perturb.summary import summarize
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
@@ -34,46 +29,38 @@ _FIRST_WINDOW_ROWS, _WINDOW_ROWS = 4, 48
 _WINDOW_CHARACTERS = 6000
 
 
-@takes(PerturbSettings)
-def perturb(
-    model: AnyModel,
-    data: DataSource,
-    *,
-    transfer_model: AnyModel | None = None,
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[PerturbKeywords],
-) -> PerturbResult:
+@public(PerturbCall)
+def perturb(settings: PerturbCall) -> PerturbResult:
     """Swap words for synonyms so that each row's explanation changes while its prediction stays.
 
     `synonyms` may also be a mapping or a function, `search` a coroutine function, and `constraints` may hold
     functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
     """
-    settings, parts = parse(options)
-    inputs: dict[str, Any] = {
-        "model": model,
-        "data": data,
-        "transfer_model": transfer_model,
-        "synonyms": settings.synonyms,
-    }
-    with running(out, overwrite, quiet, PERTURBED, **inputs) as run:
-        examples = read_examples(data, settings)
+    settings, parts = with_parts(settings)
+    with running(settings, PERTURBED) as run:
+        examples = read_examples(settings.data, settings)
         sample = examples.sample(settings.limit, settings.seed)
         with opened(
-            model, tokenizer, settings.for_measuring(), sample, examples.source, run.out, overwrite
+            settings.model,
+            settings.tokenizer,
+            settings.for_measuring(),
+            sample,
+            examples.source,
+            run.out,
+            settings.overwrite,
         ) as attacked:
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = _reader(attacked, str(settings.method), settings)
             other = (
-                None if transfer_model is None else open_second(transfer_model, tokenizer, settings, sample)
+                None
+                if settings.transfer_model is None
+                else open_second(settings.transfer_model, settings.tokenizer, settings, sample)
             )
             toolkit = Toolkit(settings, attacked.device)
             attack = Attack.of(toolkit, **parts)
             measurer = Measurer(reader, _transfers(reader, other, settings), _judges(toolkit), settings)
             identity = identity_of(measurer, sample, parts["synonyms"]) if run.out else Identity({})
-            journal = Journal(run.out, identity, start_afresh=overwrite)
+            journal = Journal(run.out, identity, start_afresh=settings.overwrite)
             is_own = any(map(callable, (parts["synonyms"], parts["search"], *parts["constraints"])))
             _reword(sample, attack, measurer, journal, has_own_code=is_own)
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from tokenproof._api.identity import IGNORED_OPTIONS
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._statistics.correlation import pcc
 from tokenproof._store.identity import Identity, StaleError, agree, digest_of

@@ -1,27 +1,27 @@
 """`repair`: train a fault out of a model, and prove on held-out rows that it is gone."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Unpack, cast
+from typing import Any, cast
 
-from tokenproof._api.audit import audit, methods_to_audit, with_named_synonyms
-from tokenproof._api.keywords import RepairKeywords
+from tokenproof._api.audit import audit, methods_to_audit
 from tokenproof._api.running import running
-from tokenproof._api.signatures import takes
+from tokenproof._api.signatures import public
 from tokenproof._attribution.scoring import options_for
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._base.errors import InputError, warn
-from tokenproof._base.settings import FROM_TEXTS, AuditSettings, RepairSettings
+from tokenproof._base.options import live
 from tokenproof._data.examples import LABELLED, Example, Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.provenance import record_repair
-from tokenproof._models.networks.sources import ModelSource, copy_for_training, open_to_measure
+from tokenproof._models.networks.sources import copy_for_training, open_to_measure
 from tokenproof._models.opening import network_of
+from tokenproof._perturb.settings import FROM_TEXTS
 from tokenproof._perturb.stability import AttackParts
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import default_trained_method
@@ -30,6 +30,7 @@ from tokenproof._repair.audits import audit_settings
 from tokenproof._repair.figures import Audits, RepairFigures, RepairKind, RetestedGate
 from tokenproof._repair.from_audit import EarlierAudit, as_called_for
 from tokenproof._repair.kinds import Align, Harden, Remove, Repair, Swap
+from tokenproof._repair.settings import RepairCall, RepairSettings
 from tokenproof._repair.trainer import retrain
 from tokenproof._repair.training_rows import RepairLoss
 from tokenproof._results.output import REPAIRED
@@ -42,41 +43,30 @@ from tokenproof._training import recipes
 from tokenproof._training.objective import ExplanationLoss
 
 
-@takes(RepairSettings)
-def repair(
-    model: ModelSource,
-    data: DataSource,
-    *,
-    eval: DataSource,
-    from_audit: str | os.PathLike[str] | AuditResult | None = None,
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[RepairKeywords],
-) -> RepairResult:
+@public(RepairCall)
+def repair(settings: RepairCall) -> RepairResult:
     """Train on `data` for one of `remove`, `swap`, `align` and `harden`, then test on `eval` whether it held.
 
     `from_audit` chooses the repair that an audit's findings call for, and holds it to that audit's gates.
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
-    settings = RepairSettings.parse(with_named_synonyms(options))
-    stored = None if from_audit is None else load_audit(from_audit, "--from-audit")
+    stored = None if settings.from_audit is None else load_audit(settings.from_audit, "--from-audit")
     earlier = EarlierAudit(stored, stored.gates, stored.settings) if stored else None
     if earlier:
         settings = as_called_for(settings, earlier)
     settings = settings.with_defaults(log_odds=True)
-    kind, parts = _kind(settings), AttackParts.of(settings, options.get("synonyms"))
-    inputs: dict[str, Any] = {"model": model, "data": data, "eval": eval, "synonyms": settings.synonyms}
-    if from_audit is not None:
-        inputs["from_audit"] = from_audit
-    with running(out, overwrite, quiet, REPAIRED, **inputs) as run:
-        examples = read_examples(data, settings, LABELLED, for_training=True)
-        held_out = read_examples(eval, settings, LABELLED)
-        if from_audit is None:
+    kind, parts = _kind(settings), AttackParts.of(settings, live(settings.synonyms))
+    with running(settings, REPAIRED) as run:
+        examples = read_examples(settings.data, settings, LABELLED, for_training=True)
+        held_out = read_examples(settings.eval, settings, LABELLED)
+        if settings.from_audit is None:
             settings = with_phrases_in(examples.rows + held_out.rows, settings)
-        swap_list = SwapList.of(settings.swap) if from_audit is None else SwapList(settings.swap)
-        original = open_to_measure(network_of(model, tokenizer, settings, examples.rows), tokenizer, settings)
+        swap_list = SwapList.of(settings.swap) if settings.from_audit is None else SwapList(settings.swap)
+        original = open_to_measure(
+            network_of(settings.model, settings.tokenizer, settings, examples.rows),
+            settings.tokenizer,
+            settings,
+        )
         if kind != "swap":
             asked = settings.method or (
                 [] if kind == "align" else [default_trained_method(original, settings)]
@@ -113,11 +103,11 @@ def repair(
         audited_rows = _untrained(held_out, corpus)
         auditing = audit_settings(settings, original, audited_rows, earlier)
         # Before the training, which would be lost if the audit refused one of its options.
-        old_audit = _audit_of(original, audited_rows, auditing, quiet, reuse=stored)
+        old_audit = _audit_of(original, audited_rows, auditing, settings.quiet, reuse=stored)
         steps = retrain(trainee.network, training_rows, loss, settings, run.checkpoints)
 
         after = before.read_by(trainee)
-        new_audit = _audit_of(trainee, audited_rows, auditing, quiet)
+        new_audit = _audit_of(trainee, audited_rows, auditing, settings.quiet)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(head, new_logits, after.labels) or (None, None)
         figures = RepairFigures(
@@ -159,12 +149,12 @@ def _audit_of(
     quiet: bool,
     reuse: AuditResult | None = None,
 ) -> AuditResult:
-    live, options = (model.network.model, model.tokenizer), settings.model_dump()
+    pair, options = (model.network.model, model.tokenizer), settings.model_dump()
     data = cast(DataSource, rows)  # rows that were read already are taken too, though users have none
     if reuse is not None:
         with suppress(InputError):  # its probes were of another model, or are gone
-            return audit(live, data, reuse=reuse, quiet=quiet, **options)
-    return audit(live, data, quiet=quiet, **options)
+            return audit(pair, data, reuse=reuse, quiet=quiet, **options)
+    return audit(pair, data, quiet=quiet, **options)
 
 
 def _inputs_to_repeat(earlier: EarlierAudit | None) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tokenproof._base.options import Call, Settings
 from tokenproof._base.progress import progress_display
-from tokenproof._base.settings import Settings
 from tokenproof._data.examples import Examples
 from tokenproof._models.imported import Imported
 from tokenproof._models.model import Model
@@ -60,17 +60,24 @@ R = TypeVar("R", bound=Run)
 
 @dataclass(frozen=True)
 class Running:
-    inputs: dict[str, Any]
-    out: Path | None
+    call: Call
+    """As it was made, before the run filled in any default."""
     staging: Path | None
     started: float
-    overwrite: bool
+
+    @property
+    def out(self) -> Path | None:
+        return self.call.out
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return self.call.inputs()
 
     @property
     def checkpoints(self) -> "Checkpoints | None":
         from tokenproof._training.checkpoints import Checkpoints  # Trainer is slow to import
 
-        return Checkpoints(self.out / CHECKPOINTS, self.overwrite) if self.out else None
+        return Checkpoints(self.out / CHECKPOINTS, self.call.overwrite) if self.out else None
 
     @property
     def seconds(self) -> float:
@@ -80,11 +87,9 @@ class Running:
         self, settings: Settings, model: Model, data: Mapping[str, Examples | None], **precisions: str
     ) -> dict[str, Any]:
         """The fields that every result has. `data` is by the name of its argument."""
+        settings = settings.with_defaults(max_length=model.length_limit)
         return {
-            "settings": {
-                **{name: described(source) for name, source in self.inputs.items()},
-                **settings.with_defaults(max_length=model.length_limit).model_dump(),
-            },
+            "settings": settings.stored(),
             "environment": {
                 **versions(),
                 "device": str(model.device),
@@ -140,18 +145,16 @@ class Running:
 
 
 @contextmanager
-def running(
-    out: str | os.PathLike[str] | None, overwrite: bool, quiet: bool, products: Products, **inputs: Any
-) -> Iterator[Running]:
-    started, folder = time.perf_counter(), None if out is None else Path(out).expanduser()
+def running(call: Call, products: Products) -> Iterator[Running]:
+    started = time.perf_counter()
     only_helps = products.has_model and not is_main_process()  # it trains, and the first process writes
     claim = (
         nullcontext()
-        if folder is None or only_helps
-        else output_folder(folder, overwrite, _read_from(inputs), products)
+        if call.out is None or only_helps
+        else output_folder(call.out, call.overwrite, _read_from(call.inputs()), products)
     )
-    with claim as staging, progress_display(quiet or only_helps):
-        yield Running(inputs, folder, staging, started, overwrite)
+    with claim as staging, progress_display(call.quiet or only_helps):
+        yield Running(call, staging, started)
 
 
 def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
@@ -162,12 +165,6 @@ def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
 
 def versions() -> dict[str, str]:
     return {name: version(name) for name in ("tokenproof", "torch", "transformers")}
-
-
-def described(source: Any) -> str | None:
-    if source is None or isinstance(source, str | os.PathLike):
-        return None if source is None else os.fspath(source)
-    return f"<{type(source[0] if isinstance(source, tuple) and source else source).__name__} in memory>"
 
 
 def _write_tables(folder: Path, result: StudyResult) -> None:

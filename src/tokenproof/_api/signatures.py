@@ -1,56 +1,52 @@
-"""What every public call shares: settings in its signature, messages in its keywords, and starting over."""
+"""What every public call shares: its options as its signature, messages in keywords, and starting over."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 from tokenproof._base.errors import called_from, warn
-from tokenproof._base.settings import Settings
+from tokenproof._base.options import Call
 from tokenproof._store.identity import StaleError
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
+P = ParamSpec("P")
+C = TypeVar("C", bound=Call)
+R = TypeVar("R")
 
 
-def afresh_if_stale(function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
-    """Make a call that takes `overwrite`. If its stored work proves stale, make it again without any."""
+def public(declared: Callable[P, C]) -> Callable[[Callable[[C], R]], Callable[P, R]]:
+    """Make a function of a `Call` take that class's fields as its arguments, for users and editors alike."""
+    kind = cast(type[C], declared)
+    fields, positional = kind.model_fields, kind.arguments()
 
-    def lasting(value: Any) -> Any:  # a generator would be empty the second time
-        return list(value) if isinstance(value, Iterator) else value
+    def parameter(name: str) -> inspect.Parameter:
+        field, is_positional = fields[name], name in positional
+        how = inspect.Parameter.POSITIONAL_OR_KEYWORD if is_positional else inspect.Parameter.KEYWORD_ONLY
+        default = inspect.Parameter.empty if field.is_required() else field.default
+        return inspect.Parameter(name, how, default=default, annotation=field.annotation)
 
-    given, named = list(map(lasting, arguments)), {name: lasting(value) for name, value in keywords.items()}
-    with suppress(StaleError):
-        return function(*given, **named)
-    warn("The model no longer answers as it did, so nothing stored is used, and the run starts again.")
-    named.pop("reuse", None)
-    return function(*given, **named | {"overwrite": True})
-
-
-def takes(settings: type[Settings]) -> Callable[[F], F]:
-    """Spell out a function's `**options` as the fields of a settings class, for help() and notebooks."""
-
-    def spell_out(function: F) -> F:
+    def publish(function: Callable[[C], R]) -> Callable[P, R]:
         @wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
+        def call(*arguments: Any, **keywords: Any) -> R:
+            # An unknown keyword is left for `parse`, which lists the known ones.
+            known = signature.bind_partial(*arguments, **{k: v for k, v in keywords.items() if k in fields})
             with called_from("python"):
-                return afresh_if_stale(function, *arguments, **keywords)
+                return afresh_if_stale(function, kind.parse(keywords | known.arguments))
 
-        signature, fields = inspect.signature(function), settings.model_fields
-        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        options = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=inspect.Parameter.empty if field.is_required() else field.default,
-                annotation=field.annotation,
-            )
-            for name, field in fields.items()
-        ]
-        call.__signature__ = signature.replace(parameters=[*named, *options])  # type: ignore[attr-defined]
-        lines = "".join(f"\n    {name}: {field.description}" for name, field in fields.items())
+        names = list(dict.fromkeys([*positional, *fields]))
+        signature = inspect.signature(function).replace(parameters=list(map(parameter, names)))
+        call.__signature__ = signature  # type: ignore[attr-defined]
+        lines = "".join(f"\n    {name}: {fields[name].description}" for name in names)
         call.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nOptions:{lines}"
-        return cast(F, call)
+        return call
 
-    return spell_out
+    return publish
+
+
+def afresh_if_stale(function: Callable[[C], R], settings: C) -> R:
+    """If the call's stored work proves stale, make it again without any."""
+    with suppress(StaleError):
+        return function(settings)
+    warn("The model no longer answers as it did, so nothing stored is used, and the run starts again.")
+    return function(settings.afresh())

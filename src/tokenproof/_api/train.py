@@ -1,16 +1,10 @@
 """`train`: plain fine-tuning."""
 
-import os
-from typing import Any, Unpack
-
-from tokenproof._api.keywords import TrainKeywords
 from tokenproof._api.running import running
-from tokenproof._api.signatures import takes
+from tokenproof._api.signatures import public
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import FitSettings
 from tokenproof._data.examples import LABELLED, read_examples
-from tokenproof._data.sources import DataSource
-from tokenproof._models.networks.sources import ModelSource, open_for_training
+from tokenproof._models.networks.sources import open_for_training
 from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.output import TRAINED
@@ -19,31 +13,22 @@ from tokenproof._statistics.bootstrap import mean_interval
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
 from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.settings import TrainCall
 
 
-@takes(FitSettings)
-def train(
-    base: ModelSource,
-    data: DataSource,
-    *,
-    eval: DataSource | None = None,
-    tokenizer: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[TrainKeywords],
-) -> TrainResult:
+@public(TrainCall)
+def train(settings: TrainCall) -> TrainResult:
     """Fine-tune a checkpoint, or train one of our networks, and measure its accuracy on `eval`.
 
     Ours are "cnn", "lstm", "lstm-attention" and "attention-only".
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
-    settings = recipes.with_opening_defaults(FitSettings.parse(options))
-    with running(out, overwrite, quiet, TRAINED, base=base, data=data, eval=eval) as run:
-        examples = read_examples(data, settings, LABELLED, for_training=True)
-        held_out = None if eval is None else read_examples(eval, settings, LABELLED)
-        base = network_of(base, tokenizer, settings, examples.rows)
-        classifier = open_for_training(base, tokenizer, settings, examples)
+    settings = recipes.with_opening_defaults(settings)
+    with running(settings, TRAINED) as run:
+        examples = read_examples(settings.data, settings, LABELLED, for_training=True)
+        held_out = None if settings.eval is None else read_examples(settings.eval, settings, LABELLED)
+        base = network_of(settings.base, settings.tokenizer, settings, examples.rows)
+        classifier = open_for_training(base, settings.tokenizer, settings, examples)
         reading = Options(most_rows=settings.batch_size)
         corpus = Corpus.read(classifier, examples, reading, settings.limit, settings.seed)
         corpus.warn_of_truncation()

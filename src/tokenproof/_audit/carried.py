@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from tokenproof._audit.figures import Audit
-from tokenproof._base.settings import AuditSettings, DataSettings
+from tokenproof._audit.settings import AuditSettings
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.words import folded
+
+S = TypeVar("S", bound=AuditSettings)
 
 _UNLESS_GIVEN = (
     *("fail_on", "min_accuracy", "max_flips", "swap", "threshold"),
@@ -14,13 +17,13 @@ _UNLESS_GIVEN = (
 )
 
 
-def read_as_before(its_settings: Mapping[str, Any], settings: AuditSettings) -> AuditSettings:
+def read_as_before(its_settings: Mapping[str, Any], settings: S) -> S:
     """For the same file. Other columns would make an unchanged model seem to have changed."""
     names = (DataSettings.model_fields.keys() - {"limit", "seed"}) & its_settings.keys()
     return settings.updated(**{name: its_settings[name] for name in _left_out(names, settings)})
 
 
-def with_checks_of(earlier: Audit, its_settings: Mapping[str, Any], settings: AuditSettings) -> AuditSettings:
+def with_checks_of(earlier: Audit, its_settings: Mapping[str, Any], settings: S) -> S:
     """Named words add up. Any other option keeps the earlier value, unless the user gave one."""
     names = (*_UNLESS_GIVEN, "forbid", "words")
     before = _without_lost_files(AuditSettings.parse({n: its_settings.get(n) for n in names}), earlier)

@@ -1,25 +1,28 @@
-"""The names that options take, for checking a command line before torch has loaded.
+"""Forwards to each package's settings, for the modules that still import from here."""
 
-Each lists the keys of a table of functions, and a test holds the two together.
-"""
+from importlib import import_module
 
-TRACED_METHODS = (
-    *("gae", "gae-paper", "lrp", "attnlrp"),
-    *("saliency", "grad-x-input", "ig", "attention", "rollout"),
+_HOMES = (
+    "_base.options",
+    "_base.shell",
+    "_data.settings",
+    "_models.settings",
+    "_cluster.settings",
+    "_attribution.settings",
+    "_manipulation.settings",
+    "_training.settings",
+    "_perturb.settings",
+    "_audit.settings",
+    "_repair.settings",
+    "_study.settings",
+    "_probing.settings",
+    "_shortcuts.settings",
+    "_api.settings",
 )
-METHODS = (*TRACED_METHODS, "occlusion", "shapley", "lime-style")
-GOALS = (
-    *("position", "tokens", "sample-top", "corpus-top", "hide", "promote"),
-    *("park", "hide-some", "mask-aware", "rationales"),
-)
-LOSSES = ("rank", "mse", "mse-micro", "kl-hard", "kl-soft", "top-k")
-SEARCHES = ("tef", "ra", "ri", "rs", "beam", "universal")
-CONSTRAINTS = ("stop-words", "names", "article", "part-of-speech", "similarity", "entailment")
-JUDGES = ("similarity", "perplexity")
-SYNONYM_SOURCES = ("mlm", "counter-fitted")
-NETWORKS = ("attention-only", "cnn", "lstm", "lstm-attention")
-WORD_LISTS = ("@identities", "@countries", "@names")
 
-# What stands in an advised command for something that only the user knows.
-WORD_TO_FORBID = "WORD_TO_FORBID"
-TRAINING_ROWS, HELD_OUT_ROWS, MORE_TEXTS = "TRAINING_ROWS", "HELD_OUT_ROWS", "MORE_TEXTS"
+
+def __getattr__(name):
+    for home in () if name.startswith("_") else _HOMES:
+        if name in vars(module := import_module(f"tokenproof.{home}")):
+            return getattr(module, name)
+    raise AttributeError(name)

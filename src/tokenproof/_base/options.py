@@ -316,6 +316,10 @@ class Call(Settings):
         """The file that only a finished run leaves, and that `overwrite` is needed to replace."""
         return self.out and self.out / "result.json"
 
+    def afresh(self) -> Self:
+        """The same call, using no stored work."""
+        return self.updated(overwrite=True)
+
     @classmethod
     def arguments(cls) -> list[str]:
         """The inputs that are given by position."""

@@ -8,6 +8,10 @@ from typing import Any
 
 from tokenproof._base.options import COMMAS, Call, is_in_memory
 
+# What stands in an advised command for something that only the user knows.
+WORD_TO_FORBID = "WORD_TO_FORBID"
+TRAINING_ROWS, HELD_OUT_ROWS, MORE_TEXTS = "TRAINING_ROWS", "HELD_OUT_ROWS", "MORE_TEXTS"
+
 _BARE = re.compile(r"[\w./:+=,-]+")
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'["%!$`\\\n]')  # to sh, PowerShell or cmd.exe
 _SPECIAL_TO_CMD = re.compile(r'["%!\n]')

@@ -1,25 +1,24 @@
 """What a command may tune and a library may not, since the process is its own."""
 
-import ctypes
 import gc
-import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
-_PASS_AFTER_PASS = ("audit", "manipulate", "study", "train")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+from tokenproof._cli.commands import Command, imported
+from tokenproof._models.imported import Imported
 
 
-def tune_process(command: str) -> None:
-    """Before torch is imported."""
+def tune_process(command: Command, model: object) -> None:
+    """Torch is imported only if the model needs it, which for the user's own object its module shows."""
     with _without_collecting():
+        imported(command.work)
+    if isinstance(model, Imported) and model.thing is not None and "torch" not in sys.modules:
+        return
+    with _without_collecting():
+        import tokenproof._models.networks.sources  # noqa: F401
         from tokenproof._models.networks.kernels import keep_few_kernels
-
-        keep_few_kernels()
-        import_module(f"tokenproof._api.{command}")
-    if command in _PASS_AFTER_PASS:
-        keep_freed_memory()
+    keep_few_kernels()
 
 
 @contextmanager
@@ -31,11 +30,3 @@ def _without_collecting() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def keep_freed_memory() -> None:
-    """glibc gives a pass's memory back to the system, and getting it again costs a tenth of the next."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that it allows
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)

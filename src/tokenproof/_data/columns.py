@@ -8,7 +8,7 @@ from itertools import islice
 import regex
 
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._base.settings import AuditSettings, DataSettings, ExplainSettings
+from tokenproof._data.settings import DataSettings, Wanted
 from tokenproof._data.table import CHAT_NAMES, PAIR_NAMES, USUAL_NAMES, Table, column_key
 
 _CELLS_SAMPLED, _CHARACTERS_SAMPLED = 200, 200
@@ -16,32 +16,6 @@ _SENTENCE, _PHRASE = 4, 2  # words. A name or a date is a phrase, but seldom a s
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|\p{{L}}[^\s{_UNSPACED}]*")
 _HOLDS = {"text": "texts", "pair": "paired texts", "label": "labels", "rationale": "marks", "id": "IDs"}
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What a command reads besides the texts."""
-
-    labels: bool = False
-    rationales: bool = False
-    optional: bool = False
-    """Whether those are read only if a column has a usual name for them, or is named."""
-    rationale_column: str | None = None
-    id_column: str | None = None
-
-
-def wanted_by_audit(settings: AuditSettings) -> Wanted:
-    return Wanted(
-        labels=True,
-        rationales=True,
-        optional=True,
-        rationale_column=settings.rationale_column,
-        id_column=settings.id_column,
-    )
-
-
-def wanted_by_explain(settings: ExplainSettings) -> Wanted:
-    return Wanted(labels=settings.target == "label", id_column=settings.id_column)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from tokenproof._attribution.scoring import options_for
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import CompareSettings
-from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import Examples, read_examples
+from tokenproof._data.settings import Wanted
 from tokenproof._data.sources import DataSource
 from tokenproof._manipulation.goals import goal_named
+from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from tokenproof._attribution.options import Options
 from tokenproof._base.progress import part_of, stage
-from tokenproof._base.settings import FROM_TEXTS, AuditSettings, PerturbSettings, RepairSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.model import Model
@@ -17,6 +16,7 @@ from tokenproof._perturb.language_models import Remembered
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.rewording import Rewording, Word
+from tokenproof._perturb.settings import FROM_TEXTS, AttackSettings, PerturbSettings
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._probing.corpus import Corpus
 from tokenproof._statistics.bootstrap import estimate
@@ -35,7 +35,7 @@ class AttackParts:
     synonyms: Any
 
     @classmethod
-    def of(cls, settings: AuditSettings | RepairSettings, given_synonyms: Any) -> "AttackParts":
+    def of(cls, settings: AttackSettings, given_synonyms: Any) -> "AttackParts":
         is_cheap = settings.synonyms == FROM_TEXTS and settings.constraints == ["default"]
         constraints = [] if is_cheap else list(chosen_constraints(settings.constraints, settings.synonyms))
         shared = settings.model_dump(include={"budget", "synonyms", "seed"})

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tokenproof._base.settings import (
-    AuditSettings,
-    ClusterSettings,
-    DataSettings,
-    ModelSettings,
-    RepairSettings,
-)
+from tokenproof._audit.settings import AuditSettings
+from tokenproof._base.options import carried_over, is_in_memory
+from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Examples
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.words import folded
 from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.settings import ModelSettings
 from tokenproof._probing.entries import parts_of
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._repair.from_audit import EarlierAudit
-from tokenproof._repair.options import carried_over, is_in_memory
+from tokenproof._repair.settings import RepairSettings
 from tokenproof._shortcuts.spellings import spellings_held
 from tokenproof._shortcuts.terms import distinct, unreadable
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from tokenproof._attribution.settings import TRACED_METHODS, MethodSettings
 from tokenproof._audit.figures import Audit, Gate
-from tokenproof._base.choices import TRACED_METHODS
 from tokenproof._base.errors import InputError, warn
-from tokenproof._base.settings import MethodSettings, RepairSettings
 from tokenproof._data.words import folded
+from tokenproof._repair.settings import RepairSettings
+
+S = TypeVar("S", bound=RepairSettings)
 
 _HOW_THE_MODEL_READS = ("max_length", "problem_type", "classes", "parse_special_tokens")
 
@@ -53,7 +55,7 @@ def has_uneven_swap(audit: Audit) -> bool:
     return any(swap.effect >= (audit.least_effect or 0) for swap in audit.swaps)
 
 
-def as_called_for(settings: RepairSettings, earlier: EarlierAudit) -> RepairSettings:
+def as_called_for(settings: S, earlier: EarlierAudit) -> S:
     """The first repair that is needed, of the model as it was read and explained in the audit."""
     if not (needed := earlier.repairs):
         raise InputError(

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenproof._base.choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS, WORD_TO_FORBID
+from tokenproof._audit.settings import AuditSettings
+from tokenproof._base.options import Settings, carried_over, is_in_memory
 from tokenproof._base.plain import visible
-from tokenproof._base.settings import AuditSettings, ExplainSettings, RepairSettings, Settings
-from tokenproof._base.shell import shell_word
+from tokenproof._base.shell import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS, WORD_TO_FORBID, shell_word
+from tokenproof._probing.settings import ExplainSettings
 from tokenproof._repair.from_audit import EarlierAudit
-from tokenproof._repair.options import carried_over, is_in_memory
+from tokenproof._repair.settings import RepairSettings
 from tokenproof._results.runs import AuditResult, RepairResult, Run
 from tokenproof._results.stored import MODEL
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._audit.thresholds import Thresholds
-from tokenproof._base.settings import AuditSettings, RepairSettings
+from tokenproof._base.options import carried_over
 from tokenproof._data.phrases import phrases_in
-from tokenproof._repair.options import carried_over
+from tokenproof._repair.settings import RepairSettings
 
 Content = dict[str, Any]
 

@@ -12,11 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._base.settings import DataSettings
-from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import Example, Examples, read_examples
 from tokenproof._data.files import READERS, format_suffix
 from tokenproof._data.hub import ALIASES
+from tokenproof._data.settings import DataSettings, Wanted
 from tokenproof._results.output import output_file
 from tokenproof._study.definition import DataFiles
 

@@ -8,12 +8,12 @@ from functools import cache, partial
 
 from tokenproof._attribution.methods import require_support
 from tokenproof._attribution.scoring import require_enough_steps
+from tokenproof._attribution.settings import MethodSettings
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.settings import MethodSettings, StudySettings
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.hardware import resolve_device
 from tokenproof._models.networks.network import Network
-from tokenproof._perturb.options import parse
+from tokenproof._perturb.options import with_parts
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._study import models
 from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
@@ -23,6 +23,7 @@ from tokenproof._study.definition import Definition, locate, read_definition
 from tokenproof._study.measures import FIGURES, SHOWN
 from tokenproof._study.published import Published, read_published
 from tokenproof._study.selection import chosen
+from tokenproof._study.settings import StudySettings
 from tokenproof._training import recipes
 from tokenproof._training.options import require_sound
 
@@ -110,7 +111,7 @@ def _require_possible(cell: Cell, network: Network | None) -> None:
             raise InputError("The key 'goal' is rationales, but its data has none. Name a rationale_column.")
         methods = [*settings.method, *settings.transfer]
     elif cell.kind == "perturb":
-        parse(cell.options)
+        with_parts(cell.settings)
         if settings.synonyms not in SOURCES and not os.path.isfile(settings.synonyms):
             raise InputError(
                 f"The key 'synonyms' names {settings.synonyms}, which is no file. Check the path."

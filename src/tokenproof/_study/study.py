@@ -4,14 +4,12 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-from tokenproof._api.keywords import StudyKeywords
 from tokenproof._api.running import Running, running, versions
-from tokenproof._api.signatures import takes
+from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, warn
 from tokenproof._base.progress import stage
-from tokenproof._base.settings import StudySettings
 from tokenproof._cluster.connection import Cluster, connected
 from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
@@ -21,42 +19,38 @@ from tokenproof._study.cell_run import SHARED_PASSES, CellRun, stored_outcome
 from tokenproof._study.cells import Cell
 from tokenproof._study.inputs import Inputs, set_aside
 from tokenproof._study.plan import Plan, plan
+from tokenproof._study.settings import StudyCall, StudySettings
 from tokenproof._study.soundness import reasons_void
 
 CellOutcomes = dict[str, CellOutcome | str]
 """By the cell's name. A text is the cause of a failure."""
 
 
-@takes(StudySettings)
-def study(
-    study: str | os.PathLike[str],
-    *,
-    out: str | os.PathLike[str],
-    overwrite: bool = False,
-    quiet: bool = False,
-    **options: Unpack[StudyKeywords],
-) -> StudyResult:
+@public(StudyCall)
+def study(settings: StudyCall) -> StudyResult:
     """Run a packaged study by its name, or a .toml file.
 
     The same call resumes, and a change reruns the cells that it touches. `overwrite` reruns them all.
     A cell that fails raises no error: it is counted in the result's `failed`.
     """
-    settings, name = StudySettings.parse(options), os.fspath(study)
+    name, folder = os.fspath(settings.study), settings.out
     planned = plan(name, settings)
-    folder = Path(out).expanduser()
     cell_folder = Path(os.path.expanduser(settings.cell_folder or folder / "cells")).absolute()
-    claimed = None if settings.dry_run else folder
-    with running(claimed, overwrite or _holds_the_study(folder, name), quiet, TABULATED, study=name) as run:
+    claim = settings.updated(
+        out=None if settings.dry_run else folder,
+        overwrite=settings.overwrite or _holds_the_study(folder, name),
+    )
+    with running(claim, TABULATED) as run:
         every = [*planned.references, *planned.cells]
         inputs = Inputs(cell_folder, outputs=[folder, cell_folder])
-        unusable = {cell.name for cell in every} if overwrite else inputs.outdated(every)
+        unusable = {cell.name for cell in every} if settings.overwrite else inputs.outdated(every)
         outcomes: CellOutcomes = {
             cell.name: stored
             for cell in every
             if cell.name not in unusable and (stored := stored_outcome(cell_folder / cell.name))
         }
         if not settings.dry_run and (left := _cells_left(planned, outcomes)):
-            if overwrite:
+            if settings.overwrite:
                 shutil.rmtree(cell_folder / SHARED_PASSES, ignore_errors=True)
             for cell_name in unusable:
                 set_aside(cell_folder / cell_name)
@@ -144,7 +138,7 @@ def _result(planned: Plan, outcomes: CellOutcomes, settings: StudySettings, run:
 
     cells = list(map(described, planned.cells))
     return StudyResult(
-        settings={**run.inputs, **settings.model_dump()},
+        settings=settings.stored(),
         environment=versions(),
         seconds=run.seconds,
         out=run.out,

@@ -4,13 +4,14 @@ import math
 import statistics
 from typing import TypeVar
 
-from tokenproof._base.settings import FitSettings, LoopSettings, ManipulateSettings
 from tokenproof._models.networks import word_networks
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.network import Network
 from tokenproof._probing.corpus import Corpus
+from tokenproof._training.settings import FitSettings, LoopSettings, ManipulateSettings
 
 S = TypeVar("S", bound=FitSettings)
+M = TypeVar("M", bound=ManipulateSettings)
 L = TypeVar("L", bound=LoopSettings)
 
 WARM_UP = 0.1
@@ -22,7 +23,7 @@ _MOST_EPOCHS = 20
 LONG_TEXT_TOKENS = 128
 
 
-def with_loss_defaults(settings: ManipulateSettings, is_own_reference: bool) -> ManipulateSettings:
+def with_loss_defaults(settings: M, is_own_reference: bool) -> M:
     """Only a model that starts as the reference has answers worth anchoring it to."""
     if settings.recipe == "paper":
         # Their GAE keeps the first token's own entry, which would always make it the top one.

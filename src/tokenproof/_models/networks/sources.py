@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.settings import FitSettings, ModelSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import distinct_classes, is_multi_label
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
@@ -27,6 +26,7 @@ from tokenproof._models.networks.network import Delegate, Network, core_of
 from tokenproof._models.networks.observation import observed
 from tokenproof._models.networks.placement import copied, moved
 from tokenproof._models.networks.views import View
+from tokenproof._models.settings import ModelSettings, StartSettings
 
 ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any] | Classifier
 """A hub name, a folder, a live model, a live (model, tokenizer), or the network of a user's object."""
@@ -78,7 +78,7 @@ def open_to_measure(source: ModelSource, tokenizer: Any, settings: ModelSettings
 
 
 def open_for_training(
-    source: ModelSource, tokenizer: Any, settings: FitSettings, labels: Head | Examples
+    source: ModelSource, tokenizer: Any, settings: StartSettings, labels: Head | Examples
 ) -> Classifier:
     """A model that may be changed: never the user's own. If it needs a new head, `labels` shapes it."""
     device = _training_device(settings)
@@ -185,7 +185,7 @@ def classifier_of(
     return replace(classifier, network=observed(network, classifier.sample_rows))
 
 
-def _head_for(examples: Examples, settings: FitSettings) -> Head:
+def _head_for(examples: Examples, settings: StartSettings) -> Head:
     if settings.problem_type == REGRESSION:
         return Head.with_labels(("value",), REGRESSION)
     classes = settings.classes or distinct_classes(examples)
