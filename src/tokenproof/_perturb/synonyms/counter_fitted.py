@@ -4,12 +4,11 @@ import hashlib
 import os
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import platformdirs
 
-from tokenproof._base.errors import InputError, first_line
-from tokenproof._base.progress import Advance, stage
+from tokenproof._base.errors import InputError, first_line, flag
+from tokenproof._base.progress import stage
 from tokenproof._data.limits import require_within_limit
 from tokenproof._data.vectors import WordVectors, read_vectors
 
@@ -41,47 +40,29 @@ def counter_fitted_vectors() -> WordVectors:
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot fetch the counter-fitted vectors from {url} into {folder}: {first_line(error)}. "
-            "Download them yourself, and pass the file as --synonyms."
+            f"Download them yourself, and pass the file as {flag.synonyms}."
         ) from error
     return vectors
 
 
 def _download(url: str, destination: Path) -> None:
-    import pooch
+    import requests
 
-    expected = os.environ.get(HASH_VARIABLE)
-    logger = pooch.get_logger()  # it would print the file's hash, and advice for its caller's author
-    with mock.patch.object(logger, "disabled", True), stage("Downloading word vectors") as advance:
-        downloader = pooch.HTTPDownloader(
-            progressbar=_Meter(url, advance), chunk_size=_CHUNK_BYTES, timeout=_TIMEOUT_SECONDS
-        )
-        pooch.retrieve(url, expected, destination.name, destination.parent, downloader=downloader)
-
-
-class _Meter:
-    """Stands in for the progress bar that pooch updates, and holds the download to the limit on files."""
-
-    def __init__(self, url: str, advance: Advance) -> None:
-        self._url, self._advance = url, advance
-        self.reset()
-
-    @property
-    def total(self) -> int:
-        return self._total
-
-    @total.setter
-    def total(self, size: int) -> None:
-        require_within_limit(self._url, size)
-        self._total = size
-
-    def update(self, size: int) -> None:
-        self._received += size
-        require_within_limit(self._url, self._received)
-        if size and self._received <= self._total:
-            self._advance(size / self._total)
-
-    def reset(self) -> None:
-        self._received = self._total = 0
-
-    def close(self) -> None:
-        """There is no bar to take down."""
+    digest = hashlib.sha256()
+    with (
+        stage("Downloading word vectors") as advance,
+        requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response,
+        destination.open("wb") as file,
+    ):
+        response.raise_for_status()
+        size = int(response.headers.get("Content-Length", 0))
+        require_within_limit(url, size)
+        for chunk in response.iter_content(_CHUNK_BYTES):
+            file.write(chunk)
+            digest.update(chunk)
+            require_within_limit(url, file.tell())
+            if file.tell() <= size:
+                advance(len(chunk) / size)
+    expected = os.environ.get(HASH_VARIABLE, "").lower().removeprefix("sha256:")
+    if expected and digest.hexdigest() != expected:
+        raise InputError(f"Its hash, {digest.hexdigest()}, does not match {HASH_VARIABLE}")
