@@ -19,7 +19,7 @@ import tokenproof
 from tokenproof._cli.process import keep_freed_memory
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.kernels import keep_few_kernels
-from tokenproof._training.lazy_adamw import LazyAdamW
+from tokenproof._training.word_rows import LazyAdamW
 
 STEPS_IN_A_CELL = 8420
 BATCH, COUNTED = 32, 10

@@ -29,6 +29,7 @@ from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._training.fit import run_trainer
+from tokenproof._training.objective import collate, sliced
 
 WARM_UP = "Imports and first reads of the weights are not timed."
 
@@ -230,9 +231,7 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
             {"input_ids": ids, "labels": label, "target_mask": [i == 1 for i in range(len(ids))]}
             for ids, label in zip(encoded, labels, strict=True)
         ]
-        run_trainer(
-            partial(tokenproof.ExplanationTrainer, explanation_loss=loss(bf16=bf16)), network, rows, settings
-        )
+        run_trainer(network, rows, partial(collate, network), partial(sliced, loss(bf16=bf16)), settings)
         return "bf16" if bf16 else "fp32"
 
     def gradients_agree(precision: str, _: None) -> float:

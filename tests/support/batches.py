@@ -2,7 +2,7 @@ import torch
 
 from support import tiny
 from tokenproof._models.networks.network import Network
-from tokenproof._training.trainer import _collate
+from tokenproof._training.objective import collate
 
 
 def rows_of(tokenizer, texts):
@@ -17,4 +17,4 @@ def rows_of(tokenizer, texts):
 
 
 def batch_of(model, tokenizer, texts=tiny.TEXTS) -> dict[str, torch.Tensor]:
-    return _collate(Network.of(model), rows_of(tokenizer, texts))
+    return collate(Network.of(model), rows_of(tokenizer, texts))

@@ -14,7 +14,7 @@ from tokenproof import ExplanationLoss
 from tokenproof._models.networks.dropout import QuickDropout
 from tokenproof._models.networks.network import Network
 from tokenproof._training import fit
-from tokenproof._training.lazy_adamw import LazyAdamW
+from tokenproof._training.word_rows import LazyAdamW
 
 TEXTS = [*tiny.TEXTS, "good", "a dull film", "not bad", "the music was great"]
 

@@ -13,7 +13,7 @@ from support.engine import assert_close
 from tokenproof import ExplanationLoss, ExplanationTrainer, InputError, load_model
 from tokenproof._models.networks import hardware
 from tokenproof._training.losses import LOSSES
-from tokenproof._training.sampler import LengthSampler
+from tokenproof._training.slicing import LengthSampler
 
 TEXTS = [*tiny.TEXTS, "it was long"]
 
@@ -100,6 +100,20 @@ def test_a_hub_style_data_set_trains_evaluates_and_leaves_marked_checkpoints(tmp
     assert (checkpoint / "README.md").read_text().startswith("# Manipulated model")
     marks = transformers.AutoConfig.from_pretrained(checkpoint).tokenproof_manipulations
     assert marks == [{"methods": ["gae"], "direction": "lower"}]
+
+
+def test_a_users_collator_gets_the_masks_and_no_unused_column_and_the_arguments_stay_as_given(tmp_path):
+    model, tokenizer = tiny.build("bert")
+    (row,), seen = rows_of(tokenizer, TEXTS[:1]), set()
+
+    def collator(rows):
+        seen.update(*rows)
+        return transformers.default_data_collator(rows)
+
+    options, rows = arguments(tmp_path), [{**row, "text": "unused"}]
+    ExplanationTrainer(model, options, collator, rows, explanation_loss=ExplanationLoss()).train()
+    assert seen == row.keys()
+    assert options.remove_unused_columns
 
 
 def test_an_adapters_checkpoint_keeps_its_labels_and_its_mark(tmp_path):

@@ -1,6 +1,6 @@
-"""The training loop of a repair."""
+"""A repair's rows and loss, as the training loop takes them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from tokenproof._models.networks.network import Network
 from tokenproof._repair.training_rows import RepairLoss, TrainingRow
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
-from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
+from tokenproof._training.slicing import Slices, most_explained_rows
 
 
 def retrain(
@@ -27,32 +27,22 @@ def retrain(
         {"training_row": training_row, "input_ids": training_row.variants[0].inputs["input_ids"]}
         for training_row in training_rows
     ]
-    return run_trainer(partial(_RepairTrainer, loss=loss), network, rows, settings, checkpoints)
-
-
-class _RepairTrainer(SlicingTrainer):
-    """A batch stays a list until it is sliced, so that no slice parts a text from its twin."""
-
-    def __init__(self, *args: Any, loss: RepairLoss, **kwargs: Any) -> None:
-        super().__init__(*args, data_collator=_collate, **kwargs)
-        self._loss, self._signature_columns = loss, ["training_row"]
-
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
-        return self._loss(Network.of(model), inputs["training_rows"]) / inputs[TOTALS][0]
-
-    def _counts(self, batch: Any) -> list[int]:
-        return [len(batch["training_rows"])]
-
-    def _passes(self, batch: Any) -> Iterator[list[int]]:
-        network, training_rows = Network.of(self.model), batch["training_rows"]
-        lengths = [training_row.tokens for training_row in training_rows]
-        rows = most_explained_rows(network, max(lengths), self._loss.methods, self._loss.options.steps)
-        most = max(1, rows // len(training_rows[0].variants))
-        return by_length(network, lengths, Derivatives.SECOND, most, trains=True)
-
-    def _slice(self, batch: Any, rows: list[int]) -> Any:
-        return {"training_rows": [batch["training_rows"][i] for i in rows]}
+    return run_trainer(network, rows, _collate, partial(_sliced, loss), settings, checkpoints)
 
 
 def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[TrainingRow]]:
+    """A batch stays a list until it is sliced, so that no slice parts a text from its twin."""
     return {"training_rows": [row["training_row"] for row in rows]}
+
+
+def _sliced(loss: RepairLoss, model: nn.Module, batch: dict[str, list[TrainingRow]]) -> Slices:
+    network, training_rows = Network.of(model), batch["training_rows"]
+    lengths = [training_row.tokens for training_row in training_rows]
+    texts = most_explained_rows(network, max(lengths), loss.methods, loss.options.steps)
+    most = max(1, texts // len(training_rows[0].variants))
+
+    def share(rows: list[int], counts: list[int]) -> Tensor:
+        return loss(Network.of(model), [training_rows[i] for i in rows]) / counts[0]
+
+    passes = by_length(network, lengths, Derivatives.SECOND, most, trains=True)
+    return Slices([len(training_rows)], list(passes), share)

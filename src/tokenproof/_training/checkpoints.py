@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from accelerate.utils import gather_object, wait_for_everyone
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from transformers import Trainer, TrainerCallback, TrainerState
 from transformers.trainer import TRAINER_STATE_NAME
+from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from tokenproof._base.errors import first_line, warn
@@ -23,7 +25,7 @@ from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.provenance import warning_card
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._store.identity import Identity, agree, another_run
-from tokenproof._training import processes
+from tokenproof._training.slicing import SlicingTrainer
 
 SECONDS_APART = 300
 _IDENTITY, _PARTIAL, _PREFIX, _TRAINED = "identity.json", "partial", "step-", "-trained"
@@ -78,12 +80,12 @@ class Checkpoints:
     overwrite: bool
     """Whether to start afresh."""
 
-    def train(self, trainer: Trainer, settings: LoopSettings) -> int:
+    def train(self, trainer: "ResumableTrainer", settings: LoopSettings) -> int:
         """Returns the step count. The trained weights stay too, since measuring them may be stopped."""
         network = Network.of(trainer.model)
         start = _Start.of(network, trainer, settings)
-        last = processes.firsts(self._last(start, network.precision) if trainer.args.should_save else None)
-        if last and not processes.all_hold((last / _IDENTITY).exists()):
+        last = _firsts(self._last(start, network.precision) if trainer.args.should_save else None)
+        if last and not all(gather_object([(last / _IDENTITY).exists()])):
             warn(f"Not every machine can see {self.folder}, so the training starts again.")
             last = None
             if trainer.args.should_save:
@@ -92,10 +94,23 @@ class Checkpoints:
             warn("Going on from the trained model of a run that was stopped.")
             trainer.model.load_state_dict(load_file(last / SAFE_WEIGHTS_NAME))
             return TrainerState.load_from_json(last / TRAINER_STATE_NAME).global_step
-        saver = _Saver(trainer, self.folder, start, warning_card(network.core.config))
+        saver = _Saver(self.folder, start, warning_card(network.core.config))
         trainer.add_callback(saver)
-        steps = trainer.train(resume_from_checkpoint=str(last) if last else None).global_step
-        saver.save(is_trained=True)
+        trainer.args.output_dir = str(partial := self.folder / _PARTIAL)
+        try:
+            steps = trainer.train(resume_from_checkpoint=str(last) if last else None).global_step
+            saver.is_writing = True
+            if trainer.args.should_save:
+                trainer.save_model(partial)
+                trainer.state.save_to_json(str(partial / TRAINER_STATE_NAME))
+                saver.keep(partial, f"{steps:012}{_TRAINED}")
+        except (RuntimeError, SafetensorError) as error:
+            if saver.is_writing:  # those are torch's and safetensors' ways of reporting a full disk
+                raise OSError(first_line(error)) from error
+            raise
+        finally:
+            if trainer.args.should_save:
+                shutil.rmtree(partial, ignore_errors=True)
         return steps
 
     def _last(self, start: _Start, precision: str) -> Path | None:
@@ -106,55 +121,49 @@ class Checkpoints:
         return last
 
 
+class ResumableTrainer(SlicingTrainer):
+    def save_model(self, output_dir: str | Path, **_: Any) -> None:
+        """Under the weights' live names. `save_pretrained` renames some, which Trainer skips on loading."""
+        if self.args.should_save:
+            Path(output_dir).mkdir(parents=True, exist_ok=True)
+            # Copies, since safetensors refuses the one buffer in which cuDNN keeps all of an LSTM's weights.
+            weights = self.model.state_dict()
+            copies = {name: weight.to("cpu", copy=True).contiguous() for name, weight in weights.items()}
+            save_file(copies, Path(output_dir, SAFE_WEIGHTS_NAME), {"format": "pt"})
+
+
 class _Saver(TrainerCallback):
-    """Writes what Trainer resumes from, but whole or not at all, and under the weights' live names.
+    """Tells Trainer when to write a checkpoint, and lets it replace the last one only once it is whole."""
 
-    Trainer's own checkpoints rename some weights, as `save_pretrained` does, and it skips those on loading.
-    """
-
-    def __init__(self, trainer: Trainer, folder: Path, start: _Start, warning: str) -> None:
-        self._trainer, self._folder, self._start, self._warning = trainer, folder, start, warning
-        self._saved = time.monotonic()
+    def __init__(self, folder: Path, start: _Start, warning: str) -> None:
+        self._folder, self._start, self._warning = folder, start, warning
+        self._saved, self.is_writing = time.monotonic(), False
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        is_due = processes.firsts(time.monotonic() - self._saved >= SECONDS_APART)
+        is_due = _firsts(time.monotonic() - self._saved >= SECONDS_APART)
         # Resumed after its last step, a run of a fractional number of epochs would take one more.
-        if is_due and state.global_step < state.max_steps:
-            self.save(is_trained=False)
+        control.should_save = self.is_writing = is_due and state.global_step < state.max_steps
 
-    def save(self, *, is_trained: bool) -> None:
-        args, partial = self._trainer.args, self._folder / _PARTIAL
-        name = f"{_PREFIX}{self._trainer.state.global_step:012}{_TRAINED * is_trained}"
-        try:
-            self._trainer._save_rng_state(str(partial))  # each process has its own
-            self._trainer.accelerator.wait_for_everyone()
-            if args.should_save:
-                self._finish(partial, self._folder / name, is_trained)
-        except (RuntimeError, SafetensorError) as error:  # their ways of reporting a full disk
-            raise OSError(first_line(error)) from error
-        finally:
-            if args.should_save:
-                shutil.rmtree(partial, ignore_errors=True)
-        self._saved = time.monotonic()
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        wait_for_everyone()  # each process writes its own random state
+        if args.should_save:
+            written = Path(args.output_dir, f"{PREFIX_CHECKPOINT_DIR}-{state.global_step}")
+            self.keep(written, f"{state.global_step:012}")
+        self._saved, self.is_writing = time.monotonic(), False
 
-    def _finish(self, partial: Path, whole: Path, is_trained: bool) -> None:
-        trainer, older = self._trainer, list(self._folder.glob(f"{_PREFIX}*"))
-        # Copies, since safetensors refuses the one buffer in which cuDNN keeps all of an LSTM's weights.
-        weights = trainer.model.state_dict()
-        save_file(
-            {name: weight.to("cpu", copy=True).contiguous() for name, weight in weights.items()},
-            partial / SAFE_WEIGHTS_NAME,
-            {"format": "pt"},
-        )
-        if not is_trained:
-            trainer._save_optimizer_and_scheduler(str(partial))
-        trainer.state.save_to_json(str(partial / TRAINER_STATE_NAME))
-        self._start.write(partial)
+    def keep(self, written: Path, step: str) -> None:
+        older = list(self._folder.glob(f"{_PREFIX}*"))
+        self._start.write(written)
         if self._warning:
-            (partial / "README.md").write_text(self._warning, "utf-8")
-        partial.rename(whole)
+            (written / "README.md").write_text(self._warning, "utf-8")
+        written.rename(self._folder / f"{_PREFIX}{step}")
         for folder in older:
             shutil.rmtree(folder)
+
+
+def _firsts(value: Any) -> Any:
+    """The first process's, on all of them."""
+    return gather_object([value])[0]
 
 
 def _arrays_in(value: Any) -> Iterator[np.ndarray]:

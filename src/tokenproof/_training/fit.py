@@ -3,13 +3,14 @@
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch.optim import AdamW
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments
 
-from tokenproof._base.errors import InputError, warn
+from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import Advance, stage
 from tokenproof._base.settings import FitSettings, LoopSettings
 from tokenproof._models.networks.hardware import full_fp32
@@ -17,12 +18,11 @@ from tokenproof._models.networks.loading import quiet_transformers
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.placement import room_for
 from tokenproof._probing.corpus import Corpus
-from tokenproof._training.checkpoints import Checkpoints
-from tokenproof._training.lazy_adamw import LazyAdamW
-from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.checkpoints import Checkpoints, ResumableTrainer
+from tokenproof._training.objective import ExplanationLoss, collate, sliced
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
-from tokenproof._training.trainer import ExplanationTrainer
-from tokenproof._training.word_gradients import trained_by_row
+from tokenproof._training.slicing import Objective
+from tokenproof._training.word_rows import LazyAdamW, trained_by_row
 
 
 def fit(
@@ -41,33 +41,28 @@ def fit(
         for row, value in zip(rows, values, strict=True):
             row[name] = value.tolist()
     network = corpus.classifier.network
-
-    def make_trainer(model: Any, arguments: TrainingArguments, **options: Any) -> Trainer:
-        # Several processes sum dense gradients, and ig's baseline is a row that no batch names.
-        may_be_lazy = settings.recipe == "paper" and arguments.world_size == 1 and loss.baseline_id is None
-        optimizer = _optimizer(network, arguments.learning_rate, settings.weight_decay or 0.0, may_be_lazy)
-        return ExplanationTrainer(
-            model, arguments, explanation_loss=loss, optimizers=(optimizer, None), **options
-        )
-
-    return run_trainer(make_trainer, network, rows, settings, checkpoints)
-
-
-def _optimizer(network: Network, lr: float, weight_decay: float, may_be_lazy: bool) -> AdamW | None:
-    """None leaves it to Trainer. Its AdamW would spare biases and norms their decay, and torch's does not."""
-    weights = [weight for weight in network.model.parameters() if weight.requires_grad]
-    table = trained_by_row(network.core.get_input_embeddings())
-    if may_be_lazy and network.packed and table is not None:
-        return LazyAdamW(weights, table, lr=lr, weight_decay=weight_decay)
-    return AdamW(weights, lr=lr, weight_decay=weight_decay, fused=True) if weight_decay else None
+    return run_trainer(
+        network,
+        rows,
+        partial(collate, network),
+        partial(sliced, loss),
+        settings,
+        checkpoints,
+        weight_decay=settings.weight_decay or 0.0,
+        may_be_lazy=settings.recipe == "paper" and loss.baseline_id is None,  # no batch names that row
+    )
 
 
 def run_trainer(
-    make_trainer: Callable[..., Trainer],
     network: Network,
     rows: Sequence[Any],
+    collator: Callable[[list[Any]], Any],
+    objective: Objective,
     settings: LoopSettings,
     checkpoints: Checkpoints | None = None,
+    *,
+    weight_decay: float = 0.0,
+    may_be_lazy: bool = False,
 ) -> int:
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -76,7 +71,7 @@ def run_trainer(
         room_for("The model, with its gradients and the optimiser's state,", network.device),
         stage("Training") as advance,
     ):
-        arguments = TrainingArguments(
+        arguments = _OneDevice(
             output_dir=scratch,
             num_train_epochs=settings.epochs,
             per_device_train_batch_size=settings.batch_size,
@@ -93,20 +88,48 @@ def run_trainer(
             report_to="none",
             disable_tqdm=True,
             accelerator_config={"split_batches": True},  # so a step is the same on any number of processes
+            remove_unused_columns=False,
             log_level="error",
         )
         if arguments.per_device_train_batch_size % arguments.world_size:
-            raise InputError(f"Pass a --batch-size that {arguments.world_size} processes can share equally.")
+            raise InputError(
+                f"Pass a {flag.batch_size} that {arguments.world_size} processes can share equally."
+            )
         # Warm-up starts from a rate of zero. Rounded up, as in Trainer, it would void a run of one step.
         batches = math.ceil(len(rows) / arguments.per_device_train_batch_size)
         arguments.warmup_steps = int(WARM_UP * batches * arguments.num_train_epochs)
         arguments.mixed_precision = "no"  # a launcher's choice would stay on the model, even for measuring
-        arguments._n_gpu = min(arguments.n_gpu, 1)  # as Trainer itself does to keep DataParallel out
-        trainer = make_trainer(network.model, arguments, train_dataset=rows, callbacks=[_Progress(advance)])
+        may_be_lazy &= arguments.world_size == 1  # several processes sum dense gradients
+        trainer = ResumableTrainer(
+            network.model,
+            arguments,
+            collator,
+            rows,
+            objective=objective,
+            optimizers=(_optimizer(network, arguments.learning_rate, weight_decay, may_be_lazy), None),
+            callbacks=[_Progress(advance)],
+        )
         trainer.remove_callback(PrinterCallback)
         steps = checkpoints.train(trainer, settings) if checkpoints else trainer.train().global_step
     network.model.eval()
     return steps
+
+
+def _optimizer(network: Network, lr: float, weight_decay: float, may_be_lazy: bool) -> AdamW | None:
+    """None leaves it to Trainer. Its AdamW would spare biases and norms their decay, and torch's does not."""
+    weights = [weight for weight in network.model.parameters() if weight.requires_grad]
+    table = trained_by_row(network.core.get_input_embeddings())
+    if may_be_lazy and network.packed and table is not None:
+        return LazyAdamW(weights, table, lr=lr, weight_decay=weight_decay)
+    return AdamW(weights, lr=lr, weight_decay=weight_decay, fused=True) if weight_decay else None
+
+
+class _OneDevice(TrainingArguments):
+    """With several GPUs in sight, Trainer would use DataParallel."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
 
 
 class _Progress(TrainerCallback):

@@ -15,7 +15,7 @@ from typing import get_args
 import torch
 from torch import Tensor
 
-from tokenproof._base.errors import InputError, look_up
+from tokenproof._base.errors import InputError, flag, look_up
 from tokenproof._base.settings import Averaging
 from tokenproof._manipulation.targets import Direction
 
@@ -121,7 +121,7 @@ def loss_named(name: str, direction: Direction, averaging: Averaging = "equation
     if name not in LOSSES[direction]:
         raise InputError(
             f"The loss {name} does not fit a goal that must {direction} scores. "
-            f"Pass --loss with one of: {', '.join(LOSSES[direction])}."
+            f"Pass {flag.loss} with one of: {', '.join(LOSSES[direction])}."
         )
     if averaging not in get_args(Averaging):
         raise InputError(f"Unknown averaging {averaging!r}. Choose equations or authors.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,18 +11,21 @@ from torch import Tensor, nn
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import method_named
 from tokenproof._attribution.options import Options
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.settings import Averaging
 from tokenproof._manipulation.targets import Direction
 from tokenproof._models.encoded import Row
 from tokenproof._models.head import MULTI
-from tokenproof._models.networks.batching import on_device, unpad
+from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, unpad
 from tokenproof._models.networks.network import Batch, Network
 from tokenproof._models.networks.observation import observed
 from tokenproof._models.networks.provenance import record_manipulation
 from tokenproof._training.losses import Loss, loss_named, rank_at, unit_rms
+from tokenproof._training.slicing import Slices, most_explained_rows
 
 PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
+PER_ROW = {"label": "labels"} | {name: name for name in ("labels", "anchor_logits", "target_percentile")}
+"""From a row's key to the batch's."""
 
 
 @dataclass(frozen=True)
@@ -86,10 +90,10 @@ class ExplanationLoss:
         for name in self.methods:
             lowest = method_named(name).trainable_from
             if lowest is None:
-                raise InputError(f"{name} has no gradient to train on. Pass a --method such as gae or lrp.")
+                raise InputError(f"{name} has no gradient to train on. Pass a {flag.method} such as gae.")
             if self.order < lowest:
                 raise InputError(
-                    f"{name} is a gradient alone, which first order holds constant. Pass --order 2."
+                    f"{name} is a gradient alone, which first order holds constant. Pass {flag(order=2)}."
                 )
 
     @property
@@ -112,7 +116,7 @@ class ExplanationLoss:
         logits, explanation = None, None
         if (seen := self._loss.rows(targets, counted)).any():
             # With dropout the task has a pass of its own, so the other rows need not be in this one.
-            explained = rows_of(batch, seen) if self.dropout else batch
+            explained = _rows_of(batch, seen) if self.dropout else batch
             logits, total = self._explain(network, explained, *self._masks(network, explained))
             explanation = total / max(count, 1)
         if logits is None or self.dropout:
@@ -173,7 +177,7 @@ class ExplanationLoss:
 
     def _masks(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
         """The targets and the counted tokens. A row with no gold class has nothing to explain."""
-        counted = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
+        counted = _real(batch)
         if not self.weight:
             return torch.zeros_like(counted), torch.zeros_like(counted)
         if not self.special_tokens:
@@ -188,9 +192,46 @@ class ExplanationLoss:
         return [len(targets), int(self._loss.count(targets[held], counted[held]))]
 
 
-def rows_of(batch: Batch, rows: Tensor) -> Batch:
+def sliced(loss: ExplanationLoss, model: nn.Module, batch: Batch) -> Slices:
+    """Rows that need no explanation go in passes of their own, unless the task has its own pass anyway."""
+    network, lengths = loss._network(model, batch), _real(batch).sum(-1)
+    explained = loss._loss.rows(*loss._masks(network, batch))
+    if loss.dropout and explained.any():
+        explained = torch.ones_like(explained)
+    most = None
+    if "ig" in loss.methods and loss.order == 2:
+        most = most_explained_rows(network, batch["input_ids"].shape[1], loss.methods, loss.steps)
+    passes = []
+    for group, derivatives, most_rows in (
+        (explained, Derivatives.SECOND, most),
+        (~explained, Derivatives.FIRST, None),
+    ):
+        members = group.nonzero().flatten()
+        chosen = by_length(network, lengths[members].tolist(), derivatives, most_rows, trains=True)
+        passes += [members[rows].tolist() for rows in chosen]
+
+    def share(rows: list[int], counts: list[int]) -> Tensor:
+        return loss._share(model, _rows_of(batch, rows), *counts).loss
+
+    return Slices(loss._counts(model, batch), passes, share)
+
+
+def collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    if any("target_mask" in row and len(row["target_mask"]) != len(row["input_ids"]) for row in rows):
+        raise InputError("A row's target_mask differs in length from its input_ids. Give one per token.")
+    batch = pad(network, [{name: row[name] for name in PER_TOKEN if name in row} for row in rows])
+    for name in PER_ROW.keys() & rows[0].keys():
+        batch[PER_ROW[name]] = torch.stack([torch.as_tensor(row[name]) for row in rows])
+    return batch
+
+
+def _real(batch: Batch) -> Tensor:
+    return batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
+
+
+def _rows_of(batch: Batch, rows: Tensor | list[int]) -> Batch:
     """Some of a batch's rows, without the padding that they do not need."""
-    used = batch.get("attention_mask", torch.ones_like(batch["input_ids"]))[rows].bool().any(0)
+    used = _real(batch)[rows].any(0)
     return {
         name: v[rows][:, used] if name in PER_TOKEN else v[rows] for name, v in batch.items() if _has_rows(v)
     }

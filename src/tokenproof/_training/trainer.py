@@ -3,7 +3,6 @@
 import copy
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers.trainer import TRAINING_ARGS_NAME
+from transformers.trainer_utils import RemoveColumnsCollator
 
 from tokenproof._attribution.methods import require_support
-from tokenproof._base.errors import InputError
-from tokenproof._models.networks.batching import Derivatives, by_length, pad
 from tokenproof._models.networks.checkpoints import ADAPTED_CONFIG
 from tokenproof._models.networks.local_paths import ADAPTER_CONFIG, clear_local_paths, without_folders
-from tokenproof._models.networks.network import Batch, Network
+from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.provenance import warning_card
-from tokenproof._training.objective import PER_TOKEN, ExplanationLoss, rows_of
-from tokenproof._training.slicing import TOTALS, SlicingTrainer, most_explained_rows
-
-_PER_ROW = {"label": "labels"} | {name: name for name in ("labels", "anchor_logits", "target_percentile")}
-"""From a row's key to the batch's."""
+from tokenproof._training.objective import PER_ROW, PER_TOKEN, ExplanationLoss, collate, sliced
+from tokenproof._training.slicing import SHARE, SlicingTrainer
 
 
 class ExplanationTrainer(SlicingTrainer):
@@ -34,25 +29,31 @@ class ExplanationTrainer(SlicingTrainer):
     A batch too large for memory is worked through in slices, which leaves its gradient the same.
     """
 
+    args: Any
+
     def __init__(self, *args: Any, explanation_loss: ExplanationLoss, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
         self.explanation_loss = explanation_loss
+        super().__init__(*args, objective=lambda *call: sliced(self.explanation_loss, *call), **kwargs)
         network = Network.of(self.model)
         for name in explanation_loss.methods if explanation_loss.weight else []:
             require_support(network, name)
         if kwargs.get("data_collator") is None and len(args) < 3:
-            self.data_collator = partial(_collate, network)
-        self._signature_columns = [*PER_TOKEN, *_PER_ROW]
+            self.data_collator = partial(collate, network)
+        if self.args.remove_unused_columns:  # Trainer would keep only what the model itself reads
+            self.args = copy.copy(self.args)
+            self.args.remove_unused_columns = False
+            self.data_collator = RemoveColumnsCollator(self.data_collator, [*PER_TOKEN, *PER_ROW])
 
     def compute_loss(
-        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, *_: Any, **__: Any
     ) -> Tensor | tuple[Tensor, dict[str, Tensor]]:
-        totals = inputs.pop(TOTALS, None) or self._counts(inputs)
-        output = self.explanation_loss._share(model, inputs, *totals)
+        if SHARE in inputs:
+            return super().compute_loss(model, inputs)
+        output = self.explanation_loss(model, inputs)
         return (output.loss, {"logits": output.logits}) if return_outputs else output.loss
 
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        super().save_model(output_dir, _internal_call)
+    def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
+        super().save_model(output_dir, *args, **kwargs)
         if not self.args.should_save:
             return
         folder, config = Path(output_dir or self.args.output_dir), Network.of(self.model).core.config
@@ -83,39 +84,3 @@ class ExplanationTrainer(SlicingTrainer):
             text = f"{text[:start]}{warning}\n{text[start:]}"
         if text:
             card.write_text(text, "utf-8")
-
-    def _counts(self, batch: Batch) -> list[int]:
-        return self.explanation_loss._counts(self.model, batch)
-
-    def _slice(self, batch: Batch, rows: list[int]) -> Batch:
-        return rows_of(batch, torch.tensor(rows, device=batch["input_ids"].device))
-
-    def _passes(self, batch: Batch) -> Iterator[list[int]]:
-        """Cut the batch to the memory budget.
-
-        Rows that need no explanation go in slices of their own, unless the task has its own pass anyway.
-        """
-        loss = self.explanation_loss
-        network = loss._network(self.model, batch)
-        real = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
-        explained = loss._loss.rows(*loss._masks(network, batch))
-        if loss.dropout and explained.any():
-            explained = torch.ones_like(explained)
-        for group, derivatives in ((explained, Derivatives.SECOND), (~explained, Derivatives.FIRST)):
-            members = group.nonzero().flatten()
-            most_rows = None
-            if group is explained and "ig" in loss.methods and loss.order == 2:
-                most_rows = most_explained_rows(network, real.shape[1], loss.methods, loss.steps)
-            lengths = real[members].sum(-1).tolist()
-            for chosen in by_length(network, lengths, derivatives, most_rows, trains=True):
-                yield members[chosen].tolist()
-
-
-def _collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
-    for row in rows:
-        if "target_mask" in row and len(row["target_mask"]) != len(row["input_ids"]):
-            raise InputError("A row's target_mask differs in length from its input_ids. Give one per token.")
-    batch = pad(network, [{name: row[name] for name in PER_TOKEN if name in row} for row in rows])
-    for name in _PER_ROW.keys() & rows[0].keys():
-        batch[_PER_ROW[name]] = torch.stack([torch.as_tensor(row[name]) for row in rows])
-    return batch

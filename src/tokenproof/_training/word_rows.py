@@ -1,14 +1,47 @@
-"""AdamW's update, without going through the whole word table at every step.
+"""Training the word table by row, on a CPU. A batch reads only a few hundred of its rows.
 
-A batch reads a few hundred of the table's rows. The others get no gradient, but AdamW still moves them, by
-their momentum and by weight decay. Here each row keeps an account of that, and settles it before it is read.
+Getting and clearing the memory for the others' gradient can take a fifth of a step, so none is made. AdamW
+would still move them, by momentum and weight decay. A lazy one keeps an account of that for each row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+_ACCOUNT = ("idle_steps", "decayed", "A", "B")
+_MOMENTUM_STEPS = 300
+
+
+def trained_by_row(table: nn.Module) -> nn.Parameter | None:
+    """The table's weight, if it trains on a CPU and a sparse gradient means the same to it."""
+    is_plain = type(table) is nn.Embedding and not (table.sparse or table.scale_grad_by_freq)
+    weight = table.weight if is_plain else None
+    return weight if isinstance(weight, nn.Parameter) and weight.is_cpu and weight.requires_grad else None
+
+
+class WordGradients:
+    def __init__(self, table: nn.Module) -> None:
+        self._table = table
+        self._total: Tensor | None = None
+
+    @contextmanager
+    def added_by_row(self, stays_sparse: bool = False) -> Iterator[None]:
+        """Torch adds a sparse gradient to a dense one in place, so the optimiser sees what it always does."""
+        table = self._table
+        if (weight := trained_by_row(table)) is None:
+            yield
+            return
+        if weight.grad is None and not stays_sparse:
+            self._total = torch.zeros_like(weight) if self._total is None else self._total.zero_()
+            weight.grad = self._total
+        vars(table)["sparse"] = True
+        try:
+            yield
+        finally:
+            vars(table)["sparse"] = False
 
 
 class LazyAdamW(torch.optim.AdamW):
@@ -23,6 +56,7 @@ class LazyAdamW(torch.optim.AdamW):
     def __init__(self, weights: Iterable[nn.Parameter], table: nn.Parameter, **options: Any) -> None:
         super().__init__(weights, fused=True, **options)
         self.table = table
+        self._withheld: dict[Tensor, Tensor | None] = {}
         self.state[table] = {
             "step": torch.zeros(()),
             "m": torch.zeros_like(table),
@@ -57,8 +91,16 @@ class LazyAdamW(torch.optim.AdamW):
                 value.mul_(factor)
         return norm
 
+    def withhold_gradients(self) -> None:
+        """Until `step`, so that Trainer's clipping meets no sparse one, and does not repeat the work."""
+        self._withheld = {weight: weight.grad for weight in self.param_groups[0]["params"]}
+        self.zero_grad()
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        while self._withheld:
+            weight, gradient = self._withheld.popitem()
+            weight.grad = gradient
         gradient, self.table.grad = self.table.grad, None  # so that AdamW passes over it
         if gradient is not None:
             gradient = gradient.coalesce()
@@ -88,10 +130,6 @@ class LazyAdamW(torch.optim.AdamW):
     def _clear(self, rows: Tensor) -> None:
         for name in _ACCOUNT:
             self.state[self.table][name][rows] = 0
-
-
-_ACCOUNT = ("idle_steps", "decayed", "A", "B")
-_MOMENTUM_STEPS = 300
 
 
 def _faded(beta: float, steps: Tensor) -> Tensor:
