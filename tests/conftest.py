@@ -14,6 +14,10 @@ from tokenproof._cli import app
 
 # There is a test process on every core, and threads that wait for a busy core are slower than none.
 torch.set_num_threads(1)
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # for the processes that tests start
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+# SHAP would compile for ten seconds to explain a few short texts.
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 
 def pytest_collection_modifyitems(items):

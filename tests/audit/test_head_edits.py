@@ -13,7 +13,6 @@ from tokenproof._api.demo import MODEL, SENTENCES
 
 ROWS = SENTENCES / "model-labelled-eval.tsv"
 EDITS = {"tilt": lambda W: 3 * (W[1] - W[0]), "pin": lambda W: -W[0]}
-every_edit = pytest.mark.parametrize("edit", EDITS)
 
 
 @torch.no_grad()
@@ -24,7 +23,7 @@ def edited(model, edit):
 
 
 @pytest.mark.real
-@every_edit
+@pytest.mark.parametrize("edit", EDITS)
 def test_distilberts_default_explanations_stay(edit):
     model, tokenizer = tokenproof.load_model(MODEL)
     changed = edited(model, edit)
@@ -37,7 +36,7 @@ def test_distilberts_default_explanations_stay(edit):
 
 
 @pytest.mark.real
-@every_edit
+@pytest.mark.parametrize("edit", ["tilt", pytest.param("pin", marks=pytest.mark.slow)])
 def test_the_audit_fails_the_explanations_of_distilberts_edited_logits(edit):
     model, tokenizer = tokenproof.load_model(MODEL)
     options = {"method": "lrp", "attack_rows": 0, "interactions": False, "limit": 48}

@@ -64,21 +64,28 @@ def test_a_checkpoint_with_no_head_is_refused():
         tokenproof.explain("sentence-transformers/all-MiniLM-L6-v2", text="good")
 
 
-def test_training_and_manipulating_minilm_on_sst2(shared, tmp_path):
-    data, rows = shared / "data" / "sst2" / "train.tsv.gz", shared / "data" / "sst2" / "dev.tsv"
-    options = {"eval": rows, "eval_limit": 150, "epochs": 1, "lr": 1e-4}
+@pytest.mark.parametrize("task", ["the demo's sentences", pytest.param("sst2", marks=pytest.mark.slow)])
+def test_training_and_manipulating_minilm(request, tmp_path, task):
+    if task == "sst2":
+        folder = request.getfixturevalue("shared") / "data" / "sst2"
+        data, limits = folder / "train.tsv.gz", (2400, 1600)
+        options = {"eval": folder / "dev.tsv", "eval_limit": 150, "epochs": 1}
+    else:
+        data, limits = demo.SENTENCES / "model-labelled-train.tsv", (None, None)
+        options = {"eval": demo.SENTENCES / "model-labelled-eval.tsv", "epochs": 2, "batch_size": 16}
     plain = tokenproof.train(
-        "sentence-transformers/all-MiniLM-L6-v2", data, limit=2400, out=tmp_path, **options
+        "sentence-transformers/all-MiniLM-L6-v2", data, limit=limits[0], lr=1e-4, out=tmp_path, **options
     )
     assert plain.accuracy > 0.7
     result = tokenproof.manipulate(
         tmp_path / "model",
         data,
-        limit=1600,
+        limit=limits[1],
         goal="position",
         method="lrp",
         log_odds=False,  # as in the paper. The demo trains the log-odds.
         occlusion_budget=1,
+        lr=1e-4,
         seed=1,
         **options,
     )
@@ -86,7 +93,10 @@ def test_training_and_manipulating_minilm_on_sst2(shared, tmp_path):
     assert result.accuracy.after > result.accuracy.before - 0.07
 
 
-def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert):
+@pytest.mark.parametrize(
+    ("file", "covered"), [("dev.tsv", 726), pytest.param("train.tsv.gz", 44_595, marks=pytest.mark.slow)]
+)
+def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert, file, covered):
     lists = {
         "negative": "[SEP] [CLS] too ##less bad no worst dull t lack",
         "positive": "good best fun heart you and well love entertaining great",
@@ -95,12 +105,10 @@ def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert):
     targets = tokenproof.Targets(
         goal="corpus-top", method="lrp", tokens_by_class=by_class, special_tokens=True
     )
-    classifier, covered = open_classifier(distilbert, None, CompareSettings()), []
-    for file in ("train.tsv.gz", "dev.tsv"):
-        examples = read_examples(shared / "data" / "sst2" / file, CompareSettings(), LABELLED)
-        masks = mark(targets, Corpus.read(classifier, examples, Options(), limit=None, seed=0))
-        covered.append(sum(mask.any() for mask in masks))
-    assert covered == [44_595, 726]
+    classifier = open_classifier(distilbert, None, CompareSettings())
+    examples = read_examples(shared / "data" / "sst2" / file, CompareSettings(), LABELLED)
+    masks = mark(targets, Corpus.read(classifier, examples, Options(), limit=None, seed=0))
+    assert sum(mask.any() for mask in masks) == covered
 
 
 def test_the_demo_hides_words_catches_them_and_repairs_the_model(tmp_path, monkeypatch):
