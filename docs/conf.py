@@ -24,12 +24,13 @@ manual_contents = {
 }
 
 project = html_title = "tokenproof"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "manual"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "manual"]
 
 myst_heading_anchors = 4  # spelled as a code host spells them
 smartquotes = False  # it would make a dash of a flag's two hyphens
 default_role = "code"  # so that docstrings can use Markdown's backticks
 
+napoleon_custom_sections = [("Options", "params_style")]
 add_module_names = False
 autodoc_member_order = "bysource"
 autodoc_class_signature = "separated"

@@ -3,7 +3,9 @@
 It adds the sidebar, writes the reference from the code, and turns links that leave docs/ into paths.
 """
 
+import inspect
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -85,7 +87,10 @@ def _directive(name: str) -> Iterator[str]:
     if not isinstance(named, type):
         yield f".. auto{'function' if callable(named) else 'data'}:: tokenproof.{name}"
         return
-    foreign = [base.__name__ for base in named.__mro__ if not base.__module__.startswith("tokenproof")]
+    ours = [base for base in named.__mro__ if base.__module__.startswith("tokenproof")]
+    foreign = [base.__name__ for base in named.__mro__ if base not in ours]
+    # Autodoc would list an inherited field without its type.
+    named.__annotations__ = dict(ChainMap(*map(inspect.get_annotations, ours)))
     constructor = ", __init__" if "BaseModel" in foreign else ""  # pydantic's would only repeat the fields
     yield f".. autoclass:: tokenproof.{name}"
     yield "   :members:"
