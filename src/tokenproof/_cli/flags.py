@@ -14,8 +14,14 @@ from tokenproof._cli.run import run
 
 _FLAG_COLUMNS = 24
 _WANTS_ALL = "tokenproof.help_all"
-_METAVARS = {"file": "FILE", "folder": "DIR", "data": "DATA", "model": "MODEL", "any model": "MODEL"}
-_METAVARS |= {"code": "MODULE:NAME", "texts": "TEXT"}
+_METAVARS = {
+    "file": "FILE",
+    "folder": "DIR",
+    "data": "DATA",
+    "model": "MODEL",
+    "any model": "MODEL",
+    "code": "MODULE:NAME",
+}
 
 
 class _WithSections(TyperCommand):
@@ -48,17 +54,24 @@ def built(name: str) -> Any:
     def function(help_all: bool, strict: bool = True, **arguments: Any) -> None:
         raise typer.Exit(run(command, call, arguments, strict=strict))
 
-    # What a command reads comes first. An input of no kind is an object, which only Python can pass.
-    fields = call.model_fields
-    order = sorted(fields, key=lambda one: (one not in call.arguments(), not fields[one].is_required()))
+    fields, first = call.model_fields, call.arguments()
+    required = {one for one in fields if fields[one].is_required() or (one == "out" and command.needs_out)}
+    # After the arguments: what is required, and then what is the command's own before what is shared.
+    rest = [one for one in fields if one not in first]
+    rest.sort(key=lambda one: (one not in required, "section" in vars(call.declarer(one))))
     parameters = [
-        _flag(call, one, is_required=fields[one].is_required() or (one == "out" and command.needs_out))
-        for one in order
-        if call.option(one).kind or not call.option(one).is_source
+        _flag(call, one, is_required=one in required)
+        for one in [*first, *rest]
+        if call.option(one).kind or not call.option(one).is_source  # only Python can pass an object
     ]
     if command.strict:
         parameters.append(_parameter("strict", bool, True, typer.Option(help=command.strict)))
-    listing = typer.Option("--help-all", help="List every option.", callback=_help_all, is_eager=True)
+    listing = typer.Option(
+        "--help-all",
+        help="List every option, and not only the usual ones.",
+        callback=_help_all,
+        is_eager=True,
+    )
     parameters.append(_parameter("help_all", bool, False, listing))
     function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -86,14 +99,20 @@ def _flag(call: type[Call], name: str, *, is_required: bool) -> inspect.Paramete
     elif declared.is_source:
         kind = Path if declared.kind in ("file", "folder") else str
     if name in call.arguments():
-        metavar = name.upper() if is_required else f"[{name.upper()}]"
-        return _parameter(name, kind, default, typer.Argument(metavar=metavar, help=field.description))
+        return _parameter(name, kind, default, typer.Argument(metavar=name.upper(), help=field.description))
     spelled = f"--{call.spelled(name)}"
     # A switch that a result stores has two forms, so that either value can be spelled out.
     spelled += f"/--no-{call.spelled(name)}" if kind in (bool, bool | None) and declared.stored else ""
-    shown = "A,B" if COMMAS in field.metadata else _METAVARS.get(declared.kind or "")
-    section = call.declarer(name).__dict__.get("section")
-    flag = typer.Option(spelled, metavar=shown, help=field.description, rich_help_panel=section)
+    usual = "TEXT" if kind == list[str] else None
+    shown = "A,B" if COMMAS in field.metadata else _METAVARS.get(declared.kind or "", usual)
+    section = vars(call.declarer(name)).get("section")
+    flag = typer.Option(
+        spelled,
+        metavar=shown,
+        help=field.description,
+        rich_help_panel=section,
+        show_default=default is not False,
+    )
     return _parameter(name, kind, default, flag)
 
 
