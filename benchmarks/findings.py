@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tokenproof
-from tokenproof._base.settings import ClusterSettings
 from tokenproof._cluster.connection import connected
+from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._results.study import CellOutcome
 from tokenproof._study.cell_run import store_outcome
 

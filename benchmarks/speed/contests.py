@@ -19,7 +19,6 @@ from race import forward_operations, median_correlation
 import tokenproof
 from tokenproof._api.perturb import parse
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import LoopSettings
 from tokenproof._data.examples import read_examples
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.kernels import fast_products, has_faster_products
@@ -30,6 +29,7 @@ from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.objective import collate, sliced
+from tokenproof._training.settings import LoopSettings
 
 WARM_UP = "Imports and first reads of the weights are not timed."
 

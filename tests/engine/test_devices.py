@@ -10,7 +10,7 @@ from support.engine import assert_close, scores_of
 
 import tokenproof
 from tokenproof._attribution import integrated
-from tokenproof._base.choices import METHODS
+from tokenproof._attribution.settings import METHODS
 from tokenproof._cluster import connection
 from tokenproof._models.networks.hardware import full_fp32
 from tokenproof._models.networks.headroom import is_lack_of_memory

@@ -13,8 +13,8 @@ from support import tiny
 from support.engine import assert_close, scores_of
 
 from tokenproof import InputError, TokenproofWarning, explain, load_model
-from tokenproof._base.settings import ModelSettings
 from tokenproof._models.networks.sources import open_classifier
+from tokenproof._models.settings import ModelSettings
 
 
 def saved(folder, model, tokenizer):

@@ -5,11 +5,11 @@ import random
 import pytest
 from support import tiny
 
-from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import holds
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.sources import open_classifier
+from tokenproof._models.settings import ModelSettings
 
 
 def words(count, seed, gap=" "):

@@ -11,10 +11,10 @@ from support.rewording import SYNONYMS, perturb
 
 import tokenproof
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.networks.sources import open_classifier
+from tokenproof._models.settings import ModelSettings
 from tokenproof._perturb.agreement import agreement
 from tokenproof._perturb.reader import Query, Reader
 

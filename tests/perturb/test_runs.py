@@ -8,10 +8,10 @@ from support import linear, planted, sentiment
 from support.rewording import SYNONYMS, perturb
 
 import tokenproof
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.constraints import CONSTRAINTS
 from tokenproof._perturb.searches import SEARCHES
+from tokenproof._perturb.settings import PerturbSettings
 
 PERTURB = "perturb ref/model eval.csv --synonyms table.json --judges none --limit 24 --out out"
 

@@ -9,7 +9,6 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 
 import tokenproof
 from tokenproof._attribution.methods import METHODS
-from tokenproof._base.settings import ExplainSettings
 from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.methods import (
     default_audited_methods,
@@ -17,6 +16,7 @@ from tokenproof._probing.methods import (
     default_trained_method,
     options_of,
 )
+from tokenproof._probing.settings import ExplainSettings
 
 pytestmark = pytest.mark.filterwarnings("error::tokenproof.TokenproofWarning")
 

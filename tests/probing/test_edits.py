@@ -5,9 +5,9 @@ import pytest
 from support import tiny
 
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.sources import open_classifier
+from tokenproof._models.settings import ModelSettings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited
 from tokenproof._probing.substitutes import Substitutes, neutral_words

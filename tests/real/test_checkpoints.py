@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 import tokenproof
 from tokenproof._api import demo
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import CompareSettings
 from tokenproof._cli import app
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._manipulation.goals import mark
+from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.corpus import Corpus
 

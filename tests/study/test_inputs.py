@@ -11,10 +11,10 @@ from support.studies import HEAD, study
 
 import tokenproof
 from tokenproof._api.passes import PassCache
-from tokenproof._base.settings import ModelSettings
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.content import content_of
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
+from tokenproof._models.settings import ModelSettings
 from tokenproof._study.cells import keys_of
 from tokenproof._study.definition import PACKAGED, read_definition
 

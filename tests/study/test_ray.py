@@ -14,8 +14,8 @@ from support.studies import figures, study
 
 import tokenproof
 from tokenproof._attribution import scoring
-from tokenproof._base.settings import ClusterSettings
 from tokenproof._cluster.connection import connected
+from tokenproof._cluster.settings import ClusterSettings
 
 RAY = {"ray": True, "worker_cpus": 1}
 

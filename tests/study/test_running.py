@@ -16,9 +16,10 @@ from support.studies import GRID, HEAD, figures, study
 import tokenproof
 from tokenproof._attribution import scoring
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import DataSettings, ModelSettings
 from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.settings import DataSettings
 from tokenproof._models.networks.sources import open_to_measure
+from tokenproof._models.settings import ModelSettings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.study import SeedGroup
 from tokenproof._study.cell_run import CALLS

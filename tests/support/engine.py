@@ -4,9 +4,9 @@ import numpy as np
 
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.scoring import engine_row, options_for, score_rows
-from tokenproof._base.settings import ExplainSettings
 from tokenproof._data.examples import read_examples
 from tokenproof._models.networks.sources import open_classifier
+from tokenproof._probing.settings import ExplainSettings
 
 STEPS = 5
 

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 
 import tokenproof
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.examples import Example
 from tokenproof._perturb.attack import Attack, chosen_constraints
 from tokenproof._perturb.reader import Reading
 from tokenproof._perturb.rewording import unedited
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.toolkit import Toolkit
 
 GROUPS = [["good", "great", "fine"], ["bad", "dull", "awful"], ["film", "plot", "cast", "ending", "music"]]

@@ -6,10 +6,10 @@ from support import tiny
 
 from tokenproof import InputError, Targets
 from tokenproof._attribution.options import Options
-from tokenproof._base.settings import CompareSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import read_examples
 from tokenproof._manipulation.goals import GOALS, mark
+from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.corpus import Corpus
 

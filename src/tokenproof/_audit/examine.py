@@ -17,16 +17,17 @@ from tokenproof._audit.harm import displays_of, grounds_of, least_effect_in, ope
 from tokenproof._audit.judging import judge
 from tokenproof._audit.measuring import Evidence, measure
 from tokenproof._audit.selection import Selection
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._audit.shortcuts import Lists, Shortcuts
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._base.errors import listing
-from tokenproof._base.settings import FROM_TEXTS, AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Labels
 from tokenproof._models.model import Model
 from tokenproof._perturb.figures import Stability
+from tokenproof._perturb.settings import FROM_TEXTS
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import without_words

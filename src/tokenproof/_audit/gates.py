@@ -6,10 +6,10 @@ from typing import Literal
 from tokenproof._audit.baseline import span_of
 from tokenproof._audit.figures import Audit, Gate, MethodAudit, Reliance
 from tokenproof._audit.news import Comparison, Earlier
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._audit.verdict import joined, quoted
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.words import folded
 from tokenproof._probing.entries import parts_of

@@ -7,12 +7,12 @@ import numpy as np
 
 from tokenproof._attribution.options import Options
 from tokenproof._audit.measuring import READINGS_PER_TEXT
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._audit.shortcuts import INTERACTIONS, Lists, texts_to_swap_in
 from tokenproof._audit.shortfalls import Coverage
 from tokenproof._audit.thresholds import Thresholds
 from tokenproof._base.errors import InputError
 from tokenproof._base.progress import note
-from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.model import Model

@@ -15,8 +15,8 @@ from tokenproof._audit.findings import TOP_WORDS_QUOTED
 from tokenproof._audit.harm import least_effect_in, words_seen
 from tokenproof._audit.measuring import Evidence
 from tokenproof._audit.reliance import Removals, reliance_on, removals, removals_of
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._audit.thresholds import Thresholds
-from tokenproof._base.settings import AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from tokenproof._base.errors import InputError, listing, warn
-from tokenproof._base.settings import ProblemType
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, has_real_names, label_numbers, labelled_for
+from tokenproof._models.settings import ProblemType
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenproof._base.settings import Unit
 from tokenproof._data.words import Span, trimmed, word_spans
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.settings import Unit
 
 
 @dataclass(slots=True)

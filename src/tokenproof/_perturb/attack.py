@@ -9,13 +9,13 @@ import numpy as np
 
 from tokenproof._base.errors import InputError, look_up
 from tokenproof._base.progress import Advance, unheard
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.attempt import Attempt, Found, Search, Subject, run_searches
 from tokenproof._perturb.budgets import most_edits
 from tokenproof._perturb.constraints import CONSTRAINTS, GRAMMAR, Constraint, RewordingFilter
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording
 from tokenproof._perturb.searches import SEARCHES
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.spelling import fitted, is_replaceable
 from tokenproof._perturb.synonyms import Synonyms, open_synonyms
 from tokenproof._perturb.toolkit import Toolkit

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.agreement import AGREEMENTS, agreement
 from tokenproof._perturb.attempt import Found, Subject
 from tokenproof._perturb.budgets import curve_budgets, most_edits
@@ -13,6 +12,7 @@ from tokenproof._perturb.figures import Effect, Outcome, PerturbedRow, WordScore
 from tokenproof._perturb.language_models import Perplexity, SentenceEncoder
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, passage_pairs
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._statistics.correlation import pcc
 

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.attempt import Attempt, Search
 from tokenproof._perturb.beam import beam
 from tokenproof._perturb.rewording import Rewording
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.synonyms import Synonyms
 from tokenproof._perturb.synonyms.tables import SynonymTable
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.budgets import curve_budgets
 from tokenproof._perturb.figures import (
     Baseline,
@@ -17,6 +16,7 @@ from tokenproof._perturb.figures import (
     Outcomes,
     PerturbedRow,
 )
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._statistics.bootstrap import estimate, interval
 
 _AREA_BUDGET = 0.5  # the paper's

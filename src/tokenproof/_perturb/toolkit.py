@@ -5,8 +5,8 @@ from functools import cached_property
 
 import torch
 
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._perturb.language_models import NliModel, Perplexity, SentenceEncoder
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.tagging import Tagger
 
 

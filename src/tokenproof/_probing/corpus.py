@@ -9,11 +9,11 @@ import numpy as np
 
 from tokenproof._attribution.options import Options, Scored, masked
 from tokenproof._base.progress import Advance, stage, unheard
-from tokenproof._base.settings import Unit
 from tokenproof._data.examples import Example, Examples
 from tokenproof._models.encoded import Encoded, Row
 from tokenproof._models.head import Head
 from tokenproof._models.model import Model, warn_of_truncation
+from tokenproof._models.settings import Unit
 from tokenproof._probing.coalitions import FITS
 from tokenproof._probing.edits import REMOVALS, Probe, edited, without_words
 from tokenproof._probing.games import Games

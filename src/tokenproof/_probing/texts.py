@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenproof._base.settings import Unit
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span, folded, occurrences
 from tokenproof._models.encoded import Encoded
+from tokenproof._models.settings import Unit
 from tokenproof._models.units import TextUnit, units_of
 
 PerWord = list[np.ndarray]

@@ -5,7 +5,6 @@ import scipy.stats
 from torch import Tensor
 
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import RepairSettings
 from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
@@ -13,6 +12,7 @@ from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.occlusion import OcclusionPlan, parts_of
 from tokenproof._probing.texts import FEWEST_WORDS
+from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 
 _BUDGETS = 3  # learning takes more rows than an audit does

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from tokenproof._base.errors import InputError
 from tokenproof._base.progress import stage
-from tokenproof._base.settings import RepairSettings
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.constraints import GRAMMAR
@@ -22,6 +21,7 @@ from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._repair.figures import FreshAttack
+from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._statistics.bootstrap import change, interval
 

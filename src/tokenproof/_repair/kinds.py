@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from tokenproof._base.settings import RepairSettings
 from tokenproof._perturb.attack import Attack
 from tokenproof._probing.corpus import Corpus
 from tokenproof._repair import align, harden, remove, swap
 from tokenproof._repair.counterfactuals import Counterfactual
 from tokenproof._repair.figures import RepairFigures
+from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow
 
 Rows = tuple[list[TrainingRow], list[Counterfactual]]

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import regex
 
-from tokenproof._base.choices import WORD_LISTS
 from tokenproof._base.errors import InputError, listing, look_up, warn
 from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.model import Model
+from tokenproof._shortcuts.settings import WORD_LISTS
 
 _PACKAGED = {name: name.removeprefix("@") for name in WORD_LISTS}
 _MOST_TERMS, _MOST_CHARACTERS = 500, 100

@@ -12,20 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError, listing, look_up
-from tokenproof._base.settings import (
-    ClusterSettings,
-    DataSettings,
-    FitSettings,
-    ManipulateSettings,
-    PerturbSettings,
-    Settings,
-)
+from tokenproof._base.options import Settings
+from tokenproof._cluster.settings import ClusterSettings
+from tokenproof._data.settings import DataSettings
 from tokenproof._models.networks.content import file_digest
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._results.migration import as_in_cell_names
 from tokenproof._results.study import CellKind
 from tokenproof._study.data import DataSet
 from tokenproof._study.definition import CellOptions
 from tokenproof._training import recipes
+from tokenproof._training.settings import FitSettings, ManipulateSettings
 
 _MOST_CELLS = 10_000
 

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tokenproof._attribution.options import masked
 from tokenproof._attribution.scoring import engine_row, options_for, score_rows
-from tokenproof._base.settings import MethodSettings
+from tokenproof._attribution.settings import MethodSettings
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, distinct_classes
 from tokenproof._manipulation.goals import goal_named, mark

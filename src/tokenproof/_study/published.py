@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import is_missing
 from tokenproof._data.files import read_file
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.table import column_key
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._base.settings import StudySettings
 from tokenproof._study.cells import PATH_KEYS, SETTINGS, keys_of, located_from
 from tokenproof._study.definition import CellOptions, merged, read_assignments
+from tokenproof._study.settings import StudySettings
 
 
 def chosen(grids: list[CellOptions], settings: StudySettings) -> dict[int, CellOptions]:

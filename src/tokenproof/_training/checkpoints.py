@@ -19,12 +19,12 @@ from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from tokenproof._base.errors import first_line, warn
-from tokenproof._base.settings import LoopSettings
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.provenance import warning_card
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._store.identity import Identity, agree, another_run
+from tokenproof._training.settings import LoopSettings
 from tokenproof._training.slicing import SlicingTrainer
 
 SECONDS_APART = 300

@@ -12,7 +12,6 @@ from scipy.special import expit, log_softmax
 from torch import Tensor, nn
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.settings import ProblemType
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
@@ -24,6 +23,7 @@ from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
 from tokenproof._models.objects.decisions import gives_likeliest
 from tokenproof._models.objects.objects import UsersObject
+from tokenproof._models.settings import ProblemType
 
 _Answer = tuple[np.ndarray, np.ndarray | None]
 """The object's scores for one text, and the logits that its network gave meanwhile, if it ran once."""

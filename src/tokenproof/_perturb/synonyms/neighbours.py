@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenproof._base.settings import PerturbSettings
 from tokenproof._data.vectors import WordVectors
 from tokenproof._perturb.rewording import Word
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.spelling import LETTERS
 
 _LEAST_COSINE = 0.5
