@@ -14,12 +14,13 @@ from support.engine import assert_close, scores_of
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
 from tokenproof._explainers.outside import Outside
 from tokenproof._explainers.spans import ScoredSpan, on_words
+from tokenproof._models.given import Given
 from tokenproof._models.head import MULTI
 from tokenproof._models.opening import open_model
+from tokenproof._models.settings import ReadingSettings
 from tokenproof._probing.texts import Text
 
 TEXT = "  A good, good cast; but the “overlong” plot is dull!"
@@ -28,7 +29,7 @@ WEIGHTS = {"good": 3.0, "dull": -2.5}
 
 def by_word(spans, text=TEXT):
     example = Example(0, text)
-    (row,) = open_model(linear.model, None, ReadingSettings(), [example]).encode([example])
+    (row,) = open_model(Given(linear.model, None, ReadingSettings(), [example])).encode([example])
     return on_words([ScoredSpan(*span) for span in spans], Text.of(row)), Text.of(row).words
 
 
@@ -201,7 +202,7 @@ def lime_of(function, text, labels, names=None):
 def given_in_an_audit(explainer, model, texts, classes, **settings):
     """The scores that an audit would grade, by word."""
     examples = [Example(n, text) for n, text in enumerate(texts)]
-    opened = open_model(model, None, ReadingSettings(classes=classes, **settings), examples)
+    opened = open_model(Given(model, None, ReadingSettings(classes=classes, **settings), examples))
     read = list(map(Text.of, opened.encode(examples)))
     logits = opened.logits(examples, lambda _: None)
     return Outside({"theirs": explainer}).word_scores(read, opened.head, logits)["theirs"]

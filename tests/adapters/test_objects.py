@@ -18,9 +18,10 @@ from transformers import TextClassificationPipeline, pipeline
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
+from tokenproof._models.given import Given
 from tokenproof._models.opening import open_model
+from tokenproof._models.settings import ReadingSettings
 
 TEXT, NAMES = "The Film was NOT good", ["negative", "positive"]
 ROWS = sentiment.rows(60, seed=1)
@@ -331,7 +332,9 @@ class Thresholded:
 
 
 def test_flips_and_kept_answers_follow_the_threshold():
-    model = open_model(Thresholded(lambda _, p: p > 0.99), None, ReadingSettings(), [Example(0, "bad")])
+    model = open_model(
+        Given(Thresholded(lambda _, p: p > 0.99), None, ReadingSettings(), [Example(0, "bad")])
+    )
     texts = ["bad", "good", "good great good great"]
     assert np.digitize(linear.model(texts)[:, 1], [0.5, 0.99]).tolist() == [0, 1, 2]
     bad, good, best = model.logits([Example(0, text) for text in texts], lambda _: None)

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from tokenproof._api.identity import confirm_window, identity_of_explaining
-from tokenproof._attribution.degeneracy import default_baseline
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
@@ -42,9 +41,8 @@ _MARGIN = 1.1  # on advice that rests on the first texts alone
 def explanations_of(
     model: Model, examples: Examples, settings: ExplainSettings, journal_folder: Path | None = None
 ) -> Iterator[Explanation]:
-    if classifier := model.inside:
-        settings = settings.updated(baseline=settings.baseline or default_baseline(classifier))
     options = options_of(model, settings)
+    settings = settings.updated(baseline=options.baseline)
     method = settings.method or default_method(model, options)
     require_support(model, method, options)
     labels = model.head.read_labels(examples) if settings.target == "label" else None

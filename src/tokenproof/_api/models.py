@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Example
-from tokenproof._models.imported import Imported
+from tokenproof._models.given import Given
 from tokenproof._models.model import Model
 from tokenproof._models.naming import name_of
-from tokenproof._models.objects.prompted import is_language_model
 from tokenproof._models.opening import AnyModel, open_model
 from tokenproof._models.settings import ReadingSettings
 from tokenproof._results.answer_files import remembering
@@ -29,7 +29,7 @@ def opened(
 ) -> Iterator[Model]:
     """`data` names where the rows come from."""
     with remembering(source, out, overwrite) as memory:
-        model = open_model(source, tokenizer, settings, rows, memory)
+        model = open_model(Given.of(source, tokenizer, settings, rows, memory))
         if model.by_tokens:
             model.by_tokens.warn_of_typed_markers(rows, data)
         yield model
@@ -39,11 +39,15 @@ def opened(
 
 def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Sequence[Example]) -> Model:
     """To compare with. A live one shares the first one's tokenizer, and a classifier takes no prompt."""
-    source = source.thing if isinstance(source, Imported) else source
-    tokenizer = None if name_of(source) else tokenizer
-    if settings.prompt is not None and not is_language_model(source):
-        settings = settings.updated(prompt=None, label_words=[])
-    return open_model(source, tokenizer, settings.for_measuring(), rows)
+    given = Given.of(source, tokenizer, settings.for_measuring(), rows)
+    if name_of(given.source):
+        given = replace(given, tokenizer=None)
+    if settings.prompt is not None:
+        from tokenproof._models.objects.prompted import is_language_model  # it needs torch
+
+        if not is_language_model(given.source):
+            given = replace(given, settings=given.settings.updated(prompt=None, label_words=[]))
+    return open_model(given)
 
 
 def on_workers(model: Model, settings: ClusterSettings, device: str) -> AbstractContextManager[Model]:
@@ -52,5 +56,5 @@ def on_workers(model: Model, settings: ClusterSettings, device: str) -> Abstract
 
         return shared_out(model.by_tokens, settings, device)
     if settings.ray or settings.ray_address:
-        raise InputError(f"Ray runs a network's passes, and cannot share out {model.name}. Drop --ray.")
+        raise InputError(f"Ray runs a network's passes, and cannot share out {model.name}. Drop {flag.ray}.")
     return nullcontext(model)

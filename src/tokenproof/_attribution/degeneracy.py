@@ -4,9 +4,9 @@ import torch
 
 from tokenproof._attribution.methods import obstacle
 from tokenproof._attribution.options import Options
+from tokenproof._attribution.settings import PathStart
 from tokenproof._attribution.trace import Trace
 from tokenproof._base.errors import UnsupportedMethodError, warn
-from tokenproof._base.settings import PathStart
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
 

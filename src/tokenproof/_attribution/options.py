@@ -19,6 +19,7 @@ class Options:
     steps: int = 64
     tolerance: float | None = None
     """The completeness error, as a share of the change, at which ig stops. None: it takes `steps` points."""
+    baseline: str = "zero"
     baseline_id: int | None = None
     """The token from whose embedding ig starts. None: it starts from zero."""
     mask_id: int | None = None

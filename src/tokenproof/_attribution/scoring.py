@@ -1,24 +1,27 @@
 """Explain many rows: in passes formed by length, and in the fastest precision that is faithful."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 
-from tokenproof._attribution.degeneracy import default_baseline
+from tokenproof._attribution.degeneracy import default_baseline, is_degenerate
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import METHODS
-from tokenproof._attribution.options import UNITS, Options, Scored
+from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, UNITS, Options, Scored
 from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
-from tokenproof._base.errors import InputError
+from tokenproof._attribution.settings import MethodSettings
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import Advance, unheard
-from tokenproof._base.settings import MethodSettings, Unit
 from tokenproof._models.encoded import Encoded, Row
+from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
+from tokenproof._models.settings import Unit
 from tokenproof._models.units import unit_numbers, units_of
 
 _CLASSES = "explained_classes"
@@ -34,12 +37,13 @@ def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
     if baseline != "zero":
         baseline_id = getattr(classifier.tokenizer, f"{baseline}_token_id")
         if baseline_id is None:
-            raise InputError(f"{classifier.name} has no {baseline} token. Pass --baseline zero.")
+            raise InputError(f"{classifier.name} has no {baseline} token. Pass {flag(baseline='zero')}.")
     require_enough_steps(settings)
     return Options(
         log_odds=settings.log_odds,
         steps=settings.steps,
         tolerance=settings.tolerance,
+        baseline=baseline,
         baseline_id=baseline_id,
         mask_id=classifier.mask_id,
         filler_id=classifier.filler_id,
@@ -49,7 +53,9 @@ def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
 
 def require_enough_steps(settings: MethodSettings) -> None:
     if settings.tolerance and settings.steps < FEWEST_ADAPTIVE_POINTS:
-        raise InputError(f"--tolerance starts from {FEWEST_ADAPTIVE_POINTS} points. Pass more --steps.")
+        raise InputError(
+            f"{flag.tolerance} starts from {FEWEST_ADAPTIVE_POINTS} points. Pass more {flag.steps}."
+        )
 
 
 def engine_row(encoded: Encoded, units: Sequence[int] = (), zeroed: Collection[int] | None = None) -> Row:
@@ -170,3 +176,31 @@ def _trial_rows(rows: Sequence[Row], total_rows: int) -> list[Row]:
     return [
         {name: [*values[:half], *values[half:][-half:]] for name, values in row.items()} for row in chosen
     ]
+
+
+def runs(classifier: Classifier, name: str, options: Options) -> bool:
+    """A model that holds code which we do not know is tried."""
+    network = classifier.network
+    is_known = network.family.is_listed and not any(map(is_foreign, network.model.modules()))
+    return is_known or bool(_tried(classifier, name, replace(options, steps=1, tolerance=None)))
+
+
+def says_something(classifier: Classifier, name: str, options: Options) -> bool:
+    """Where its path is too rough for its points, as on many decoders, ig's scores are noise."""
+    if is_degenerate(classifier, name, options):
+        return False
+    if name != "ig":
+        return True
+    scored = _tried(classifier, name, replace(options, steps=Options.steps, tolerance=None))
+    error, change = (
+        sum(abs(row.diagnostics[key]) for row in scored) for key in ("completeness_error", "change")
+    )
+    return error < COMPLETENESS_TOLERANCE * change
+
+
+def _tried(classifier: Classifier, name: str, options: Options) -> list[Scored]:
+    """The scores of the sample texts. None are returned if the model is refused, or they are not finite."""
+    try:
+        return score_rows(classifier, list(map(engine_row, classifier.samples())), [name], None, options)
+    except InputError:
+        return []

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import Example
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.sources import read_table
 from tokenproof._explainers.spans import ScoredSpan, checked, require_name
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokenproof._base.errors import InputError, listing
 from tokenproof._explainers.targets import SLICED_AWAY, Classes
-from tokenproof._models.objects.forms import untracked
+from tokenproof._models.given import untracked
 
 Spans = list[tuple[int, int, float]]
 PairSpans = list[tuple[int, int, float, int]]

@@ -1,21 +1,17 @@
-"""Every method for every kind of model: which of them apply, and which is the default."""
+"""Every method for every kind of model: which of them apply, and which is the default.
+
+The engine needs torch, so it is imported only for a model that has a network to look inside.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod, sqrt
 
-from tokenproof._attribution import methods as engine
-from tokenproof._attribution.degeneracy import is_degenerate, warn_if_degenerate
-from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
-from tokenproof._attribution.scoring import engine_row, options_for, score_rows
-from tokenproof._base.errors import InputError, UnsupportedMethodError, look_up
-from tokenproof._base.settings import MethodSettings
+from tokenproof._attribution.options import Options
+from tokenproof._attribution.settings import METHODS as NAMES, MethodSettings
+from tokenproof._base.errors import UnsupportedMethodError, flag, look_up
 from tokenproof._models.model import Model
-from tokenproof._models.networks.alterations import is_foreign
-from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings
-
-NAMES = (*engine.METHODS, *SAMPLED)
 
 
 def require_known(name: str) -> None:
@@ -28,9 +24,12 @@ def needs_only_answers(name: str) -> bool:
 
 
 def options_of(model: Model, settings: MethodSettings) -> Options:
-    classifier = model.inside
-    options = options_for(classifier, settings) if classifier else Options(log_odds=True)
-    return replace(options, samples=getattr(settings, "samples", None))
+    samples = getattr(settings, "samples", None)
+    if model.inside is None:
+        return Options(samples=samples)
+    from tokenproof._attribution.scoring import options_for
+
+    return replace(options_for(model.inside, settings), samples=samples)
 
 
 def obstacle(model: Model, name: str, options: Options) -> str | None:
@@ -38,43 +37,52 @@ def obstacle(model: Model, name: str, options: Options) -> str | None:
     require_known(name)
     if needs_only_answers(name):
         return None
-    if (classifier := model.inside) is None:
+    if model.inside is None:
         return "it needs a network to look inside, and only the model's answers are known"
-    return engine.obstacle(classifier.network, name)
+    from tokenproof._attribution import methods
+
+    return methods.obstacle(model.inside.network, name)
 
 
 def require_support(model: Model, name: str, options: Options) -> None:
-    classifier = model.inside
     if reason := obstacle(model, name, options):
-        subject = f"this {classifier.network.architecture} model" if classifier else model.name
+        subject = f"this {model.inside.network.architecture} model" if model.inside else model.name
         others = [other for other in NAMES if not obstacle(model, other, options)]
         raise UnsupportedMethodError(
-            f"{name} cannot explain {subject}, because {reason}. Pass --method with one of: "
+            f"{name} cannot explain {subject}, because {reason}. Pass {flag.method} with one of: "
             f"{', '.join(others)}."
         )
-    if classifier and not needs_only_answers(name):
-        warn_if_degenerate(classifier, name, options)
+    if model.inside and not needs_only_answers(name):
+        from tokenproof._attribution.degeneracy import warn_if_degenerate
+
+        warn_if_degenerate(model.inside, name, options)
 
 
 def working(model: Model, names: Sequence[str], options: Options) -> list[str]:
     """Those that apply. Where the model holds code that we do not know, each is tried."""
-    return [name for name in names if not obstacle(model, name, options) and _runs(model, name, options)]
+    possible = [name for name in names if not obstacle(model, name, options)]
+    if model.inside is None:
+        return possible
+    from tokenproof._attribution.scoring import runs
+
+    return [name for name in possible if needs_only_answers(name) or runs(model.inside, name, options)]
 
 
 def default_method(model: Model, options: Options) -> str:
     return _first_sound(model, ["gae", "ig"], options) or "occlusion"
 
 
-def default_trained_method(classifier: Classifier, settings: MethodSettings) -> str:
+def default_trained_method(model: Model, settings: MethodSettings) -> str:
     """One whose scores depend on the weights."""
-    options = options_for(classifier, settings)
-    return _first_sound(classifier, ["gae", "ig", "lrp", "grad-x-input"], options) or "saliency"
+    return (
+        _first_sound(model, ["gae", "ig", "lrp", "grad-x-input"], options_of(model, settings)) or "saliency"
+    )
 
 
 def default_audited_methods(model: Model, options: Options) -> list[str]:
     if usual := working(model, ["gae", "lrp", "attnlrp"], options):
         return usual
-    return ["ig"] if _is_sound(model, "ig", options) else [*SAMPLED]
+    return ["ig"] if _first_sound(model, ["ig"], options) else [*SAMPLED]
 
 
 def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Options) -> float:
@@ -86,36 +94,10 @@ def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Opt
 
 
 def _first_sound(model: Model, names: Sequence[str], options: Options) -> str | None:
-    return next((name for name in names if _is_sound(model, name, options)), None)
+    """Of these methods from inside, the first that runs on this model and whose scores say something."""
+    if model.inside is None:
+        return None
+    from tokenproof._attribution.scoring import says_something
 
-
-def _is_sound(model: Model, name: str, options: Options) -> bool:
-    """Whether a method from inside runs on this model, and its scores say something."""
-    classifier = model.inside
-    if classifier is None or not working(model, [name], options) or is_degenerate(classifier, name, options):
-        return False
-    if name != "ig":
-        return True
-    # Where its path is too rough for its points, as on many decoders, ig's scores are noise.
-    scored = _tried(classifier, name, replace(options, steps=Options.steps, tolerance=None))
-    error, change = (
-        sum(abs(row.diagnostics[key]) for row in scored) for key in ("completeness_error", "change")
-    )
-    return error < COMPLETENESS_TOLERANCE * change
-
-
-def _runs(model: Model, name: str, options: Options) -> bool:
-    classifier = model.inside
-    if classifier is None or needs_only_answers(name):
-        return True
-    network = classifier.network
-    is_known = network.family.is_listed and not any(map(is_foreign, network.model.modules()))
-    return is_known or bool(_tried(classifier, name, replace(options, steps=1, tolerance=None)))
-
-
-def _tried(classifier: Classifier, name: str, options: Options) -> list[Scored]:
-    """The scores of the sample texts. None are returned if the model is refused, or they are not finite."""
-    try:
-        return score_rows(classifier, list(map(engine_row, classifier.samples())), [name], None, options)
-    except InputError:
-        return []
+    sound = (n for n in names if working(model, [n], options) and says_something(model.inside, n, options))
+    return next(sound, None)

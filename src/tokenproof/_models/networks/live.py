@@ -6,12 +6,13 @@ import torch
 from torch import nn
 
 from tokenproof._base.errors import InputError, first_line
-from tokenproof._base.settings import ProblemType
+from tokenproof._models.given import core_of
 from tokenproof._models.head import Head
 from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.networks.classifier import SAMPLE_TEXTS
-from tokenproof._models.networks.network import Network, core_of, is_sequence_classifier
+from tokenproof._models.networks.network import Network, is_sequence_classifier
 from tokenproof._models.networks.views import UsersModule
+from tokenproof._models.settings import ProblemType
 
 
 def model_and_tokenizer(source: Any, tokenizer: Any) -> tuple[Any, Any]:

@@ -11,10 +11,9 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
 
-from tokenproof._base.errors import InputError
-from tokenproof._base.settings import ProblemType
+from tokenproof._base.errors import InputError, flag
+from tokenproof._models.given import OtherTaskError, core_of
 from tokenproof._models.head import Head
 from tokenproof._models.networks.alterations import is_foreign, restored, uncompiled
 from tokenproof._models.networks.families import Family, family_of
@@ -24,6 +23,7 @@ from tokenproof._models.networks.hub_kernels import holds_hub_kernels, without_h
 from tokenproof._models.networks.kernels import fast_products
 from tokenproof._models.networks.packing import PackedStack, Watch
 from tokenproof._models.networks.views import View
+from tokenproof._models.settings import ProblemType
 
 Batch = Mapping[str, Tensor]
 """Padded model inputs. Keys that the model does not take ride along and are not passed to it."""
@@ -74,10 +74,12 @@ class Network:
     def of(cls, model: nn.Module, problem_type: ProblemType | None = None) -> "Network":
         core = core_of(model)
         if not (isinstance(model, View) or is_sequence_classifier(core)):
-            raise InputError(
+            held = core or core_of(getattr(model, "model", None))  # a pipeline's
+            raise OtherTaskError(
                 f"A {type(model).__name__} is not a sequence classifier. Pass a hub name, a folder, or a "
                 "model loaded with transformers.AutoModelForSequenceClassification. A language model takes "
-                "--prompt, and anything else can be passed as a function from texts to probabilities."
+                f"{flag.prompt}, and anything else can be passed as a function from texts to probabilities.",
+                [base.__name__ for base in type(held).__mro__],
             )
         if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
             raise InputError(
@@ -201,14 +203,8 @@ class Network:
 
     def require_finite(self, values: Tensor, what: str) -> None:
         if not values.isfinite().all():
-            fix = "Pass --precision fp32" if "16" in self.precision else "Check the model's weights"
+            fix = f"Pass {flag(precision='fp32')}" if "16" in self.precision else "Check the model's weights"
             raise InputError(f"The {what} are not finite in {self.precision}. {fix}.")
-
-
-def core_of(model: Any) -> Any:
-    """The outermost transformers model in it, or None."""
-    modules = model.modules() if isinstance(model, nn.Module) else []
-    return next((module for module in modules if isinstance(module, PreTrainedModel)), None)
 
 
 def is_sequence_classifier(core: Any) -> bool:

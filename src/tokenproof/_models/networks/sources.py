@@ -10,6 +10,7 @@ from torch import nn
 from tokenproof._base.errors import InputError, listing
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import distinct_classes, is_multi_label
+from tokenproof._models.given import Given, core_of
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.naming import name_of
 from tokenproof._models.networks.alterations import why_immovable
@@ -22,7 +23,7 @@ from tokenproof._models.networks.checkpoints import (
 from tokenproof._models.networks.classifier import Classifier, reading_length
 from tokenproof._models.networks.hardware import local_gpu, resolve_device
 from tokenproof._models.networks.live import as_classifier, model_and_tokenizer
-from tokenproof._models.networks.network import Delegate, Network, core_of
+from tokenproof._models.networks.network import Delegate, Network
 from tokenproof._models.networks.observation import observed
 from tokenproof._models.networks.placement import copied, moved
 from tokenproof._models.networks.views import View
@@ -43,6 +44,10 @@ class DelegatedModel(os.PathLike[str]):
 
     def __fspath__(self) -> str:
         return self.name
+
+
+def open_network(given: Given) -> Classifier:
+    return open_classifier(given.source, given.tokenizer, given.settings)
 
 
 def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings) -> Classifier:

@@ -8,27 +8,14 @@ from typing import Any
 import numpy as np
 
 from tokenproof._data.labels import class_index
-
-
-def is_a(thing: Any, class_name: str) -> bool:
-    """Without importing the library that the class belongs to."""
-    return any(base.__name__ == class_name for base in type(thing).__mro__)
-
-
-def untracked(values: Any) -> Any:
-    """A torch tensor as an array, and anything else as it is."""
-    if not (is_a(values, "Tensor") and hasattr(values, "detach")):
-        return values
-    values = values.detach().cpu()
-    return (values.double() if values.is_floating_point() else values).numpy()
+from tokenproof._models.given import untracked
 
 
 def plain(answer: Any) -> Any:
     """A model's output, a tensor or a sparse matrix as an array, and a frame as a mapping for each row."""
     if isinstance(answer, Mapping) and "logits" in answer:
         answer = answer["logits"]
-    if is_a(answer, "Tensor"):
-        return untracked(answer)
+    answer = untracked(answer)
     if hasattr(answer, "columns"):
         return answer.to_dict("records")
     return answer.toarray() if hasattr(answer, "toarray") else answer

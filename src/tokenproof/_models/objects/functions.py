@@ -1,20 +1,44 @@
-"""A user's object or function, known by its answers alone."""
+"""A user's object or function: through the network inside it, or by its answers alone."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from tokenproof._base.settings import ReadingSettings
+from tokenproof._base.errors import warn
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
+from tokenproof._models.given import Given, holds_network, is_a
 from tokenproof._models.objects.black_box import BlackBox
 from tokenproof._models.objects.caller import FIRST_ROWS, TEXTS_PER_CALL, AnswerCache, Caller
 from tokenproof._models.objects.cuts import Cut
 from tokenproof._models.objects.decisions import Answers
-from tokenproof._models.objects.objects import UsersObject, holds_network
+from tokenproof._models.objects.interfaces import object_in
+from tokenproof._models.objects.objects import UsersObject
 from tokenproof._models.objects.witnesses import longest_of
+from tokenproof._models.settings import ReadingSettings
+
+if TYPE_CHECKING:
+    from tokenproof._models.networks.classifier import Classifier
 
 
-def black_box_of(
+def open_object(given: Given) -> "Classifier | BlackBox":
+    """What is reported of an object is what that object answers."""
+    own = object_in(given.source, given.settings, given.rows, quiet=given.is_quiet)
+    if holds_network(own.source) or is_a(own.source, "SetFitModel"):
+        from tokenproof._models.objects.stand_in import DisagreementError, stand_in_for  # it needs torch
+
+        try:
+            if stand_in := stand_in_for(own, given.settings, given.rows, checked_first=given.rows):
+                return stand_in
+        except DisagreementError as difference:
+            warn(
+                f"The network inside {own.name} cannot stand in for it: {difference}. So it is used as a "
+                "function, and no gradients are taken."
+            )
+    return _black_box_of(own, given.settings, given.rows, given.memory or AnswerCache())
+
+
+def _black_box_of(
     own: UsersObject, settings: ReadingSettings, rows: Sequence[Example], memory: AnswerCache
 ) -> BlackBox:
     first_rows = rows[:FIRST_ROWS]

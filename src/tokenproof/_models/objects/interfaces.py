@@ -3,34 +3,29 @@
 import inspect
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, redirect_stdout, suppress
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 
 from tokenproof._base.errors import InputError, first_line, listing
-from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
+from tokenproof._models.given import holds_network, is_a, is_module
 from tokenproof._models.head import MULTI, REGRESSION
-from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
-from tokenproof._models.objects.forms import is_a
 from tokenproof._models.objects.libraries import KNOWN
-from tokenproof._models.objects.objects import UsersObject, declared_names, holds_network
+from tokenproof._models.objects.objects import UsersObject, declared_names
+from tokenproof._models.settings import ModelSettings
 
 _TRIAL_CHARACTERS = 100
 
 
 def object_in(
-    source: Any, tokenizer: Any, settings: ModelSettings, rows: Sequence[Example], *, quiet: bool = False
-) -> UsersObject | None:
-    """None for a name, or a network that takes token ids. `quiet`: what it prints goes to standard error."""
-    if not _takes_texts(source, tokenizer):
-        return None
+    source: Any, settings: ModelSettings, rows: Sequence[Example], *, quiet: bool = False
+) -> UsersObject:
+    """For a source that `takes_texts`. `quiet`: what it prints goes to standard error."""
     sent = 0
 
     def guarded(method: Function) -> Function:
@@ -39,7 +34,7 @@ def object_in(
             sent += len(texts) if isinstance(texts, list) else 1
             with (
                 redirect_stdout(sys.stderr) if quiet else nullcontext(),
-                torch.no_grad() if isinstance(source, nn.Module) else nullcontext(),
+                _without_gradients() if is_module(source) else nullcontext(),
             ):
                 return method(texts)
 
@@ -57,19 +52,28 @@ def object_in(
     return found
 
 
-def _takes_texts(source: Any, tokenizer: Any) -> bool:
+def _without_gradients() -> AbstractContextManager[Any]:
+    import torch
+
+    return torch.no_grad()
+
+
+def takes_texts(source: Any, tokenizer: Any) -> bool:
+    """A name does not, nor does a network that takes token ids."""
     if any(is_a(source, name) for name in KNOWN):
         return True
     if is_a(source, "Pipeline") and holds_network(source):  # for another task than classifying
         return False
-    if not isinstance(source, nn.Module):
+    if not is_module(source):
         return bool(_methods_of(source)) or holds_network(source) or hasattr(source, "decision_function")
+    from tokenproof._models.networks.alterations import is_foreign  # it needs torch
+
     methods, is_complete = _methods_of(source), tokenizer is None or holds_network(source)
     has_forward_for_texts = is_foreign(source) and not takes_ids(source)
     return "predict_proba" in methods or (is_complete and ("predict" in methods or has_forward_for_texts))
 
 
-def takes_ids(module: nn.Module) -> bool:
+def takes_ids(module: Any) -> bool:
     """By name, or among any keywords."""
     parameters = inspect.signature(module.forward).parameters
     return "input_ids" in parameters or all(one.kind >= one.VAR_POSITIONAL for one in parameters.values())

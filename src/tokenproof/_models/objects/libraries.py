@@ -4,13 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from torch import nn
-
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import ModelSettings
+from tokenproof._models.given import core_of, is_a
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
-from tokenproof._models.networks.network import core_of
 from tokenproof._models.objects.objects import UsersObject, is_stock
+from tokenproof._models.settings import ModelSettings
 
 
 def _text_pipeline(pipeline: Any, settings: ModelSettings) -> UsersObject:
@@ -55,9 +53,9 @@ def _cross_encoder(model: Any, settings: ModelSettings) -> UsersObject:
         if len(labels) == model.num_labels
         else Head.unnamed(model.num_labels, None)
     )
-    if isinstance(model.activation_fn, nn.Sigmoid):
+    if is_a(model.activation_fn, "Sigmoid"):
         return UsersObject(model, call, names=head.labels, kind=MULTI)
-    gives_logits = not isinstance(model.activation_fn, nn.Softmax)
+    gives_logits = not is_a(model.activation_fn, "Softmax")
     return UsersObject(
         model, call, names=head.labels, kind=settings.problem_type or head.kind, gives_logits=gives_logits
     )

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, first_line, listing
-from tokenproof._base.settings import ModelSettings, ProblemType
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import has_real_names, label_text
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head, sigmoid, softmax
-from tokenproof._models.networks.network import core_of
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
 from tokenproof._models.objects.probabilities import as_table
+from tokenproof._models.settings import ModelSettings, ProblemType
 
 _LIBRARIES = ("transformers.", "sentence_transformers.", "setfit.", "sklearn.")
 
@@ -106,11 +105,6 @@ class UsersObject:
         orders = [self.names, *own, *self.orders, Head.unnamed(len(keys), None).labels, keys]
         order = [name.casefold() for name in next(order for order in orders if _are_same(order, keys))]
         return tuple(sorted(keys, key=lambda key: order.index(key.casefold())))
-
-
-def holds_network(source: Any) -> bool:
-    network = core_of(getattr(source, "model", None)) or core_of(source)
-    return network is not None and getattr(source, "tokenizer", None) is not None
 
 
 def is_stock(thing: Any) -> bool:

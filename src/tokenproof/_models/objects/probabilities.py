@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, listing
+from tokenproof._models.given import untracked
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
-from tokenproof._models.objects.forms import untracked
 
 _SUM_TOLERANCE = 0.02  # wide enough for 16 bits
 _RANGE_TOLERANCE = 1e-3  # fastText adds 1e-5 to each probability

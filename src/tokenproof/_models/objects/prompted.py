@@ -12,8 +12,8 @@ from transformers.models.auto.modeling_auto import (
 )
 
 from tokenproof._base.errors import InputError, listing, warn
-from tokenproof._base.settings import ReadingSettings
 from tokenproof._data.examples import Example
+from tokenproof._models.given import Given, core_of, holds_network
 from tokenproof._models.head import SINGLE, Head
 from tokenproof._models.naming import name_of
 from tokenproof._models.networks import templates
@@ -22,11 +22,10 @@ from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import resolve_device
 from tokenproof._models.networks.live import model_and_tokenizer
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer, loading
-from tokenproof._models.networks.network import core_of
 from tokenproof._models.networks.placement import moved
 from tokenproof._models.networks.sources import classifier_of, live_name, placed
 from tokenproof._models.networks.views import View
-from tokenproof._models.objects.objects import holds_network
+from tokenproof._models.settings import ReadingSettings
 
 _LEAST_MASS = 0.2
 _WRITERS = {
@@ -59,9 +58,8 @@ class NextToken(View):
             ]
 
 
-def prompted(
-    source: Any, tokenizer: Any, settings: ReadingSettings, first_rows: Sequence[Example]
-) -> Classifier:
+def open_prompted(given: Given) -> Classifier:
+    source, tokenizer, settings = given.source, given.tokenizer, given.settings
     prompt, words = str(settings.prompt), settings.label_words or settings.classes
     templates.require_prompt(prompt)
     if len(settings.classes) < 2 or len(words) != len(settings.classes):
@@ -74,9 +72,9 @@ def prompted(
     name = name_of(source)
     model, tokenizer = _loaded(name, tokenizer, settings) if name else _live(source, tokenizer)
     head = Head.with_labels(tuple(settings.classes), SINGLE)
-    view = NextToken(model, head, _label_tokens(tokenizer, prompt, words, first_rows[0]))
+    view = NextToken(model, head, _label_tokens(tokenizer, prompt, words, given.rows[0]))
     classifier = classifier_of(name or live_name(view), placed(view, settings), tokenizer, settings, prompt)
-    _warn_of_other_answers(classifier, first_rows[0], words)
+    _warn_of_other_answers(classifier, given.rows[0], words)
     return classifier
 
 

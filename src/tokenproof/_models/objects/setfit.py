@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tokenproof._models.given import core_of
 from tokenproof._models.head import Head
-from tokenproof._models.networks.network import core_of
 from tokenproof._models.networks.views import View
 
 

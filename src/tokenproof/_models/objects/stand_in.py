@@ -7,16 +7,15 @@ from typing import Any
 from torch import nn
 
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import ModelSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
+from tokenproof._models.given import core_of, holds_network, is_a
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.live import as_classifier
-from tokenproof._models.networks.network import Network, core_of
+from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.sources import classifier_of, live_name, placed
 from tokenproof._models.objects.agreement import Agreement
 from tokenproof._models.objects.black_box import BlackBox
-from tokenproof._models.objects.forms import is_a
 from tokenproof._models.objects.interfaces import takes_ids
 from tokenproof._models.objects.listening import (
     decides_by_top_logit,
@@ -24,10 +23,11 @@ from tokenproof._models.objects.listening import (
     tokens_read,
     within_positions,
 )
-from tokenproof._models.objects.objects import UsersObject, holds_network, is_stock
+from tokenproof._models.objects.objects import UsersObject, is_stock
 from tokenproof._models.objects.setfit import setfit_network
 from tokenproof._models.objects.witnesses import variations_of, witnesses_among
 from tokenproof._models.objects.zero_shot import zero_shot_of
+from tokenproof._models.settings import ModelSettings
 
 
 class DisagreementError(Exception):
