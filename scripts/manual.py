@@ -7,15 +7,14 @@ import inspect
 import re
 from collections import ChainMap
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args
 
-import typer
 from sphinx.application import Sphinx
 
 import tokenproof
-from tokenproof._cli import SUMMARIES
+from tokenproof._cli.commands import COMMANDS
+from tokenproof._cli.flags import built
 
 _LINK_UPWARDS = re.compile(r"\[([^\]]+)\]\((\.\./[^)#]*)[^)]*\)")
 
@@ -49,12 +48,11 @@ def _sidebar(contents: dict[str, list[str]]) -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    for name, summary in SUMMARIES.items():
-        app = typer.Typer(add_completion=False)
-        app.command(name)(getattr(import_module(f"tokenproof._cli.{name}"), name))
-        parameters = typer.main.get_command(app).params
+    for name, command in COMMANDS.items():
+        parameters = [p for p in built(name).params if not p.is_eager]  # all but the help
         arguments = [p.metavar for p in parameters if p.param_type_name == "argument"]
-        yield f"## {name}\n\n{summary}\n\n```text\ntokenproof {' '.join([name, *arguments])} [OPTIONS]\n```\n"
+        usage = " ".join(["tokenproof", name, *arguments, "[OPTIONS]"])
+        yield f"## {name}\n\n{command.summary}\n\n```text\n{usage}\n```\n"
         yield "| Name | Default | Meaning |\n|---|---|---|"
         yield from map(_row, parameters)
         yield ""
@@ -63,7 +61,8 @@ def _commands() -> Iterator[str]:
 def _row(parameter: Any) -> str:
     is_argument = parameter.param_type_name == "argument"
     names = [parameter.metavar] if is_argument else [*parameter.opts, *parameter.secondary_opts]
-    default = "" if parameter.default is None else f"`{parameter.default}`"
+    given = ",".join(parameter.default) if isinstance(parameter.default, list) else parameter.default
+    default = "" if given is None else f"`{given}`"
     values = [value for value in get_args(parameter.type_descriptor.annotation) if isinstance(value, str)]
     choices = ", ".join(f"`{value}`" for value in values)
     meaning = parameter.help + (f" One of {choices}." if choices else "")
