@@ -37,7 +37,7 @@ def _byte_level():
         vocab_size=400,
         special_tokens=list(_SPECIAL.values()),
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-        show_quiet=True,
+        show_progress=False,
     )
     backend.train_from_iterator([WORDS, f" {WORDS}"], trainer)
     return backend
