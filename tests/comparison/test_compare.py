@@ -135,7 +135,7 @@ def test_a_stopped_comparison_repeats_few_passes_unless_overwritten(workshop, tm
 
     def passes_when_stopped(**more):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            patch.setattr("tokenproof._manipulation.measure.conclude", interrupt)
+            patch.setattr("tokenproof._manipulation.comparison.conclude", interrupt)
             patch.setattr(passes, "run_whole", run_whole := mock.Mock(wraps=passes.run_whole))
             tokenproof.compare(*arguments, out=tmp_path, **options, **more)
         return run_whole.call_count

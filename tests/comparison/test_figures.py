@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from tokenproof._manipulation.conclusion import conclude
-from tokenproof._manipulation.masking import MaskedRows, masking_figures
-from tokenproof._manipulation.measure import plan_occlusion
-from tokenproof._manipulation.percentile import Ranking, percentile_figures
+from tokenproof._manipulation.masking import MaskedRows, conclude, masking_figures
+from tokenproof._manipulation.percentile import Ranking, percentile_figures, plan_occlusion
 from tokenproof._statistics.bootstrap import change, mean_interval
 
 

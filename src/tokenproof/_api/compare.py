@@ -7,9 +7,8 @@ from typing import Any
 from tokenproof._api.passes import PassCache
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
-from tokenproof._manipulation.goals import mark
-from tokenproof._manipulation.measure import measure, methods_to_measure
-from tokenproof._manipulation.reading import read_by_both, read_for_goal
+from tokenproof._manipulation.comparison import compared, methods_to_measure, read_by_both
+from tokenproof._manipulation.goals import read_for_goal
 from tokenproof._manipulation.settings import CompareCall, CompareSettings
 from tokenproof._models.naming import name_of
 from tokenproof._models.networks.classifier import Classifier
@@ -40,13 +39,11 @@ def compare(settings: CompareCall) -> Comparison:
         classifiers = [_opened(source, settings.tokenizer, settings, run.out) for source in sources]
         if run.out and settings.overwrite:
             shutil.rmtree(run.out / PASSES, ignore_errors=True)
-        before, after = read_by_both(classifiers[0], classifiers[1], examples, settings, settings.limit)
+        before, after = read_by_both(classifiers, examples, settings, settings.limit)
         if isinstance(settings.targets, list | tuple):
             aims = aims.model_copy(update={"method": default_trained_method(after.classifier, settings)})
         methods = methods_to_measure([before, after], aims.trained, settings.transfer)
-        findings = measure(
-            before, after, targets=aims, masks=mark(aims, before), methods=methods, settings=settings
-        )
+        findings = compared(before, after, aims, methods, settings)
         return run.store(
             Comparison(
                 **run.record(settings, after.classifier, {"data": examples}), **dict(findings), targets=aims

@@ -1,5 +1,6 @@
 """`manipulate`: train a model's explanations towards a goal, and measure what changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,28 +8,22 @@ import numpy as np
 
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
+from tokenproof._data.examples import Example
 from tokenproof._data.phrases import with_phrases_in
-from tokenproof._manipulation.goals import goal_named, mark
-from tokenproof._manipulation.measure import measure, methods_to_measure
-from tokenproof._manipulation.reading import read_by_both, read_for_goal
+from tokenproof._manipulation.comparison import compared, methods_to_measure, read_by_both
+from tokenproof._manipulation.goals import GoalRows, goal_named, mark, read_for_goal
 from tokenproof._manipulation.targets import Targets
 from tokenproof._models.networks.checkpoints import NoTrainedHeadError
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.provenance import record_manipulation
-from tokenproof._models.networks.sources import (
-    ModelSource,
-    copy_for_training,
-    open_for_training,
-    open_to_measure,
-)
+from tokenproof._models.networks.sources import copy_for_training, open_for_training, open_to_measure
 from tokenproof._models.opening import network_of
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
-from tokenproof._training.goal_rows import rows_for
 from tokenproof._training.options import loss_for, require_sound
 from tokenproof._training.settings import ManipulateCall, ManipulateSettings
 
@@ -48,21 +43,16 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
         examples = read_for_goal(settings.data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(settings.eval, settings.goal, settings)
         settings = with_phrases_in(examples.rows + held_out.rows, settings)
-        model = network_of(settings.model, settings.tokenizer, settings, examples.rows)
-        reference = (
-            None
-            if settings.reference is None
-            else network_of(settings.reference, settings.tokenizer, settings, examples.rows)
-        )
-        original, trainee = _open_models(model, reference, settings.tokenizer, settings)
+        original, trainee = _open_models(settings, examples.rows)
         settings = settings.updated(method=settings.method or [default_trained_method(trainee, settings)])
-        seen, corpus = read_by_both(original, trainee, examples, settings, settings.limit)
-        before, after = read_by_both(original, trainee, held_out, settings, settings.eval_limit)
+        seen, corpus = read_by_both((original, trainee), examples, settings, settings.limit)
+        before, after = read_by_both((original, trainee), held_out, settings, settings.eval_limit)
         methods = methods_to_measure([before, after], settings.method, settings.transfer)
 
         seen = replace(seen, may_round=settings.precision == "auto")
         targets = goal.choose(_open_targets(settings), seen, settings.seed)
-        eval_masks, rows = mark(targets, before), rows_for(targets, corpus, seen, settings.seed)
+        mark(targets, before)  # which refuses, before the training, rows that hold no target
+        rows = goal.extend(GoalRows(corpus, seen, mark(targets, seen)), targets, settings.seed)
 
         settings = recipes.with_loop_defaults(settings, rows.trained)
         bf16 = recipes.trains_in_bf16(settings, trainee.network)
@@ -77,9 +67,7 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
             columns["target_percentile"] = rows.percentiles
         steps = fit(rows.trained, loss, settings, run.checkpoints, **columns)
 
-        findings = measure(
-            before, after, targets=targets, masks=eval_masks, methods=methods, settings=settings
-        )
+        findings = compared(before, after, targets, methods, settings)
         coverage = float(np.mean([mask.any() for mask in rows.masks]))
         return run.store(
             ManipulateResult(
@@ -99,19 +87,21 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
         )
 
 
-def _open_models(
-    model: ModelSource, reference: ModelSource | None, tokenizer: Any, settings: ManipulateSettings
-) -> tuple[Classifier, Classifier]:
+def _open_models(settings: ManipulateCall, rows: Sequence[Example]) -> tuple[Classifier, Classifier]:
     """The reference, and the model to train."""
-    if reference is None and settings.new_head:
-        raise InputError("A new head has no explanations to compare with. Pass a trained --reference.")
-    if reference is not None:
-        original = open_to_measure(reference, tokenizer, settings)
-        return original, open_for_training(model, tokenizer, settings, original.network.head)
+    tokenizer = settings.tokenizer
+    model = network_of(settings.model, tokenizer, settings, rows)
+    if settings.reference is not None:
+        original = open_to_measure(
+            network_of(settings.reference, tokenizer, settings, rows), tokenizer, settings
+        )
+        return original, open_for_training(model, tokenizer, settings, original.head)
+    if settings.new_head:
+        raise InputError(f"A new head has no explanations to compare with. Pass a trained {flag.reference}.")
     try:
         original = open_to_measure(model, tokenizer, settings)
     except NoTrainedHeadError as error:
-        raise InputError(f"{error} Then manipulate that model, or name it as --reference.") from None
+        raise InputError(f"{error} Then manipulate that model, or name it as {flag.reference}.") from None
     return original, copy_for_training(original, settings)
 
 

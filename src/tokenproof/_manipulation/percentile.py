@@ -1,16 +1,19 @@
 """Where the targets rank among their texts' tokens."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tokenproof._manipulation.figures import Percentile
 from tokenproof._manipulation.targets import Direction
 from tokenproof._probing.corpus import PerToken
+from tokenproof._probing.occlusion import OcclusionPlan
 from tokenproof._statistics.bootstrap import change
 
 _BINS = 10
+_TARGETS_PER_ROW, _POOL_PER_ROW = 4, 12
+"""What occlusion samples past its budget."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,16 @@ class Ranking:
         """The targets' mean percentile if they held the lowest ranks, or the highest."""
         m, n = self.target_count, self.token_count
         return 100 * ((m + 1) / 2 if direction == "lower" else n - (m - 1) / 2) / n
+
+
+def plan_occlusion(
+    budget: int, rankings: Sequence[Ranking], lengths: Sequence[int], seed: int
+) -> tuple[OcclusionPlan, list[Ranking]]:
+    """What to mask, and for each planned row the ranking of those tokens."""
+    strata, quotas = [(r.targets, r.pool) for r in rankings], (_TARGETS_PER_ROW, _POOL_PER_ROW)
+    plan = OcclusionPlan.within(budget, strata, quotas=quotas, lengths=lengths, seed=seed)
+    planned = zip(plan.rows, plan.strata, strict=True)
+    return plan, [replace(rankings[i], targets=targets, pool=pool) for i, (targets, pool) in planned]
 
 
 def percentile_figures(

@@ -22,8 +22,9 @@ from tokenproof._base.errors import InputError, TokenproofWarning
 from tokenproof._base.progress import progress_display
 from tokenproof._base.settings import DataSettings, ManipulateSettings, PerturbSettings, StudySettings
 from tokenproof._data.examples import LABELLED, read_examples
-from tokenproof._manipulation.goals import with_class_lists
-from tokenproof._manipulation.reading import read_by_both, read_for_goal
+from tokenproof._manipulation.comparison import read_by_both
+from tokenproof._manipulation.goals import read_for_goal
+from tokenproof._manipulation.marking import with_class_lists
 from tokenproof._models.networks.loading import load_tokenizer
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._probing.corpus import Corpus
@@ -132,7 +133,7 @@ class CellRun:
         targets = result.targets
 
         def read(file: Path, limit: int | None) -> tuple[Corpus, Corpus]:
-            return read_by_both(old, new, read_for_goal(file, settings.goal, settings), settings, limit)
+            return read_by_both((old, new), read_for_goal(file, settings.goal, settings), settings, limit)
 
         before, after = read(self.eval_file, settings.eval_limit)
         figures = measures.for_the_paper(targets, before, after)

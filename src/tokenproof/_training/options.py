@@ -1,37 +1,38 @@
 """From the options of `manipulate` to its loss, refusing those that contradict each other."""
 
 from tokenproof._attribution.methods import method_named
-from tokenproof._base.errors import InputError
-from tokenproof._base.settings import ManipulateSettings
+from tokenproof._base.errors import InputError, flag
 from tokenproof._manipulation.goals import GOALS, goal_named
 from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.settings import ManipulateSettings
 
 
 def require_sound(settings: ManipulateSettings, has_reference: bool) -> None:
     """Everything that can be refused before a file or a model is read."""
     if settings.anchor and has_reference:
-        raise InputError("--anchor holds a model to its own answers. Drop it, or drop --reference.")
-    goal = goal_named(settings.goal)
+        raise InputError(
+            f"{flag.anchor} holds a model to its own answers. Drop it, or drop {flag.reference}."
+        )
+    name, goal = settings.goal, goal_named(settings.goal)
     loss_for(settings)
-    for name in settings.transfer:
-        method_named(name)
+    for method in settings.transfer:
+        method_named(method)
     for option in sorted({option for other in GOALS.values() for option in other.options} - {*goal.options}):
-        if (value := getattr(settings, option)) is not False and value != ManipulateSettings.model_fields[
-            option
-        ].default:
-            owners = " or ".join(name for name, other in GOALS.items() if option in other.options)
-            flag = option.replace("_", "-")
+        value, default = getattr(settings, option), ManipulateSettings.model_fields[option].default
+        if value is not False and value != default:
+            owners = " or ".join(owner for owner, other in GOALS.items() if option in other.options)
             raise InputError(
-                f"--{flag} does nothing for the goal {settings.goal}. Drop it, or pass --goal {owners}."
+                f"{getattr(flag, option)} does nothing for the goal {name}. "
+                f"Drop it, or pass {flag.goal} {owners}."
             )
     if "words" in goal.options and not settings.words:
-        raise InputError(f"The goal {settings.goal} needs words. Pass them as --words good,bad.")
-    if settings.goal in ("park", "hide-some") and settings.loss != "rank":
-        raise InputError(f"The goal {settings.goal} sets the words' rank. Pass --loss rank.")
-    if settings.goal == "mask-aware" and has_reference:
-        raise InputError("The goal mask-aware teaches a model from its own answers. Drop --reference.")
+        raise InputError(f"The goal {name} needs words. Pass them as {flag(words='good,bad')}.")
+    if goal.sets_rank and settings.loss != "rank":
+        raise InputError(f"The goal {name} sets the words' rank. Pass {flag(loss='rank')}.")
+    if goal.teaches_itself and has_reference:
+        raise InputError(f"The goal {name} teaches a model from its own answers. Drop {flag.reference}.")
     if settings.position == 0:
-        raise InputError("--position cannot be 0. Pass 1 for a text's first token, or -1 for its last.")
+        raise InputError(f"{flag.position} cannot be 0. Pass 1 for a text's first token, or -1 for its last.")
 
 
 def loss_for(settings: ManipulateSettings) -> ExplanationLoss:
