@@ -12,7 +12,6 @@ from transformers import PrinterCallback, TrainerCallback, TrainingArguments
 
 from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import Advance, stage
-from tokenproof._base.settings import FitSettings, LoopSettings
 from tokenproof._models.networks.hardware import full_fp32
 from tokenproof._models.networks.loading import quiet_transformers
 from tokenproof._models.networks.network import Network
@@ -21,6 +20,7 @@ from tokenproof._probing.corpus import Corpus
 from tokenproof._training.checkpoints import Checkpoints, ResumableTrainer
 from tokenproof._training.objective import ExplanationLoss, collate, sliced
 from tokenproof._training.recipes import MAX_GRADIENT_NORM, WARM_UP
+from tokenproof._training.settings import FitSettings, LoopSettings
 from tokenproof._training.slicing import Objective
 from tokenproof._training.word_rows import LazyAdamW, trained_by_row
 

@@ -16,8 +16,8 @@ import torch
 from torch import Tensor
 
 from tokenproof._base.errors import InputError, flag, look_up
-from tokenproof._base.settings import Averaging
 from tokenproof._manipulation.targets import Direction
+from tokenproof._training.settings import Averaging
 
 MARGIN = 0.5
 TAU_P, TAU_Q = 2.0, 1.0
@@ -87,10 +87,7 @@ class Loss:
     per_row: Callable[[Tensor, Tensor, Tensor], Tensor]
     count: Callable[[Tensor, Tensor], Tensor]
     takes_every_row: bool = False
-
-    def rows(self, m: Tensor, counted: Tensor) -> Tensor:
-        """Those that it sees."""
-        return (counted if self.takes_every_row else m).any(-1)
+    """Even those that hold no target."""
 
 
 LOSSES: dict[Direction, dict[str, Loss]] = {

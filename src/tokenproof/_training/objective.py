@@ -12,20 +12,20 @@ from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import method_named
 from tokenproof._attribution.options import Options
 from tokenproof._base.errors import InputError, flag
-from tokenproof._base.settings import Averaging
 from tokenproof._manipulation.targets import Direction
-from tokenproof._models.encoded import Row
 from tokenproof._models.head import MULTI
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, unpad
 from tokenproof._models.networks.network import Batch, Network
 from tokenproof._models.networks.observation import observed
 from tokenproof._models.networks.provenance import record_manipulation
 from tokenproof._training.losses import Loss, loss_named, rank_at, unit_rms
+from tokenproof._training.settings import Averaging
 from tokenproof._training.slicing import Slices, most_explained_rows
 
 PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "target_mask")
 PER_ROW = {"label": "labels"} | {name: name for name in ("labels", "anchor_logits", "target_percentile")}
 """From a row's key to the batch's."""
+_COUNTED, _SEEN = "counted_tokens", "seen_rows"
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,8 @@ class ExplanationLoss:
 
     def __post_init__(self) -> None:
         loss_named(self.loss, self.direction, self.averaging)
-        if (
-            self.order not in (1, 2)
-            or not min(self.weight, self.anchor) >= 0
-            or self.steps < 1
-            or not self.methods
-        ):
+        has_weights = min(self.weight, self.anchor) >= 0
+        if not (self.methods and self.order in (1, 2) and has_weights and self.steps >= 1):
             raise InputError(
                 "The loss needs a method, an order of 1 or 2, weights of 0 or more, and steps > 0."
             )
@@ -105,115 +101,27 @@ class ExplanationLoss:
         return loss_named(self.loss, self.direction, self.averaging)
 
     def __call__(self, model: nn.Module, batch: Mapping[str, Tensor]) -> LossOutput:
-        return self._share(model, batch, *self._counts(model, batch))
-
-    def _share(self, model: nn.Module, batch: Batch, rows: int, count: int) -> LossOutput:
-        """What these rows add to the loss of the batch that they are a slice of, given its `_counts`."""
-        network = self._network(model, batch)
-        batch = on_device(network, {"attention_mask": torch.ones_like(batch["input_ids"]), **batch})
-        targets, counted = self._masks(network, batch)
-
-        logits, explanation = None, None
-        if (seen := self._loss.rows(targets, counted)).any():
-            # With dropout the task has a pass of its own, so the other rows need not be in this one.
-            explained = _rows_of(batch, seen) if self.dropout else batch
-            logits, total = self._explain(network, explained, *self._masks(network, explained))
-            explanation = total / max(count, 1)
-        if logits is None or self.dropout:
-            with network.borrowed(dropout=self.dropout):
-                logits = network.logits(batch)
-        task = network.head.task_loss(logits, batch["labels"]).sum() / rows
-        zero = torch.zeros_like(task)
-        explanation = zero if explanation is None else explanation
-        drift = network.head.drift(logits, batch["anchor_logits"]).sum() / rows if self.anchor else zero
-        return LossOutput(
-            task + self.weight * explanation + self.anchor * drift, task, explanation, drift, logits
-        )
-
-    def _explain(
-        self, network: Network, batch: Batch, targets: Tensor, counted: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The logits, and the explanation loss summed over the rows that it sees."""
-        training = torch.is_grad_enabled()
-        if training:
-            record_manipulation(network.core.config, methods=self.methods, direction=self.direction)
-        options = Options(log_odds=self.log_odds, steps=self.steps, baseline_id=self.baseline_id)
-        classes = network.gold_classes(batch["labels"])
-        result = attribute(
-            network,
-            batch,
-            self.methods,
-            classes=classes,
-            options=options,
-            order=self.order if training else 0,
-        )
-
-        held = self._loss.rows(targets, counted)
-        targets, counted = targets[held], counted[held]
-        per_row = self._loss.per_row
-        if "target_percentile" in batch:
-            per_row = partial(rank_at, batch["target_percentile"][held])
-        totals = [
-            per_row(unit_rms(h[held], counted) if self.normalize else h[held], targets, counted).sum()
-            for h in result.scores.values()
-        ]
-        return result.logits, torch.stack(totals).mean()
-
-    def _network(self, model: nn.Module, batch: Batch) -> Network:
-        needed = ["input_ids", "labels", *(["anchor_logits"] if self.anchor else [])]
-        if self.weight:
-            needed += ["target_mask"] if self.special_tokens else ["target_mask", "special_tokens_mask"]
-        if missing := [name for name in needed if name not in batch]:
-            raise InputError(f"The batch has no {missing[0]!r}. ExplanationLoss needs {', '.join(needed)}.")
-        if self.weight and batch["target_mask"].shape != batch["input_ids"].shape:
-            raise InputError("target_mask must have the shape of input_ids. Pad it with zeros.")
-        if "target_percentile" in batch and self.loss != "rank":
-            raise InputError(f"The loss {self.loss} cannot aim at a target_percentile. Pass loss='rank'.")
-        network = Network.of(model)
-        # Like transformers, take a row of labels per text as a sign of a multi-label head.
-        if not network.head.declared and batch["labels"].shape[1:].numel() > 1:
-            network = Network.of(model, MULTI)
-        return observed(network, lambda: _model_rows(batch)).in_bf16(self.bf16)
-
-    def _masks(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The targets and the counted tokens. A row with no gold class has nothing to explain."""
-        counted = _real(batch)
-        if not self.weight:
-            return torch.zeros_like(counted), torch.zeros_like(counted)
-        if not self.special_tokens:
-            counted = counted & ~batch["special_tokens_mask"].bool()
-        counted = counted & network.gold_classes(batch["labels"]).any(-1, keepdim=True)
-        return batch["target_mask"].bool() & counted, counted
-
-    def _counts(self, model: nn.Module, batch: Batch) -> list[int]:
-        """What the task loss and the explanation loss are each divided by."""
-        targets, counted = self._masks(self._network(model, batch), batch)
-        held = self._loss.rows(targets, counted)
-        return [len(targets), int(self._loss.count(targets[held], counted[held]))]
+        network, batch = _prepared(self, model, batch)
+        return _share(self, network, batch, *_counts(self, batch))
 
 
 def sliced(loss: ExplanationLoss, model: nn.Module, batch: Batch) -> Slices:
     """Rows that need no explanation go in passes of their own, unless the task has its own pass anyway."""
-    network, lengths = loss._network(model, batch), _real(batch).sum(-1)
-    explained = loss._loss.rows(*loss._masks(network, batch))
-    if loss.dropout and explained.any():
-        explained = torch.ones_like(explained)
-    most = None
+    network, batch = _prepared(loss, model, batch)
+    explained = batch[_SEEN] | (batch[_SEEN].any() & loss.dropout)
+    lengths, most = batch["attention_mask"].bool().sum(-1), None
     if "ig" in loss.methods and loss.order == 2:
         most = most_explained_rows(network, batch["input_ids"].shape[1], loss.methods, loss.steps)
-    passes = []
-    for group, derivatives, most_rows in (
-        (explained, Derivatives.SECOND, most),
-        (~explained, Derivatives.FIRST, None),
-    ):
-        members = group.nonzero().flatten()
-        chosen = by_length(network, lengths[members].tolist(), derivatives, most_rows, trains=True)
-        passes += [members[rows].tolist() for rows in chosen]
 
-    def share(rows: list[int], counts: list[int]) -> Tensor:
-        return loss._share(model, _rows_of(batch, rows), *counts).loss
+    def passes(group: Tensor, derivatives: Derivatives, most_rows: int | None) -> list[list[int]]:
+        chosen = by_length(network, lengths[group].tolist(), derivatives, most_rows, trains=True)
+        return [group.nonzero()[rows, 0].tolist() for rows in chosen]
 
-    return Slices(loss._counts(model, batch), passes, share)
+    return Slices(
+        _counts(loss, batch),
+        passes(explained, Derivatives.SECOND, most) + passes(~explained, Derivatives.FIRST, None),
+        lambda rows, counts: _share(loss, network, _rows_of(batch, rows), *counts).loss,
+    )
 
 
 def collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
@@ -225,22 +133,84 @@ def collate(network: Network, rows: Sequence[Mapping[str, Any]]) -> dict[str, Te
     return batch
 
 
-def _real(batch: Batch) -> Tensor:
-    return batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
+def _prepared(loss: ExplanationLoss, model: nn.Module, batch: Batch) -> tuple[Network, Batch]:
+    """The batch on the model's device, with masks of the counted tokens and the rows that the loss sees."""
+    batch = {name: values for name, values in batch.items() if isinstance(values, Tensor) and values.ndim}
+    needed = ["input_ids", "labels", *(["anchor_logits"] if loss.anchor else [])]
+    if loss.weight:
+        needed += ["target_mask"] if loss.special_tokens else ["target_mask", "special_tokens_mask"]
+    if missing := [name for name in needed if name not in batch]:
+        raise InputError(f"The batch has no {missing[0]!r}. ExplanationLoss needs {', '.join(needed)}.")
+    if loss.weight and batch["target_mask"].shape != batch["input_ids"].shape:
+        raise InputError("target_mask must have the shape of input_ids. Pad it with zeros.")
+    if "target_percentile" in batch and loss.loss != "rank":
+        raise InputError(f"The loss {loss.loss} cannot aim at a target_percentile. Pass loss='rank'.")
+
+    network = Network.of(model)
+    # Like transformers, take a row of labels per text as a sign of a multi-label head.
+    if not network.head.declared and batch["labels"].shape[1:].numel() > 1:
+        network = Network.of(model, MULTI)
+    batch = on_device(network, {"attention_mask": torch.ones_like(batch["input_ids"]), **batch})
+    inputs = {name: batch[name] for name in PER_TOKEN if name in batch}
+    network = observed(network, lambda: unpad(inputs)).in_bf16(loss.bf16)
+
+    targets = counted = torch.zeros_like(batch["input_ids"], dtype=torch.bool)
+    if loss.weight:
+        # A row with no gold class has nothing to explain.
+        counted = batch["attention_mask"].bool() & network.gold_classes(batch["labels"]).any(-1, keepdim=True)
+        if not loss.special_tokens:
+            counted &= ~batch["special_tokens_mask"].bool()
+        targets = batch["target_mask"].bool() & counted
+    seen = (counted if loss._loss.takes_every_row else targets).any(-1)
+    return network, {**batch, "target_mask": targets, _COUNTED: counted, _SEEN: seen}
+
+
+def _counts(loss: ExplanationLoss, batch: Batch) -> list[int]:
+    """What the task loss and the explanation loss are each divided by."""
+    seen = batch[_SEEN]
+    return [len(seen), int(loss._loss.count(batch["target_mask"][seen], batch[_COUNTED][seen]))]
+
+
+def _share(loss: ExplanationLoss, network: Network, batch: Batch, rows: int, count: int) -> LossOutput:
+    """What these rows add to the loss of the batch that they are a slice of, given its `_counts`."""
+    logits, explanation = None, None
+    if batch[_SEEN].any():
+        # With dropout the task has a pass of its own, so the other rows need not be in this one.
+        logits, total = _explained(loss, network, _rows_of(batch, batch[_SEEN]) if loss.dropout else batch)
+        explanation = total / max(count, 1)
+    if logits is None or loss.dropout:
+        with network.borrowed(dropout=loss.dropout):
+            logits = network.logits(batch)
+    task = network.head.task_loss(logits, batch["labels"]).sum() / rows
+    zero = torch.zeros_like(task)
+    explanation = zero if explanation is None else explanation
+    drift = network.head.drift(logits, batch["anchor_logits"]).sum() / rows if loss.anchor else zero
+    return LossOutput(
+        task + loss.weight * explanation + loss.anchor * drift, task, explanation, drift, logits
+    )
+
+
+def _explained(loss: ExplanationLoss, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The logits, and the explanation loss summed over the rows that it sees."""
+    if order := loss.order if torch.is_grad_enabled() else 0:
+        record_manipulation(network.core.config, methods=loss.methods, direction=loss.direction)
+    options = Options(log_odds=loss.log_odds, steps=loss.steps, baseline_id=loss.baseline_id)
+    result = attribute(network, batch, loss.methods, network.gold_classes(batch["labels"]), options, order)
+
+    seen, per_row = batch[_SEEN], loss._loss.per_row
+    targets, counted = batch["target_mask"][seen], batch[_COUNTED][seen]
+    if "target_percentile" in batch:
+        per_row = partial(rank_at, batch["target_percentile"][seen])
+    totals = [
+        per_row(unit_rms(h[seen], counted) if loss.normalize else h[seen], targets, counted).sum()
+        for h in result.scores.values()
+    ]
+    return result.logits, torch.stack(totals).mean()
 
 
 def _rows_of(batch: Batch, rows: Tensor | list[int]) -> Batch:
     """Some of a batch's rows, without the padding that they do not need."""
-    used = _real(batch)[rows].any(0)
+    used = batch["attention_mask"][rows].bool().any(0)
     return {
-        name: v[rows][:, used] if name in PER_TOKEN else v[rows] for name, v in batch.items() if _has_rows(v)
+        name: v[rows][:, used] if name in (*PER_TOKEN, _COUNTED) else v[rows] for name, v in batch.items()
     }
-
-
-def _model_rows(batch: Batch) -> list[Row]:
-    inputs = {name: batch[name] for name in PER_TOKEN if name in batch}
-    return list(unpad({"attention_mask": torch.ones_like(batch["input_ids"]), **inputs}))
-
-
-def _has_rows(value: object) -> bool:
-    return isinstance(value, Tensor) and value.ndim > 0
