@@ -16,7 +16,6 @@ from measured_run import print_header, print_row
 from torch.utils.flop_counter import FlopCounterMode
 
 import tokenproof
-from tokenproof._cli.process import keep_freed_memory
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.kernels import keep_few_kernels
 from tokenproof._training.word_rows import LazyAdamW
@@ -60,7 +59,6 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=60)
     options = parser.parse_args()
     keep_few_kernels()  # as the command does
-    keep_freed_memory()
 
     rows = BATCH * (options.warm_up + options.steps + COUNTED)
     shared = {"recipe": "paper", "limit": rows, "quiet": True}

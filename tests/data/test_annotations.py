@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.labels import class_sets
+from tokenproof._data.settings import DataSettings
 
 
 def read(source, wanted=LABELLED, **options):

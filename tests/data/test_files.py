@@ -13,9 +13,9 @@ import pyarrow
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import LABELLED, MOST_CHARACTERS, read_examples
 from tokenproof._data.labels import class_sets, distinct_classes
+from tokenproof._data.settings import DataSettings
 
 TEXTS = ['“Café”, he said; "no"', "two\nlines\tand a tab", "NA", "007"]
 LABELS = [1, 0, 0, 1]

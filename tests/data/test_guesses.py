@@ -14,12 +14,13 @@ import pyarrow.parquet
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._base.settings import DataSettings, ModelSettings
 from tokenproof._data.columns import Wanted
 from tokenproof._data.examples import LABELLED, TEXTS, read_examples
 from tokenproof._data.phrases import phrases_in
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.vectors import read_text
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.settings import ModelSettings
 
 GOOD, BAD = "the staff were very kind", "the soup was cold again"
 

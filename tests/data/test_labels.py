@@ -2,9 +2,9 @@ import datasets
 import pytest
 
 from tokenproof import InputError
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.labels import class_sets, distinct_classes
+from tokenproof._data.settings import DataSettings
 
 
 def labelled(source):

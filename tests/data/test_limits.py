@@ -11,15 +11,15 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.examples import read_examples
+from tokenproof._data.settings import DataSettings
 
 READ_UNDER_A_CAP = """
 import resource, sys
 import openpyxl, pyarrow.parquet
 from tokenproof import InputError
 from tokenproof._data.examples import read_examples
-from tokenproof._base.settings import DataSettings
+from tokenproof._data.settings import DataSettings
 
 pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # the others reserve far more than they use
 resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))
@@ -111,7 +111,7 @@ def test_a_formatted_cell_in_the_far_corner_and_a_column_with_no_header_change_n
 def test_texts_in_hand_and_figures_load_no_slow_library():
     program = """
 import sys
-from tokenproof._base.settings import DataSettings
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.examples import read_examples
 from tokenproof._statistics import bootstrap, correlation, shares
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenproof._base.errors import InputError, first_line, flag
-from tokenproof._base.settings import ClusterSettings
+from tokenproof._cluster.settings import ClusterSettings
 
 _MOST_WORKER_CPUS = 4  # past this, more workers gain more than more threads do
 _RETRIES = 3

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from tokenproof._base.settings import ClusterSettings
 from tokenproof._cluster.connection import Cluster, connected
+from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._models.networks.batching import run_whole
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import resolve_device

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.arrow import table_of_parquet
 from tokenproof._data.decoding import decode_data, read_bytes
 from tokenproof._data.grids import delimiter_in_plain_text, table_of_delimited, table_of_grid
 from tokenproof._data.limits import too_large
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.table import FASTTEXT_PREFIX, Table
 from tokenproof._data.workbooks import read_sheet
 

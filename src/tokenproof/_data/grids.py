@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag, warn
-from tokenproof._base.settings import DataSettings
 from tokenproof._data.limits import require_within_limit
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.table import PAIR_NAMES, USUAL_NAMES, Table, column_key
 
 _MOST_TITLE_ROWS = 20

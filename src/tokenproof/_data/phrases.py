@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import regex
 
-from tokenproof._base.choices import WORD_TO_FORBID
 from tokenproof._base.errors import InputError
-from tokenproof._base.settings import Settings
+from tokenproof._base.options import Settings
+from tokenproof._base.shell import WORD_TO_FORBID
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tokenproof._base.choices import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._base.settings import DataSettings
+from tokenproof._base.shell import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
 from tokenproof._data.arrow import table_of_dataset
 from tokenproof._data.files import READERS, format_suffix, read_file
 from tokenproof._data.hub import HUB_NAME, read_hub
+from tokenproof._data.settings import DataSettings
 from tokenproof._data.table import Table
 
 DataSource: TypeAlias = str | os.PathLike[str] | Iterable[Any]

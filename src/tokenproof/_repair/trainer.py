@@ -6,12 +6,12 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from tokenproof._base.settings import LoopSettings
 from tokenproof._models.networks.batching import Derivatives, by_length
 from tokenproof._models.networks.network import Network
 from tokenproof._repair.training_rows import RepairLoss, TrainingRow
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
+from tokenproof._training.settings import LoopSettings
 from tokenproof._training.slicing import Slices, most_explained_rows
 
 
