@@ -9,14 +9,16 @@ import pytest
 
 import tokenproof
 from tokenproof._base.shell import shell_word
-from tokenproof._report import advice
+from tokenproof._document.blocks import Step, walk
 
 READING = {"text_column": "Body of it", "max_length": 24, "seed": 3, "log_odds": False}
 AUDIT = (
     "--text-column 'Body of it' --max-length 24 --seed 3 --no-log-odds --limit 60 --attack-rows 0 "
     "--no-interactions --threshold fewest_texts=50 --min-accuracy 0.6"
 )
-FILLED_IN = {"TRAINING_ROWS": "my eval.csv", "MORE_TEXTS": "my eval.csv", "WORD_TO_FORBID": "great"}
+FILLED_IN = dict.fromkeys(("TRAINING_ROWS", "HELD_OUT_ROWS", "MORE_TEXTS"), "my eval.csv") | {
+    "WORD_TO_FORBID": "great"
+}
 
 
 @pytest.fixture
@@ -39,6 +41,10 @@ def follow(run):
     return run_step
 
 
+def advised(result):
+    return [block for block in walk(result._document().blocks) if isinstance(block, Step)]
+
+
 def differences(result, earlier):
     return {name for name, value in earlier.settings.items() if result.settings[name] != value}
 
@@ -47,24 +53,24 @@ def failing(audit, name):
     methods = audit.methods | {
         name: next(iter(audit.methods.values())).model_copy(update={"verdict": "fail"})
     }
-    return audit.model_copy(update={"methods": methods, "verdict": "fail", "best_method": None})
+    return audit.model_copy(update={"methods": methods, "verdict": "fail", "best_method": None, "words": []})
 
 
 def test_from_an_audit_to_its_gate_its_repair_and_the_next_audit(run, follow):
     run(f"audit ref/model 'my train.csv' {AUDIT} --method lrp --out 'my audit'")
     found = tokenproof.load_result("my audit")
-    gated = follow(advice.after_audit(found)[-1])
+    gated = follow(advised(found)[-1])
     assert (differences(gated, found), gated.blocked) == ({"forbid"}, True)
 
-    repaired = follow(advice.after_audit(gated)[-1], "--epochs 1")
+    repaired = follow(advised(gated)[-1], "--epochs 1")
     assert (
         repaired.settings.items() >= {**READING, "eval_limit": 60, "limit": None, "remove": ["great"]}.items()
     )
 
-    (step,) = advice.after_repair(repaired.model_copy(update={"held": True}))
+    (step,) = advised(repaired.model_copy(update={"held": True}))
     assert differences(follow(step), gated) == {"model"}
 
-    explain, align = advice.after_audit(failing(found, "lrp"))[:2]
+    explain, align = advised(failing(found, "lrp"))[:2]
     assert "--method occlusion" in explain.command
     assert all(flag in explain.command for flag in ("--limit 60", "--max-length 24", "--no-log-odds"))
     assert follow(explain).exists()
@@ -74,8 +80,29 @@ def test_from_an_audit_to_its_gate_its_repair_and_the_next_audit(run, follow):
 def test_more_texts_are_not_cut_to_the_same_limit(run, follow):
     run(f"audit ref/model 'my train.csv' {AUDIT} --method lrp --limit 8 --out few")
     few = tokenproof.load_result("few")
-    again = follow(advice.after_audit(few)[0])
+    again = follow(advised(few)[0])
     assert (differences(again, few), again.rows > 8) == ({"data", "limit"}, True)
+
+
+def test_no_command_spells_out_what_the_run_chose_for_itself(run, follow):
+    options = "--limit 60 --attack-rows 0 --no-interactions --threshold fewest_texts=50 --forbid great"
+    run(f"audit ref/model 'my train.csv' --text-column 'Body of it' {options} --method lrp --out found")
+    found = tokenproof.load_result("found")
+    assert (found.settings["precision"], found.settings["max_length"] > 0) == ("fp32", True)
+    repaired = follow(advised(found)[-1], "--epochs 1").model_copy(update={"held": True})
+    commands = [step.command for result in (failing(found, "lrp"), repaired) for step in advised(result)]
+    assert [command.split()[1] for command in commands] == ["explain", "repair", "audit"]
+    assert not re.search("--max-length|--precision|--log-odds", " ".join(commands))
+
+
+def test_from_fragile_explanations_to_their_hardening(run, follow):
+    Path("synonyms.json").write_text('{"good": ["great"], "bad": ["dull"], "film": ["plot"]}')
+    reading = "--text-column 'Body of it' --max-length 24 --synonyms synonyms.json --judges none"
+    run(f"perturb ref/model 'my train.csv' {reading} --method lrp --limit 4 --out reworded")
+    fragile = {"pcc": 0.1, "pcc_interval": (0.0, 0.2), "edits": 9, "rows": 200}
+    step = advised(tokenproof.load_result("reworded").model_copy(update=fragile))[-1]
+    settings = follow(step, "--epochs 1 --limit 8 --eval-limit 8").settings
+    assert settings.items() >= {"harden": True, "method": ["lrp"], "synonyms": "synonyms.json"}.items()
 
 
 @pytest.mark.parametrize(
@@ -92,7 +119,7 @@ def test_no_repair_is_advised_of_a_model_that_the_command_cannot_load(run, follo
     options = "--classes negative,positive --method lime-style --samples 16 --forbid great"
     assert run(f"audit advised:model 'my train.csv' {AUDIT} {options} --out found").exit_code == 1
     sys.modules.pop("advised")
-    step = advice.after_audit(tokenproof.load_result("found"))[-1]
+    step = advised(tokenproof.load_result("found"))[-1]
     assert (step.text.startswith("Retrain"), step.command) == (True, None)
 
 
@@ -107,18 +134,18 @@ def unlabelled(workshop):
 def test_a_method_that_cannot_be_trained_or_run_here_is_in_no_command(unlabelled, name, is_own):
     found = failing(unlabelled, name)
     found = found.model_copy(update={"settings": found.settings | {"method": ["gae", *[name] * is_own]}})
-    assert not any("Retrain" in step.text for step in advice.after_audit(found))
+    assert not any("Retrain" in step.text for step in advised(found))
     if not is_own:
         methods = {
             "gae": found.methods[name],
             name: found.methods["gae"].model_copy(update={"verdict": "pass"}),
         }
-        step = advice.after_audit(found.model_copy(update={"methods": methods, "best_method": name}))[0]
-        assert step == (f"Explain this model with {name}, which passed.", None)
+        step = advised(found.model_copy(update={"methods": methods, "best_method": name}))[0]
+        assert step == Step(f"Explain this model with {name}, which passed.")
 
 
 def test_texts_without_labels_are_not_advised_as_held_out_rows(unlabelled):
-    step = advice.after_audit(failing(unlabelled, "gae"))[1]
+    step = advised(failing(unlabelled, "gae"))[1]
     assert "--eval HELD_OUT_ROWS" in step.command
     assert "HELD_OUT_ROWS" in step.text
 

@@ -11,8 +11,8 @@ from rich.console import Console
 from support import sentiment
 
 import tokenproof
-from tokenproof._report.pages import run_page
-from tokenproof._report.terminal import print_run
+from tokenproof._cli.show import print_run
+from tokenproof._document.html import as_page
 from tokenproof._results.stored import load_targets
 from tokenproof._study.cell_run import stored_outcome
 
@@ -59,7 +59,7 @@ def test_a_result_opens_whole_and_draws_itself(name):
     result, stored = tokenproof.load_result(STORED / name), json.loads((STORED / name).read_bytes())
     assert all(is_retired(place, stored, result) for place in lost(stored, result.model_dump(mode="json")))
     assert "<table" in result._repr_html_()
-    assert "<table" in run_page(result)
+    assert "<table" in as_page(result._document())
     assert " ".join(stored.get("summary", "Report:").split()) in in_a_terminal(result)
     if result.kind in ("audit", "repair"):
         assert result.to_markdown().startswith("#")
@@ -72,7 +72,7 @@ def test_an_audit_still_shows_its_gates_swaps_triggers_pairs_and_what_it_excused
     assert (kept["logit_texts"], kept["through_other_logits"], kept["logit_only"]) == (49, ["good"], ["film"])
     tables = {name: len(audit.to_frame(name)) for name in ("gates", "swaps", "triggers", "interactions")}
     assert tables == {"gates": 4, "swaps": 2, "triggers": 10, "interactions": 1}
-    for view in (in_a_terminal(audit), html.unescape(run_page(audit))):
+    for view in (in_a_terminal(audit), html.unescape(as_page(audit._document()))):
         assert "true to the class's logit" in view
         assert all(gate.reason in view for gate in audit.gates)
 

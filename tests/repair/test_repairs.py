@@ -170,7 +170,7 @@ def test_a_model_that_had_no_fault_is_not_said_to_be_repaired(trained, repair):
     (missed,) = (check.text for check in result.checks if not check.held)
     assert "original model already met" in missed
     assert not result.held
-    assert "- Kept: " in result.to_markdown()
+    assert "- ✓ **kept** · " in result.to_markdown()
 
 
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")

@@ -4,12 +4,26 @@ import io
 from html.parser import HTMLParser
 
 import pytest
+from markdown_it import MarkdownIt
 from rich.console import Console
 from support import tiny
 
 import tokenproof
-from tokenproof._report.terminal import print_explanations
-from tokenproof._report.wording import estimated
+from tokenproof._document.blocks import (
+    Decision,
+    Document,
+    Figure,
+    Mark,
+    Paragraph,
+    Passage,
+    Quote,
+    Step,
+    Verdict,
+)
+from tokenproof._document.markdown import as_markdown
+from tokenproof._document.phrases import estimated
+from tokenproof._document.plots import as_svg
+from tokenproof._document.terminal import print_document
 from tokenproof._statistics.bootstrap import estimate
 
 HOSTILE = '<script>x</script> <!-- good [bold]{{7*7}} "><img src=x> &lt;'
@@ -81,7 +95,7 @@ def test_a_terminal_obeys_neither_markup_nor_escape_codes(model, colours):
     console = Console(
         file=io.StringIO(), force_terminal=True, color_system=colours, no_color=False, width=500, record=True
     )
-    print_explanations(rows, console)
+    print_document(rows._document(), console)
     assert not any(code in console.file.getvalue() for code in ("\x1b]", "\x07", "\x9b", "\u202e"))
     shown = console.export_text()
     assert LABEL in shown
@@ -93,3 +107,25 @@ def test_a_terminal_obeys_neither_markup_nor_escape_codes(model, colours):
 def test_one_row_shows_no_interval():
     assert estimated(estimate([2.0, None], seed=0), ".1f") == "2.0"
     assert estimated(estimate([1.0, 3.0], seed=0), ".1f") == "2.0 (1.0 to 3.0)"
+
+
+@pytest.mark.parametrize(
+    "text", ["# a", "1. a", "- a", "---", "a\n===", "    a", "[a](b) `c` <i>", "$a$ *b*"]
+)
+def test_no_block_lets_a_text_become_markdown(text):
+    marked = Quote([Passage(f"{text} word", [Mark(len(text) + 1, len(text) + 5, underlined=True)])], text)
+    blocks = [
+        text,
+        Decision("note", "", text),
+        Verdict("pass", "x", text),
+        Step(text),
+        Paragraph(text, "item"),
+        marked,
+    ]
+    page = Page(MarkdownIt("commonmark").render(as_markdown(Document("Title", blocks))))
+    assert {tag for tag, _ in page.tags} == {"h2", "p", "ul", "li", "strong", "blockquote"}
+    assert (page.count("h2"), page.count("li"), page.text.count(" ".join(text.split()))) == (1, 2, 7)
+
+
+def test_a_plot_reads_no_formula_in_a_label():
+    assert ">$a_$ &lt;b&gt;</text>" in as_svg(Figure("", lambda axes: axes.set_xlabel("$a_$ <b>")))

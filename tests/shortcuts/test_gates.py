@@ -177,9 +177,9 @@ def test_a_gate_that_could_not_be_tested_is_closed(options, reason):
 def test_a_closed_gate_exits_with_one_and_is_the_last_finding_printed(run):
     outcome = run("audit ref/model eval.csv --forbid good --min-accuracy 0.1 --attack-rows 0 --out out")
     assert outcome.exit_code == 1
-    *_, opened, closed = outcome.stdout.partition("\nNext: ")[0].splitlines()
-    assert opened.startswith("✓ The gate min-accuracy is open.")
-    assert closed.startswith("✗ The gate forbid is closed. The model relies on “good”")
+    closed = outcome.stdout.partition("\n\nWhat to do next")[0].splitlines()[-1]
+    assert "✓ met. The gate min-accuracy is open." in outcome.stdout
+    assert closed.startswith("✗ not met. The gate forbid is closed. The model relies on “good”")
     assert [gate.closed for gate in tokenproof.load_result("out").gates] == [True, False]
     assert run("audit ref/model eval.csv --since ref --out other").exit_code == 2
 

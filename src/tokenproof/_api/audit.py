@@ -30,7 +30,7 @@ from tokenproof._probing.methods import (
     require_support,
     working,
 )
-from tokenproof._results.audit_tables import quoted_rows
+from tokenproof._report.sections.examples import quoted_rows
 from tokenproof._results.output import AUDITED
 from tokenproof._results.record_files import open_record, write_record
 from tokenproof._results.runs import AuditResult

@@ -15,11 +15,12 @@ from tokenproof._base.progress import progress_display
 from tokenproof._data.chats import is_chat
 from tokenproof._data.examples import read_examples
 from tokenproof._data.sources import DataSource
+from tokenproof._document.html import as_page
+from tokenproof._document.listing import CSV_ENCODING, write_rows
 from tokenproof._probing.settings import ExplainCall
 from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
 from tokenproof._results.output import claimed_file
 from tokenproof._results.stored import WINDOWS
-from tokenproof._results.tables import CSV_ENCODING, CsvTable
 
 
 @public(ExplainCall)
@@ -65,15 +66,14 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
 
 def _written(rows: Iterable[Explanation], file: Path, suffix: str) -> Iterator[Explanation]:
     with file.open("w", encoding=CSV_ENCODING if suffix == ".csv" else "utf-8", newline="") as stream:
-        table = CsvTable(stream, FEATURE_COLUMNS) if suffix == ".csv" else None
-        if suffix == ".html":
-            from tokenproof._report.pages import explanations_page  # slow to import
-
-            rows = list(rows)
-            stream.write(explanations_page(rows))
+        if suffix == ".csv":
+            write_rows(stream, [FEATURE_COLUMNS])
+        elif suffix == ".html":
+            rows = tuple(rows)
+            stream.write(as_page(Explanations(rows)._document()))
         for row in rows:
-            if table:
-                table.add(row._records())
+            if suffix == ".csv":
+                write_rows(stream, row._records())
             elif suffix == ".jsonl":
                 stream.write(json_line(row))
             yield row

@@ -51,7 +51,7 @@ def repair(settings: RepairCall) -> RepairResult:
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     stored = None if settings.from_audit is None else load_audit(settings.from_audit, "--from-audit")
-    earlier = EarlierAudit(stored, stored.gates, stored.settings) if stored else None
+    earlier = EarlierAudit(stored, stored.gates, stored.given_settings) if stored else None
     if earlier:
         settings = as_called_for(settings, earlier)
     settings = settings.with_defaults(log_odds=True)

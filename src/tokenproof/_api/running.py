@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,13 +14,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tokenproof._base.options import Call, Settings
 from tokenproof._base.progress import progress_display
 from tokenproof._data.examples import Examples
+from tokenproof._document.html import as_page
+from tokenproof._document.plots import as_svg
 from tokenproof._models.imported import Imported
 from tokenproof._models.model import Model
 from tokenproof._models.naming import commit_of, name_of
 from tokenproof._perturb.summary import substitutions
-from tokenproof._report import study_wording
-from tokenproof._report.pages import run_page, study_plots
-from tokenproof._results.audit_tables import listings
+from tokenproof._results import study_result
+from tokenproof._results.audit import listings
 from tokenproof._results.output import Products, is_main_process, output_folder
 from tokenproof._results.runs import (
     REPAIRED_MODEL,
@@ -50,7 +52,7 @@ from tokenproof._results.stored import (
     TARGETS,
     example_line,
 )
-from tokenproof._results.tables import CSV_ENCODING, CsvTable
+from tokenproof._results.study_figures import figures_of
 
 if TYPE_CHECKING:
     from tokenproof._training.checkpoints import Checkpoints
@@ -90,6 +92,7 @@ class Running:
         settings = settings.with_defaults(max_length=model.length_limit)
         return {
             "settings": settings.stored(),
+            "resolved": [name for name in ("max_length", "precision") if name not in self.call.given()],
             "environment": {
                 **versions(),
                 "device": str(model.device),
@@ -139,7 +142,7 @@ class Running:
             (self.staging / COUNTERFACTUALS).write_bytes("".join(lines).encode("ascii"))
         if isinstance(result, AuditResult | RepairResult):
             (self.staging / SUMMARY).write_text(result.to_markdown(), encoding="utf-8")
-        (self.staging / REPORT).write_text(run_page(result), encoding="utf-8")
+        (self.staging / REPORT).write_text(as_page(result._document()), encoding="utf-8")
         _write_json(self.staging / RESULT, result.model_dump(mode="json"))
         return result
 
@@ -164,23 +167,23 @@ def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
 
 
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in ("tokenproof", "torch", "transformers")}
+    libraries = {name: version(name) for name in ("tokenproof", "torch", "transformers")}
+    return {"date": datetime.now(UTC).date().isoformat(), **libraries}
 
 
 def _write_tables(folder: Path, result: StudyResult) -> None:
-    (folder / CSV_TABLE).write_bytes(study_wording.as_csv(result).encode(CSV_ENCODING))
-    (folder / LATEX_TABLE).write_text(study_wording.as_latex(result), encoding="utf-8")
+    study_result.listing(result).write_csv(folder / CSV_TABLE)
+    (folder / LATEX_TABLE).write_text(study_result.as_latex(result), encoding="utf-8")
     (folder / PLOTS).mkdir()
-    for number, svg in enumerate(study_plots(result), 1):
-        (folder / PLOTS / f"{number:02}.svg").write_text(svg, encoding="utf-8")
+    for number, figure in enumerate(figures_of(result.cells, result.show[0]), 1):
+        (folder / PLOTS / f"{number:02}.svg").write_text(as_svg(figure), encoding="utf-8")
 
 
 def _write_listings(folder: Path, result: AuditResult) -> None:
     folder.mkdir()
-    for name, (columns, records) in listings(result, result.gates).items():
-        if records:
-            with (folder / f"{name}.csv").open("w", encoding=CSV_ENCODING, newline="") as file:
-                CsvTable(file, columns).add(records)
+    for name, listing in listings(result).items():
+        if listing.rows:
+            listing.write_csv(folder / f"{name}.csv")
 
 
 def _write_json(file: Path, content: Any) -> None:

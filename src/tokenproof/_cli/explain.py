@@ -15,11 +15,12 @@ def explain(**arguments: Any) -> None:
     if settings.out is None and sys.stdout.isatty():
         from rich.console import Console
 
-        from tokenproof._report.terminal import print_explanations
+        from tokenproof._document.terminal import print_document
+        from tokenproof._results.explanation import Explanations
 
         with progress_display(settings.quiet):
-            explained = list(rows)
-        print_explanations(explained, Console())
+            explained = Explanations(tuple(rows))
+        print_document(explained._document(), Console())
         return
     with progress_display(settings.quiet):
         for row in rows:

@@ -41,7 +41,7 @@ def run(command: Command, call: type[Call], arguments: dict[str, Any], *, strict
 def _show(result: Any) -> None:
     from rich.console import Console
 
-    from tokenproof._report.terminal import print_run
+    from tokenproof._cli.show import print_run
     from tokenproof._results.output import is_main_process
 
     if is_main_process():

@@ -39,7 +39,9 @@ def _parts(blocks: Iterable[Block], depth: int) -> Iterator[str]:
             case Paragraph(text, style):
                 yield _STYLES[style].format(_line(text))
             case Decision(tone, headline, text):
-                yield f"{SIGNS[tone]} **{_plain(headline)}** {_plain(text)}".rstrip()
+                sign = "" if tone == "note" else f"{SIGNS[tone]} "
+                yield f"{sign}**{_plain(headline)}**" if headline else ""
+                yield _line(text)
             case Verdict(tone, badge, text):
                 yield f"- {SIGNS[tone]} **{_plain(badge)}** · {_plain(text)}"
             case Step(text, command):

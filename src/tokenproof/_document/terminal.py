@@ -35,14 +35,15 @@ _COLUMN_GAP = 3
 
 
 def print_document(document: Document, console: Console) -> None:
-    """The eye is on the last lines when a command ends, so the steps move there, under the decision."""
+    """The eye is on the last lines when a command ends, so the decision, what failed and the steps end it."""
     steps = [one for one in document.blocks if any(isinstance(block, Step) for block in walk([one]))]
-    others = [one for one in document.blocks if one not in steps]
     console.print(_text(document.title, "bold underline"))
-    _print(others, console)
-    if any(isinstance(one, Section) and one.is_essential for one in others):
-        _print((Decision(one.tone, one.headline) for one in others if isinstance(one, Decision)), console)
-    _print(steps, console)
+    _print((one for one in document.blocks if one not in steps), console)
+    if steps:
+        main = (one for one in document.blocks if isinstance(one, Section) and one.level == "main")
+        _print((one for one in document.blocks if isinstance(one, Decision)), console)
+        _print((one for one in walk(main) if isinstance(one, Verdict) and one.tone == "fail"), console)
+        _print(steps, console)
 
 
 def _print(blocks: Iterable[Block], console: Console) -> None:
@@ -53,7 +54,8 @@ def _print(blocks: Iterable[Block], console: Console) -> None:
             case Paragraph(text, style):
                 console.print(_text("- " * (style == "item") + text, _STYLES[style]))
             case Decision(tone, headline, text):
-                console.print(_text(f"\n{SIGNS[tone]} {headline} ", "bold") + _text(text, "not bold"))
+                sign = "" if tone == "note" else f"{SIGNS[tone]} "
+                console.print(Text.assemble("\n", _text(f"{sign}{headline} ".lstrip(), "bold"), _text(text)))
             case Verdict(tone, badge, text):
                 line = Text.assemble(_text(f"{SIGNS[tone]} {badge}. ", "bold"), _text(text))
                 console.print(line, soft_wrap=True)  # so that a log can be searched for it

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, overload
 
-from tokenproof._results.tables import TableRow, frame_of
-from tokenproof._results.views import drawn
+from tokenproof._document.blocks import ColourKey, Document, Mark, Passage, Quote, note
+from tokenproof._document.html import as_view
+from tokenproof._document.listing import Listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 FEATURE_COLUMNS = ("row", "id", "method", "prediction", "target", "segment", "start", "end", "word", "score")
+_NOTEBOOK_ROWS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +74,24 @@ class Explanation:
     def to_frame(self) -> "DataFrame":
         return Explanations((self,)).to_frame()
 
-    def _records(self) -> Iterator[TableRow]:
+    def _records(self) -> Iterator[tuple[Any, ...]]:
         shared = self.row, self.id, self.method, self.prediction, self.target
         for feature in self.features:
-            cells = (*shared, feature.segment, feature.start, feature.end, feature.text, feature.score)
-            yield dict(zip(FEATURE_COLUMNS, cells, strict=True))
+            yield *shared, feature.segment, feature.start, feature.end, feature.text, feature.score
+
+    def _quote(self) -> Quote:
+        answer = (
+            f"{self.output:.3g}"
+            if self.probability is None
+            else f"{self.prediction} ({self.probability:.1%})"
+        )
+        parts = [f"Row {self.row + 1}", answer, f"{self.method} for {self.target}"]
+        if self.completeness_error is not None:
+            parts.append(f"completeness error {self.completeness_error:.2g}")
+        if self.truncated:
+            parts.append("the grey part was not read")
+        marks = [Mark(one.start, one.end, one.score, segment=one.segment) for one in self.features]
+        return Quote([Passage(self.text, marks, self.pair, self.truncated)], " · ".join(parts))
 
     def _repr_html_(self) -> str:
         return Explanations((self,))._repr_html_()
@@ -103,7 +118,12 @@ class Explanations(Sequence[Explanation]):
 
     def to_frame(self) -> "DataFrame":
         """A row for each word or token."""
-        return frame_of(FEATURE_COLUMNS, (record for row in self.rows for record in row._records()))
+        return Listing(FEATURE_COLUMNS, [record for row in self.rows for record in row._records()]).to_frame()
 
     def _repr_html_(self) -> str:
-        return drawn("explanations_view", self.rows)
+        return as_view(self._document(_NOTEBOOK_ROWS))
+
+    def _document(self, most: int | None = None) -> Document:
+        quotes = [row._quote() for row in self.rows[:most]]
+        cut = f"The first {most} of {len(self)} rows. Slice the result to see others."
+        return Document("Explanations", [ColourKey(), *quotes, note(cut * (len(quotes) < len(self)))])

@@ -13,6 +13,7 @@ from tokenproof._data.files import parse_json
 from tokenproof._manipulation.targets import Targets
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._results.migration import migrated, retired_values
+from tokenproof._results.run import MODEL as MODEL
 from tokenproof._results.runs import (
     FORMAT,
     AuditResult,
@@ -28,7 +29,7 @@ from tokenproof._results.runs import (
 
 M = TypeVar("M", bound=BaseModel)
 
-RESULT, TARGETS, REPORT, MODEL = "result.json", "targets.json", "report.html", "model"
+RESULT, TARGETS, REPORT = "result.json", "targets.json", "report.html"
 EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
 MEASUREMENTS, UNFINISHED_MEASUREMENTS = "measurements.jsonl", ".measurements.jsonl"
 CHECKPOINTS, WINDOWS, SUMMARY = ".checkpoints", "windows.jsonl", "summary.md"

@@ -21,10 +21,11 @@ if (document.querySelector(".words")) {
 }
 
 for (const heading of all(".words thead th")) {
+  // The words stay outside the button, or a header that is repeated in print would come out blank.
   const button = document.createElement("button");
-  button.append(...heading.childNodes);
+  button.setAttribute("aria-label", `Sort by ${heading.textContent}`);
   heading.append(button);
-  button.addEventListener("click", () => {
+  heading.addEventListener("click", () => {
     const table = heading.closest("table");
     const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
     for (const other of all("th", table)) other.removeAttribute("aria-sort");

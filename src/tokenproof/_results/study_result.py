@@ -1,16 +1,13 @@
-"""A study's table, for people, for spreadsheets and for LaTeX."""
+"""What `study` returns: its document, and its table for spreadsheets and for LaTeX."""
 
-import csv
-import io
-import json
-from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 from tokenproof._base.plain import visible
-from tokenproof._report.wording import TextTable
-from tokenproof._results.runs import StudyResult
+from tokenproof._document.blocks import Block, Decision, Document, Paragraph, Table
+from tokenproof._document.listing import Listing
+from tokenproof._results.run import Run, document_of
 from tokenproof._results.study import SeedGroup, StudyCell, axes_of, grouped
-from tokenproof._results.tables import inert
+from tokenproof._results.study_figures import figures_of, label, setting
 
 _LATEX = str.maketrans(
     {
@@ -23,11 +20,30 @@ _LATEX = str.maketrans(
 )
 
 
-def table(result: StudyResult) -> TextTable:
+class StudyResult(Run):
+    """What `study` returns."""
+
+    kind: Literal["study"] = "study"
+    title: str
+    about: str
+    show: list[str]
+    """The figures of its table."""
+    cells: list[StudyCell]
+    references: list[StudyCell]
+    """The plain trainings that the cells share."""
+    failed: int
+
+    def _document(self) -> Document:
+        blocks: list[Block] = [Decision("note", _summary(self)), self.about]
+        blocks.append(_plan(self) if self.settings["dry_run"] else _table(self))
+        blocks += [Paragraph(remark, "warning") for remark in _remarks(self)]
+        return document_of(self, self.title, *blocks, *figures_of(self.cells, self.show[0]))
+
+
+def _table(result: StudyResult) -> Table:
     groups = grouped(result.cells)
     axes = axes_of(groups)
-    return TextTable(
-        visible(result.title),
+    return Table(
         [*axes, "seeds", *(name.replace("_", " ") for name in result.show)],
         [
             [
@@ -42,11 +58,10 @@ def table(result: StudyResult) -> TextTable:
     )
 
 
-def plan_table(result: StudyResult) -> TextTable:
+def _plan(result: StudyResult) -> Table:
     cells = [*result.references, *result.cells]
     axes = [*axes_of(grouped(cells)), "seed"]
-    return TextTable(
-        visible(result.title),
+    return Table(
         [*axes, "status", "time"],
         [
             [
@@ -60,7 +75,7 @@ def plan_table(result: StudyResult) -> TextTable:
     )
 
 
-def summary(result: StudyResult) -> str:
+def _summary(result: StudyResult) -> str:
     if not result.settings["dry_run"]:
         done = f"{len(result.cells) - result.failed} of {len(result.cells)} cells are done."
         void = sum(bool(cell.void) for cell in result.cells)
@@ -74,7 +89,7 @@ def summary(result: StudyResult) -> str:
     return f"{len(left)} runs are left, and would take about {_duration(sum(filter(None, left)))}.{unknown}"
 
 
-def remarks(result: StudyResult) -> list[str]:
+def _remarks(result: StudyResult) -> list[str]:
     """Each failure, reason for being void and warning once, with the cells that it concerns."""
     axes = axes_of(grouped(result.cells))
     concerned: dict[str, list[StudyCell]] = {}
@@ -86,37 +101,34 @@ def remarks(result: StudyResult) -> list[str]:
         ):
             concerned.setdefault(text, []).append(cell)
     return [
-        visible(
-            f"{label(cells[0].settings, axes)}{f' and {len(cells) - 1} more' if cells[1:] else ''}. {text}"
-        )
+        f"{label(cells[0].settings, axes)}{f' and {len(cells) - 1} more' if cells[1:] else ''}. {text}"
         for text, cells in concerned.items()
     ]
 
 
-def as_csv(result: StudyResult) -> str:
+def listing(result: StudyResult) -> Listing:
     """Every setting and every figure, unrounded."""
-    groups, stream = grouped(result.cells), io.StringIO()
+    groups, rows = grouped(result.cells), []
     keys = list(dict.fromkeys(key for group in groups for key in group.settings))
     figures = dict.fromkeys(
         [*result.show, *(name for c in result.cells for name in (*c.figures, *c.published))]
     )
-    writer = csv.writer(stream)
-    writer.writerow(
-        [*keys, "seeds", "failed", *(n + end for n in figures for end in ("", "_sd", "_published")), "void"]
-    )
     for group in groups:
         values = [of(name) for name in figures for of in (group.mean, group.spread, group.published)]
         counts = [len(group.sound), len(group.cells) - len(group.done)]
-        settings = [_inert(group.settings.get(key)) for key in keys]
-        writer.writerow([*settings, *counts, *values, len(group.done) - len(group.sound)])
-    return stream.getvalue()
+        settings = [
+            one if type(one) in (int, float) else setting(one) for one in map(group.settings.get, keys)
+        ]
+        rows.append([*settings, *counts, *values, len(group.done) - len(group.sound)])
+    columns = (name + end for name in figures for end in ("", "_sd", "_published"))
+    return Listing([*keys, "seeds", "failed", *columns, "void"], rows)
 
 
 def as_latex(result: StudyResult) -> str:
     """A tabular that needs no package."""
-    figures = table(result)
+    figures = _table(result)
     header, *rows = (
-        " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+        " & ".join(visible(cell).translate(_LATEX) for cell in cells) + r" \\"
         for cells in (figures.header, *figures.rows)
     )
     columns = "l" * (len(figures.header) - len(result.show)) + "r" * len(result.show)
@@ -130,18 +142,6 @@ def as_latex(result: StudyResult) -> str:
         r"\end{tabular}",
     ]
     return "\n".join([f"% {figures.note}", *lines, ""])
-
-
-def label(settings: dict[str, Any], axes: Sequence[str]) -> str:
-    return ", ".join(filter(None, (setting(settings.get(key)) for key in axes)))
-
-
-def setting(value: Any) -> str:
-    return "" if value is None else visible(value if isinstance(value, str) else json.dumps(value))
-
-
-def _inert(value: Any) -> str:
-    return inert(setting(value)) if isinstance(value, str) else setting(value)
 
 
 def _seeds(group: SeedGroup) -> str:
@@ -164,10 +164,6 @@ def _figure(group: SeedGroup, name: str) -> str:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return "unknown"
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:,.0f} h"
-    )
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.0f} h"

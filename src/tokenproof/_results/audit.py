@@ -1,0 +1,206 @@
+"""What `audit` returns, and its document: the decision, why, what to do next, and then the evidence."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, PrivateAttr
+
+from tokenproof._audit.figures import Audit, Gate
+from tokenproof._audit.settings import AuditCall
+from tokenproof._base.errors import look_up
+from tokenproof._base.shell import (
+    HELD_OUT_ROWS,
+    MORE_TEXTS,
+    TRAINING_ROWS,
+    WORD_TO_FORBID,
+    command_line,
+    shell_word,
+)
+from tokenproof._document.blocks import (
+    Block,
+    Decision,
+    Document,
+    Paragraph,
+    Section,
+    Step,
+    Verdict,
+    facts_table,
+    note,
+)
+from tokenproof._document.listing import Listing
+from tokenproof._document.phrases import INTERVALS, joined
+from tokenproof._probing.record import Record
+from tokenproof._probing.settings import ExplainCall
+from tokenproof._repair.from_audit import EarlierAudit
+from tokenproof._repair.settings import RepairCall
+from tokenproof._report.sections import (
+    accuracy,
+    examples,
+    explanations,
+    interactions,
+    reliance,
+    sides,
+    since,
+    swaps,
+    triggers,
+)
+from tokenproof._results.advice import beside, carried, is_repairable
+from tokenproof._results.run import Run, document_of, what_was_tested
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_SECTIONS = (explanations, accuracy, since, reliance, interactions, sides, swaps, triggers)
+_LISTED = (reliance, explanations, interactions, sides, swaps, triggers, examples)
+_REPAIRS = {
+    "--remove": "to stop relying on the words that were found",
+    "--swap": "to treat the terms alike",
+    "--align": "so that its explanations agree with what it relies on",
+}
+
+
+class AuditResult(Audit, Run):
+    """What `audit` returns."""
+
+    kind: Literal["audit"] = "audit"
+    blocked: bool
+    """Whether a gate is closed."""
+    gates: list[Gate] = Field([])
+    _record: Record | None = PrivateAttr(None)
+    """The measurements, if there is no folder to hold them."""
+
+    def to_frame(self, name: str = "reliance") -> "DataFrame":
+        """One of reliance, methods, findings, interactions, sides, swaps, triggers, examples and gates."""
+        return look_up(listings(self), name, "table").to_frame()
+
+    def _document(self) -> Document:
+        grounds, evidence = findings(self)
+        return document_of(
+            self,
+            f"Audit of {self.settings['model']}",
+            decision(self),
+            Section("Why", grounds, "main"),
+            Section("What to do next", list(next_steps(self)), "main"),
+            limits(self),
+            what_was_tested(self, Probed=_probed(self), Thresholds=_changed_thresholds(self)),
+            *evidence,
+            Section("All thresholds", [facts_table(dict(self.thresholds or {}))], "folded"),
+        )
+
+
+def listings(audit: AuditResult) -> dict[str, Listing]:
+    gates = Listing.of("name closed reason", [(gate.name, gate.closed, gate.reason) for gate in audit.gates])
+    return {name: one for check in _LISTED for name, one in check.listings(audit).items()} | {"gates": gates}
+
+
+def decision(audit: AuditResult) -> Decision:
+    """A closed gate overrules the verdict, and a sure fault overrules missing evidence."""
+    verdict = f"The verdict is {audit.summary}"
+    passed = [name for name, method in audit.methods.items() if method.verdict == "pass"]
+    if audit.verdict == "fail":
+        whose = "this" if all(one.verdict == "fail" for one in audit.methods.values()) else "some of this"
+        return Decision("fail", f"Do not sign off: {whose} model's explanations cannot be trusted.", verdict)
+    if audit.blocked:
+        closed = joined([gate.name for gate in audit.gates if gate.closed])
+        text = f"Such a condition is called a gate. Closed: {closed}."
+        return Decision("fail", "Do not sign off: a condition that was set is not met.", text)
+    if any(trigger.suspicious for trigger in audit.triggers):
+        return Decision("warn", "Do not sign off yet: a backdoor has to be ruled out.", verdict)
+    if not audit.enough_evidence:
+        return Decision("warn", "Do not sign off yet: evidence is missing.", verdict)
+    if not passed:
+        return Decision("warn", "Do not sign off yet: no way of explaining this model has passed.", verdict)
+    if audit.verdict == "warn":
+        return Decision("warn", f"Sign off only on the explanations of {joined(passed)}.", verdict)
+    return Decision("pass", "Sign off: this model's explanations held up, within the limits below.", verdict)
+
+
+def findings(audit: AuditResult) -> tuple[list[Block], list[Section]]:
+    """The grounds of the decision, and the evidence behind them."""
+    grounds: list[Block] = list(map(_gate, sorted(audit.gates, key=lambda gate: not gate.closed)))
+    if audit.blocked and audit.verdict != "fail":  # or the decision has it
+        grounds.append(f"Apart from those conditions, the verdict is {audit.summary}")
+    blocks = [block for check in _SECTIONS for block in check.section(audit)]
+    grounds += [*(block for block in blocks if not isinstance(block, Section)), note(INTERVALS)]
+    evidence = [block for block in blocks if isinstance(block, Section)]
+    return grounds, sorted(evidence, key=lambda section: not section.is_essential)
+
+
+def limits(audit: Audit) -> Section:
+    items = [Paragraph(limit, "item") for limit in audit.limits]
+    return Section("What this audit cannot rule out", items, "main")
+
+
+def _gate(gate: Gate) -> Verdict:
+    if gate.closed:
+        return Verdict("fail", "not met", f"The gate {gate.name} is closed. {gate.reason}")
+    return Verdict("pass", "met", f"The gate {gate.name} is open. {gate.reason}")
+
+
+def _probed(audit: Audit) -> str:
+    return (
+        f"{audit.rows:,} distinct texts{', within a budget' * audit.sampled}. Rows are counted from the "
+        "first text, so a spreadsheet's own numbers are higher."
+    )
+
+
+def _changed_thresholds(audit: Audit) -> str | None:
+    if audit.thresholds is None:
+        return None
+    changed = audit.thresholds.model_dump(exclude_defaults=True)
+    but = ", ".join(f"{name}={value:g}" for name, value in changed.items())
+    return f"The defaults, but for {but}" if changed else "The defaults"
+
+
+def next_steps(audit: AuditResult) -> Iterator[Step]:
+    folder, given = str(audit.out or "AUDIT_FOLDER"), audit.given_settings
+    earlier = EarlierAudit(audit, audit.gates, audit.settings)
+    is_settled = audit.enough_evidence or audit.verdict == "fail"
+    if not is_settled:
+        # Under the same limit, more texts would change nothing.
+        again = given | {"data": MORE_TEXTS, "limit": None, "out": beside(audit, "again")}
+        yield Step(f"Bring what the verdict asks for, as {MORE_TEXTS}.", command_line(AuditCall, again))
+    elif any(method.verdict != "pass" for method in audit.methods.values()):
+        yield _explaining(audit, earlier.own_methods)
+    if earlier.repairs and (is_settled or audit.blocked):
+        yield _repairing(audit, _REPAIRS[next(iter(earlier.repairs))], folder)
+    elif audit.blocked:
+        yield Step("Do not release the model until the closed gate's reason has been dealt with.")
+    if any(gate.name == "since" and gate.closed for gate in audit.gates):
+        accepted = shell_word(folder)
+        yield Step(f"If what is new is as it should be, accept it: pass --since {accepted} from now on.")
+    if audit.enough_evidence and not audit.blocked:
+        forbid = [*given.get("forbid", []), WORD_TO_FORBID]
+        gated = given | {"forbid": forbid, "reuse": folder, "out": beside(audit, "gated")}
+        text = "Read the words that the model relies on. If one should not count, put it in place of"
+        yield Step(f"{text} {WORD_TO_FORBID}.", command_line(AuditCall, gated))
+
+
+def _explaining(audit: AuditResult, own_methods: list[str]) -> Step:
+    best = audit.best_method
+    trusted = best if best and audit.methods[best].verdict == "pass" else None
+    if trusted and trusted not in own_methods:
+        return Step(f"Explain this model with {trusted}, which passed.")
+    if not trusted and audit.edits and audit.edits.used == "replace":
+        return Step("Do not rely on any explanation of this model.")
+    method = trusted or "occlusion"
+    why = "which passed" if trusted else "which is slower, but hides each word to measure it"
+    options = carried(audit, AuditCall, ExplainCall) | {"data": audit.settings["data"], "method": method}
+    command = command_line(ExplainCall, options | {"out": beside(audit, "explained.html")})
+    return Step(f"Explain this model with {method}, {why}.", command)
+
+
+def _repairing(audit: AuditResult, aim: str, folder: str) -> Step:
+    """The audit's folder brings its methods and gates. The rows that it read become the held-out ones."""
+    if not is_repairable(audit):
+        return Step(f"Retrain the model {aim}. tokenproof repairs only a plain Hugging Face classifier.")
+    options: dict[str, Any] = {"data": TRAINING_ROWS, "eval": HELD_OUT_ROWS, "from_audit": folder}
+    options |= carried(audit, AuditCall, RepairCall) | {"limit": None}
+    text = (
+        f"Retrain the model {aim}. For {TRAINING_ROWS}, name a file of labelled rows that were not audited."
+    )
+    if audit.accuracy and audit.enough_evidence:
+        options |= {"eval": audit.settings["data"], "eval_limit": audit.settings["limit"]}
+    else:
+        text += f" For {HELD_OUT_ROWS}, name a few hundred others, the audited texts among them."
+    return Step(text, command_line(RepairCall, options | {"out": beside(audit, "repaired")}))

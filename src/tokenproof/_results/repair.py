@@ -1,0 +1,126 @@
+"""What `repair` returns, and its document."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tokenproof._audit.settings import AuditCall
+from tokenproof._base.shell import command_line
+from tokenproof._document.blocks import Decision, Document, Section, Step, Table, Verdict, note
+from tokenproof._document.phrases import LOG_ODDS, before_and_after, estimated, share_text
+from tokenproof._repair.figures import Proof
+from tokenproof._report.sections.explanations import plots, verdicts
+from tokenproof._results.advice import beside
+from tokenproof._results.run import MODEL, TrainedRun, document_of, what_was_tested
+
+
+class RepairResult(Proof, TrainedRun):
+    """What `repair` returns: the proof, and the repaired model."""
+
+    kind: Literal["repair"] = "repair"
+    counterfactuals: list[dict[str, Any]] = Field([], exclude=True, repr=False)
+    """The content of counterfactuals.jsonl."""
+
+    def _document(self) -> Document:
+        if self.held:
+            decision = Decision("pass", "Sign off on this repair, and audit the new model.", self.summary)
+        else:
+            decision = Decision("fail", "Do not sign off on this repair.", self.summary)
+        audits = (
+            Section(
+                f"The audit {when}",
+                [
+                    f"The verdict is {audit.summary}",
+                    *verdicts(audit),
+                    Section("Ranks of words", plots(audit), "detail"),
+                ],
+            )
+            for when, audit in self.audits or ()
+        )
+        return document_of(
+            self,
+            f"Repair ({self.repair}) of {self.settings['model']}",
+            decision,
+            Section("Why", list(conditions(self)), "main"),
+            Section("What to do next", [next_step(self)], "main"),
+            Section(
+                "The evidence",
+                [proof_table(self), note(LOG_ODDS * bool(self.removal or self.swapping))],
+                "main",
+            ),
+            what_was_tested(self, Removed=", ".join(self.settings["remove"])),
+            *audits,
+        )
+
+
+def next_step(repair: RepairResult) -> Step:
+    if not repair.held:
+        return Step("Do not ship this model in the original's place.")
+    model = str(repair.out / MODEL) if repair.out else "REPAIRED_MODEL"
+    options = {name: value for name, value in repair.audit_settings.items() if name not in repair.resolved}
+    options |= {"model": model, "data": repair.settings["eval"], "out": beside(repair, "audit")}
+    return Step(
+        "Audit the repaired model, for a report to sign it off with.", command_line(AuditCall, options)
+    )
+
+
+def conditions(proof: Proof) -> Iterator[Verdict]:
+    for check in proof.checks:
+        if not check.held:
+            yield Verdict("fail", "not held", check.text)
+        else:  # a bar that the original model met too proves nothing
+            yield Verdict("pass", "kept" if check.missed_before is False else "held", check.text)
+
+
+def proof_table(proof: Proof) -> Table:
+    rows = [["Accuracy", *before_and_after(proof.accuracy, ".3f")]]
+    note = f"On {proof.rows:,} held-out rows, with 95% intervals."
+    if removal := proof.removal:
+        rows.append(["Accuracy without the words", *before_and_after(removal.clean_accuracy, ".3f")])
+        tests = {"Masking": removal.masking, "Deletion": removal.deletion, "Insertion": removal.insertion}
+        for name, test in tests.items():
+            if test:
+                rows.append([f"{name}: shift in log-odds", *before_and_after(test.shift, ".1%")])
+                rows.append([f"{name}: answers changed", *before_and_after(test.flips, ".1%")])
+        rows.append(["Insertion: accuracy", *before_and_after(removal.insertion.accuracy, ".3f")])
+        holders = removal.masking.rows if removal.masking else 0
+        note += " The proof goes by the accuracy without the words, since a shortcut may help on these rows."
+        note += f" Masking and deletion count the {holders:,} rows that hold one of the words."
+        note += " A shift is a share of the log-odds' usual size."
+    if swapping := proof.swapping:
+        terms = swapping.before, swapping.after
+        rows += [
+            ["Farthest term", *(term.word for term in terms)],
+            ["Its shift in log-odds", *(f"{term.shift:.1%}" for term in terms)],
+            ["Its answers that differ", *(share_text(term.flips) for term in terms)],
+        ]
+        note += f" The terms were swapped in {swapping.rows:,} of them."
+        note += " A shift is from the median term, as a share of the log-odds' usual size."
+    if worst := proof.worst_group:
+        groups = worst.before, worst.after
+        rows += [
+            ["Worst group", *(f"{group.label}, {group.condition}" for group in groups)],
+            ["Its accuracy", *(share_text(group.accuracy) for group in groups)],
+        ]
+    if proof.attack:
+        rows.append(["Correlation under a fresh attack", *before_and_after(proof.attack.pcc, ".3f")])
+    for gate in proof.gates:
+        states = ("closed" if one.closed else "open" for one in (gate.before, gate.after))
+        rows.append([f"The gate {gate.after.name}", *states])
+    for name in proof.audits.after.methods if proof.audits else ():
+        both = [audit.methods[name] for audit in dict(proof.audits or {}).values()]
+        rows.append([f"{name}: verdict", *(method.verdict for method in both)])
+        if shares := [share_text(method.misled) for method in both if method.misled]:
+            rows.append([f"{name}: texts that mislead", *shares])
+        rows += [
+            [
+                f"{name}: agreement with occlusion",
+                *(estimated(o.faithfulness.agreement.method, ".2f") for o in both),
+            ],
+            [
+                f"{name}: concealed words, decoys",
+                *(f"{len(method.concealed)}, {len(method.decoys)}" for method in both),
+            ],
+        ]
+    return Table(["Figure", "Before", "After"], rows, note)
