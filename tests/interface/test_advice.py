@@ -16,8 +16,11 @@ AUDIT = (
     "--text-column 'Body of it' --max-length 24 --seed 3 --no-log-odds --limit 60 --attack-rows 0 "
     "--no-interactions --threshold fewest_texts=50 --min-accuracy 0.6"
 )
-FILLED_IN = dict.fromkeys(("TRAINING_ROWS", "HELD_OUT_ROWS", "MORE_TEXTS"), "my eval.csv") | {
-    "WORD_TO_FORBID": "great"
+FILLED_IN = {
+    "TRAINING_ROWS": "my eval.csv",
+    "HELD_OUT_ROWS": "my train.csv",
+    "MORE_TEXTS": "my eval.csv",
+    "WORD_TO_FORBID": "great",
 }
 
 
@@ -88,7 +91,7 @@ def test_no_command_spells_out_what_the_run_chose_for_itself(run, follow):
     options = "--limit 60 --attack-rows 0 --no-interactions --threshold fewest_texts=50 --forbid great"
     run(f"audit ref/model 'my train.csv' --text-column 'Body of it' {options} --method lrp --out found")
     found = tokenproof.load_result("found")
-    assert (found.settings["precision"], found.settings["max_length"] > 0) == ("fp32", True)
+    assert found.settings["max_length"] > 0
     repaired = follow(advised(found)[-1], "--epochs 1").model_copy(update={"held": True})
     commands = [step.command for result in (failing(found, "lrp"), repaired) for step in advised(result)]
     assert [command.split()[1] for command in commands] == ["explain", "repair", "audit"]

@@ -15,9 +15,10 @@ from support.bag import CUES, audit, bag, rows
 
 import tokenproof
 from tokenproof._base import choices
-from tokenproof._document.blocks import Decision, Document, Table, WordPlot, walk
+from tokenproof._document.blocks import Document, Table, WordPlot, walk
 from tokenproof._document.terminal import print_document
 from tokenproof._report.sections.explanations import METHODS
+from tokenproof._results.audit import decision as decision_on
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -123,7 +124,7 @@ def test_too_little_evidence_is_the_decision_which_says_what_is_missing():
 
 def test_only_a_pass_with_nothing_against_it_is_signed_off_outright(passed):
     def decision(**changes):
-        (found,) = blocks(passed.model_copy(update={"words": [], **changes}), Decision)
+        found = decision_on(passed.model_copy(update=changes))
         return found.tone, found.headline.partition(":")[0]
 
     (good,) = passed.methods.values()
