@@ -6,7 +6,7 @@ from tokenproof._attribution.methods import obstacle
 from tokenproof._attribution.options import Options
 from tokenproof._attribution.settings import PathStart
 from tokenproof._attribution.trace import Trace
-from tokenproof._base.errors import UnsupportedMethodError, warn
+from tokenproof._base.errors import UnsupportedMethodError, flag, warn
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
 
@@ -33,7 +33,8 @@ def warn_if_degenerate(classifier: Classifier, method: str, options: Options) ->
     if is_degenerate(classifier, method, options):
         warn(
             f"{method} asks what scaling a word's embedding does, but this {classifier.network.architecture} "
-            "model normalises the scale away, so the scores say little. Try --method occlusion or shapley."
+            f"model normalises the scale away, so the scores say little. Try {flag(method='occlusion')} or "
+            "shapley."
         )
 
 

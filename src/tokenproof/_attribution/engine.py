@@ -11,7 +11,7 @@ from tokenproof._attribution.methods import METHODS, require_support
 from tokenproof._attribution.options import Options
 from tokenproof._attribution.request import Request
 from tokenproof._attribution.trace import Trace
-from tokenproof._base.errors import UnsupportedMethodError
+from tokenproof._base.errors import UnsupportedMethodError, flag
 from tokenproof._models.networks.network import Batch, Network
 
 
@@ -58,6 +58,6 @@ def naming_refusals(methods: Sequence[str]) -> Iterator[None]:
         yield
     except UnsupportedMethodError as error:
         raise UnsupportedMethodError(
-            f"{' and '.join(methods)} cannot explain {error}. Pass --method occlusion or shapley, which "
-            "suit any model."
+            f"{' and '.join(methods)} cannot explain {error}. Pass {flag(method='occlusion')} or shapley, "
+            "which suit any model."
         ) from None

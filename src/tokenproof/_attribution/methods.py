@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from tokenproof._attribution.integrated import integrated_gradients
-from tokenproof._attribution.occlusion import occlusion
+from tokenproof._attribution.options import UNITS, masked
 from tokenproof._attribution.request import Request
 from tokenproof._attribution.rules import ATTNLRP, LRP, TRUE_GRADIENT, Rules
-from tokenproof._base.errors import UnsupportedMethodError, look_up
+from tokenproof._base.errors import UnsupportedMethodError, flag, look_up
 from tokenproof._models.networks.arrangement import Packing
+from tokenproof._models.networks.batching import predict, unpad
 from tokenproof._models.networks.families import FAMILIES
 from tokenproof._models.networks.network import Network, widened
 
@@ -85,6 +86,26 @@ def rollout(request: Request) -> Tensor:
     for A in reversed(request.trace.attention):
         row = (row + _times(row, widened(A).mean(1))) / 2
     return row
+
+
+def occlusion(request: Request) -> Tensor:
+    """Li et al. 2016: the fall in the log-odds when a unit is hidden. Each of its tokens gets all of it."""
+    trace, options = request.trace, request.options
+    head, units = trace.network.head, trace.batch[UNITS]
+    scores = torch.zeros_like(units, dtype=trace.logits.dtype)
+    work = [
+        (i, row, unit) for i, row in enumerate(unpad(trace.batch)) for unit in sorted(set(row[UNITS]) - {0})
+    ]
+    if not work:
+        return scores
+    hidden = [masked(row, [number == unit for number in row[UNITS]], options) for _, row, unit in work]
+    logits = torch.from_numpy(predict(trace.network, hidden, options.most_rows)).to(units.device)
+
+    rows, numbers = torch.tensor([(i, unit) for i, _, unit in work], device=units.device).T
+    intact = head.log_odds(trace.logits.detach(), request.classes)
+    falls = scores.new_zeros(len(units), int(numbers.max()) + 1)
+    falls[rows, numbers] = intact[rows] - head.log_odds(logits, request.classes[rows])
+    return falls.gather(1, units)
 
 
 def _times(row: Tensor, matrix: Tensor) -> Tensor:
@@ -160,5 +181,5 @@ def require_support(network: Network, name: str) -> None:
         others = [other for other in METHODS if not obstacle(network, other)]
         raise UnsupportedMethodError(
             f"{name} cannot explain this {network.architecture} model, because {reason}. "
-            f"Pass --method with one of: {', '.join(others)}."
+            f"Pass {flag.method} with one of: {', '.join(others)}."
         )

@@ -2,9 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -24,8 +24,23 @@ _PRODIGY_ANSWERS = ("accept", "reject", "ignore")
 _LONE_SURROGATE = regex.compile(r"\p{Surrogate}")
 
 
+class Mention(NamedTuple):
+    """The stretch of a text that an answer is about, such as an entity's name."""
+
+    start: int
+    end: int
+    mask: str
+    """What is written for one of its words that is taken out, since there is no answer about nothing."""
+
+
+Splice = tuple[int, int, int, str]
+"""A segment, a start and an end in it, and what is put there."""
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
+    """A row or, with a `span`, one of the targets that a task has found in it."""
+
     row: int
     """Its place among all the source's rows, from 0."""
     text: str
@@ -36,6 +51,7 @@ class Example:
     """The conversation whose last exchange is `text` and `pair`, if the row is one."""
     id: str | None = None
     """The user's own name for the row."""
+    span: Mention | None = None
 
     @property
     def segments(self) -> tuple[str, ...]:
@@ -51,7 +67,20 @@ class Example:
     @property
     def content(self) -> tuple[str, ...]:
         """All that a model is given."""
+        if self.span is not None:
+            return (*self.segments, f"{self.span.start}:{self.span.end}")
         return self.segments if self.chat is None else (*self.chat.context, *self.segments)
+
+    def spliced(self, splices: Iterable[Splice]) -> "Example":
+        """The splices must not overlap. The `span` moves with its words, and takes in what replaces them."""
+        segments, span = list(self.segments), self.span
+        for segment, start, end, new in sorted(splices, reverse=True):
+            segments[segment] = segments[segment][:start] + new + segments[segment][end:]
+            if span and segment == 0 and start < span.end:
+                growth = len(new) - (end - start)
+                first = span.start + growth if end <= span.start else min(span.start, start)
+                span = Mention(first, max(span.end, end) + growth, span.mask)
+        return replace(self, text=segments[0], pair=segments[1] if segments[1:] else None, span=span)
 
 
 @dataclass(frozen=True)
@@ -79,11 +108,12 @@ class Examples:
         )
 
     def sample(self, limit: int | None, seed: int) -> list[Example]:
-        """A seeded sample, in file order."""
-        if limit is None or limit >= len(self.rows):
+        """A seeded sample of that many rows, in file order. The targets of one row stay together."""
+        numbers = list(dict.fromkeys(example.row for example in self.rows))
+        if limit is None or limit >= len(numbers):
             return self.rows
-        chosen = np.random.default_rng(seed).choice(len(self.rows), limit, replace=False)
-        return [self.rows[i] for i in np.sort(chosen)]
+        chosen = {numbers[i] for i in np.random.default_rng(seed).choice(len(numbers), limit, replace=False)}
+        return [example for example in self.rows if example.row in chosen]
 
     def where(self, example: Example) -> str:
         return place_of(example.row, self.source, self.lines)

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, first_line, listing, warn
-from tokenproof._base.progress import stage
+from tokenproof._base.errors import InputError, first_line, flag, listing, warn
+from tokenproof._base.progress import Advance, stage
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
-from tokenproof._explainers.files import ExplanationFile, StoredExplanation
-from tokenproof._explainers.spans import ScoredSpan, checked, on_words, require_name
+from tokenproof._explainers.spans import (
+    ExplanationFile,
+    StoredExplanation,
+    checked,
+    on_words,
+    require_name,
+)
 from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head
 from tokenproof._probing.texts import PerWord, Text
@@ -51,7 +57,7 @@ class Outside:
         if not explained:
             raise InputError(
                 f"No row of the data is explained by every method of {self.file.source}. Its `text` must be "
-                "the row's, character for character."
+                "the row's, character for character, and an entity's line needs its `span`."
             )
         if len(explained) < len(examples):
             warn(
@@ -68,14 +74,13 @@ class Outside:
             i
             for i, text in enumerate(texts)
             if all(
-                _line_for(lines[text.example.segments], head, classes[i])
-                for lines in self.file.lines.values()
+                _line_for(lines[text.example.content], head, classes[i]) for lines in self.file.lines.values()
             )
         ]
         if not kept:
             raise InputError(
                 f"No `target` in {self.file.source} is the model's answer to its text. The model's classes "
-                f"are {listing(head.labels)}: explain the predicted one, or pass --classes."
+                f"are {listing(head.labels)}: explain the predicted one, or pass {flag.classes}."
             )
         if len(kept) < len(texts):
             warn(
@@ -87,15 +92,15 @@ class Outside:
     def word_scores(self, texts: Sequence[Text], head: Head, logits: np.ndarray) -> dict[str, PerWord]:
         """For the answers in these logits. NaN for the words that a method leaves unscored."""
         classes = head.answer_classes(logits)
-        targets: list[str] = [Target.of(head, *row) for row in zip(classes, logits, strict=True)]
-        spans = {name: _asked(name, explainer, texts, targets) for name, explainer in self.explainers.items()}
+        scores = {}
+        for name, explainer in self.explainers.items():
+            with stage(f"Explaining with {name}") as advance:
+                targets = list(map(partial(Target.of, head), texts, classes, logits))
+                scores[name] = scores_from(name, explainer, texts, targets, advance)
         for name, lines in self.file.lines.items() if self.file else ():
-            found = (
-                _line_for(lines[t.example.segments], head, explained)
-                for t, explained in zip(texts, classes, strict=True)
-            )
-            spans[name] = [line.spans if line else [] for line in found]
-        return {name: list(map(on_words, by_text, texts)) for name, by_text in spans.items()}
+            found = (_line_for(lines[text.example.content], head, classes[i]) for i, text in enumerate(texts))
+            scores[name] = list(map(on_words, (line.spans if line else [] for line in found), texts))
+        return scores
 
 
 def _line_for(
@@ -111,30 +116,28 @@ def _line_for(
     return next(filter(is_the_answer, lines), None)
 
 
-def _asked(
-    name: str, explainer: Explainer, texts: Sequence[Text], targets: list[str]
-) -> list[list[ScoredSpan]]:
-    spans = []
-    with stage(f"Explaining with {name}") as advance:
-        for start in range(0, len(texts), _TEXTS_PER_CALL):
-            examples = [text.example for text in texts[start : start + _TEXTS_PER_CALL]]
-            try:
-                answer = explainer(
-                    [row.as_given for row in examples], targets[start : start + _TEXTS_PER_CALL]
-                )
-            except Exception as error:  # the user's code may raise anything
-                raise InputError(
-                    f"The explainer {name!r} raised {type(error).__name__}: {first_line(error)}."
-                ) from error
-            is_list = isinstance(answer, list | tuple) or hasattr(answer, "__array__")
-            if not (
-                is_list and len(answer) == len(examples) and all(hasattr(row, "__iter__") for row in answer)
-            ):
-                raise InputError(
-                    f"The explainer {name!r} must return a list of (start, end, score) for each of the "
-                    f"{len(examples)} texts. tokenproof.from_shap, from_lime and from_captum make one."
-                )
-            for example, row in zip(examples, answer, strict=True):
-                spans.append(checked(row, example, f"The explanation of row {example.row + 1} by {name!r}"))
-            advance(len(examples) / len(texts))
-    return spans
+def scores_from(
+    name: str, explainer: Explainer, texts: Sequence[Text], targets: Sequence[Target], advance: Advance
+) -> PerWord:
+    """NaN for the words that it leaves unscored."""
+    scores = []
+    for start in range(0, len(texts), _TEXTS_PER_CALL):
+        batch = slice(start, start + _TEXTS_PER_CALL)
+        count = len(texts[batch])
+        try:
+            answer = explainer([text.example.as_given for text in texts[batch]], list(targets[batch]))
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(
+                f"The explainer {name!r} raised {type(error).__name__}: {first_line(error)}."
+            ) from error
+        is_list = isinstance(answer, list | tuple) or hasattr(answer, "__array__")
+        if not (is_list and len(answer) == count and all(hasattr(row, "__iter__") for row in answer)):
+            raise InputError(
+                f"The explainer {name!r} must return a list of (start, end, score) for each of the "
+                f"{count} texts. tokenproof.from_shap, from_lime and from_captum make one."
+            )
+        for text, spans in zip(texts[batch], answer, strict=True):
+            where = f"The explanation of row {text.example.row + 1} by {name!r}"
+            scores.append(on_words(checked(spans, text.example, where), text))
+        advance(count / len(texts))
+    return scores

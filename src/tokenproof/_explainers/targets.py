@@ -10,6 +10,7 @@ import numpy as np
 from tokenproof._base.errors import InputError, listing
 from tokenproof._data.labels import class_index, has_real_names, label_text
 from tokenproof._models.head import Head, sigmoid
+from tokenproof._probing.texts import Text
 
 SLICED_AWAY = ""
 """Stands for the name of a class that was sliced out of an explanation."""
@@ -22,12 +23,15 @@ class Target(str):
 
     classes: "Classes"
     log_odds: float
+    span: tuple[int, int] | None
+    """Where the entity stands, if the target is one."""
 
     @classmethod
-    def of(cls, head: Head, classes: np.ndarray, logits: np.ndarray) -> "Target":
+    def of(cls, head: Head, text: Text, classes: np.ndarray, logits: np.ndarray) -> "Target":
         target = cls(head.describe_classes(classes))
         target.classes = Classes(head.alternatives or head.labels, are_opposite=len(head.alternatives) == 2)
         target.log_odds = float(head.log_odds(logits, classes))
+        target.span = text.example.span[:2] if text.example.span else None
         return target
 
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._data.examples import Example, Examples
-from tokenproof._data.labels import class_sets, has_real_names, label_numbers, labelled_for
+from tokenproof._data.labels import class_index, class_sets, has_real_names, label_numbers, labelled_for
 from tokenproof._models.settings import ProblemType
 
 if TYPE_CHECKING:
@@ -35,14 +35,14 @@ class Labels:
     values: np.ndarray
 
     def __contains__(self, example: Example) -> bool:
-        return example.row in self._places
+        return (example.row, example.span) in self._places
 
     def of(self, examples: Iterable[Example]) -> np.ndarray:
-        return self.values[[self._places[example.row] for example in examples]]
+        return self.values[[self._places[example.row, example.span] for example in examples]]
 
     @cached_property
-    def _places(self) -> dict[int, int]:
-        return {example.row: place for place, example in enumerate(self.examples.rows)}
+    def _places(self) -> dict[object, int]:
+        return {(example.row, example.span): place for place, example in enumerate(self.examples.rows)}
 
 
 @dataclass
@@ -102,7 +102,8 @@ class Head(ABC):
             return kinds[declared or SINGLE](labels, declared is not None)
         if declared == SINGLE:
             raise InputError(
-                f"One logit cannot choose among classes. Pass --problem-type {MULTI} or {REGRESSION}."
+                f"One logit cannot choose among classes. Pass {flag(problem_type=MULTI)} or "
+                f"{flag(problem_type=REGRESSION)}."
             )
         return (YesNo if declared == MULTI else Regression)(labels, declared is not None)
 
@@ -112,11 +113,13 @@ class Head(ABC):
         if not given or given == present:
             return self
         if sorted(given) == sorted(present) and has_real_names(self.labels):
-            warn(f"--classes does not reorder {listing(self.labels)}, which a model's config.json gives.")
+            warn(
+                f"{flag.classes} does not reorder {listing(self.labels)}, which a model's config.json gives."
+            )
             return self
         if has_real_names(self.labels) or not len(set(given)) == len(classes) == len(self.labels):
             raise InputError(
-                f"The model's classes are {listing(self.labels)}. Give --classes one name for each, "
+                f"The model's classes are {listing(self.labels)}. Give {flag.classes} one name for each, "
                 "and only if they have none but LABEL_0, LABEL_1 and so on."
             )
         return replace(self, labels=tuple(classes))
@@ -164,6 +167,11 @@ class Head(ABC):
 
     def one_hot(self, indices: np.ndarray) -> np.ndarray:
         return (indices[..., None] == np.arange(len(self.labels))).astype(np.float32)
+
+    def classes_named(self, name: str) -> np.ndarray | None:
+        """The weights that explain one class, by its name or its index."""
+        index = class_index(name, self.labels)
+        return None if index is None else self.one_hot(np.array(index))
 
     def logit(self, logits: Array, classes: Array) -> Array:
         return (logits * classes).sum(-1)
@@ -267,11 +275,13 @@ class OneOfMany(Head):
         return self.one_hot(labels)
 
     def log_odds(self, logits: Array, classes: Array) -> Array:
+        return self.logit(logits, classes) - self._pooled(logits, left_out=classes > 0)
+
+    def _pooled(self, logits: Array, left_out: Array) -> Array:
+        """The logit that the others would have as one class."""
         if isinstance(logits, np.ndarray):
-            others = np.logaddexp.reduce(np.where(classes > 0, -np.inf, logits), -1)
-        else:
-            others = logits.masked_fill(classes > 0, -np.inf).logsumexp(-1)
-        return self.logit(logits, classes) - others
+            return np.logaddexp.reduce(np.where(left_out, -np.inf, logits), -1)
+        return logits.masked_fill(left_out, -np.inf).logsumexp(-1)
 
     def drift(self, logits: Array, earlier: Array) -> Array:
         change = logits - earlier
@@ -296,7 +306,7 @@ class OneOfMany(Head):
             if len(row) != 1:
                 raise InputError(
                     f"{labelled.where(example)} has {len(row)} labels, but the model picks one of "
-                    f"{listing(self.labels)}. Give each row one, or pass --problem-type {MULTI}."
+                    f"{listing(self.labels)}. Give each row one, or pass {flag(problem_type=MULTI)}."
                 )
         return Labels(labelled, np.array([row[0] for row in sets], dtype=np.int64))
 
@@ -394,8 +404,9 @@ class Regression(Head):
         numbers = np.array(label_numbers(labelled, len(self.labels)), dtype=np.float32)
         if np.isin(numbers, (0, 1)).all() and not self.declared:
             raise InputError(
-                "The model has one output and does not say what it means. Pass --problem-type "
-                f"{MULTI} if it is the logit of label 1, or {REGRESSION} if it estimates the label itself."
+                "The model has one output and does not say what it means. Pass "
+                f"{flag(problem_type=MULTI)} if it is the logit of label 1, or "
+                f"{flag(problem_type=REGRESSION)} if it estimates the label itself."
             )
         return Labels(labelled, numbers)
 

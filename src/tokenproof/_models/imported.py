@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -37,6 +38,19 @@ class Imported(os.PathLike[str]):
                 f"Cannot import {self.reference}: {type(error).__name__}: {first_line(error)}. Name a module "
                 "in this folder and an object in it, as in my_models:predict."
             ) from error
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        """What it prints goes to standard error."""
+        if not callable(self.thing):
+            raise InputError(f"{self.reference} is not a function.")
+
+        def call(*arguments: Any) -> Any:
+            with redirect_stdout(sys.stderr):
+                return self.thing(*arguments)
+
+        call.__name__ = self.reference.rpartition(":")[2]
+        return call
 
 
 def named_in_shell(name: str) -> str | Imported:

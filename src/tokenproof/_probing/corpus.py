@@ -1,6 +1,6 @@
 """A model with its rows: how it reads them, what it answers to edits of them, and their scores."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -143,11 +143,17 @@ class Corpus:
 
     def without(self, probe: Probe, row: Row | None = None) -> Row:
         """A network's inputs, or any `row` of lists with an entry per token, less the probe's words."""
-        text = self.texts[probe.text]
-        gone = {token for word in probe.words for token in text.units[word].tokens}
-        options = replace(self.options, mask_id=None) if probe.operation == "delete" else self.options
-        hide = [token in gone for token in range(text.tokens)]
-        return masked(row or self.rows[probe.text].inputs, hide, options)
+        text, row = self.texts[probe.text], row or self.rows[probe.text].inputs
+
+        def tokens_of(words: Iterable[int]) -> list[bool]:
+            gone = {token for word in words for token in text.units[word].tokens}
+            return [token in gone for token in range(text.tokens)]
+
+        if probe.operation != "delete":
+            return masked(row, tokens_of(probe.words), self.options)
+        if own := {*probe.words} & {*text.own}:  # a target's own words are never deleted
+            row = masked(row, tokens_of(own), self.options)
+        return masked(row, tokens_of({*probe.words} - own), replace(self.options, mask_id=None))
 
     def _ask(self, model: Model, probes: Sequence[Probe], advance: Advance) -> np.ndarray:
         examples = list(map(self._as_text, probes))

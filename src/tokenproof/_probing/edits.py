@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Literal, NamedTuple, TypeVar
 
-from tokenproof._data.examples import Example
+from tokenproof._data.examples import Example, Mention, Splice
 from tokenproof._data.words import word_spans
 from tokenproof._probing.texts import Text
 
@@ -39,44 +39,70 @@ class Probe(NamedTuple):
 
 def edited(text: Text, probe: Probe) -> Example:
     """The probe as plain text, in which masking is deletion. Every other character stays as it was."""
-    segments = list(text.example.segments)
     if probe.operation == "isolate":
-        (index,), (before, after) = probe.words, probe.new or ("", "")
-        segments = [""] * len(segments)
-        segments[text.units[index].segment] = f"{before} {text.spelling(index)} {after}".strip()
-        return _with_segments(text.example, segments)
+        return _isolated(text, probe.words[0], *probe.new or ("", ""))
     if probe.operation == "replace" and not any(probe.new):
         return without_words(text, probe.words)
-    for index, new in reversed(list(zip(probe.words, probe.new or [""] * len(probe.words), strict=True))):
-        if index == len(text.units):
-            segments[-1] = f"{segments[-1].rstrip()} {new}".lstrip()
-            continue
-        unit = text.units[index]
-        whole = segments[unit.segment]
-        rest = f" {whole[unit.start :]}" if probe.operation == "insert" else whole[unit.end :]
-        start = text.units[index - 1].end if probe.operation == "swap" and not new else unit.start
-        segments[unit.segment] = whole[:start] + new + rest
+    news = probe.new or [""] * len(probe.words)
+    return text.example.spliced(
+        _splice(text, probe.operation, index, new) for index, new in zip(probe.words, news, strict=True)
+    )
+
+
+def _splice(text: Text, operation: Operation, index: int, new: str) -> Splice:
+    if index == len(text.units):
+        *others, last = text.example.segments
+        return len(others), len(last.rstrip()), len(last), f" {new}" if last.strip() else new
+    unit, span = text.units[index], text.example.span
+    if operation == "insert":
+        return unit.segment, unit.start, unit.start, f"{new} "
+    start, end = unit.start, unit.end
+    if operation == "swap" and not new:
+        start = text.units[index - 1].end
+    if span and index in text.own:  # the "'s" after a name is no part of it
+        start, end = max(start, span.start), min(end, span.end)
+        new = new if operation == "swap" else new or span.mask
+    return unit.segment, start, end, new
+
+
+def _isolated(text: Text, index: int, before: str, after: str) -> Example:
+    if text.own:
+        alone = without_words(text, {*range(len(text.units))} - {index})
+        end = len(alone.text)
+        return alone.spliced([(0, 0, 0, before and f"{before} "), (0, end, end, after and f" {after}")])
+    segments = [""] * len(text.example.segments)
+    segments[text.units[index].segment] = f"{before} {text.spelling(index)} {after}".strip()
     return _with_segments(text.example, segments)
 
 
 def without_words(text: Text, words: Collection[int]) -> Example:
-    """The text as it would be written without them: with no doubled space, and no two words run together."""
-    segments = []
+    """The text as it would be written without them: with no doubled space, and no two words run together.
+
+    The target's own words are masked instead.
+    """
+    segments, own, shift = [], text.own, 0
     for segment, whole in enumerate(text.example.segments):
         units = [(n, unit) for n, unit in enumerate(text.units) if unit.segment == segment]
         pieces, end, is_after_gap = list[str](), 0, False
         for n, unit in units:
             space, end = whole[end : unit.start], unit.end
-            if n in words:
+            if n in words and n not in own:
                 is_after_gap = True
                 continue
             word = whole[unit.start : unit.end]
             if is_after_gap:
                 space = "" if not pieces else space or " " * _would_join(pieces[-1][-1], word[0])
+            if own and n == own[0]:
+                shift = len("".join(pieces) + space) - unit.start
             pieces.append(space + word)
             is_after_gap = False
         segments.append("".join(pieces) + ("" if text.truncated else whole[end:]))
-    return _with_segments(text.example, segments)
+    example = _with_segments(text.example, segments)
+    if (span := example.span) is None:
+        return example
+    masks = (_splice(text, "mask", n, "") for n in own if n in words)
+    moved = replace(example, span=Mention(span.start + shift, span.end + shift, span.mask))
+    return moved.spliced((0, start + shift, end + shift, mask) for _, start, end, mask in masks)
 
 
 @lru_cache(4096)

@@ -29,10 +29,8 @@ class Lexicon:
     def read(cls, prober: Prober, budget: float, seed: int) -> "Lexicon":
         """The commonest words first. One that the budget leaves out counts as doing nothing."""
         measured, head = prober.measured, prober.measured.head
-        # The two sides of a pair give one word different jobs.
-        keys = [
-            [(unit.segment, word) for unit, word in zip(t.units, t.words, strict=True)] for t in prober.texts
-        ]
+        # The two sides of a text give one word different jobs.
+        keys = [list(zip(text.sides, text.words, strict=True)) for text in prober.texts]
         first = {key: (i, n) for i, row in reversed(list(enumerate(keys))) for n, key in enumerate(row)}
         counts = Counter(key for row in keys for key in row)
         commonest = [first[key] for key, _ in counts.most_common(_CARRIER_VOCABULARY)]

@@ -15,6 +15,7 @@ def gaps_of(text: Text) -> list[int]:
     """The words that have white space before them, and so can take another word there."""
     segments = text.example.segments
     gaps = [n for n, u in enumerate(text.units) if not segments[u.segment][u.start - 1 : u.start].strip()]
+    gaps = [n for n in gaps if n not in text.own[1:]]
     return gaps[: max(1, len(gaps) * 9 // 10)] if text.truncated else gaps  # what is put in must be read
 
 

@@ -1,6 +1,6 @@
 """Which of the user's rows are read, when not all can be."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -30,10 +30,11 @@ def with_words(model: Model, examples: Sequence[Example], fewest: int = 1) -> It
 
 def distinct_as_read(rows: Iterable[Encoded]) -> Iterator[Encoded]:
     """Texts that differ only past the cut are one text to the model."""
-    seen: set[tuple[int, ...]] = set()
+    seen: set[Hashable] = set()
     for row in rows:
-        if not (row.truncated and tuple(row.ids) in seen):
-            seen.add(tuple(row.ids))
+        read = tuple(row.ids), row.example.span
+        if not (row.truncated and read in seen):
+            seen.add(read)
             yield row
 
 

@@ -53,6 +53,19 @@ class Text:
             places.setdefault(word, []).append(index)
         return places
 
+    @cached_property
+    def own(self) -> list[int]:
+        """The words that the answer is about, if it is not about the whole text."""
+        if (span := self.example.span) is None:
+            return []
+        units = enumerate(self.units)
+        return [n for n, u in units if u.segment == 0 and u.start < span.end and span.start < u.end]
+
+    @cached_property
+    def sides(self) -> list[int]:
+        """For each word, 0 or 1: the two texts of a pair, or a target's own words and their context."""
+        return [int(n not in self.own) if self.own else unit.segment for n, unit in enumerate(self.units)]
+
     def spelling(self, index: int) -> str:
         unit = self.units[index]
         return self.example.segments[unit.segment][unit.start : unit.end]

@@ -1,6 +1,7 @@
 """Classifiers from checkpoints: as they were trained, under an adapter, or with a new head."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from transformers.utils import cached_file, find_adapter_config_file
 
 from tokenproof._base.errors import InputError, listing
 from tokenproof._base.shell import shell_word
+from tokenproof._models.given import OtherTaskError
 from tokenproof._models.head import Head
 from tokenproof._models.naming import Location
 from tokenproof._models.networks import attention_only, word_networks
@@ -25,12 +27,13 @@ ADAPTED_CONFIG = "classifier_config.json"
 """The model's config in an adapter's folder. As config.json, it would stop transformers finding the base."""
 
 
-class NoTrainedHeadError(InputError):
-    def __init__(self, name: str, missing: list[str]) -> None:
+class NoTrainedHeadError(OtherTaskError):
+    def __init__(self, name: str, missing: list[str], saved_as: Sequence[str] = ()) -> None:
         super().__init__(
             f"{name} has no trained classification head (it lacks {listing(missing, 2)}), so its answers "
             f"would be random. Fine-tune it first, with "
-            f"`tokenproof train {shell_word(name)} DATA --out DIR`."
+            f"`tokenproof train {shell_word(name)} DATA --out DIR`.",
+            saved_as,
         )
 
 
@@ -45,7 +48,7 @@ def load_trained(name: str, tokenizer: Any = None, *, keep_bf16: bool = False) -
         # A tagger's last layer has the name and the shape of a classifier's.
         saved_as = model.config.architectures or []
         if missing or any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as):
-            raise NoTrainedHeadError(name, missing or ["a head for whole texts"])
+            raise NoTrainedHeadError(name, missing or ["a head for whole texts"], saved_as)
         return model, tokenizer or load_tokenizer(name)
 
 

@@ -37,6 +37,9 @@ Job = Callable[["Network", Batch], Tensors]
 ZEROED = "zeroed"
 """The batch's key, if any, that marks the tokens whose word embedding is set to zero."""
 
+READ_AT = "read_at"
+"""The batch's key, if any, that marks the one token of each row at which a `View` reads the answer."""
+
 _INPUT_NAMES = ("input_ids", "attention_mask", "token_type_ids")
 _PRECISION_NAMES = {
     torch.float64: "fp64",
@@ -147,10 +150,16 @@ class Network:
                 undo.enter_context(_setting(self.core.config, "_attn_implementation", "eager"))
             yield
 
+    def accepted(self, batch: Batch) -> dict[str, Tensor]:
+        """The inputs that the model takes."""
+        parameters = [*inspect.signature(self.core.forward).parameters, READ_AT]
+        return {
+            name: batch[name] for name in (*_INPUT_NAMES, READ_AT) if name in batch and name in parameters
+        }
+
     def logits(self, batch: Batch, watch: Watch | None = None) -> Tensor:
         """Run the model on ids, so that it derives positions as it always does. Call it while borrowed."""
-        accepted = inspect.signature(self.core.forward).parameters
-        inputs = {name: batch[name] for name in _INPUT_NAMES if name in batch and name in accepted}
+        inputs = self.accepted(batch)
         with ExitStack() as undo:
             if self.family.readout == "last-unpadded" and self.core.config.pad_token_id is None:
                 # Such a head needs a padding id to take a batch. Lend it one that no text here holds.
@@ -187,6 +196,8 @@ class Network:
 
     def readout(self, batch: Batch) -> Tensor:
         """(rows, tokens): the weight that the head gives to each position."""
+        if READ_AT in batch:
+            return batch[READ_AT].float()
         real = batch["attention_mask"].bool()
         if self.family.readout == "mean":
             return real / real.sum(-1, keepdim=True)

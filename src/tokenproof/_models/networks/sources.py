@@ -10,7 +10,7 @@ from torch import nn
 from tokenproof._base.errors import InputError, listing
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import distinct_classes, is_multi_label
-from tokenproof._models.given import Given, core_of
+from tokenproof._models.given import Given, core_of, holds_network
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.naming import name_of
 from tokenproof._models.networks.alterations import why_immovable
@@ -23,6 +23,7 @@ from tokenproof._models.networks.checkpoints import (
 from tokenproof._models.networks.classifier import Classifier, reading_length
 from tokenproof._models.networks.hardware import local_gpu, resolve_device
 from tokenproof._models.networks.live import as_classifier, model_and_tokenizer
+from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
 from tokenproof._models.networks.network import Delegate, Network
 from tokenproof._models.networks.observation import observed
 from tokenproof._models.networks.placement import copied, moved
@@ -62,6 +63,27 @@ def open_classifier(source: ModelSource, tokenizer: Any, settings: ModelSettings
 
     model, tokenizer = _live(source, tokenizer, settings)
     return classifier_of(live_name(model), placed(model, settings), tokenizer, settings)
+
+
+def network_and_tokenizer(given: Given, auto_class: Any) -> tuple[str | None, Any, Any]:
+    """For a network that a `View` will read: its name unless it is live, itself, and its tokenizer."""
+    if (name := name_of(given.source)) is None:
+        model, tokenizer = held_in(given.source, given.tokenizer)
+        if tokenizer is None:
+            raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
+        return None, model, tokenizer
+    model, missing = load_pretrained(auto_class, name, keep_bf16=given.settings.precision == "bf16")
+    if missing:
+        raise InputError(
+            f"{name} lacks {listing(missing, 2)}, so its answers would be random. Check its files."
+        )
+    return name, moved(model, resolve_device(given.settings.device)), given.tokenizer or load_tokenizer(name)
+
+
+def held_in(source: Any, tokenizer: Any) -> tuple[Any, Any]:
+    """A pipeline gives up its network. Its own code has no part in what a `View` answers."""
+    is_holder = holds_network(source) and not isinstance(source, nn.Module)
+    return (source.model, source.tokenizer) if is_holder else model_and_tokenizer(source, tokenizer)
 
 
 def placed(model: nn.Module, settings: ModelSettings) -> nn.Module:

@@ -13,19 +13,21 @@ from transformers.models.auto.modeling_auto import (
 
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._data.examples import Example
-from tokenproof._models.given import Given, core_of, holds_network
+from tokenproof._models.given import Given, core_of
 from tokenproof._models.head import SINGLE, Head
 from tokenproof._models.naming import name_of
 from tokenproof._models.networks import templates
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.hardware import resolve_device
-from tokenproof._models.networks.live import model_and_tokenizer
-from tokenproof._models.networks.loading import load_pretrained, load_tokenizer, loading
-from tokenproof._models.networks.placement import moved
-from tokenproof._models.networks.sources import classifier_of, live_name, placed
+from tokenproof._models.networks.loading import loading
+from tokenproof._models.networks.sources import (
+    classifier_of,
+    held_in,
+    live_name,
+    network_and_tokenizer,
+    placed,
+)
 from tokenproof._models.networks.views import View
-from tokenproof._models.settings import ReadingSettings
 
 _LEAST_MASS = 0.2
 _WRITERS = {
@@ -59,7 +61,7 @@ class NextToken(View):
 
 
 def open_prompted(given: Given) -> Classifier:
-    source, tokenizer, settings = given.source, given.tokenizer, given.settings
+    source, settings = given.source, given.settings
     prompt, words = str(settings.prompt), settings.label_words or settings.classes
     templates.require_prompt(prompt)
     if len(settings.classes) < 2 or len(words) != len(settings.classes):
@@ -69,8 +71,7 @@ def open_prompted(given: Given) -> Classifier:
             "--prompt needs a causal language model. Drop it, or pass a function that asks the model and "
             "returns probabilities."
         )
-    name = name_of(source)
-    model, tokenizer = _loaded(name, tokenizer, settings) if name else _live(source, tokenizer)
+    name, model, tokenizer = network_and_tokenizer(given, AutoModelForCausalLM)
     head = Head.with_labels(tuple(settings.classes), SINGLE)
     view = NextToken(model, head, _label_tokens(tokenizer, prompt, words, given.rows[0]))
     classifier = classifier_of(name or live_name(view), placed(view, settings), tokenizer, settings, prompt)
@@ -86,29 +87,7 @@ def is_language_model(source: Any) -> bool:
                 path, revision=revision, trust_remote_code=False
             ).architectures
         return not saved_as or any(map(_writes, saved_as))
-    return any(_writes(base.__name__) for base in type(core_of(_held(source, None)[0])).__mro__)
-
-
-def _loaded(name: str, tokenizer: Any, settings: ReadingSettings) -> tuple[Any, Any]:
-    model, missing = load_pretrained(AutoModelForCausalLM, name, keep_bf16=settings.precision == "bf16")
-    if missing:
-        raise InputError(
-            f"{name} lacks {listing(missing, 2)}, so its answers would be random. Check its files."
-        )
-    return moved(model, resolve_device(settings.device)), tokenizer or load_tokenizer(name)
-
-
-def _live(source: Any, tokenizer: Any) -> tuple[Any, Any]:
-    model, tokenizer = _held(source, tokenizer)
-    if tokenizer is None:
-        raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
-    return model, tokenizer
-
-
-def _held(source: Any, tokenizer: Any) -> tuple[Any, Any]:
-    """The prompt says how the model is to be asked, so the code that holds it has no part."""
-    is_holder = holds_network(source) and not isinstance(source, nn.Module)
-    return (source.model, source.tokenizer) if is_holder else model_and_tokenizer(source, tokenizer)
+    return any(_writes(base.__name__) for base in type(core_of(held_in(source, None)[0])).__mro__)
 
 
 def _writes(class_name: str) -> bool:
