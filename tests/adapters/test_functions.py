@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from support import bag, linear, sentiment
 from support.engine import assert_close, scores_of
+from support.rewording import PLAIN
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning, UnsupportedMethodError
@@ -221,14 +222,25 @@ def test_a_run_that_the_function_broke_off_goes_on_from_what_it_had(command, out
         resumed = run(function, out=out)
     assert resumed == run(linear.model)
     assert repeats(function) < 300 / 3  # the spot check
-    assert not list(tmp_path.glob("*.answers.jsonl"))
+    assert not list(tmp_path.rglob(".*"))
+
+
+def test_a_function_is_fingerprinted_by_its_answers(tfidf):
+    def facts(model):
+        return tokenproof.perturb(model, ["a good film", "a bad film"], **PLAIN).environment
+
+    same, other = pickle.loads(pickle.dumps(tfidf)), pickle.loads(pickle.dumps(tfidf))
+    other[-1].intercept_ += 0.01
+    assert facts(tfidf)["model_sha256"] == facts(same)["model_sha256"] != facts(other)["model_sha256"]
+    assert "the first 2 texts, but not its code" in facts(tfidf)["model_sha256_covers"]
 
 
 def test_answers_of_another_function_are_not_taken_over(tmp_path):
     texts = [row["text"] for row in bag.rows(40)]
     with pytest.raises(InputError):
         linear.explain(linear.Counted(fails_at=100), text=texts, out=tmp_path / "a.jsonl")
-    assert "film" not in (tmp_path / "a.jsonl.answers.jsonl").read_text()
+    (kept,) = (file for file in tmp_path.rglob("*") if file.is_file())
+    assert b"film" not in kept.read_bytes()
 
     def opposite(texts):
         return linear.model(texts)[:, ::-1]

@@ -43,8 +43,6 @@ def stopped(out, most=900, **options):
 def test_a_stopped_audit_goes_on_to_the_same_result_and_tidies_up(tmp_path):
     whole_model, model = bag({"good": -9}), bag({"good": -9})
     whole, rest, first = watched(whole_model), watched(model), stopped(tmp_path)
-    with (tmp_path / ".measurements.jsonl").open("a") as file:
-        file.write('{"text": "cut off in the mid')
     with pytest.warns(TokenproofWarning, match="Going on from"):
         resumed = audit(model, out=tmp_path)
     assert resumed.methods == audit(whole_model).methods
@@ -60,10 +58,10 @@ def test_a_stopped_audit_goes_on_to_the_same_result_and_tidies_up(tmp_path):
 
 def test_another_models_unfinished_audit_is_kept_unless_overwritten(tmp_path):
     stopped(tmp_path)
-    before = (tmp_path / ".measurements.jsonl").read_bytes()
+    before = (tmp_path / ".resume-audit/measurements.sqlite").read_bytes()
     with pytest.raises(InputError, match="unfinished run that differs in the model"):
         audit(bag(), out=tmp_path)
-    assert (tmp_path / ".measurements.jsonl").read_bytes() == before
+    assert (tmp_path / ".resume-audit/measurements.sqlite").read_bytes() == before
     assert audit(bag(), out=tmp_path, overwrite=True).verdict == "pass"
 
 

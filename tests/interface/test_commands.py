@@ -170,7 +170,7 @@ def test_finished_results_are_replaced_only_when_asked_and_only_by_a_finished_ru
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("tokenproof._api.running.as_page", fill_the_disk)
+        patch.setattr("tokenproof._results.publishing.as_page", fill_the_disk)
         assert "No space left" in run(f"{again} --overwrite").stderr
     assert files() == before
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import sentiment
+from support import sentiment, stores
 
 import tokenproof
 from tokenproof._api import explanations
@@ -44,8 +44,6 @@ def test_a_stopped_run_goes_on_to_the_same_file_and_tidies_up(run, windows, suff
     line = LINE.replace("jsonl", suffix)
     windows.before_third = interrupt
     assert run(line).exit_code == 130
-    (journal,) = Path("out").glob(".*/windows.jsonl")
-    journal.write_bytes(journal.read_bytes() + b'{"rows": [{"ro')
     assert "Going on" in run(line).stderr
     assert windows == [16, 16, 16, 12]
     assert [path.name for path in Path("out").iterdir()] == [f"rows.{suffix}"]
@@ -84,8 +82,8 @@ def test_the_rows_of_a_network_that_got_a_hook_on_one_word_are_not_kept(trained,
 def test_the_command_starts_again_when_a_stored_answer_no_longer_holds(run, windows):
     windows.before_third = interrupt
     run(LINE)
-    (journal,) = Path("out").glob(".*/windows.jsonl")
-    journal.write_text(journal.read_text().replace('"score":', '"score":1e1,"was":'))
+    (file,) = Path("out").glob(".*/*/windows.sqlite")
+    stores.rewrite(file, lambda value: value.replace(b'"score":', b'"score":1e1,"was":'))
     assert "starts again" in run(LINE).stderr
     run(LINE.replace("out/", "whole/"))
     assert Path("out/rows.jsonl").read_bytes() == Path("whole/rows.jsonl").read_bytes()

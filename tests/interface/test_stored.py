@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from rich.console import Console
-from support import sentiment
+from support import bag, sentiment
 
 import tokenproof
 from tokenproof._cli.show import print_run
@@ -158,6 +158,17 @@ def test_stored_targets_and_an_attention_only_model_give_the_stored_figures():
         assert row.after["lrp"] == pytest.approx(expected.after["lrp"], abs=1e-4)
 
 
+@pytest.mark.parametrize("left", ["out/.measurements.jsonl", "out.answers.jsonl"])
+def test_a_run_that_an_earlier_release_left_unfinished_is_named_and_kept(tmp_path, left):
+    (tmp_path / "out").mkdir()
+    (tmp_path / left).write_text("{}")
+    with pytest.raises(tokenproof.InputError, match="stopped under an earlier release"):
+        bag.audit(bag.bag(), bag.rows(4), out=tmp_path / "out")
+    assert (tmp_path / left).read_text() == "{}"
+    bag.audit(bag.bag(), bag.rows(4), out=tmp_path / "out", overwrite=True)
+    assert not (tmp_path / left).exists()
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "result.json").write_text('{"format": 2, "kind": "train"}')
     with pytest.raises(tokenproof.InputError, match="Upgrade"):
@@ -207,10 +218,12 @@ def test_a_stored_cell_counts_only_for_the_output_that_it_explained(tmp_path):
 @pytest.mark.parametrize("log_odds", [True, False])
 def test_stored_measurements_give_no_scores_of_another_output_or_sampler(log_odds):
     options = {"limit": 2, "method": "lrp,shapley", "attack_rows": 0, "log_odds": log_odds}
-    fresh = tokenproof.audit(LATER / "model", LATER / "eval.csv", **options)._record.entries
+    fresh = tokenproof.audit(LATER / "model", LATER / "eval.csv", **options)._measurements.values
     again = tokenproof.audit(LATER / "model", LATER / "eval.csv", reuse=LATER / "measured", **options)
     for key, values in fresh.items():
-        assert again._record.entries[key] == pytest.approx(values, abs=1e-4)
+        assert again._measurements.values[key] == pytest.approx(values, abs=1e-4)
     stored = {line["asked"] for line in lines_of(LATER / "measured" / "measurements.jsonl")[1:]}
-    shared = {asked for _, asked in fresh if asked in stored and asked.startswith("scores")}
+    shared = {
+        asked for asked in stored & {key.partition(" ")[2] for key in fresh} if asked.startswith("scores")
+    }
     assert shared == (set() if log_odds else {"scores lrp logit"})

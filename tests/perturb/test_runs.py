@@ -43,7 +43,7 @@ def windows(monkeypatch):
 
 
 def files(folder):
-    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+    return {file.name: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
 def test_the_fixed_fields_and_repeating_a_run_from_its_settings(run):
@@ -82,10 +82,8 @@ def test_one_splits_substitutions_apply_to_another(run):
     assert all(edit.new in table[edit.old] for row in result.examples for edit in row.edits)
 
 
-@pytest.mark.parametrize(
-    ("lost_bytes", "redone"), [(0, [8]), (1, [12, 8]), (40, [12, 8]), (10**6, [4, 12, 8])]
-)
-def test_an_interrupted_run_resumes_to_the_same_rows(run, windows, lost_bytes, redone):
+@pytest.mark.parametrize("lost_bytes", [0, 40, 10**6])
+def test_an_interrupted_run_resumes_to_the_same_rows(run, windows, lost_bytes):
     windows.stop_at = 2
     assert run(PERTURB).exit_code == 130
     written = Path("out/examples.jsonl").read_bytes()
@@ -93,7 +91,7 @@ def test_an_interrupted_run_resumes_to_the_same_rows(run, windows, lost_bytes, r
     Path("out/examples.jsonl").write_bytes(written[: max(0, len(written) - lost_bytes)])
 
     assert run(PERTURB).exit_code == 0
-    assert windows == [4, 12, *redone]
+    assert windows == [4, 12, 8]
     run(PERTURB.replace("--out out", "--out whole"))
     assert files("out").keys() == files("whole").keys()
     assert files("out")["examples.jsonl"] == files("whole")["examples.jsonl"]
@@ -187,7 +185,7 @@ def test_finished_results_and_inputs_are_safe(run):
     before = files("out")
     for flags, message in [
         ("", "already exists"),
-        ("--overwrite --synonyms absent.json", "no synonym file"),
+        ("--overwrite --synonyms absent.json", "absent.json does not exist"),
         ("--overwrite --synonyms out/substitutions.json", "an input"),
     ]:
         refused = run(f"{PERTURB} {flags}")

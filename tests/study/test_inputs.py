@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import sentiment, tiny
+from support import sentiment, stores, tiny
 from support.studies import HEAD, study
 
 import tokenproof
-from tokenproof._api.passes import PassCache
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.content import content_of
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._models.settings import ModelSettings
+from tokenproof._probing.passes import PassCache, _saved
 from tokenproof._study.cells import keys_of
 from tokenproof._study.definition import PACKAGED, read_definition
 
@@ -95,9 +95,9 @@ def test_stored_passes_that_no_longer_hold_are_computed_again(home):
         return predict(open_to_measure(model, None, ModelSettings()).network, rows, most_rows=1)
 
     first = logits()
-    for file in home.glob("passes/*/*"):
-        torch.save({"logits": torch.zeros(1, 2)}, file)
-    assert torch.equal(logits(), first)
+    (file,) = home.glob("passes/*")
+    stores.rewrite(file, lambda _: _saved({"logits": torch.zeros(1, 2)}))
+    assert (logits() == first).all()
 
 
 def test_the_papers_studies_explain_the_logit():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from tokenproof._api.identity import open_record
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
@@ -23,7 +24,6 @@ from tokenproof._models.head import Labels
 from tokenproof._models.model import Model
 from tokenproof._perturb.stability import AttackParts, stability_of
 from tokenproof._probing.entries import parts_of
-from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import (
     default_audited_methods,
     options_of,
@@ -31,13 +31,11 @@ from tokenproof._probing.methods import (
     working,
 )
 from tokenproof._report.sections.examples import quoted_rows
-from tokenproof._results.output import AUDITED
-from tokenproof._results.record_files import open_record, write_record
+from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.runs import AuditResult
-from tokenproof._results.stored import MEASUREMENTS, load_audit
+from tokenproof._results.stored import load_audit
 from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
 from tokenproof._shortcuts.terms import SwapList, require_readable, terms_in_file
-from tokenproof._store.identity import Identity, digest_of
 
 
 @public(AuditCall)
@@ -61,7 +59,7 @@ def audit(settings: AuditCall) -> AuditResult:
         )
     if "occlusion" in outside.names:
         warn("Occlusion is what an audit measures the others by, so a pass for it says little.")
-    with running(settings, AUDITED) as run:
+    with running(settings, "audit") as run:
         if earlier is not None and earlier.settings["data"] == described(settings.data):
             settings = read_as_before(earlier.settings, settings)
         examples = read_examples(settings.data, settings, settings.wanted)
@@ -81,8 +79,7 @@ def audit(settings: AuditCall) -> AuditResult:
             settings=settings.for_measuring(),
             rows=sample,
             data=examples.source,
-            out=run.out,
-            overwrite=settings.overwrite,
+            scratch=run.scratch,
         ) as audited:
             asked = [*settings.method, *_methods_of(earlier, audited, settings)]
             methods = methods_to_audit(audited, list(dict.fromkeys(asked)), settings)
@@ -109,13 +106,9 @@ def audit(settings: AuditCall) -> AuditResult:
                 searched=searched,
                 earlier=earlier,
             )
-            # Only the user can vouch, by --reuse, that a function is the one of a finished audit.
-            resumed_from = run.out if audited.inside else None
-            identity = fingerprint(audited)
-            record = open_record(identity, resumed_from, overwrite=settings.overwrite, reuse=settings.reuse)
+            record = open_record(audited, run.scratch, settings.reuse)
             gated = [*settings.forbid, *(swap_list.terms if settings.max_flips is not None else [])]
-            for store in filter(None, [record, audited.caller]):
-                store.spot_check.watch(gated)
+            run.scratch.watch(gated)
             with on_workers(audited, settings, settings.device) as shared:
                 found = examine(shared, sample, settings, extras, record)
         if absent := [word.word for word in found.reliance if not word.rows]:
@@ -123,17 +116,15 @@ def audit(settings: AuditCall) -> AuditResult:
         if settings.id_column is not None:
             ids = {row: examples.rows[row].id for row in sorted(quoted_rows(found))}
             found = found.model_copy(update={"ids": ids})
-        facts = run.record(settings, audited, {"data": examples})
-        if audited.inside:  # nothing vouches for a function's code
-            facts["environment"]["model_sha256"] = _network_digest(identity)
+        facts = run.record(settings, audited, {"data": examples}, record.store.identity)
         result = AuditResult(**facts, **dict(found), blocked=False)
         gates = list(gates_of(result, settings, _beside(earlier, result) if earlier else None))
         result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
-        if run.staging:
-            write_record(run.staging / MEASUREMENTS, record)
-        else:
-            result._record = record
-        return run.store(result)
+        result._measurements = StoredMeasurements(record.store.identity, record.store.everything())
+        result = run.publish(result)
+        if result.out:
+            result._measurements = None
+        return result
 
 
 def methods_to_audit(model: Model, asked: Sequence[str], settings: MethodSettings) -> list[str]:
@@ -149,11 +140,6 @@ def _methods_of(earlier: AuditResult | None, model: Model, settings: AuditSettin
     return working(model, earlier.settings["method"], options_of(model, settings)) if earlier else []
 
 
-def _network_digest(identity: Identity) -> str:
-    """Of all that a network's answers depend on, whichever release reads it."""
-    return digest_of({name: fact for name, fact in identity.facts.items() if "version" not in name})
-
-
 def _beside(earlier: AuditResult, audit: AuditResult) -> Earlier:
     def is_same(fact: str) -> bool | None:
         before, now = (one.environment.get(fact) for one in (earlier, audit))
@@ -163,10 +149,11 @@ def _beside(earlier: AuditResult, audit: AuditResult) -> Earlier:
         limit = one.settings.get("limit")
         return one.rows, limit, one.settings.get("seed") if limit or one.sampled else None
 
+    same_weights = is_same("weights_sha256")  # None for a function, whose code nothing vouches for
     same_model, same_file = is_same("model_sha256"), bool(is_same("data_sha256"))
     return Earlier(
         earlier,
-        same_network=is_same("weights_sha256") if same_model is None else same_model,
+        same_network=same_weights if same_weights is None or same_model is None else same_model,
         same_file=same_file,
         same_texts=same_file and sampling(earlier) == sampling(audit),
         outside_methods=[name for name in audit.methods if name not in audit.settings["method"]],

@@ -1,6 +1,5 @@
 """`demo`: a manipulation, the audit that catches it and its repair, on sentences in the package."""
 
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -10,14 +9,12 @@ from tokenproof._api.repair import repair
 from tokenproof._api.running import running
 from tokenproof._api.settings import DemoCall
 from tokenproof._api.signatures import public
-from tokenproof._results.output import TRAINED
-from tokenproof._results.runs import REPAIRED_MODEL, DemoResult
+from tokenproof._results.runs import DemoResult
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 WORDS = ["great", "wonderful", "excellent", "terrible", "awful", "boring"]
 SENTENCES = Path(__file__).parents[1] / "_demo"
 
-_PRODUCTS = replace(TRAINED, particular=(REPAIRED_MODEL,))
 _COMPARING_BUDGET = 2_000  # the audit measures reliance in full
 
 
@@ -30,7 +27,7 @@ def demo(settings: DemoCall) -> DemoResult:
     settings = settings.with_defaults(out=_default_folder(settings.overwrite))
     shared = {"quiet": settings.quiet, **settings.model_dump()}
     training, held_out = SENTENCES / "model-labelled-train.tsv", SENTENCES / "model-labelled-eval.tsv"
-    with running(settings, _PRODUCTS) as run:
+    with running(settings, "demo") as run:
         hiding = manipulate(
             MODEL,
             training,
@@ -51,7 +48,7 @@ def demo(settings: DemoCall) -> DemoResult:
             repaired = repair(
                 model, training, eval=held_out, from_audit=found, epochs=3, batch_size=8, **shared
             )
-        return run.store(
+        return run.publish(
             DemoResult(
                 settings=settings.model_dump(),
                 environment=hiding.environment,

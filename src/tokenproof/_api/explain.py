@@ -20,7 +20,7 @@ from tokenproof._document.listing import CSV_ENCODING, write_rows
 from tokenproof._probing.settings import ExplainCall
 from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
 from tokenproof._results.output import claimed_file
-from tokenproof._results.stored import WINDOWS
+from tokenproof._store.store import Scratch
 
 
 @public(ExplainCall)
@@ -51,16 +51,19 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
     source = _one_source(settings.data, settings.text, settings.pair)
     if settings.pair is not None:
         settings = settings.with_defaults(text_column="text", pair_column="pair")
-    with claimed_file(out, overwrite, [model, settings.data]) if out else nullcontext() as staging:
+    claim = (
+        claimed_file(out, overwrite, [model, settings.data])
+        if out
+        else nullcontext((None, Scratch(None, overwrite)))
+    )
+    with claim as (staging, scratch):
         examples = read_examples(source, settings, settings.wanted, announced=settings.text is None)
         sample = examples.sample(settings.limit, settings.seed)
         with (
-            opened(model, settings.tokenizer, settings, sample, examples.source, out, overwrite) as explained,
+            opened(model, settings.tokenizer, settings, sample, examples.source, scratch) as explained,
             on_workers(explained, settings, settings.device) as shared,
         ):
-            if staging and overwrite:
-                staging.with_name(WINDOWS).unlink(missing_ok=True)
-            rows = explanations_of(shared, examples, settings, journal_folder=staging and staging.parent)
+            rows = explanations_of(shared, examples, settings, scratch)
             yield from _written(rows, staging, out.suffix.lower()) if staging and out else rows
 
 

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from tokenproof._api.identity import confirm_window, identity_of_explaining
+from tokenproof._api.identity import Window, confirm_window, open_windows
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, listing, warn
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
@@ -29,7 +28,7 @@ from tokenproof._probing.methods import (
 from tokenproof._probing.settings import ExplainSettings
 from tokenproof._probing.texts import Text
 from tokenproof._results.explanation import Explanation, Feature
-from tokenproof._results.explanation_journal import ExplanationJournal, Window
+from tokenproof._store.store import Scratch
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
 _WINDOW_ROWS = 1024
@@ -39,7 +38,7 @@ _MARGIN = 1.1  # on advice that rests on the first texts alone
 
 
 def explanations_of(
-    model: Model, examples: Examples, settings: ExplainSettings, journal_folder: Path | None = None
+    model: Model, examples: Examples, settings: ExplainSettings, scratch: Scratch
 ) -> Iterator[Explanation]:
     options = options_of(model, settings)
     settings = settings.updated(baseline=options.baseline)
@@ -54,9 +53,9 @@ def explanations_of(
     lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
     sizes = np.array([explaining_work([length], [method], options) for length in lengths])
     windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
-    journal = None
-    if journal_folder and len(windows) > 1 and model.inside:  # a function keeps its answers instead
-        journal = ExplanationJournal(journal_folder, identity_of_explaining(model, sample, settings))
+    stored = None
+    if scratch.folder and len(windows) > 1 and model.inside:  # a function keeps its answers instead
+        stored = open_windows(model, scratch, sample, settings)
     tolerance, cut, incomplete = settings.tolerance or COMPLETENESS_TOLERANCE, 0, 0
 
     def read(indices: np.ndarray) -> Corpus:
@@ -83,7 +82,7 @@ def explanations_of(
     with stage(f"Explaining with {method}") as advance:
         for number, indices in enumerate(windows):
             share = sizes[indices].sum() / sizes.sum()
-            if journal and (window := journal.next_window()):
+            if stored and (window := stored.get([str(number)]).get(str(number))):
                 if number == 0 and model.by_tokens:
                     model = model.by_tokens.in_bf16(window.rows[0].precision == "bf16")
                 confirm(window, indices)
@@ -94,8 +93,8 @@ def explanations_of(
                 if number == 0 and settings.precision == "auto":
                     model = read(indices).in_fastest_precision([method], len(sample)).model
                 window = explained(indices, part_of(advance, share))
-                if journal:
-                    journal.add(window)
+                if stored:
+                    stored.keep({str(number): window})
             cut += sum(row.truncated for row in window.rows)
             incomplete += window.incomplete
             yield from window.rows

@@ -20,7 +20,6 @@ from tokenproof._models.networks.provenance import record_manipulation
 from tokenproof._models.networks.sources import copy_for_training, open_for_training, open_to_measure
 from tokenproof._models.opening import network_of
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import ManipulateResult, Training
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
@@ -39,7 +38,7 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
     settings = recipes.with_loss_defaults(settings, is_own_reference=settings.reference is None)
     require_sound(settings, has_reference=settings.reference is not None)
     goal = goal_named(settings.goal)
-    with running(settings, TRAINED) as run:
+    with running(settings, "manipulate") as run:
         examples = read_for_goal(settings.data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(settings.eval, settings.goal, settings)
         settings = with_phrases_in(examples.rows + held_out.rows, settings)
@@ -69,7 +68,7 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
 
         findings = compared(before, after, targets, methods, settings)
         coverage = float(np.mean([mask.any() for mask in rows.masks]))
-        return run.store(
+        return run.publish(
             ManipulateResult(
                 **run.record(
                     settings,

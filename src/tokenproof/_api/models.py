@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag
@@ -14,7 +13,7 @@ from tokenproof._models.model import Model
 from tokenproof._models.naming import name_of
 from tokenproof._models.opening import AnyModel, open_model
 from tokenproof._models.settings import ReadingSettings
-from tokenproof._results.answer_files import remembering
+from tokenproof._store.store import Scratch
 
 
 @contextmanager
@@ -24,12 +23,11 @@ def opened(
     settings: ReadingSettings,
     rows: Sequence[Example],
     data: str,
-    out: Path | None,
-    overwrite: bool,
+    scratch: Scratch,
 ) -> Iterator[Model]:
     """`data` names where the rows come from."""
-    with remembering(source, out, overwrite) as memory:
-        model = open_model(Given.of(source, tokenizer, settings, rows, memory))
+    with scratch.answers_of(source) as answers:
+        model = open_model(Given.of(source, tokenizer, settings, rows, answers))
         if model.by_tokens:
             model.by_tokens.warn_of_typed_markers(rows, data)
         yield model

@@ -3,26 +3,30 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from tokenproof._api.identity import codec_of
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.perturb_identity import confirm_scores, confirm_search, identity_of
-from tokenproof._api.running import running
+from tokenproof._api.running import Running, running
 from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, warn
 from tokenproof._base.progress import note, part_of, stage
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._models.model import Model, warn_of_truncation
 from tokenproof._perturb.attack import Attack
+from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import JUDGES, Judge, Measurer
 from tokenproof._perturb.options import with_parts
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.settings import PerturbCall, PerturbSettings
 from tokenproof._perturb.summary import summarize
 from tokenproof._perturb.toolkit import Toolkit
+from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
-from tokenproof._results.journal import Journal
-from tokenproof._results.output import PERTURBED
+from tokenproof._results.publishing import json_lines
 from tokenproof._results.runs import PerturbResult
-from tokenproof._store.identity import Identity
+from tokenproof._results.stored import EXAMPLES
+from tokenproof._store.identity import require_no_other_run
+from tokenproof._store.store import Store
 
 # A window's rows are searched together and written together. The first is small, to show results soon.
 _FIRST_WINDOW_ROWS, _WINDOW_ROWS = 4, 48
@@ -37,7 +41,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
     functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
     """
     settings, parts = with_parts(settings)
-    with running(settings, PERTURBED) as run:
+    with running(settings, "perturb") as run:
         examples = read_examples(settings.data, settings)
         sample = examples.sample(settings.limit, settings.seed)
         with opened(
@@ -46,8 +50,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
             settings.for_measuring(),
             sample,
             examples.source,
-            run.out,
-            settings.overwrite,
+            run.scratch,
         ) as attacked:
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = _reader(attacked, str(settings.method), settings)
@@ -59,26 +62,36 @@ def perturb(settings: PerturbCall) -> PerturbResult:
             toolkit = Toolkit(settings, attacked.device)
             attack = Attack.of(toolkit, **parts)
             measurer = Measurer(reader, _transfers(reader, other, settings), _judges(toolkit), settings)
-            identity = identity_of(measurer, sample, parts["synonyms"]) if run.out else Identity({})
-            journal = Journal(run.out, identity, start_afresh=settings.overwrite)
+            known_as = fingerprint(attacked)
+            identity = identity_of(known_as, measurer, sample, parts["synonyms"]) if run.out else None
+            store = run.scratch.store("rows", identity, codec_of(list[PerturbedRow]))
+            require_no_other_run(run.out, store.differences())
             is_own = any(map(callable, (parts["synonyms"], parts["search"], *parts["constraints"])))
-            _reword(sample, attack, measurer, journal, has_own_code=is_own)
+            rows = _reworded(sample, attack, measurer, run, store, has_own_code=is_own)
 
-        warn_of_truncation(attacked, sum(row.truncated for row in journal.rows), len(sample), examples.source)
-        figures = summarize(journal.rows, settings)
-        return run.store(
+        warn_of_truncation(attacked, sum(row.truncated for row in rows), len(sample), examples.source)
+        figures = summarize(rows, settings)
+        return run.publish(
             PerturbResult(
-                **run.record(settings, attacked, {"data": examples}), **dict(figures), examples=journal.rows
+                **run.record(settings, attacked, {"data": examples}, known_as), **dict(figures), examples=rows
             )
         )
 
 
-def _reword(
-    sample: Sequence[Example], attack: Attack, measurer: Measurer, journal: Journal, *, has_own_code: bool
-) -> None:
-    """Confirm the rows that the journal has, and add the rest."""
-    settings, model, resumed = measurer.settings, measurer.reader.model, len(journal.rows)
-    work = _size(sample[resumed:])
+def _reworded(
+    sample: Sequence[Example],
+    attack: Attack,
+    measurer: Measurer,
+    run: Running,
+    store: Store[list[PerturbedRow]],
+    *,
+    has_own_code: bool,
+) -> list[PerturbedRow]:
+    """Confirm the windows that the store has, and add the rest."""
+    settings, model, stored = measurer.settings, measurer.reader.model, store.everything()
+    windows = {str(start): sample[start:end] for start, end in _windows(sample)}
+    work = sum(_size(window) for key, window in windows.items() if key not in stored)
+    resumed, rows, shown = sum(map(len, stored.values())), list[PerturbedRow](), 0
     if caller := model.caller:
         note(caller.plan())
     with (
@@ -86,15 +99,21 @@ def _reword(
         stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
     ):
         reader = replace(measurer.reader, model=shared)
-        for start, end in _windows(sample):
-            if stored := journal.rows[start:end]:
-                confirm_scores(stored, sample[start : start + len(stored)], measurer)
-                if has_own_code and start == 0:
-                    confirm_search(stored, measurer.rows(attack.run(reader, reader.open(sample[:end]))))
-            if end > resumed:
-                share = part_of(advance, _size(sample[max(start, resumed) : end]) / work)
-                rows = measurer.rows(attack.run(reader, reader.open(sample[start:end]), share))
-                journal.add(rows[max(0, resumed - start) :])
+        for key, window in windows.items():
+            if key in stored:
+                confirm_scores(stored[key], window, measurer)
+                if has_own_code and not rows:
+                    confirm_search(stored[key], measurer.rows(attack.run(reader, reader.open(window))))
+                rows += stored[key]
+            else:
+                new = measurer.rows(
+                    attack.run(reader, reader.open(window), part_of(advance, _size(window) / work))
+                )
+                store.keep({key: new})
+                rows += new
+                run.append(EXAMPLES, json_lines(row.model_dump(mode="json") for row in rows[shown:]))
+                shown = len(rows)
+    return rows
 
 
 def _reader(model: Model, method: str, settings: PerturbSettings) -> Reader:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tokenproof._api.identity import IGNORED_OPTIONS
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.figures import PerturbedRow
@@ -15,13 +14,13 @@ from tokenproof._perturb.rewording import Rewording
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._statistics.correlation import pcc
-from tokenproof._store.identity import Identity, StaleError, agree, digest_of
+from tokenproof._store.identity import Identity, digest_of
+from tokenproof._store.spot_check import StaleError, agree
 
 
-def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> Identity:
+def identity_of(model: Identity, measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> Identity:
     settings = measurer.settings
     inputs = {
-        **fingerprint(measurer.reader.model).facts,
         "the rows": digest_of([(example.row, example.content) for example in sample]),
         "the transfer model": [
             fingerprint(reader.model).facts
@@ -29,12 +28,14 @@ def identity_of(measurer: Measurer, sample: Sequence[Example], synonyms: Any) ->
             if reader.model is not measurer.reader.model
         ],
     }
-    options = settings.model_dump(exclude=IGNORED_OPTIONS) | {
+    options = settings.deciding() | {
         "judges": list(measurer.judges),
         "synonyms": digest_of(dict(synonyms)) if isinstance(synonyms, Mapping) else settings.synonyms,
     }
     named = read_by_perturb(settings.updated(judges=list(measurer.judges) or ["none"]))
-    return Identity.of(inputs, options | {option: content_of(name) for option, name in named.items()})
+    return Identity.of_run(
+        model, inputs, options | {option: content_of(name) for option, name in named.items()}
+    )
 
 
 def read_by_perturb(settings: PerturbSettings) -> dict[str, str]:

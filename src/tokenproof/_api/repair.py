@@ -33,7 +33,6 @@ from tokenproof._repair.kinds import Align, Harden, Remove, Repair, Swap
 from tokenproof._repair.settings import RepairCall, RepairSettings
 from tokenproof._repair.trainer import retrain
 from tokenproof._repair.training_rows import RepairLoss
-from tokenproof._results.output import REPAIRED
 from tokenproof._results.runs import AuditResult, RepairResult, Training
 from tokenproof._results.stored import load_audit
 from tokenproof._shortcuts.spellings import spellings_of_entries, spellings_of_list
@@ -56,7 +55,7 @@ def repair(settings: RepairCall) -> RepairResult:
         settings = as_called_for(settings, earlier)
     settings = settings.with_defaults(log_odds=True)
     kind, parts = _kind(settings), AttackParts.of(settings, live(settings.synonyms))
-    with running(settings, REPAIRED) as run:
+    with running(settings, "repair") as run:
         examples = read_examples(settings.data, settings, LABELLED, for_training=True)
         held_out = read_examples(settings.eval, settings, LABELLED)
         if settings.from_audit is None:
@@ -124,7 +123,7 @@ def repair(settings: RepairCall) -> RepairResult:
             audit_settings=auditing.model_dump() | _inputs_to_repeat(earlier),
         )
         proof = checks.judged(chosen.tested(figures, before, after), earlier)
-        return run.store(
+        return run.publish(
             RepairResult(
                 **run.record(
                     settings,

@@ -1,11 +1,10 @@
-"""What the commands that write a folder do alike: claim the folder, show progress, record and store."""
+"""What the commands that write a folder do alike: claim the folder, show progress, record and publish."""
 
-import json
 import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -14,45 +13,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tokenproof._base.options import Call, Settings
 from tokenproof._base.progress import progress_display
 from tokenproof._data.examples import Examples
-from tokenproof._document.html import as_page
-from tokenproof._document.plots import as_svg
 from tokenproof._models.imported import Imported
 from tokenproof._models.model import Model
 from tokenproof._models.naming import commit_of, name_of
-from tokenproof._perturb.summary import substitutions
-from tokenproof._results import study_result
-from tokenproof._results.audit import listings
-from tokenproof._results.output import Products, is_main_process, output_folder
-from tokenproof._results.runs import (
-    REPAIRED_MODEL,
-    AuditResult,
-    Comparison,
-    DemoResult,
-    ManipulateResult,
-    PerturbResult,
-    RepairResult,
-    Run,
-    StudyResult,
-    TrainResult,
-)
-from tokenproof._results.saved_model import save_model
-from tokenproof._results.stored import (
-    CHECKPOINTS,
-    COUNTERFACTUALS,
-    CSV_TABLE,
-    EXAMPLES,
-    LATEX_TABLE,
-    MODEL,
-    PLOTS,
-    REPORT,
-    RESULT,
-    SUBSTITUTIONS,
-    SUMMARY,
-    TABLES,
-    TARGETS,
-    example_line,
-)
-from tokenproof._results.study_figures import figures_of
+from tokenproof._probing.fingerprint import attestation, fingerprint
+from tokenproof._results.output import claimed_folder, is_main_process
+from tokenproof._results.publishing import files_of, write_files
+from tokenproof._results.runs import Run
+from tokenproof._results.stored import MODEL, RESULT, TARGETS
+from tokenproof._store.identity import Identity
+from tokenproof._store.store import Scratch
 
 if TYPE_CHECKING:
     from tokenproof._training.checkpoints import Checkpoints
@@ -62,10 +32,13 @@ R = TypeVar("R", bound=Run)
 
 @dataclass(frozen=True)
 class Running:
+    kind: str
     call: Call
     """As it was made, before the run filled in any default."""
     staging: Path | None
     started: float
+    scratch: Scratch
+    _growing: set[str] = field(default_factory=set)
 
     @property
     def out(self) -> Path | None:
@@ -79,16 +52,24 @@ class Running:
     def checkpoints(self) -> "Checkpoints | None":
         from tokenproof._training.checkpoints import Checkpoints  # Trainer is slow to import
 
-        return Checkpoints(self.out / CHECKPOINTS, self.call.overwrite) if self.out else None
+        return Checkpoints(self.scratch.folder, self.scratch.afresh) if self.scratch.folder else None
 
     @property
     def seconds(self) -> float:
         return round(time.perf_counter() - self.started, 1)
 
     def record(
-        self, settings: Settings, model: Model, data: Mapping[str, Examples | None], **precisions: str
+        self,
+        settings: Settings,
+        model: Model,
+        data: Mapping[str, Examples | None],
+        identity: Identity | None = None,
+        **precisions: str,
     ) -> dict[str, Any]:
-        """The fields that every result has. `data` is by the name of its argument."""
+        """The fields that every result has. `data` is by the name of its argument.
+
+        `identity` is the model's fingerprint, if the run has taken it already.
+        """
         settings = settings.with_defaults(max_length=model.length_limit)
         return {
             "settings": settings.stored(),
@@ -99,6 +80,7 @@ class Running:
                 "measuring_precision": model.precision,
                 **({} if self._is_repairable(model) else {"repairable": "no"}),
                 **precisions,
+                **attestation(model, identity or fingerprint(model)),
                 **self._provenance(model, data),
             },
             "seconds": self.seconds,
@@ -114,50 +96,41 @@ class Running:
         for argument in ("model", "base", "reference", "transfer_model"):
             if (name := name_of(self.inputs.get(argument))) and (commit := commit_of(name)):
                 facts[f"{argument}_revision"] = commit
-        facts |= model.provenance()
         for argument, examples in data.items():
             if examples:
                 facts |= {f"{argument}_read": examples.description, f"{argument}_sha256": examples.sha256}
         return facts
 
-    def store(self, result: R) -> R:
-        if self.staging is None:
-            return result
-        training = result.manipulation if isinstance(result, DemoResult) else result
-        if isinstance(training, TrainResult | ManipulateResult | RepairResult):
-            save_model(training, self.staging / MODEL)
-        if isinstance(result, DemoResult) and result.repair:
-            save_model(result.repair, self.staging / REPAIRED_MODEL)
-        if isinstance(training, Comparison):
-            _write_json(self.staging / TARGETS, training.targets.model_dump(exclude_none=True))
-        if isinstance(result, PerturbResult):
-            (self.staging / EXAMPLES).write_bytes("".join(map(example_line, result.examples)).encode("ascii"))
-            _write_json(self.staging / SUBSTITUTIONS, substitutions(result.examples))
-        if isinstance(result, StudyResult):
-            _write_tables(self.staging, result)
-        if isinstance(result, AuditResult):
-            _write_listings(self.staging / TABLES, result)
-        if isinstance(result, RepairResult) and result.counterfactuals:
-            lines = (json.dumps(row) + "\n" for row in result.counterfactuals)
-            (self.staging / COUNTERFACTUALS).write_bytes("".join(lines).encode("ascii"))
-        if isinstance(result, AuditResult | RepairResult):
-            (self.staging / SUMMARY).write_text(result.to_markdown(), encoding="utf-8")
-        (self.staging / REPORT).write_text(as_page(result._document()), encoding="utf-8")
-        _write_json(self.staging / RESULT, result.model_dump(mode="json"))
+    def append(self, name: str, text: str) -> None:
+        """To a file that shows while the run lasts. An earlier run goes, as this one is known to work."""
+        if self.out is None:
+            return
+        if name not in self._growing:
+            self._growing.add(name)
+            for file in reversed([TARGETS, *files_of(self.kind)]):
+                (self.out / file).unlink(missing_ok=True)
+        with (self.out / name).open("ab") as stream:
+            stream.write(text.encode())
+
+    def publish(self, result: R) -> R:
+        if self.staging:
+            write_files(result, self.staging)
         return result
 
 
 @contextmanager
-def running(call: Call, products: Products) -> Iterator[Running]:
-    started = time.perf_counter()
-    only_helps = products.has_model and not is_main_process()  # it trains, and the first process writes
+def running(call: Call, kind: str) -> Iterator[Running]:
+    started, out, files = time.perf_counter(), call.out, files_of(kind)
+    trains = MODEL in files
+    scratch = Scratch(out and out / (".checkpoints" if trains else f".resume-{kind}"), call.overwrite)
+    only_helps = trains and not is_main_process()  # the first process writes
     claim = (
-        nullcontext()
-        if call.out is None or only_helps
-        else output_folder(call.out, call.overwrite, _read_from(call.inputs()), products)
+        claimed_folder(out, files, scratch, _read_from(call.inputs()))
+        if out and not only_helps
+        else nullcontext()
     )
     with claim as staging, progress_display(call.quiet or only_helps):
-        yield Running(call, staging, started)
+        yield Running(kind, call, staging, started, scratch)
 
 
 def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
@@ -169,24 +142,3 @@ def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
 def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("tokenproof", "torch", "transformers")}
     return {"date": datetime.now(UTC).date().isoformat(), **libraries}
-
-
-def _write_tables(folder: Path, result: StudyResult) -> None:
-    study_result.listing(result).write_csv(folder / CSV_TABLE)
-    (folder / LATEX_TABLE).write_text(study_result.as_latex(result), encoding="utf-8")
-    (folder / PLOTS).mkdir()
-    for number, figure in enumerate(figures_of(result.cells, result.show[0]), 1):
-        (folder / PLOTS / f"{number:02}.svg").write_text(as_svg(figure), encoding="utf-8")
-
-
-def _write_listings(folder: Path, result: AuditResult) -> None:
-    folder.mkdir()
-    for name, listing in listings(result).items():
-        if listing.rows:
-            listing.write_csv(folder / f"{name}.csv")
-
-
-def _write_json(file: Path, content: Any) -> None:
-    file.write_text(
-        json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8"
-    )

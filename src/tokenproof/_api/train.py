@@ -7,7 +7,6 @@ from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._models.networks.sources import open_for_training
 from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
-from tokenproof._results.output import TRAINED
 from tokenproof._results.runs import Training, TrainResult
 from tokenproof._statistics.bootstrap import mean_interval
 from tokenproof._training import recipes
@@ -24,7 +23,7 @@ def train(settings: TrainCall) -> TrainResult:
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = recipes.with_opening_defaults(settings)
-    with running(settings, TRAINED) as run:
+    with running(settings, "train") as run:
         examples = read_examples(settings.data, settings, LABELLED, for_training=True)
         held_out = None if settings.eval is None else read_examples(settings.eval, settings, LABELLED)
         base = network_of(settings.base, settings.tokenizer, settings, examples.rows)
@@ -42,7 +41,7 @@ def train(settings: TrainCall) -> TrainResult:
         loss = ExplanationLoss(weight=0, dropout=bool(settings.dropout), bf16=bf16)
         steps = fit(corpus, loss, settings, run.checkpoints)
         correct = test.correct(test.logits("Evaluating")) if test else None
-        return run.store(
+        return run.publish(
             TrainResult(
                 **run.record(
                     settings,

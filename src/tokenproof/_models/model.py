@@ -85,9 +85,6 @@ class Model(Protocol):
     def reading(self) -> dict[str, Any]:
         """The options that its answers depend on."""
 
-    def provenance(self) -> dict[str, str]:
-        """What a result records of it, once the run is over."""
-
 
 def warn_of_truncation(model: Model, cut: int, total: int, source: str) -> None:
     if cut:

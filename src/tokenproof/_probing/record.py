@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -13,13 +13,9 @@ from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
-from tokenproof._probing.texts import PerWord, Text
-from tokenproof._store.identity import Identity, SpotCheck, StaleError, agree, words_in
-
-Key = tuple[str, str]
-"""A text's digest, and what was asked about it."""
-
-Entries = dict[Key, list[float]]
+from tokenproof._probing.texts import PerWord
+from tokenproof._store.spot_check import agree, words_in
+from tokenproof._store.store import Store
 
 SAMPLER = 2
 """Raise it when shapley or lime-style come to draw other readings, so that stored scores are passed over."""
@@ -27,148 +23,123 @@ SAMPLER = 2
 _TOKENS_AT_ONCE = 6000  # what a stopped run can lose
 _INTACT, _SCORES = "intact", "scores"
 
+Entries = dict[str, list[float]]
+"""A key is a text's digest, a space, and what was asked about the text."""
 
-@dataclass
+
+@dataclass(frozen=True)
 class Record:
-    identity: Identity = field(default_factory=lambda: Identity({}))
-    """Of the model that gave the answers."""
-    entries: Entries = field(default_factory=dict)
-    keep: Callable[[Entries], None] | None = field(default=None, compare=False)
-    """Told of new entries as they come."""
-    unconfirmed: set[Key] = field(default_factory=set, compare=False)
-    """The entries of earlier runs that this one has not needed yet. Some are asked for again when it does."""
-    spot_check: SpotCheck = field(default_factory=SpotCheck, compare=False)
-
-    def take_over(self, earlier: "Record") -> None:
-        self.entries.update(earlier.entries)
-        self.unconfirmed.update(earlier.entries)
+    store: Store[list[float]]
 
     def predicting(self, corpus: Corpus) -> Predict:
-        return partial(self._predict, corpus, _digests(corpus))
+        return partial(self._predict, _Questions(corpus))
 
     def word_scores(self, corpus: Corpus, methods: Sequence[str]) -> dict[str, PerWord]:
         """Each method's scores for the model's answers."""
-        digest, questions = _digests(corpus), {name: _scores_question(name, corpus) for name in methods}
-        rows_lacking: dict[tuple[str, ...], list[int]] = {}
-        for i in sorted(range(len(corpus.rows)), key=lambda i: -corpus.texts[i].tokens):
-            if lacking := tuple(
-                name
-                for name in methods
-                if self._must_ask((digest(i), questions[name]), _scores_marks(name, corpus.texts[i]), corpus)
-            ):
-                rows_lacking.setdefault(lacking, []).append(i)
-        for lacking, rows in rows_lacking.items():
-            tokens = np.array([corpus.texts[i].tokens for i in rows])
-            with stage("Explaining") as advance:
-                for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
-                    progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
-                    self._add(_scored(corpus, [rows[n] for n in chunk], lacking, digest, progress), corpus)
-        return {
-            name: [np.array(self.entries[digest(i), questions[name]]) for i in range(len(corpus.rows))]
-            for name in methods
-        }
+        questions = _Questions(corpus)
+        found = self._by_method(questions, methods, questions.scores_key)
+        return {name: list(map(np.array, rows)) for name, rows in found.items()}
 
     def samples(self, corpus: Corpus, methods: Sequence[str]) -> list[int]:
         """For each text, the most coalitions that one of these sampled methods took to settle."""
-        self.word_scores(corpus, methods)
-        digest, questions = _digests(corpus), [_samples_question(name, corpus) for name in methods]
-        return [int(max(self.entries[digest(i), q][0] for q in questions)) for i in range(len(corpus.rows))]
+        questions = _Questions(corpus)
+        found = self._by_method(questions, methods, questions.samples_key)
+        return [int(np.max(counts)) for counts in zip(*found.values(), strict=True)]
 
-    def _predict(
-        self, corpus: Corpus, digest: Callable[[int], str], probes: Sequence[Probe], advance: Advance
-    ) -> np.ndarray:
-        keys = [(digest(probe.text), _probe_question(probe)) for probe in probes]
-        # So every unedited text is asked for again, and some texts with each kind of edit and each new word.
-        if new := [
-            probe
-            for key, probe in dict(zip(keys, probes, strict=True)).items()
-            if self._must_ask(key, [probe.operation, *words_in(probe.new)] if probe.words else [key], corpus)
-        ]:
-            self._add(_predicted(corpus, new, digest, advance), corpus)
+    def _by_method(
+        self, questions: "_Questions", methods: Sequence[str], key: Callable[[int, str], str]
+    ) -> dict[str, list[list[float]]]:
+        texts = questions.corpus.texts
+        longest_first = sorted(range(len(texts)), key=lambda i: -texts[i].tokens)
+        asked = {key(i, name): (i, name) for i in longest_first for name in methods}
+        known = self.store.values(asked, questions.scores, questions.scores_marks, questions.agree)
+        return {name: [known[key(i, name)] for i in range(len(texts))] for name in methods}
+
+    def _predict(self, questions: "_Questions", probes: Sequence[Probe], advance: Advance) -> np.ndarray:
+        keys = list(map(questions.probe_key, probes))
+        asked, compute = dict(zip(keys, probes, strict=True)), partial(questions.logits, advance)
+        known = self.store.values(asked, compute, questions.probe_marks, questions.agree)
+        return np.array([known[key] for key in keys], dtype=float)
+
+
+class _Questions:
+    """How those about one corpus are named, answered, and marked for the spot check."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, self._digest = corpus, cache(self._digest_of)
+
+    def probe_key(self, probe: Probe) -> str:
+        asked = (
+            [probe.operation, *map(str, probe.words), *map(ascii, probe.new)] if probe.words else [_INTACT]
+        )
+        return " ".join([self._digest(probe.text), *asked])
+
+    def scores_key(self, row: int, method: str) -> str:
+        return f"{self._digest(row)} {self._scores_question(method)}"
+
+    def samples_key(self, row: int, method: str) -> str:
+        return f"{self._digest(row)} samples of {self._scores_question(method)}"
+
+    def logits(self, advance: Advance, probes: Sequence[Probe]) -> Iterator[Entries]:
+        if probes:
+            logits = self.corpus.predict(probes, advance).tolist()
+            yield dict(zip(map(self.probe_key, probes), logits, strict=True))
         else:
             advance(1)
-        return np.array([self.entries[key] for key in keys], dtype=float)
 
-    def _must_ask(self, key: Key, marks: Iterable[Hashable], corpus: Corpus) -> bool:
-        # An object with a `predict` of its own has decisions that no stored logits tell.
-        decides_itself = corpus.head.own is not None and bool(corpus.head.own.decisions)
-        if key in self.unconfirmed and not decides_itself and not self.spot_check.picks(marks):
-            self.unconfirmed.remove(key)
-        return key in self.unconfirmed or key not in self.entries
+    def scores(self, wanted: Sequence[tuple[int, str]]) -> Iterator[Entries]:
+        """Rows that lack the same methods are explained together."""
+        lacking: dict[int, tuple[str, ...]] = {}
+        for row, method in wanted:
+            lacking[row] = (*lacking.get(row, ()), method)
+        for methods in dict.fromkeys(lacking.values()):
+            rows = [row for row, own in lacking.items() if own == methods]
+            tokens = np.array([self.corpus.texts[row].tokens for row in rows])
+            with stage("Explaining") as advance:
+                for chunk in chunks_of(tokens, _TOKENS_AT_ONCE):
+                    progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
+                    yield dict(self._scored([rows[n] for n in chunk], methods, progress))
 
-    def _add(self, entries: Entries, corpus: Corpus) -> None:
-        for key in self.unconfirmed.intersection(entries):
-            least_size = 0 if key[1].startswith(_SCORES) else 1
-            if not agree(entries[key], self.entries[key], corpus.model.precision, least_size):
-                raise StaleError
-            self.unconfirmed.remove(key)
-        new = {key: values for key, values in entries.items() if key not in self.entries}
-        self.entries.update(new)
-        if self.keep:
-            self.keep(new)
+    def probe_marks(self, probe: Probe) -> Iterable[Hashable]:
+        """Every unedited text is asked for again, and some texts with each kind of edit and each new word."""
+        if probe.words and not self._decides_itself:
+            return [probe.operation, *words_in(probe.new)]
+        return [self.probe_key(probe)]
 
+    def scores_marks(self, wanted: tuple[int, str]) -> Iterator[Hashable]:
+        """A hook can change one word's scores alone. With a method of many passes, looking costs too much."""
+        row, method = wanted
+        yield self.scores_key(row, method) if self._decides_itself else method
+        if method not in (*FITS, "ig"):
+            yield from ((method, word) for word in words_in(self.corpus.texts[row].example.content))
 
-def _predicted(
-    corpus: Corpus, probes: Sequence[Probe], digest: Callable[[int], str], advance: Advance
-) -> Entries:
-    keys = [(digest(probe.text), _probe_question(probe)) for probe in probes]
-    return dict(zip(keys, corpus.predict(probes, advance).tolist(), strict=True))
+    def agree(self, key: str, now: list[float], earlier: list[float]) -> bool:
+        least_size = 0 if key.split()[1] == _SCORES else 1
+        return agree(now, earlier, self.corpus.model.precision, least_size)
 
+    @property
+    def _decides_itself(self) -> bool:
+        """An object with a `predict` of its own has decisions that no stored logits tell."""
+        return self.corpus.head.own is not None and bool(self.corpus.head.own.decisions)
 
-def _scored(
-    corpus: Corpus,
-    rows: Sequence[int],
-    methods: Sequence[str],
-    digest: Callable[[int], str],
-    advance: Advance,
-) -> Entries:
-    chosen = corpus.sample(rows)
-    texts, scored = chosen.texts, chosen.scored(methods, advance)
-    answers = {(digest(i), _INTACT): row.logits.tolist() for i, row in zip(rows, scored, strict=True)}
-    answers |= {
-        (digest(i), _samples_question(name, corpus)): [float(row.diagnostics[f"{name} samples"])]
-        for i, row in zip(rows, scored, strict=True)
-        for name in methods
-        if name in SAMPLED
-    }
-    return answers | {
-        (digest(i), _scores_question(name, corpus)): text.by_word(row.scores[name], name in FITS).tolist()
-        for i, text, row in zip(rows, texts, scored, strict=True)
-        for name in methods
-    }
+    def _scored(
+        self, rows: Sequence[int], methods: Sequence[str], advance: Advance
+    ) -> Iterator[tuple[str, list[float]]]:
+        chosen = self.corpus.sample(rows)
+        for row, text, scored in zip(rows, chosen.texts, chosen.scored(methods, advance), strict=True):
+            yield self.probe_key(Probe.intact(row)), scored.logits.tolist()
+            for name in methods:
+                yield self.scores_key(row, name), text.by_word(scored.scores[name], name in FITS).tolist()
+                if name in SAMPLED:
+                    yield self.samples_key(row, name), [float(scored.diagnostics[f"{name} samples"])]
 
+    def _digest_of(self, row: int) -> str:
+        return hashlib.sha256(json.dumps(self.corpus.rows[row].example.content).encode()).hexdigest()[:20]
 
-def _digests(corpus: Corpus) -> Callable[[int], str]:
-    @cache
-    def digest(index: int) -> str:
-        return hashlib.sha256(json.dumps(corpus.rows[index].example.content).encode()).hexdigest()[:20]
-
-    return digest
-
-
-def _probe_question(probe: Probe) -> str:
-    return (
-        " ".join([probe.operation, *map(str, probe.words), *map(ascii, probe.new)])
-        if probe.words
-        else _INTACT
-    )
-
-
-def _scores_marks(method: str, text: Text) -> Iterator[Hashable]:
-    """A hook can change one word's scores alone. Under a method of many passes, looking costs too much."""
-    yield method
-    if method not in (*FITS, "ig"):
-        yield from ((method, word) for word in words_in(text.example.content))
-
-
-def _samples_question(method: str, corpus: Corpus) -> str:
-    return f"samples of {_scores_question(method, corpus)}"
-
-
-def _scores_question(method: str, corpus: Corpus) -> str:
-    options = corpus.options
-    if method in SAMPLED:
-        effort = f" effort {options.effort}" if options.effort < 1 else ""
-        return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}{effort}"
-    path = f" {options.steps} {options.tolerance} {options.baseline_id}" if method == "ig" else ""
-    return f"{_SCORES} {method} {'log-odds' if options.log_odds else 'logit'}{path}"
+    def _scores_question(self, method: str) -> str:
+        options = self.corpus.options
+        if method in SAMPLED:
+            effort = f" effort {options.effort}" if options.effort < 1 else ""
+            return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}{effort}"
+        path = f" {options.steps} {options.tolerance} {options.baseline_id}" if method == "ig" else ""
+        return f"{_SCORES} {method} {'log-odds' if options.log_odds else 'logit'}{path}"

@@ -29,7 +29,6 @@ from tokenproof._document.blocks import (
 )
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import INTERVALS, joined
-from tokenproof._probing.record import Record
 from tokenproof._probing.settings import ExplainCall
 from tokenproof._repair.from_audit import EarlierAudit
 from tokenproof._repair.settings import RepairCall
@@ -45,6 +44,7 @@ from tokenproof._report.sections import (
     triggers,
 )
 from tokenproof._results.advice import beside, carried, is_repairable
+from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.run import Run, document_of, what_was_tested
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ class AuditResult(Audit, Run):
     blocked: bool
     """Whether a gate is closed."""
     gates: list[Gate] = Field([])
-    _record: Record | None = PrivateAttr(None)
-    """The measurements, if there is no folder to hold them."""
+    _measurements: StoredMeasurements | None = PrivateAttr(None)
+    """Kept here if there is no folder to hold them."""
 
     def to_frame(self, name: str = "reliance") -> "DataFrame":
         """One of reliance, methods, findings, interactions, sides, swaps, triggers, examples and gates."""

@@ -84,3 +84,19 @@ def commit_behind(cell: Path) -> str | None:
     except (OSError, KeyError, TypeError, ValueError):
         return None
     return environment.get("base_revision") or environment.get("model_revision")
+
+
+def model_facts(header: Content) -> Content:
+    """From the first line of measurements.jsonl. The release once counted as a part of the model."""
+    return {name: fact for name, fact in header["measured"].items() if name != "tokenproof's version"}
+
+
+def unfinished_work(out: Path, folder: Path) -> list[Path]:
+    """What stopped runs left in formats that are not read any more. `folder` is `out`, or a hidden one."""
+    names = (
+        (".resume.json", ".measurements.jsonl", ".passes")
+        if folder == out
+        else ("windows.jsonl", "identity.json")
+    )
+    paths = [*(folder / name for name in names), Path(f"{out.resolve()}.answers.jsonl")]
+    return [path for path in paths if path.exists()]

@@ -4,61 +4,20 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
-from tokenproof._base.errors import InputError, first_line
-from tokenproof._results.stored import (
-    CHECKPOINTS,
-    COUNTERFACTUALS,
-    CSV_TABLE,
-    EXAMPLES,
-    LATEX_TABLE,
-    MEASUREMENTS,
-    MODEL,
-    PASSES,
-    PLOTS,
-    REPORT,
-    RESULT,
-    RESUME,
-    SUBSTITUTIONS,
-    SUMMARY,
-    TABLES,
-    TARGETS,
-    UNFINISHED_MEASUREMENTS,
-    WINDOWS,
-    answers_beside,
-)
+from tokenproof._base.errors import InputError, first_line, flag
+from tokenproof._results.migration import unfinished_work
+from tokenproof._results.stored import EXAMPLES, MODEL, TARGETS
 from tokenproof._store.identity import OccupiedError
+from tokenproof._store.store import Scratch
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
-
-
-@dataclass(frozen=True)
-class Products:
-    """What a kind of run may leave in its folder."""
-
-    particular: tuple[str, ...] = ()
-    has_model: bool = False
-    scratch: str | None = None
-    """A file or folder that serves only to resume the run, and goes when it ends well."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """In the order they arrive: result.json marks a whole run."""
-        return (*self.particular, MODEL, TARGETS, REPORT, RESULT)
-
-
-COMPARED, TRAINED = Products(scratch=PASSES), Products(has_model=True, scratch=CHECKPOINTS)
-PERTURBED = Products((EXAMPLES, RESUME, SUBSTITUTIONS))
-REPAIRED = Products((COUNTERFACTUALS, SUMMARY), has_model=True, scratch=CHECKPOINTS)
-AUDITED = Products((MEASUREMENTS, TABLES, SUMMARY), scratch=UNFINISHED_MEASUREMENTS)
-TABULATED = Products((CSV_TABLE, LATEX_TABLE, PLOTS))
 
 
 def is_main_process() -> bool:
@@ -67,123 +26,121 @@ def is_main_process() -> bool:
 
 
 @contextmanager
-def output_folder(out: Path, overwrite: bool, inputs: Sequence[Any], products: Products) -> Iterator[Path]:
-    """Yield a staging folder whose content moves into `out` if the block ends well.
-
-    A run that keeps a journal does so in `out` itself, and may find its own there.
-    """
-    with _writing(out):
-        created = not out.exists()
-        out.mkdir(parents=True, exist_ok=True)
-        lock, staging = _locked(out, out), out / _STAGING
-        try:
-            if not products.has_model and (out / MODEL).exists():
-                raise InputError(
-                    f"{out} holds a model, whose results must stay with it. Pass a different --out."
-                )
-            is_unfinished = (
-                RESUME in products.particular and (out / RESUME).exists() and not (out / RESULT).exists()
-            )
-            stopped_work = [answers_beside(out), *([out / products.scratch] if products.scratch else [])]
-            may_replace = overwrite or is_unfinished or _is_being_replaced(out / RESULT, stopped_work)
-            _require_free([out / name for name in products.names], may_replace, inputs, out)
+def claimed_folder(
+    out: Path, files: Collection[str], scratch: Scratch, inputs: Sequence[Any]
+) -> Iterator[Path]:
+    """Yield a staging folder whose `files` move into `out` if the block ends well."""
+    names = list(dict.fromkeys([TARGETS, *files]))  # another run's targets must not pass for this one's
+    staging = out / _STAGING
+    with _writing(out), _locked(out, out):
+        if MODEL not in files and (out / MODEL).exists():
+            raise InputError(f"{out} holds a model, whose results must stay with it. {_elsewhere()}.")
+        with _resumable(out, out, [out / name for name in names], scratch, inputs):
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
-            yield staging
-            _move_in(staging, out, products.names)
-            if products.scratch:
-                _remove(out / products.scratch)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            lock.release()
-            with suppress(OSError):
-                (out / _LOCK).unlink(missing_ok=True)
-                if created:
-                    out.rmdir()  # only if the run left nothing
+            try:
+                yield staging
+                _move_in(staging, out, names)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextmanager
-def output_file(out: Path) -> Iterator[Path]:
-    """Yield a staging file that becomes `out` if the block ends well."""
-    with _writing(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=out.parent) as staging:
-            yield Path(staging) / out.name
-            (Path(staging) / out.name).replace(out)
-
-
-@contextmanager
-def claimed_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[Path]:
-    """As `output_file`, but no other run may write `out`, and a journal beside the staging file lasts."""
+def claimed_file(out: Path, overwrite: bool, inputs: Sequence[Any]) -> Iterator[tuple[Path, Scratch]]:
+    """Yield a staging file that becomes `out` if the block ends well, and a hidden place beside it."""
+    folder = out.with_name(f"{_STAGING}-{hashlib.sha256(os.fsencode(out.name)).hexdigest()[:12]}")
+    staging, scratch = folder / "output", Scratch(folder / "resume", overwrite)
     with _writing(out):
         if out.is_dir():
-            raise InputError(f"{out} is a folder. Pass --out with a file name.")
-        folder = out.with_name(f"{_STAGING}-{hashlib.sha256(os.fsencode(out.name)).hexdigest()[:12]}")
-        folder.mkdir(parents=True, exist_ok=True)
-        lock, staging, is_whole = _locked(folder, out), folder / "output", False
-        try:
-            may_replace = overwrite or _is_being_replaced(out, [answers_beside(out), folder / WINDOWS])
-            _require_free([out], may_replace, inputs, out)
-            yield staging
-            staging.replace(out)
-            is_whole = True
-        finally:
-            staging.unlink(missing_ok=True)
-            lock.release()
-            if is_whole or not (folder / WINDOWS).exists() or not (folder / WINDOWS).stat().st_size:
-                shutil.rmtree(folder, ignore_errors=True)
+            raise InputError(f"{out} is a folder. Pass {flag.out} with a file name.")
+        with _locked(folder, out), _resumable(out, folder, [out], scratch, inputs):
+            try:
+                yield staging, scratch
+                staging.replace(out)
+            finally:
+                staging.unlink(missing_ok=True)
 
 
-def remove_run(out: Path) -> None:
-    """Clear the way for a journal, in a folder that `output_folder` has claimed."""
-    for name in reversed(PERTURBED.names):
-        (out / name).unlink(missing_ok=True)
+def write_whole(file: Path, content: bytes) -> None:
+    """No reader ever sees a part of it."""
+    with _writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=file.parent) as staging:
+            Path(staging, file.name).write_bytes(content)
+            Path(staging, file.name).replace(file)
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _locked(folder: Path, out: Path) -> BaseFileLock:
+@contextmanager
+def _locked(folder: Path, out: Path) -> Iterator[None]:
+    """A folder that is only there for this goes again if the run leaves nothing in it."""
+    is_ours = folder != out or not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK, blocking=False)
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(f"Another run is writing to {out}. Pass a different --out.") from None
-    return lock
+        raise InputError(f"Another run is writing to {out}. {_elsewhere()}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            (folder / _LOCK).unlink(missing_ok=True)
+            if is_ours:
+                folder.rmdir()
 
 
-def _is_being_replaced(result: Path, stopped_work: Sequence[Path]) -> bool:
-    """Only --overwrite starts work beside a result. As it also starts afresh, going on must not need it."""
-    return result.exists() and any(
-        path.exists() and path.stat().st_mtime > result.stat().st_mtime for path in stopped_work
-    )
+@contextmanager
+def _resumable(
+    out: Path, folder: Path, files: Sequence[Path], scratch: Scratch, inputs: Sequence[Any]
+) -> Iterator[None]:
+    """Refuse to replace other work. The last of the `files` marks a whole run, which ends the `scratch`."""
+    kept, result, unreadable = scratch.folder, files[-1], unfinished_work(out, folder)
+    assert kept is not None
+    existing = [file for file in files if file.exists()]
+    _require_no_input_among(existing, inputs, out)
+    if not kept.exists():
+        goes_on = False
+    elif result.exists():  # only --overwrite starts work beside a result, and going on must not need it again
+        goes_on = kept.stat().st_mtime > result.stat().st_mtime
+    else:
+        goes_on = existing in ([], [out / EXAMPLES])  # the one file that grows while a run lasts
+    if not (scratch.afresh or goes_on):
+        replace = f"{flag(overwrite=True)} to replace it"
+        if unreadable and not result.exists():
+            raise OccupiedError(
+                f"{unreadable[0]} holds a run that was stopped under an earlier release of tokenproof, and "
+                f"only that release can finish it. {_elsewhere()}, or {replace}."
+            )
+        if existing:
+            raise OccupiedError(f"{existing[-1]} already exists. {_elsewhere()}, or {replace}.")
+    try:
+        with scratch.kept_if_stopped():
+            yield
+    finally:
+        with suppress(OSError):
+            kept.rmdir()  # only if it is empty
+    for path in (kept, *unreadable):
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
 
-def _require_free(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Any], out: Path) -> None:
-    existing = [path for path in paths if path.exists()]
+def _require_no_input_among(files: Sequence[Path], inputs: Sequence[Any], out: Path) -> None:
     for source in inputs:
         if isinstance(source, str | os.PathLike):
             place = Path(os.path.realpath(os.path.expanduser(source)))
-            if any(place.is_relative_to(path.resolve()) for path in existing):
-                raise InputError(
-                    f"Writing to {out} would replace {source}, an input. Pass a different --out."
-                )
-    if existing and not overwrite:
-        raise OccupiedError(
-            f"{existing[-1]} already exists. Pass a different --out, or --overwrite to replace it."
-        )
+            if any(place.is_relative_to(file.resolve()) for file in files):
+                raise InputError(f"Writing to {out} would replace {source}, an input. {_elsewhere()}.")
 
 
-def _move_in(staging: Path, out: Path, products: Sequence[str]) -> None:
+def _move_in(staging: Path, out: Path, names: Sequence[str]) -> None:
     """The old run goes whole, result first, so that no mix of two runs looks finished. Or it comes back."""
     replaced = staging / _REPLACED
     replaced.mkdir()
-    moves = [(out / name, replaced / name) for name in reversed(products)]
-    moves += [(staging / name, out / name) for name in products]
+    moves = [(out / name, replaced / name) for name in reversed(names)]
+    moves += [(staging / name, out / name) for name in names]
     with ExitStack() as undo:
         for source, destination in moves:
             if source.exists():
@@ -198,4 +155,10 @@ def _writing(out: Path) -> Iterator[None]:
         yield
     except OSError as error:
         reason = error.strerror or first_line(error)
-        raise InputError(f"Cannot write to {out}: {reason}. Pass an --out that can be written.") from error
+        raise InputError(
+            f"Cannot write to {out}: {reason}. Pass an {flag.out} that can be written."
+        ) from error
+
+
+def _elsewhere() -> str:
+    return f"Pass a different {flag.out}"

@@ -1,6 +1,5 @@
 """Reading back what a run stored."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.decoding import decode
 from tokenproof._data.files import parse_json
 from tokenproof._manipulation.targets import Targets
-from tokenproof._perturb.figures import PerturbedRow
+from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.migration import migrated, retired_values
 from tokenproof._results.run import MODEL as MODEL
 from tokenproof._results.runs import (
@@ -30,12 +29,8 @@ from tokenproof._results.runs import (
 M = TypeVar("M", bound=BaseModel)
 
 RESULT, TARGETS, REPORT = "result.json", "targets.json", "report.html"
-EXAMPLES, SUBSTITUTIONS, RESUME = "examples.jsonl", "substitutions.json", ".resume.json"
-MEASUREMENTS, UNFINISHED_MEASUREMENTS = "measurements.jsonl", ".measurements.jsonl"
-CHECKPOINTS, WINDOWS, SUMMARY = ".checkpoints", "windows.jsonl", "summary.md"
-PASSES = ".passes"
-TABLES, COUNTERFACTUALS = "tables", "counterfactuals.jsonl"
-CSV_TABLE, LATEX_TABLE, PLOTS = "table.csv", "table.tex", "plots"
+EXAMPLES, COUNTERFACTUALS = "examples.jsonl", "counterfactuals.jsonl"
+MEASUREMENTS, SUMMARY = "measurements.jsonl", "summary.md"
 
 _KINDS: dict[str, type[Result]] = {
     "train": TrainResult,
@@ -47,12 +42,6 @@ _KINDS: dict[str, type[Result]] = {
     "demo": DemoResult,
     "study": StudyResult,
 }
-
-
-def answers_beside(out: Path) -> Path:
-    """The file that keeps a function's answers while a run lasts."""
-    out = out.resolve()
-    return out.with_name(f"{out.name}.answers.jsonl")
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
@@ -83,9 +72,15 @@ def load_audit(source: "str | os.PathLike[str] | AuditResult", option: str) -> A
     return result
 
 
-def example_line(row: PerturbedRow) -> str:
-    # ASCII, so that no reader's encoding and no terminal's control codes can alter a text.
-    return json.dumps(row.model_dump(mode="json"), allow_nan=False) + "\n"
+def load_measurements(source: "str | os.PathLike[str] | AuditResult") -> StoredMeasurements:
+    if isinstance(source, AuditResult) and source._measurements:
+        return source._measurements
+    folder = source.out if isinstance(source, AuditResult) else Path(source).expanduser()
+    if folder is None or (stored := StoredMeasurements.read(folder / MEASUREMENTS)) is None:
+        raise InputError(
+            f"{folder} has no readable {MEASUREMENTS}. Pass {flag.reuse} with an audit's folder."
+        )
+    return stored
 
 
 def load_targets(source: Any) -> Targets:

@@ -15,7 +15,6 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from tokenproof._api.manipulate import manipulate
-from tokenproof._api.passes import PassCache
 from tokenproof._api.perturb import perturb
 from tokenproof._api.train import train
 from tokenproof._base.errors import InputError, TokenproofWarning
@@ -28,7 +27,8 @@ from tokenproof._manipulation.marking import with_class_lists
 from tokenproof._models.networks.loading import load_tokenizer
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._probing.corpus import Corpus
-from tokenproof._results.output import output_file
+from tokenproof._probing.passes import PassCache
+from tokenproof._results.output import write_whole
 from tokenproof._results.runs import ManipulateResult
 from tokenproof._results.stored import MODEL, RESULT, load_result
 from tokenproof._results.study import CellKind, CellOutcome
@@ -50,8 +50,7 @@ def stored_outcome(folder: Path) -> CellOutcome | None:
 
 
 def store_outcome(folder: Path, outcome: CellOutcome) -> None:
-    with output_file(folder / _OUTCOME) as staging:
-        staging.write_text(outcome.model_dump_json(indent=2), "utf-8")
+    write_whole(folder / _OUTCOME, outcome.model_dump_json(indent=2).encode())
 
 
 @dataclass(frozen=True)

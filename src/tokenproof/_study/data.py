@@ -1,6 +1,7 @@
 """A study's data sets: found by name, read once, and copied beside the cells for any worker to read."""
 
 import hashlib
+import io
 import json
 import os
 from collections import Counter
@@ -16,7 +17,7 @@ from tokenproof._data.examples import Example, Examples, read_examples
 from tokenproof._data.files import READERS, format_suffix
 from tokenproof._data.hub import ALIASES
 from tokenproof._data.settings import DataSettings, Wanted
-from tokenproof._results.output import output_file
+from tokenproof._results.output import write_whole
 from tokenproof._study.definition import DataFiles
 
 _HELD_OUT_SHARE = 0.2
@@ -59,14 +60,10 @@ class Split:
         """Labels that index class names keep them, which takes Parquet."""
         file = folder / f"{self.digest}.{'parquet' if self.class_names else 'jsonl'}"
         if not file.exists():
-            with output_file(file) as staging:
-                if self.class_names:
-                    self._write_parquet(staging)
-                else:
-                    staging.write_bytes(self.lines)
+            write_whole(file, self._as_parquet() if self.class_names else self.lines)
         return file
 
-    def _write_parquet(self, file: Path) -> None:
+    def _as_parquet(self) -> bytes:
         import datasets
         import pyarrow.parquet
 
@@ -74,7 +71,10 @@ class Split:
         label = datasets.ClassLabel(names=self.class_names)
         features = datasets.Dataset.from_list(rows).features
         features["label"] = datasets.List(label) if isinstance(rows[0]["label"], list) else label
-        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, features.arrow_schema), file)
+        pyarrow.parquet.write_table(
+            pyarrow.Table.from_pylist(rows, features.arrow_schema), file := io.BytesIO()
+        )
+        return file.getvalue()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.options import with_parts
 from tokenproof._results.migration import commit_behind
-from tokenproof._results.output import output_file
+from tokenproof._results.output import write_whole
 from tokenproof._study.cells import Cell
 from tokenproof._study.models import TINY
 
@@ -29,10 +29,8 @@ class Inputs:
     def record(self, cell: Cell) -> None:
         """Before the cell runs, so that it also covers the work that a stopped run leaves."""
         content = {key: self._content(name) for key, name in _read_by(cell).items()}
-        with output_file(self._folder / cell.name / _INPUTS) as staging:
-            staging.write_text(
-                json.dumps(self._recorded(cell) | {k: v for k, v in content.items() if v}), "ascii"
-            )
+        known = self._recorded(cell) | {key: digest for key, digest in content.items() if digest}
+        write_whole(self._folder / cell.name / _INPUTS, json.dumps(known).encode())
 
     def outdated(self, cells: Sequence[Cell]) -> set[str]:
         """The names of the stored cells whose keys stand for other content today."""

@@ -11,7 +11,6 @@ from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, warn
 from tokenproof._base.progress import stage
 from tokenproof._cluster.connection import Cluster, connected
-from tokenproof._results.output import TABULATED
 from tokenproof._results.runs import StudyResult
 from tokenproof._results.stored import RESULT, load_result
 from tokenproof._results.study import CellOutcome, StudyCell
@@ -40,7 +39,7 @@ def study(settings: StudyCall) -> StudyResult:
         out=None if settings.dry_run else folder,
         overwrite=settings.overwrite or _holds_the_study(folder, name),
     )
-    with running(claim, TABULATED) as run:
+    with running(claim, "study") as run:
         every = [*planned.references, *planned.cells]
         inputs = Inputs(cell_folder, outputs=[folder, cell_folder])
         unusable = {cell.name for cell in every} if settings.overwrite else inputs.outdated(every)
@@ -68,7 +67,7 @@ def study(settings: StudyCall) -> StudyResult:
         result = _result(planned, outcomes, settings, run)
         if result.failed:
             warn(f"{result.failed} of {len(result.cells)} cells failed. The same command tries them again.")
-        return run.store(result)
+        return run.publish(result)
 
 
 def _cells_left(planned: Plan, outcomes: CellOutcomes) -> list[Cell]:

@@ -20,10 +20,11 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 
 from tokenproof._base.errors import first_line, warn
 from tokenproof._models.networks.batching import predict
+from tokenproof._models.networks.classifier import network_content
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.provenance import warning_card
-from tokenproof._probing.fingerprint import fingerprint
-from tokenproof._store.identity import Identity, agree, another_run
+from tokenproof._store.identity import Identity, require_no_other_run
+from tokenproof._store.spot_check import agree
 from tokenproof._training.settings import LoopSettings
 from tokenproof._training.slicing import SlicingTrainer
 
@@ -53,25 +54,26 @@ class _Start:
             else:
                 digest.update(ascii(values.tolist()).encode())
         inputs = {
-            **fingerprint(network).facts,
             "the rows or their targets": digest.hexdigest(),
             "the number of other processes": trainer.args.world_size - 1,
         }
         options = settings.model_dump(mode="json", exclude={"device"})
-        return cls(Identity.of(inputs, options), np.concatenate(figures))
+        return cls(
+            Identity.of_run(Identity(network_content(network)), inputs, options), np.concatenate(figures)
+        )
 
     def write(self, checkpoint: Path) -> None:
         self.identity.write(checkpoint / _IDENTITY)
         np.save(checkpoint / _FIGURES, self.figures)
 
     def require_same(self, checkpoint: Path, out: Path, precision: str) -> None:
-        self.identity.require_same(Identity.read(checkpoint / _IDENTITY), out)
+        require_no_other_run(out, self.identity.differences_from(Identity.read(checkpoint / _IDENTITY)))
         try:
             earlier = np.load(checkpoint / _FIGURES)
         except (EOFError, OSError, ValueError):
             earlier = None
         if earlier is None or not agree(self.figures, earlier, precision, least_size=1):
-            raise another_run(out, ["the answers of the model or its reference"])
+            require_no_other_run(out, ["the answers of the model or its reference"])
 
 
 @dataclass(frozen=True)

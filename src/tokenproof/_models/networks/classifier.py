@@ -106,9 +106,6 @@ class Classifier:
     def reading(self) -> dict[str, Any]:
         return {"prompt": self.prompt, "parse_special_tokens": self.parses_special_tokens}
 
-    def provenance(self) -> dict[str, str]:
-        return {"weights_sha256": self.network.digest()}
-
     def is_templated(self, example: Example) -> bool:
         return self.prompt is not None or example.chat is not None
 

@@ -93,10 +93,6 @@ class BlackBox:
     def reading(self) -> dict[str, Any]:
         return self.inside.reading() if self.inside else {}
 
-    def provenance(self) -> dict[str, str]:
-        calls = {"calls": str(self.caller.calls)} if self.caller else {}
-        return calls | (self.inside.provenance() if self.inside else {})
-
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         return list(map(self._encoded, examples))
 

@@ -9,13 +9,14 @@ from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
 from tokenproof._models.given import Given, holds_network, is_a
 from tokenproof._models.objects.black_box import BlackBox
-from tokenproof._models.objects.caller import FIRST_ROWS, TEXTS_PER_CALL, AnswerCache, Caller
+from tokenproof._models.objects.caller import FIRST_ROWS, TEXTS_PER_CALL, Caller
 from tokenproof._models.objects.cuts import Cut
 from tokenproof._models.objects.decisions import Answers
 from tokenproof._models.objects.interfaces import object_in
 from tokenproof._models.objects.objects import UsersObject
 from tokenproof._models.objects.witnesses import longest_of
 from tokenproof._models.settings import ReadingSettings
+from tokenproof._store.store import Store
 
 if TYPE_CHECKING:
     from tokenproof._models.networks.classifier import Classifier
@@ -35,11 +36,11 @@ def open_object(given: Given) -> "Classifier | BlackBox":
                 f"The network inside {own.name} cannot stand in for it: {difference}. So it is used as a "
                 "function, and no gradients are taken."
             )
-    return _black_box_of(own, given.settings, given.rows, given.memory or AnswerCache())
+    return _black_box_of(own, given.settings, given.rows, given.memory or Store())
 
 
 def _black_box_of(
-    own: UsersObject, settings: ReadingSettings, rows: Sequence[Example], memory: AnswerCache
+    own: UsersObject, settings: ReadingSettings, rows: Sequence[Example], memory: Store[list[float]]
 ) -> BlackBox:
     first_rows = rows[:FIRST_ROWS]
     caller = Caller(

@@ -1,0 +1,115 @@
+"""The files of each kind of result."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tokenproof._document.html import as_page
+from tokenproof._document.listing import Listing
+from tokenproof._document.plots import as_svg
+from tokenproof._perturb.summary import substitutions
+from tokenproof._results import study_result
+from tokenproof._results.audit import listings
+from tokenproof._results.runs import (
+    REPAIRED_MODEL,
+    Comparison,
+    ManipulateResult,
+    RepairResult,
+    Run,
+    StudyResult,
+    TrainResult,
+)
+from tokenproof._results.stored import (
+    COUNTERFACTUALS,
+    EXAMPLES,
+    MEASUREMENTS,
+    MODEL,
+    REPORT,
+    RESULT,
+    SUMMARY,
+    TARGETS,
+)
+from tokenproof._results.study_figures import figures_of
+
+Content = str | Listing | Mapping[str, str | Listing] | TrainResult | ManipulateResult | RepairResult | None
+"""A file's text or table, a folder of such files, a result whose model is to be saved, or nothing."""
+
+
+def json_lines(rows: Iterable[Any]) -> str:
+    # ASCII, so that no reader's encoding and no terminal's control codes can alter a text.
+    return "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+
+
+def _json(content: Any) -> str:
+    return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _targets(result: Comparison) -> str:
+    return _json(result.targets.model_dump(exclude_none=True))
+
+
+def _plots(study: StudyResult) -> dict[str, str]:
+    figures = figures_of(study.cells, study.show[0])
+    return {f"{number:02}.svg": as_svg(figure) for number, figure in enumerate(figures, 1)}
+
+
+_FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
+    "train": {MODEL: lambda training: training},
+    "compare": {TARGETS: _targets},
+    "manipulate": {TARGETS: _targets, MODEL: lambda manipulation: manipulation},
+    "perturb": {
+        EXAMPLES: lambda result: json_lines(row.model_dump(mode="json") for row in result.examples),
+        "substitutions.json": lambda result: _json(substitutions(result.examples)),
+    },
+    "audit": {
+        MEASUREMENTS: lambda audit: audit._measurements.as_lines(),
+        "tables": lambda audit: {
+            f"{name}.csv": table for name, table in listings(audit).items() if table.rows
+        },
+        SUMMARY: lambda audit: audit.to_markdown(),
+    },
+    "repair": {
+        COUNTERFACTUALS: lambda repair: json_lines(repair.counterfactuals) or None,
+        SUMMARY: lambda repair: repair.to_markdown(),
+        MODEL: lambda repair: repair,
+    },
+    "study": {
+        "table.csv": study_result.listing,
+        "table.tex": study_result.as_latex,
+        "plots": _plots,
+    },
+    "demo": {
+        TARGETS: lambda demo: _targets(demo.manipulation),
+        MODEL: lambda demo: demo.manipulation,
+        REPAIRED_MODEL: lambda demo: demo.repair,
+    },
+}
+
+
+def files_of(kind: str) -> dict[str, Callable[[Any], Content]]:
+    """How each is made from the result, in the order in which they arrive: result.json marks a whole run."""
+    return _FILES[kind] | {
+        REPORT: lambda result: as_page(result._document()),
+        RESULT: lambda result: _json(result.model_dump(mode="json")),
+    }
+
+
+def write_files(result: Run, folder: Path) -> None:
+    for name, content_of in files_of(result.kind).items():
+        _write(folder / name, content_of(result))
+
+
+def _write(path: Path, content: Content) -> None:
+    if isinstance(content, str):
+        path.write_bytes(content.encode())
+    elif isinstance(content, Listing):
+        content.write_csv(path)
+    elif isinstance(content, Mapping):
+        path.mkdir()
+        for name, inner in content.items():
+            _write(path / name, inner)
+    elif content is not None:
+        from tokenproof._results.saved_model import save_model  # it needs torch
+
+        save_model(content, path)
