@@ -116,9 +116,9 @@ def test_a_closed_gate_comes_before_a_pass_and_examples_have_their_ids(tmp_path)
 
 def test_too_little_evidence_is_the_decision_which_says_what_is_missing():
     few = audit(bag(), rows(20))
-    _, _, decision, *rest = in_a_terminal(few._document()).splitlines()
+    _, _, decision, missing, *rest = in_a_terminal(few._document()).splitlines()
     assert decision.startswith("! Do not sign off yet: evidence is missing.")
-    assert "Only 20 distinct texts" in decision
+    assert "Only 20 distinct texts" in missing
     assert "! grad-x-input: warn. Not enough evidence. Only 20 distinct texts" in "".join(rest)
 
 

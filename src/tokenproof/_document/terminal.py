@@ -1,6 +1,7 @@
 """A document without its details, in a terminal. Rich never reads a `Text` as markup."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rich import box
 from rich.cells import cell_len
@@ -41,8 +42,9 @@ def print_document(document: Document, console: Console) -> None:
     _print((one for one in document.blocks if one not in steps), console)
     if steps:
         main = (one for one in document.blocks if isinstance(one, Section) and one.level == "main")
-        _print((one for one in document.blocks if isinstance(one, Decision)), console)
-        _print((one for one in walk(main) if isinstance(one, Verdict) and one.tone == "fail"), console)
+        failures = [one for one in walk(main) if isinstance(one, Verdict) and one.tone == "fail"]
+        for decision in (one for one in document.blocks if isinstance(one, Decision)):
+            _print([replace(decision, text="") if failures else decision, *failures], console)
         _print(steps, console)
 
 
@@ -55,7 +57,8 @@ def _print(blocks: Iterable[Block], console: Console) -> None:
                 console.print(_text("- " * (style == "item") + text, _STYLES[style]))
             case Decision(tone, headline, text):
                 sign = "" if tone == "note" else f"{SIGNS[tone]} "
-                console.print(Text.assemble("\n", _text(f"{sign}{headline} ".lstrip(), "bold"), _text(text)))
+                console.print()
+                _print([Paragraph(sign + headline, "strong"), text], console)
             case Verdict(tone, badge, text):
                 line = Text.assemble(_text(f"{SIGNS[tone]} {badge}. ", "bold"), _text(text))
                 console.print(line, soft_wrap=True)  # so that a log can be searched for it
