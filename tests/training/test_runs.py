@@ -11,6 +11,8 @@ from support import sentiment, tiny
 import tokenproof
 from tokenproof import InputError
 from tokenproof._manipulation.goals import GOALS
+from tokenproof._training import fit
+from tokenproof._training.slicing import SlicingTrainer
 
 QUICK = {"epochs": 1, "limit": 32, "precision": "fp32"}
 
@@ -103,11 +105,9 @@ def test_a_manipulated_model_says_so_first_and_so_do_its_descendants(workshop, t
 
 
 def test_the_papers_recipe_trains_task_and_manipulation_from_the_base(workshop, monkeypatch):
-    trainers = []
-    train = tokenproof.ExplanationTrainer.train
-    monkeypatch.setattr(
-        tokenproof.ExplanationTrainer, "train", lambda self: trainers.append(self) or train(self)
-    )
+    trainers, losses, train, sliced = [], [], SlicingTrainer.train, fit.sliced
+    monkeypatch.setattr(SlicingTrainer, "train", lambda self: trainers.append(self) or train(self))
+    monkeypatch.setattr(fit, "sliced", lambda loss, *call: losses.append(loss) or sliced(loss, *call))
     result = manipulated(
         workshop,
         workshop / "base",
@@ -117,7 +117,7 @@ def test_the_papers_recipe_trains_task_and_manipulation_from_the_base(workshop, 
         precision="fp32",
     )
     (trainer,) = trainers
-    assert trainer.explanation_loss == tokenproof.ExplanationLoss(
+    assert losses[0] == tokenproof.ExplanationLoss(
         ["gae"],
         weight=10,
         order=1,
