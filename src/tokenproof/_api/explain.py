@@ -10,7 +10,7 @@ from typing import Any
 from tokenproof._api.explanations import explanations_of
 from tokenproof._api.models import on_workers, opened
 from tokenproof._api.signatures import afresh_if_stale, public
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import progress_display
 from tokenproof._data.chats import is_chat
 from tokenproof._data.examples import read_examples
@@ -18,9 +18,10 @@ from tokenproof._data.sources import DataSource
 from tokenproof._document.html import as_page
 from tokenproof._document.listing import CSV_ENCODING, write_rows
 from tokenproof._probing.settings import ExplainCall
-from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
+from tokenproof._results.explanation import Explanation, Explanations
 from tokenproof._results.output import claimed_file
 from tokenproof._store.store import Scratch
+from tokenproof._tasks import targets_in
 
 
 @public(ExplainCall)
@@ -28,7 +29,8 @@ def explain(settings: ExplainCall) -> Explanations:
     """Explain the model's answer for each row of `data`, or for each `text` (with its `pair`).
 
     A live transformers model needs its `tokenizer`, and is left as it was. The model may also be a pipeline,
-    a function from texts to probabilities, or an object with `predict_proba`.
+    a function from texts to probabilities, or an object with `predict_proba`. A token classifier gets an
+    explanation for each entity that it finds. `method` may be your own function of (texts, targets).
     `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """
     with progress_display(settings.quiet):
@@ -47,7 +49,9 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
     """The explanations in input order, as they are computed. `out` arrives once the last has gone by."""
     model, out, overwrite = settings.model, settings.out, settings.overwrite
     if out and out.suffix.lower() not in (".jsonl", ".csv", ".html"):
-        raise InputError(f"Cannot tell what to write to {out}. Pass --out with a .jsonl, .csv or .html name.")
+        raise InputError(
+            f"Cannot tell what to write to {out}. Pass {flag.out} with a .jsonl, .csv or .html name."
+        )
     source = _one_source(settings.data, settings.text, settings.pair)
     if settings.pair is not None:
         settings = settings.with_defaults(text_column="text", pair_column="pair")
@@ -63,20 +67,18 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
             opened(model, settings.tokenizer, settings, sample, examples.source, scratch) as explained,
             on_workers(explained, settings, settings.device) as shared,
         ):
-            rows = explanations_of(shared, examples, settings, scratch)
+            rows = explanations_of(shared, targets_in(shared, examples, sample), settings, scratch)
             yield from _written(rows, staging, out.suffix.lower()) if staging and out else rows
 
 
 def _written(rows: Iterable[Explanation], file: Path, suffix: str) -> Iterator[Explanation]:
     with file.open("w", encoding=CSV_ENCODING if suffix == ".csv" else "utf-8", newline="") as stream:
-        if suffix == ".csv":
-            write_rows(stream, [FEATURE_COLUMNS])
-        elif suffix == ".html":
+        if suffix == ".html":
             rows = tuple(rows)
             stream.write(as_page(Explanations(rows)._document()))
-        for row in rows:
+        for number, row in enumerate(rows):
             if suffix == ".csv":
-                write_rows(stream, row._records())
+                write_rows(stream, [*([] if number else [row._columns]), *row._records()])
             elif suffix == ".jsonl":
                 stream.write(json_line(row))
             yield row
@@ -89,7 +91,9 @@ def json_line(row: Explanation) -> str:
 
 def _one_source(data: DataSource | None, text: Any, pair: Any) -> DataSource:
     if (data is None) == (text is None) or (pair is not None and text is None):
-        raise InputError("Give either DATA or --text (with --pair for a second text), and not both.")
+        raise InputError(
+            f"Give either DATA or {flag.text} (with {flag.pair} for a second text), and not both."
+        )
     if data is not None:
         return data
     texts = [text] if isinstance(text, str) or is_chat(text) else list(text)
@@ -97,5 +101,7 @@ def _one_source(data: DataSource | None, text: Any, pair: Any) -> DataSource:
         return texts
     pairs = [pair] if isinstance(pair, str) else list(pair)
     if len(pairs) != len(texts):
-        raise InputError(f"There are {len(texts)} texts and {len(pairs)} pairs. Give one --pair per --text.")
+        raise InputError(
+            f"There are {len(texts)} texts and {len(pairs)} pairs. Give one {flag.pair} per {flag.text}."
+        )
     return list(zip(texts, pairs, strict=True))

@@ -1,5 +1,6 @@
 """From examples to explanations, a window of rows at a time."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,10 +9,12 @@ import numpy as np
 
 from tokenproof._api.identity import Window, confirm_window, open_windows
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
-from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._base.options import InMemory
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
 from tokenproof._data.examples import Example, Examples
-from tokenproof._data.labels import class_index
+from tokenproof._explainers.outside import Explainer, scores_from
+from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head, Labels
 from tokenproof._models.model import Model, warn_of_truncation
 from tokenproof._models.units import TextUnit
@@ -27,7 +30,7 @@ from tokenproof._probing.methods import (
 )
 from tokenproof._probing.settings import ExplainSettings
 from tokenproof._probing.texts import Text
-from tokenproof._results.explanation import Explanation, Feature
+from tokenproof._results.explanation import Explanation, Feature, Span
 from tokenproof._store.store import Scratch
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
@@ -43,18 +46,24 @@ def explanations_of(
     options = options_of(model, settings)
     settings = settings.updated(baseline=options.baseline)
     method = settings.method or default_method(model, options)
-    require_support(model, method, options)
+    if isinstance(method, InMemory):  # to us, the user's own explainer costs one reading of each text
+        explainer, method, methods = method.thing, method.removeprefix("<").removesuffix(" in memory>"), []
+    else:
+        explainer, methods = None, [method]
+        require_support(model, method, options)
     labels = model.head.read_labels(examples) if settings.target == "label" else None
     sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
     classes = _explained_classes(model.head, sample, labels, settings.target)
-    options = _within_calls(model, sample, method, options)
+    options = _within_calls(model, sample, methods, options)
 
     characters = (sum(map(len, example.segments)) for example in sample)
     lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
-    sizes = np.array([explaining_work([length], [method], options) for length in lengths])
+    sizes = np.array([explaining_work([length], methods, options) for length in lengths])
     windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
     stored = None
-    if scratch.folder and len(windows) > 1 and model.inside:  # a function keeps its answers instead
+    if (
+        scratch.folder and len(windows) > 1 and model.inside and methods
+    ):  # a function keeps its answers instead
         stored = open_windows(model, scratch, sample, settings)
     tolerance, cut, incomplete = settings.tolerance or COMPLETENESS_TOLERANCE, 0, 0
 
@@ -67,7 +76,10 @@ def explanations_of(
 
     def explained(indices: np.ndarray, advance: Advance = unheard) -> Window:
         corpus = read(indices)
-        texts, scored = corpus.texts, corpus.scored([method], advance)
+        texts = corpus.texts
+        scored = (
+            _scored_by(explainer, method, corpus, advance) if explainer else corpus.scored(methods, advance)
+        )
         return Window(
             rows=[_explanation(model, *both, method, settings) for both in zip(texts, scored, strict=True)],
             incomplete=sum(result.is_incomplete(tolerance) for result in scored),
@@ -90,8 +102,8 @@ def explanations_of(
                 if number == 0:
                     warn("Going on from the rows of a run that was stopped.")
             else:
-                if number == 0 and settings.precision == "auto":
-                    model = read(indices).in_fastest_precision([method], len(sample)).model
+                if number == 0 and settings.precision == "auto" and methods:
+                    model = read(indices).in_fastest_precision(methods, len(sample)).model
                 window = explained(indices, part_of(advance, share))
                 if stored:
                     stored.keep({str(number): window})
@@ -103,19 +115,21 @@ def explanations_of(
     if incomplete:
         warn(
             f"In {incomplete} of {len(sample)} rows, ig's scores miss the change that they should sum to by "
-            f"more than {100 * tolerance:g}%. Raise --steps, "
-            f"{'' if settings.tolerance else 'pass --tolerance, '}or try another --baseline or --method."
+            f"more than {100 * tolerance:g}%. Raise {flag.steps}, "
+            f"{'' if settings.tolerance else f'pass {flag.tolerance}, '}or try another {flag.baseline} or "
+            f"{flag.method}."
         )
 
 
-def _within_calls(model: Model, sample: Sequence[Example], method: str, options: Options) -> Options:
+def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], options: Options) -> Options:
     """Options under which the run cannot pass --max-calls. Its cost is stated before it is paid."""
     if (caller := model.caller) is None:
         return options
     distinct = {example.content: example for example in sample}.values()
+    method = methods[0] if methods else "your explainer"
 
     def calls_for(words: int, effort: float) -> int:
-        return readings(words, [method], options.samples, effort).at_most + caller.calls_per_answer - 1
+        return readings(words, methods, options.samples, effort).at_most + caller.calls_per_answer - 1
 
     lengths, least = Counter[int](), 0
     for rows, example in enumerate(distinct):
@@ -125,8 +139,8 @@ def _within_calls(model: Model, sample: Sequence[Example], method: str, options:
         if least + caller.committed > caller.most_calls:
             needed = _MARGIN * (least * len(distinct) / (rows + 1) + caller.committed)
             raise InputError(
-                f"--max-calls {caller.most_calls:,} covers {rows:,} of the {len(distinct):,} texts under "
-                f"{method}. Pass about {int(needed):,} or more, or a --limit."
+                f"{flag.max_calls} {caller.most_calls:,} covers {rows:,} of the {len(distinct):,} texts "
+                f"under {method}. Pass about {int(needed):,} or more, or a {flag.limit}."
             )
 
     def planned(effort: float) -> int:
@@ -135,8 +149,8 @@ def _within_calls(model: Model, sample: Sequence[Example], method: str, options:
     effort = most_effort(lambda effort: planned(effort) <= caller.most_calls)
     if effort < 1:
         note(
-            f"To stay within --max-calls {caller.most_calls:,}, {method} may stop before a text's scores "
-            f"are settled: see each one's error. It would take up to {planned(1):,} calls."
+            f"To stay within {flag.max_calls} {caller.most_calls:,}, {method} may stop before a text's "
+            f"scores are settled: see each one's error. It would take up to {planned(1):,} calls."
         )
     if len(distinct) > 1:
         note(caller.plan(planned(effort)))
@@ -151,21 +165,31 @@ def _explained_classes(
         return None
     if labels:
         return head.gold_classes(labels.of(rows))
-    index = class_index(target, head.labels)
-    if index is None:
+    if (classes := head.classes_named(target)) is None:
         raise InputError(
-            f"The model has no class {target!r}. Pass --target with predicted, label, "
+            f"The model has no class {target!r}. Pass {flag.target} with predicted, label, "
             f"or one of its labels: {listing(head.labels)}."
         )
-    return head.one_hot(np.full(len(rows), index))
+    return np.tile(classes, (len(rows), 1))
+
+
+def _scored_by(explainer: Explainer, name: str, corpus: Corpus, advance: Advance) -> list[Scored]:
+    """Each piece of a word gets the word's score, which is NaN if the explainer gave it none."""
+    answers, texts = corpus.scored([]), corpus.texts
+    targets = [
+        Target.of(corpus.head, t, one.classes, one.logits) for t, one in zip(texts, answers, strict=True)
+    ]
+    by_text = zip(answers, texts, scores_from(name, explainer, texts, targets, advance), strict=True)
+    return [replace(answer, scores={name: text.by_token(scores)}) for answer, text, scores in by_text]
 
 
 def _explanation(
     model: Model, row: Text, scored: Scored, method: str, settings: ExplainSettings
 ) -> Explanation:
     head, logits, classes = model.head, scored.logits, scored.classes
-    average = settings.pool == "mean" or needs_only_answers(method)
-    explained = head.log_odds if settings.log_odds or needs_only_answers(method) else head.logit
+    is_from_outside = isinstance(settings.method, InMemory) or needs_only_answers(method)
+    average = settings.pool == "mean" or is_from_outside
+    explained = head.log_odds if settings.log_odds or is_from_outside else head.logit
     scores = scored.scores[method].tolist()
 
     def feature(unit: TextUnit) -> Feature:
@@ -175,7 +199,7 @@ def _explanation(
         error = float(scored.errors[method][unit.tokens[0]]) if method in scored.errors else None
         return Feature(text, unit.start, unit.end, score, unit.segment, error)
 
-    integrated = "completeness_error" in scored.diagnostics
+    span, integrated = row.example.span, "completeness_error" in scored.diagnostics
     return Explanation(
         row=row.example.row,
         id=row.example.id,
@@ -188,7 +212,8 @@ def _explanation(
         output=float(explained(logits, classes)),
         truncated=row.truncated,
         precision=model.precision,
-        features=tuple(map(feature, row.units)),
+        features=tuple(one for one in map(feature, row.units) if not math.isnan(one.score)),
+        span=span and Span(span.start, span.end, row.example.text[span.start : span.end]),
         labels=head.labels_on(logits),
         completeness_error=scored.diagnostics.get("completeness_error"),
         steps=int(scored.diagnostics["steps"]) if integrated else None,

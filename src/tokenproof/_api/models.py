@@ -11,9 +11,10 @@ from tokenproof._data.examples import Example
 from tokenproof._models.given import Given
 from tokenproof._models.model import Model
 from tokenproof._models.naming import name_of
-from tokenproof._models.opening import AnyModel, open_model
+from tokenproof._models.opening import AnyModel
 from tokenproof._models.settings import ReadingSettings
 from tokenproof._store.store import Scratch
+from tokenproof._tasks import open_for_its_task
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def opened(
 ) -> Iterator[Model]:
     """`data` names where the rows come from."""
     with scratch.answers_of(source) as answers:
-        model = open_model(Given.of(source, tokenizer, settings, rows, answers))
+        model = open_for_its_task(Given.of(source, tokenizer, settings, rows, answers))
         if model.by_tokens:
             model.by_tokens.warn_of_typed_markers(rows, data)
         yield model
@@ -45,7 +46,7 @@ def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Se
 
         if not is_language_model(given.source):
             given = replace(given, settings=given.settings.updated(prompt=None, label_words=[]))
-    return open_model(given)
+    return open_for_its_task(given)
 
 
 def on_workers(model: Model, settings: ClusterSettings, device: str) -> AbstractContextManager[Model]:

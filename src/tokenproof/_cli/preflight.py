@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.hub import CHECK_THE_NAME, lacks_model
-from tokenproof._base.options import Call
+from tokenproof._base.options import OR_OBJECT, Call
 from tokenproof._data.columns import Columns
 from tokenproof._data.files import read_file
 from tokenproof._data.settings import DataSettings
@@ -21,6 +21,7 @@ from tokenproof._models.settings import NETWORKS
 
 def checked(call: type[Call], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments as the Python call takes them. Data is read last, since that can take a while."""
+    arguments = {name: _own_function(call, name, value) for name, value in arguments.items()}
     settings = call.parse(arguments)
     given = {name: _checked(call, name, value) for name, value in arguments.items() if value is not None}
     if (file := settings.finished) and os.path.isfile(file) and not settings.overwrite:
@@ -30,6 +31,12 @@ def checked(call: type[Call], arguments: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(settings, DataSettings):
         given |= {name: _read(given[name], settings) for name in given if call.option(name).kind == "data"}
     return given
+
+
+def _own_function(call: type[Call], name: str, value: Any) -> Any:
+    """An option that takes a function from Python takes module:name from the shell."""
+    takes_one = isinstance(value, str) and OR_OBJECT in call.model_fields[name].metadata
+    return own.function if takes_one and isinstance(own := named_in_shell(value), Imported) else value
 
 
 def _checked(call: type[Call], name: str, value: Any) -> Any:

@@ -112,7 +112,6 @@ class _Game:
             )
 
     def _by_token(self, values: np.ndarray) -> np.ndarray:
-        by_token = np.zeros(self.text.tokens)
-        for word, value in zip(np.flatnonzero(self.is_player), values, strict=True):
-            by_token[self.text.units[word].tokens] = value
-        return by_token
+        by_word = np.zeros(len(self.is_player))
+        by_word[self.is_player] = values
+        return self.text.by_token(by_word)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from tokenproof._attribution.settings import (
     METHOD_HELP,
@@ -10,7 +10,9 @@ from tokenproof._attribution.settings import (
     known_method,
 )
 from tokenproof._base.options import (
+    OR_OBJECT,
     Converted,
+    Function,
     OutPath,
     option,
     source,
@@ -27,7 +29,9 @@ from tokenproof._models.settings import (
 
 
 class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings, MethodSettings):
-    method: str | None = option(None, METHOD_HELP, common=True, check=known_method)
+    method: Annotated[Converted[str | Function | None, str | None], OR_OBJECT] = option(
+        None, f"{METHOD_HELP} Or module:name, for an explainer of your own.", common=True, check=known_method
+    )
     unit: Unit = option("word", "What gets a score.", common=True)
     pool: Pool = option("sum", "How a word's score is made from its pieces.")
     target: Converted[str | int, str] = option(

@@ -109,6 +109,13 @@ class Text:
         text = self.example.segments[segment]
         return occurrences(text, phrases, (read[0].start, read[-1].end)) if read else []
 
+    def by_token(self, word_scores: np.ndarray) -> np.ndarray:
+        """Each piece of a word gets the word's score."""
+        scores = np.zeros(self.tokens)
+        for unit, score in zip(self.units, word_scores, strict=True):
+            scores[unit.tokens] = score
+        return scores
+
     def by_word(self, token_scores: np.ndarray, scored_whole: bool = False) -> np.ndarray:
         """The sum of each word's pieces, as `explain` shows by default, unless each has the word's score."""
         pool = np.mean if scored_whole else np.sum

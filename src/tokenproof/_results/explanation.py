@@ -1,7 +1,7 @@
 """What `explain` returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import TYPE_CHECKING, Any, overload
 
 from tokenproof._document.blocks import ColourKey, Document, Mark, Passage, Quote, note
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 FEATURE_COLUMNS = ("row", "id", "method", "prediction", "target", "segment", "start", "end", "word", "score")
+_SPAN_COLUMNS = ("span_start", "span_end", "span_text")
 _NOTEBOOK_ROWS = 50
 
 
@@ -26,6 +27,15 @@ class Feature:
     segment: int = 0
     error: float | None = None
     """For shapley and lime-style, the standard error that sampling leaves in the score."""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The part of a text that an answer is about, such as an entity's name."""
+
+    start: int
+    end: int
+    text: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +65,8 @@ class Explanation:
     baseline: str | None = None
     id: str | None = None
     """From the `id_column`."""
+    span: Span | None = None
+    """For a token classifier, the entity. Its type is the `target`."""
 
     def to_dict(self) -> dict[str, Any]:
         """The line that the command writes: fields that do not apply are left out."""
@@ -74,10 +86,15 @@ class Explanation:
     def to_frame(self) -> "DataFrame":
         return Explanations((self,)).to_frame()
 
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        return FEATURE_COLUMNS + _SPAN_COLUMNS if self.span else FEATURE_COLUMNS
+
     def _records(self) -> Iterator[tuple[Any, ...]]:
         shared = self.row, self.id, self.method, self.prediction, self.target
+        span = astuple(self.span) if self.span else ()
         for feature in self.features:
-            yield *shared, feature.segment, feature.start, feature.end, feature.text, feature.score
+            yield *shared, feature.segment, feature.start, feature.end, feature.text, feature.score, *span
 
     def _quote(self) -> Quote:
         answer = (
@@ -86,6 +103,8 @@ class Explanation:
             else f"{self.prediction} ({self.probability:.1%})"
         )
         parts = [f"Row {self.row + 1}", answer, f"{self.method} for {self.target}"]
+        if self.span:
+            parts.insert(1, f"“{self.span.text}” at {self.span.start}")
         if self.completeness_error is not None:
             parts.append(f"completeness error {self.completeness_error:.2g}")
         if self.truncated:
@@ -99,7 +118,7 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Explanations(Sequence[Explanation]):
-    """One explanation per row, in the order of the data."""
+    """One explanation per row, or per entity, in the order of the data."""
 
     rows: tuple[Explanation, ...]
 
@@ -118,7 +137,8 @@ class Explanations(Sequence[Explanation]):
 
     def to_frame(self) -> "DataFrame":
         """A row for each word or token."""
-        return Listing(FEATURE_COLUMNS, [record for row in self.rows for record in row._records()]).to_frame()
+        columns = self.rows[0]._columns if self.rows else FEATURE_COLUMNS
+        return Listing(columns, [record for row in self.rows for record in row._records()]).to_frame()
 
     def _repr_html_(self) -> str:
         return as_view(self._document(_NOTEBOOK_ROWS))
