@@ -20,7 +20,7 @@ from measured_run import print_header, print_row, run
 
 from tokenproof._data.stop_words import STOP_WORDS
 from tokenproof._data.words import word_spans
-from tokenproof._perturb.tagging import TAGGERS
+from tokenproof._perturb.toolkit import TAGGERS
 from tokenproof._statistics.bootstrap import interval
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

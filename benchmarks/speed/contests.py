@@ -17,15 +17,15 @@ from peers import CaptumReader, Peer, Scores, outside
 from race import forward_operations, median_correlation
 
 import tokenproof
-from tokenproof._api.perturb import parse
 from tokenproof._attribution.options import Options
 from tokenproof._data.examples import read_examples
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.kernels import fast_products, has_faster_products
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.sources import open_to_measure
-from tokenproof._perturb.attack import Attack
+from tokenproof._perturb.attack import Attack, settled
 from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.objective import collate, sliced
@@ -261,23 +261,23 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
 
 
 def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    settings, parts = parse({"synonyms": synonyms, "against": "none", "method": "saliency"})
+    settings = settled(PerturbSettings.parse({"synonyms": synonyms, "against": "none", "method": "saliency"}))
     classifier = open_to_measure(subject.model, subject.tokenizer, settings)
-    attack = Attack.of(Toolkit(settings, subject.model.device), **parts)
+    attack = Attack.of(Toolkit(settings, subject.model.device))
     examples = read_examples(texts, settings).rows
 
     def search(reader: Reader) -> list[Any]:
         return attack.run(reader, reader.open(examples))
 
     def last_scores(attacked: list[Any]) -> Scores:
-        return [subject.reading_of(found.steps[-1]).scores for subject, (found,) in attacked]
+        return [found.readings[-1].scores for (found,) in attacked]
 
     ours = partial(search, Reader(classifier, "saliency", Options(log_odds=False)))
     theirs = partial(search, CaptumReader(classifier, "saliency", Options(log_odds=False), subject.peer))
     yield Contest(
         lambda _: ours(),
         {"Captum, one at a time": Rival(theirs, {"fp32": 3})},
-        2 * subject.operations(texts, [len(subject.readings) for subject, _ in ours()]),
+        2 * subject.operations(texts, [found.queries for (found,) in ours()]),
         lambda a, b: median_correlation(last_scores(a), last_scores(b)),
         precision_of=lambda _: "fp32",
         precisions=("fp32",),  # as perturb does unasked

@@ -58,18 +58,16 @@ from ._perturb.figures import (
     WordScores as WordScores,
 )
 from ._perturb.rewording import Rewording as Rewording, Word as Word
-from ._repair.figures import (
+from ._repair.harden import FreshAttack as FreshAttack
+from ._repair.proof import (
     Audits as Audits,
     Check as Check,
-    EditTest as EditTest,
-    FreshAttack as FreshAttack,
     Group as Group,
-    Removal as Removal,
     RetestedGate as RetestedGate,
-    Swapping as Swapping,
     WorstGroup as WorstGroup,
-    WorstTerm as WorstTerm,
 )
+from ._repair.remove import EditTest as EditTest, Removal as Removal
+from ._repair.swap import Swapping as Swapping, WorstTerm as WorstTerm
 from ._results.explanation import Explanation as Explanation, Explanations as Explanations, Feature as Feature
 from ._results.runs import (
     AuditResult as AuditResult,

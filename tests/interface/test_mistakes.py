@@ -16,9 +16,9 @@ from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.settings import NETWORKS
 from tokenproof._perturb import settings as perturbing
 from tokenproof._perturb.constraints import CONSTRAINTS
-from tokenproof._perturb.measure import JUDGES
 from tokenproof._perturb.searches import SEARCHES
 from tokenproof._perturb.synonyms import SOURCES
+from tokenproof._perturb.toolkit import JUDGES
 from tokenproof._probing.methods import NAMES
 from tokenproof._training import settings as training
 from tokenproof._training.losses import LOSSES

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from support.rewording import swapped, toolkit, words_of
 
-from tokenproof._perturb.budgets import curve_budgets, most_edits
+from tokenproof._perturb.attack import most_edits
 from tokenproof._perturb.constraints import CONSTRAINTS
-from tokenproof._perturb.rewording import changes, current_spans, passage_pairs
-from tokenproof._perturb.spelling import fitted, is_replaceable
+from tokenproof._perturb.measure import curve_budgets
+from tokenproof._perturb.rewording import changes, current_spans, fitted, is_replaceable, passage_pairs
 
 TEXTS = st.lists(
     st.sampled_from(["film", " ", " ", ". ", "\n", "n't", "-"]) | st.text(max_size=3), max_size=200

@@ -15,8 +15,9 @@ from tokenproof._data.examples import Example
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.networks.sources import open_classifier
 from tokenproof._models.settings import ModelSettings
-from tokenproof._perturb.agreement import agreement
+from tokenproof._perturb.measure import agreement
 from tokenproof._perturb.reader import Query, Reader
+from tokenproof._perturb.toolkit import JUDGES
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 
@@ -252,3 +253,14 @@ def test_a_judge_that_cannot_load_is_left_out_unless_it_was_named(trained, works
     assert (result.figures["similarity"].rows, result.figures["similarity"].undefined) == (1, 1)
     with pytest.raises(tokenproof.InputError, match="`language_model` names another"):
         perturb(trained, TEXTS, judges="perplexity", **models)
+
+
+def test_a_function_with_a_table_gets_a_judge_only_by_asking_for_it(monkeypatch):
+    def rating(texts):
+        return [[1 / (2 + text.count("good")), 1 - 1 / (2 + text.count("good"))] for text in texts]
+
+    for name in JUDGES:
+        monkeypatch.setitem(JUDGES, name, lambda _: lambda texts: [0.0] * len(texts))
+    rows = ["the film is good and the plot is good"]
+    assert not JUDGES.keys() & perturb(rating, rows, judges=None).figures.keys()
+    assert "similarity" in perturb(rating, rows, judges="similarity").figures

@@ -40,8 +40,8 @@ def test_the_worked_example_of_the_paper():
         "poignant": ["heartbreaking", "distressing", "alarm", "agonizing"],
     }
     nouns = {"comedy", "humor", "comic", "travesty", "alarm", "food", "nourishment"}
-    ((subject, found),) = search(
-        ScriptedReader(appendix_scores),
+    (found,) = search(
+        reader := ScriptedReader(appendix_scores),
         ["a poignant comedy that offers food for thought ."],
         synonyms,
         constraints=["stop-words", "part-of-speech"],
@@ -53,9 +53,9 @@ def test_the_worked_example_of_the_paper():
     ]
     assert found.rejected == {"part-of-speech": 2, "prediction": 2}
     correlations = [
-        pcc(subject.reading.scores, reading.scores)
-        for (_, zeroed), reading in subject.readings.items()
-        if zeroed is None and reading.keeps_prediction
+        pcc(found.readings[0].scores, reading.scores)
+        for query, reading in reader.readings.items()
+        if query.rewording.swaps and reading.keeps_prediction
     ]
     assert correlations == pytest.approx([0.979, 0.443, 0.633, 0.225], abs=5e-4)
 
@@ -92,7 +92,7 @@ def textbook_tef(scores, budget):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_tef_is_the_textbook_loop_and_one_run_gives_every_smaller_budget(seed):
-    ((_, found),) = search(ScriptedReader(additive(seed)), [TEXT], SYNONYMS, budget=1)
+    (found,) = search(ScriptedReader(additive(seed)), [TEXT], SYNONYMS, budget=1)
     expected = [textbook_tef(additive(seed), budget) for budget in range(9)]
     assert [step.text for step in found.steps] == list(dict.fromkeys(expected))
 
@@ -102,7 +102,7 @@ def test_the_beam_beats_tef_on_few_queries_and_a_wide_one_finds_the_optimum(seed
     scores = additive(seed)
 
     def beam(**options):
-        ((_, found),) = search(ScriptedReader(scores), [TEXT], SYNONYMS, "beam", budget=0.4, **options)
+        (found,) = search(ScriptedReader(scores), [TEXT], SYNONYMS, "beam", budget=0.4, **options)
         return correlation(scores, found.steps[-1].text.split()), found.queries
 
     every = itertools.product(*([word, word + "x", word + "y"] for word in WORDS))
@@ -118,7 +118,7 @@ def test_the_beam_beats_tef_on_few_queries_and_a_wide_one_finds_the_optimum(seed
 )
 def test_each_baseline_is_random_in_its_own_way(name, words, choices):
     firsts = Counter(
-        search(ScriptedReader(additive(0)), [TEXT], SYNONYMS, name, seed=seed)[0][1].steps[1].edits[0].new
+        search(ScriptedReader(additive(0)), [TEXT], SYNONYMS, name, seed=seed)[0].steps[1].edits[0].new
         for seed in range(100)
     )
     assert len({new[:-1] for new in firsts}) == words
@@ -128,10 +128,10 @@ def test_each_baseline_is_random_in_its_own_way(name, words, choices):
 
 def test_the_universal_search_follows_the_counts_and_never_asks_the_model():
     counts = {"ant": {"antx": 4}, "cat": {"caty": 2, "catz": 3}, "hen": {"heny": 3, "henx": 3}}
-    ((subject, found),) = search(ScriptedReader(additive(0)), [TEXT], counts, "universal")
+    (found,) = search(ScriptedReader(additive(0)), [TEXT], counts, "universal")
     assert found.steps[-1].text == "ant bee catz dog eel fox gnu heny"
     assert found.queries == 0
-    assert not subject.reading_of(found.steps[-1]).keeps_prediction
+    assert not found.readings[-1].keeps_prediction
 
 
 def test_rows_share_batches_and_no_text_is_read_twice():

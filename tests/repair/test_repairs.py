@@ -144,7 +144,7 @@ def test_the_command_writes_a_model_and_keeps_evaluation_rows_out_of_training(ru
         ("--align --harden", "Choose one repair"),
         ("--align --method occlusion", "no gradient"),
         ("--harden --method gae,lrp", "single --method"),
-        ("--harden --synonyms gone.json", "no synonym file"),
+        ("--harden --synonyms gone.json", "gone.json does not exist"),
         ("--harden --synonyms texts", "real synonyms"),
         ("--align --eval train.csv", "other rows"),
     ],

@@ -9,9 +9,9 @@ from support.sentiment import accuracy
 
 import tokenproof
 from tokenproof._audit.figures import Gate
-from tokenproof._repair.checks import judged
-from tokenproof._repair.figures import RepairFigures
-from tokenproof._repair.from_audit import EarlierAudit
+from tokenproof._repair.kind import EarlierAudit
+from tokenproof._repair.kinds import judged
+from tokenproof._repair.proof import Evidence
 
 FAST = {"lr": 5e-3, "precision": "fp32", "quiet": True}
 TRAIN, HELD_OUT = sentiment.rows(320, seed=1), sentiment.rows(120, seed=2)
@@ -105,8 +105,9 @@ def test_a_repair_is_held_to_the_gate_that_called_for_it(backdoored):
             else gate
             for gate in result.gates
         ]
-        figures = RepairFigures(**{**dict(result), "gates": gates})
-        return judged(figures, EarlierAudit(found, [*found.gates, *closed_too], found.settings)).summary
+        figures = Evidence(**{**dict(result), "gates": gates})
+        earlier = EarlierAudit(found, [*found.gates, *closed_too], found.settings)
+        return judged(figures, result.swapping, earlier).summary
 
     # Its own bar on the shift was missed and is met, which is not what the audit found.
     assert result.swapping.before.shift > 0.1 > result.swapping.after.shift

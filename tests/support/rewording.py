@@ -1,11 +1,10 @@
 """Shortcuts for testing attacks: a toy thesaurus, and a stand-in for a model whose scores are given."""
 
 import numpy as np
-import torch
 
 import tokenproof
 from tokenproof._data.examples import Example
-from tokenproof._perturb.attack import Attack, chosen_constraints
+from tokenproof._perturb.attack import Attack, settled
 from tokenproof._perturb.reader import Reading
 from tokenproof._perturb.rewording import unedited
 from tokenproof._perturb.settings import PerturbSettings
@@ -34,31 +33,30 @@ def swapped(text, **swaps):
 
 
 def toolkit(**options):
-    return Toolkit(PerturbSettings.parse(options), torch.device("cpu"))
+    return Toolkit(settled(PerturbSettings.parse(options)), "cpu")
 
 
 class ScriptedReader:
     """`script(text, zeroed_word)` gives the scores, or None for a text that changes the prediction."""
 
     def __init__(self, script):
-        self.script, self.batches = script, []
+        self.script, self.batches, self.readings = script, [], {}
 
     def read(self, queries):
         self.batches.append([query.rewording.text for query in queries])
-        return [self._reading(query) for query in queries]
+        self.readings |= {query: self._reading(query) for query in queries}
+        return [self.readings[query] for query in queries]
 
     def _reading(self, query):
         words = query.rewording.words
         scores = self.script(query.rewording.text, None if query.zeroed is None else words[query.zeroed].text)
         values = np.arange(len(words)) if scores is None else scores
-        return Reading(np.array(values, dtype=float), torch.zeros(2), torch.zeros(2), scores is not None)
+        return Reading(np.array(values, dtype=float), np.zeros(2), np.zeros(2), scores is not None)
 
 
 def search(reader, texts, synonyms, search="tef", constraints=("stop-words",), tagger=None, **options):
-    """Each text's subject, with what the search found."""
-    chosen = chosen_constraints(constraints, synonyms)
-    tools = toolkit(constraints=list(chosen), against=[], **options)
+    """What the search found for each text."""
+    tools = toolkit(synonyms=synonyms, search=search, constraints=constraints, against=[], **options)
     if tagger:
         tools.tagger = tagger
-    attack = Attack.of(tools, synonyms, search, list(chosen.values()))
-    return [(subject, found) for subject, (found,) in attack.run(reader, list(map(words_of, texts)))]
+    return [found for (found,) in Attack.of(tools).run(reader, list(map(words_of, texts)))]

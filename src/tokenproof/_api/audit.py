@@ -16,13 +16,13 @@ from tokenproof._audit.news import Earlier
 from tokenproof._audit.settings import AuditCall, AuditSettings
 from tokenproof._audit.shortcuts import Lists
 from tokenproof._base.errors import InputError, listing, warn
-from tokenproof._base.options import described, live
+from tokenproof._base.options import described
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.head import Labels
 from tokenproof._models.model import Model
-from tokenproof._perturb.stability import AttackParts, stability_of
+from tokenproof._perturb.stability import default_attack, stability_of
 from tokenproof._probing.entries import parts_of
 from tokenproof._probing.methods import (
     default_audited_methods,
@@ -48,7 +48,6 @@ def audit(settings: AuditCall) -> AuditResult:
     and one more closes on a change for the worse. With no `out`, nothing is written. With one, the same call
     resumes. `reuse` is an earlier audit of this model, few of whose probes are repeated.
     """
-    parts = AttackParts.of(settings, live(settings.synonyms))
     earlier = None if settings.since is None else load_audit(settings.since, "--since")
     if "occlusion" in settings.method:
         raise InputError("occlusion is what an audit measures the others by. Pass a --method such as gae.")
@@ -96,7 +95,7 @@ def audit(settings: AuditCall) -> AuditResult:
             extras = Extras(
                 labels=_labels(audited, examples, settings),
                 reference=other,
-                stability=_stability_test(parts, audited, settings),
+                stability=_stability_test(audited, settings),
                 outside=outside,
                 lists=Lists(
                     named=spellings_of_entries([*settings.forbid, *settings.words], searched, audited),
@@ -173,12 +172,12 @@ def _labels(model: Model, examples: Examples, settings: AuditSettings) -> Labels
         return None
 
 
-def _stability_test(parts: AttackParts, model: Model, settings: AuditSettings) -> StabilityTest | None:
+def _stability_test(model: Model, settings: AuditSettings) -> StabilityTest | None:
     """The synonyms of mlm need downloads, whose failure must not stop an offline audit."""
     if not settings.attack_rows:
         return None
     try:
-        return partial(stability_of, parts.attack(model))
+        return partial(stability_of, default_attack(settings, settings.seed, model.device))
     except InputError as error:
         if settings.synonyms != "mlm":
             raise

@@ -8,18 +8,17 @@ from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.perturb_identity import confirm_scores, confirm_search, identity_of
 from tokenproof._api.running import Running, running
 from tokenproof._api.signatures import public
-from tokenproof._base.errors import InputError, warn
+from tokenproof._base.errors import InputError, flag, warn
+from tokenproof._base.options import live
 from tokenproof._base.progress import note, part_of, stage
 from tokenproof._data.examples import Example, read_examples
 from tokenproof._models.model import Model, warn_of_truncation
-from tokenproof._perturb.attack import Attack
+from tokenproof._perturb.attack import Attack, settled
 from tokenproof._perturb.figures import PerturbedRow
-from tokenproof._perturb.measure import JUDGES, Judge, Measurer
-from tokenproof._perturb.options import with_parts
+from tokenproof._perturb.measure import Measurer, summarize
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.settings import PerturbCall, PerturbSettings
-from tokenproof._perturb.summary import summarize
-from tokenproof._perturb.toolkit import Toolkit
+from tokenproof._perturb.toolkit import JUDGES, Judge, Toolkit
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
 from tokenproof._results.publishing import json_lines
@@ -40,7 +39,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
     `synonyms` may also be a mapping or a function, `search` a coroutine function, and `constraints` may hold
     functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
     """
-    settings, parts = with_parts(settings)
+    settings = settled(settings)
     with running(settings, "perturb") as run:
         examples = read_examples(settings.data, settings)
         sample = examples.sample(settings.limit, settings.seed)
@@ -60,14 +59,14 @@ def perturb(settings: PerturbCall) -> PerturbResult:
                 else open_second(settings.transfer_model, settings.tokenizer, settings, sample)
             )
             toolkit = Toolkit(settings, attacked.device)
-            attack = Attack.of(toolkit, **parts)
-            measurer = Measurer(reader, _transfers(reader, other, settings), _judges(toolkit), settings)
+            measurer = Measurer(
+                Attack.of(toolkit), reader, _transfers(reader, other, settings), _judges(toolkit, attacked)
+            )
             known_as = fingerprint(attacked)
-            identity = identity_of(known_as, measurer, sample, parts["synonyms"]) if run.out else None
+            identity = identity_of(known_as, measurer, sample) if run.out else None
             store = run.scratch.store("rows", identity, codec_of(list[PerturbedRow]))
             require_no_other_run(run.out, store.differences())
-            is_own = any(map(callable, (parts["synonyms"], parts["search"], *parts["constraints"])))
-            rows = _reworded(sample, attack, measurer, run, store, has_own_code=is_own)
+            rows = _reworded(sample, measurer, run, store)
 
         warn_of_truncation(attacked, sum(row.truncated for row in rows), len(sample), examples.source)
         figures = summarize(rows, settings)
@@ -79,16 +78,12 @@ def perturb(settings: PerturbCall) -> PerturbResult:
 
 
 def _reworded(
-    sample: Sequence[Example],
-    attack: Attack,
-    measurer: Measurer,
-    run: Running,
-    store: Store[list[PerturbedRow]],
-    *,
-    has_own_code: bool,
+    sample: Sequence[Example], measurer: Measurer, run: Running, store: Store[list[PerturbedRow]]
 ) -> list[PerturbedRow]:
     """Confirm the windows that the store has, and add the rest."""
-    settings, model, stored = measurer.settings, measurer.reader.model, store.everything()
+    settings, model, stored = measurer.attack.settings, measurer.reader.model, store.everything()
+    parts = (settings.synonyms, settings.search, *settings.constraints)
+    has_own_code = any(callable(live(part)) for part in parts)
     windows = {str(start): sample[start:end] for start, end in _windows(sample)}
     work = sum(_size(window) for key, window in windows.items() if key not in stored)
     resumed, rows, shown = sum(map(len, stored.values())), list[PerturbedRow](), 0
@@ -98,17 +93,15 @@ def _reworded(
         on_workers(model, settings, settings.device) as shared,
         stage(f"Rewording from row {resumed + 1}" if resumed else "Rewording") as advance,
     ):
-        reader = replace(measurer.reader, model=shared)
+        searching = replace(measurer, reader=replace(measurer.reader, model=shared))
         for key, window in windows.items():
             if key in stored:
                 confirm_scores(stored[key], window, measurer)
                 if has_own_code and not rows:
-                    confirm_search(stored[key], measurer.rows(attack.run(reader, reader.open(window))))
+                    confirm_search(stored[key], searching.rows(window))
                 rows += stored[key]
             else:
-                new = measurer.rows(
-                    attack.run(reader, reader.open(window), part_of(advance, _size(window) / work))
-                )
+                new = searching.rows(window, part_of(advance, _size(window) / work))
                 store.keep({key: new})
                 rows += new
                 run.append(EXAMPLES, json_lines(row.model_dump(mode="json") for row in rows[shown:]))
@@ -139,9 +132,11 @@ def _transfers(reader: Reader, other: Model | None, settings: PerturbSettings) -
     }
 
 
-def _judges(toolkit: Toolkit) -> dict[str, Judge]:
+def _judges(toolkit: Toolkit, attacked: Model) -> dict[str, Judge]:
     """They only describe the result, so one that was not asked for by name cannot stop an offline run."""
     asked, judges = toolkit.settings.judges, {}
+    if not (asked or attacked.inside or toolkit.settings.synonyms == "mlm"):
+        return {}  # nothing else in this run needs torch, which takes seconds to load
     for name, build in JUDGES.items():
         try:
             if not asked or name in asked:
@@ -149,7 +144,7 @@ def _judges(toolkit: Toolkit) -> dict[str, Judge]:
         except InputError as error:
             if asked:
                 raise
-            warn(f"The figure {name} is left out. {error} Pass --judges to choose the figures.")
+            warn(f"The figure {name} is left out. {error} Pass {flag.judges} to choose the figures.")
     return judges
 
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
+from tokenproof._base.options import live
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.figures import PerturbedRow
@@ -18,8 +18,8 @@ from tokenproof._store.identity import Identity, digest_of
 from tokenproof._store.spot_check import StaleError, agree
 
 
-def identity_of(model: Identity, measurer: Measurer, sample: Sequence[Example], synonyms: Any) -> Identity:
-    settings = measurer.settings
+def identity_of(model: Identity, measurer: Measurer, sample: Sequence[Example]) -> Identity:
+    settings, synonyms = measurer.attack.settings, live(measurer.attack.settings.synonyms)
     inputs = {
         "the rows": digest_of([(example.row, example.content) for example in sample]),
         "the transfer model": [

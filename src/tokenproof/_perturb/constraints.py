@@ -7,10 +7,7 @@ import regex
 
 from tokenproof._data.stop_words import STOP_WORDS
 from tokenproof._perturb.rewording import Rewording, Word, changes, passage_pairs
-from tokenproof._perturb.tagging import PROPER_NOUNS
-from tokenproof._perturb.toolkit import Toolkit
-
-RewordingFilter = Callable[[Sequence[Rewording]], Sequence[bool]]
+from tokenproof._perturb.toolkit import PROPER_NOUNS, Toolkit
 
 _ARTICLE = regex.compile(r"(?i)(?<![\w'’-])(an?)\s\W*\Z")
 # English spells its articles by sound: an hour, a unit, an unknown.
@@ -23,7 +20,7 @@ _ENTAILMENT_CONTEXT = 5
 
 @dataclass(frozen=True)
 class Constraint:
-    allows: RewordingFilter = lambda rewordings: [True] * len(rewordings)
+    allows: Callable[[Sequence[Rewording]], Sequence[bool]] = lambda rewordings: [True] * len(rewordings)
     spares: Callable[[Word], bool] = lambda word: False
     """Whether a word must stay whatever replaces it, so that nothing is spent on it."""
 

@@ -1,7 +1,16 @@
 """What examples.jsonl and result.json hold for a perturbation. None marks a figure that is undefined."""
 
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import computed_field
+
 from tokenproof._base.figures import Figures
 from tokenproof._statistics.figures import Estimate, Interval
+
+SCRAMBLED = 0.5
+"""A correlation below this is another explanation. An audit's least_stability has the same default."""
 
 
 class Edit(Figures):
@@ -105,6 +114,15 @@ class Fragility(Outcomes):
     rows: int
     baselines: dict[str, Baseline]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Literal["fragile", "stable", "unclear", "untested"]:
+        """Whether the interval of `pcc` lies below 0.5, above or across. Another search may find more."""
+        if self.pcc is None or not self.edits:
+            return "untested"
+        low, high = self.pcc_interval or (-1, 1)
+        return "fragile" if high < SCRAMBLED else "stable" if low >= SCRAMBLED else "unclear"
+
 
 class Stability(Figures):
     """What rewording did to one method in an audit."""
@@ -112,3 +130,12 @@ class Stability(Figures):
     pcc: Estimate
     edits: int
     worst: PerturbedRow | None
+
+
+def substitutions(rows: Sequence[PerturbedRow]) -> dict[str, dict[str, int]]:
+    """The semi-universal table: how often each word was replaced by each synonym, most often first."""
+    counts = Counter((edit.old.lower(), edit.new.lower()) for row in rows for edit in row.edits)
+    table: dict[str, dict[str, int]] = {}
+    for (old, new), count in counts.most_common():
+        table.setdefault(old, {})[new] = count
+    return table

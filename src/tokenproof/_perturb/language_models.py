@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._models.encoded import Row
 from tokenproof._models.networks.kernels import fast_products
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
 from tokenproof._models.networks.placement import moved
+from tokenproof._perturb.settings import PerturbSettings
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -25,15 +27,17 @@ _REMEMBERED = 50_000
 
 
 class LanguageModel:
-    def __init__(self, auto_class: Any, name: str, device: torch.device, flag: str) -> None:
+    def __init__(self, auto_class: Any, option: str, settings: PerturbSettings, device: torch.device) -> None:
+        """`option` is the one that names the model."""
+        name, named_by = getattr(settings, option), getattr(flag, option)
         try:
             model, missing = load_pretrained(auto_class, name)
             self.tokenizer = load_tokenizer(name)
         except InputError as error:
-            raise InputError(f"{error} {flag} names another.") from error
+            raise InputError(f"{error} {named_by} names another.") from error
         if missing := [key for key in missing if "pooler" not in key]:
             raise InputError(
-                f"{name} is not the kind of model that {flag} takes: it lacks {listing(missing, 2)}."
+                f"{name} is not the kind of model that {named_by} takes: it lacks {listing(missing, 2)}."
             )
         self.model = moved(model, device).eval().requires_grad_(False)
 
@@ -77,14 +81,22 @@ class Remembered(Generic[K, V]):
 
 
 class SentenceEncoder(LanguageModel):
-    def __init__(self, name: str, device: torch.device) -> None:
-        super().__init__(AutoModel, name, device, "--encoder")
+    def __init__(self, settings: PerturbSettings, device: torch.device) -> None:
+        super().__init__(AutoModel, "encoder", settings, device)
         self._vectors = Remembered(self._embed)
 
     def similarities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The cosine of each pair."""
         vectors = self._vectors([text for pair in pairs for text in pair])
         return [min(1.0, float(a @ b)) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+
+    def mean_similarities(self, texts: Sequence[Sequence[tuple[str, str]]]) -> list[float]:
+        """For each text, over its passages before and after, weighed by their length."""
+        self.similarities([pair for pairs in texts for pair in pairs])  # in few passes, and remembered
+        return [
+            float(np.average(self.similarities(pairs), weights=[len(old) for old, _ in pairs]))
+            for pairs in texts
+        ]
 
     def _embed(self, texts: list[str]) -> list[Tensor]:
         return self.run(rows_of(self.encode(texts)), self._mean_state)
@@ -95,11 +107,14 @@ class SentenceEncoder(LanguageModel):
 
 
 class NliModel(LanguageModel):
-    def __init__(self, name: str, device: torch.device) -> None:
-        super().__init__(AutoModelForSequenceClassification, name, device, "--nli-model")
+    def __init__(self, settings: PerturbSettings, device: torch.device) -> None:
+        super().__init__(AutoModelForSequenceClassification, "nli_model", settings, device)
         labels = {label.casefold(): int(i) for i, label in self.model.config.id2label.items()}
         if "entailment" not in labels:
-            raise InputError(f"{name} has no label 'entailment'. Pass --nli-model with a model that has.")
+            raise InputError(
+                f"{settings.nli_model} has no label 'entailment'. "
+                f"Pass {flag.nli_model} with a model that has."
+            )
         self._label = labels["entailment"]
         self.probabilities = Remembered(self._probabilities)
         """For each (premise, hypothesis), the probability that the second follows from the first."""
@@ -111,10 +126,13 @@ class NliModel(LanguageModel):
 
 
 class Perplexity(LanguageModel):
-    def __init__(self, name: str, device: torch.device) -> None:
-        super().__init__(AutoModelForCausalLM, name, device, "--language-model")
+    def __init__(self, settings: PerturbSettings, device: torch.device) -> None:
+        super().__init__(AutoModelForCausalLM, "language_model", settings, device)
         if self.tokenizer.bos_token_id is None:
-            raise InputError(f"{name} has no token that starts a text. Pass a --language-model like GPT-2.")
+            raise InputError(
+                f"{settings.language_model} has no token that starts a text. "
+                f"Pass a {flag.language_model} like GPT-2."
+            )
         self._losses = Remembered(self._passage_losses)
 
     def of(self, texts: Sequence[Sequence[str]]) -> list[float]:
@@ -122,6 +140,11 @@ class Perplexity(LanguageModel):
         losses = iter(self._losses([passage for passages in texts for passage in passages]))
         totals = [sum((next(losses) for _ in passages), torch.zeros(2)) for passages in texts]
         return [math.exp(loss / max(1, tokens)) for loss, tokens in totals]
+
+    def rises(self, texts: Sequence[Sequence[tuple[str, str]]]) -> list[float]:
+        """For each text, the relative rise from its passages before to those after."""
+        before, after = (self.of([[pair[side] for pair in pairs] for pairs in texts]) for side in (0, 1))
+        return [new / old - 1 for old, new in zip(before, after, strict=True)]
 
     def _passage_losses(self, passages: list[str]) -> list[Tensor]:
         texts = self.encode(passages, add_special_tokens=False)["input_ids"]

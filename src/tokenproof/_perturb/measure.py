@@ -1,69 +1,94 @@
-"""From what the searches found to a row's figures: agreement, transfer, and how natural the text stayed."""
+"""From what the searches found to the figures of each row, and from those to the run's.
 
+A row where a figure is undefined is counted, and never averaged in.
+"""
+
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
 
 import numpy as np
+import scipy
 
-from tokenproof._perturb.agreement import AGREEMENTS, agreement
-from tokenproof._perturb.attempt import Found, Subject
-from tokenproof._perturb.budgets import curve_budgets, most_edits
-from tokenproof._perturb.figures import Effect, Outcome, PerturbedRow, WordScores
-from tokenproof._perturb.language_models import Perplexity, SentenceEncoder
+from tokenproof._base.progress import Advance, unheard
+from tokenproof._data.examples import Example
+from tokenproof._perturb.attack import Attack, most_edits
+from tokenproof._perturb.attempt import Found
+from tokenproof._perturb.figures import (
+    SCRAMBLED,
+    Baseline,
+    CurvePoint,
+    Effect,
+    Effects,
+    Fragility,
+    Outcome,
+    Outcomes,
+    PerturbedRow,
+    WordScores,
+)
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, passage_pairs
 from tokenproof._perturb.settings import PerturbSettings
-from tokenproof._perturb.toolkit import Toolkit
-from tokenproof._statistics.correlation import pcc
+from tokenproof._perturb.toolkit import Judge
+from tokenproof._statistics.bootstrap import estimate, interval
+from tokenproof._statistics.correlation import comparable, pcc, spearman
 
-Passages = list[tuple[str, str]]
-Judge = Callable[[list[Passages]], list[float]]
-"""A figure for each text, from its passages before and after."""
-
-
-def _similarity(encoder: SentenceEncoder) -> Judge:
-    def judge(texts: list[Passages]) -> list[float]:
-        encoder.similarities([pair for pairs in texts for pair in pairs])  # in few passes, and remembered
-        return [
-            float(np.average(encoder.similarities(text_pairs), weights=[len(a) for a, _ in text_pairs]))
-            for text_pairs in texts
-        ]
-
-    return judge
+_CURVE_STEP = Fraction(1, 20)
+_AREA_BUDGET = 0.5  # the paper's
 
 
-def _perplexity_rise(perplexity: Perplexity) -> Judge:
-    def judge(texts: list[Passages]) -> list[float]:
-        before, after = (
-            perplexity.of([[pair[side] for pair in text_pairs] for text_pairs in texts]) for side in (0, 1)
-        )
-        return [b / a - 1 for a, b in zip(before, after, strict=True)]
-
-    return judge
+def _kendall(a: np.ndarray, b: np.ndarray) -> float:
+    return float(scipy.stats.kendalltau(a, b, method="asymptotic" if len(a) > 2 else "auto").statistic)
 
 
-JUDGES: dict[str, Callable[[Toolkit], Judge]] = {
-    "similarity": lambda toolkit: _similarity(toolkit.encoder),
-    "perplexity": lambda toolkit: _perplexity_rise(toolkit.perplexity),
+def _top_overlap(percent: int, a: np.ndarray, b: np.ndarray) -> float:
+    """The share of a's top words that are among b's. At least one word counts, and ties go to the earlier."""
+    k = max(1, len(a) * percent // 100)
+    top_a, top_b = (set(np.argsort(-x, kind="stable")[:k]) for x in (a, b))
+    return len(top_a & top_b) / k
+
+
+AGREEMENTS: dict[str, Callable[[np.ndarray, np.ndarray], float | None]] = {
+    "pcc": pcc,
+    "kendall": _kendall,
+    "spearman": spearman,
+    **{f"top_{percent}": partial(_top_overlap, percent) for percent in (10, 30, 50)},
 }
+
+
+def agreement(a: np.ndarray, b: np.ndarray) -> dict[str, float | None]:
+    shared = comparable(a, b)
+    return {name: None if shared is None else figure(*shared) for name, figure in AGREEMENTS.items()}
+
+
+def curve_budgets(budget: float) -> list[float]:
+    """0, 0.05, 0.1 and so on, ending with `budget`."""
+    return [*(float(i * _CURVE_STEP) for i in range(math.ceil(Fraction(repr(budget)) / _CURVE_STEP))), budget]
 
 
 @dataclass(frozen=True)
 class Measurer:
+    attack: Attack
     reader: Reader
-    transfers: Mapping[str, Reader]
-    judges: Mapping[str, Judge]
-    settings: PerturbSettings
+    transfers: Mapping[str, Reader] = field(default_factory=dict)
+    judges: Mapping[str, Judge] = field(default_factory=dict)
 
-    def rows(self, attacked: Sequence[tuple[Subject, list[Found]]]) -> list[PerturbedRow]:
-        finals = [found.steps[-1] for _, findings in attacked for found in findings]
-        originals = [subject.original for subject, findings in attacked for _ in findings]
-        transferred = {name: _transferred(other, originals, finals) for name, other in self.transfers.items()}
-        judged = {name: _judged(judge, finals) for name, judge in self.judges.items()}
+    def rows(self, examples: Sequence[Example], advance: Advance = unheard) -> list[PerturbedRow]:
+        """Attack the examples together."""
+        settings = self.attack.settings
+        attacked = self.attack.run(self.reader, self.reader.open(examples), advance)
+        originals = {found.steps[-1]: found.steps[0] for searches in attacked for found in searches}
+        transferred = {name: _transferred(reader, originals) for name, reader in self.transfers.items()}
+        edited = [final for final in originals if final.swaps]  # the others would flatter the attack
+        judged = {
+            name: dict(zip(edited, judge(list(map(passage_pairs, edited))), strict=True))
+            for name, judge in self.judges.items()
+        }
 
-        def outcome(subject: Subject, found: Found) -> Outcome:
-            final = found.steps[-1]
-            effect = _effect(subject.reading, subject.reading_of(final))
+        def outcome(found: Found) -> Outcome:
+            final, effect = found.steps[-1], _effect(found.readings[0], found.readings[-1])
             return Outcome(
                 perturbed=final.text,
                 perturbed_pair=final.pair,
@@ -71,31 +96,25 @@ class Measurer:
                 prediction_kept=effect.prediction_kept,
                 pcc=effect.figures["pcc"],
                 figures=effect.figures | {name: values.get(final) for name, values in judged.items()},
-                curve=[_pcc_within(budget, subject, found) for budget in curve_budgets(self.settings.budget)],
+                curve=[_pcc_within(budget, found) for budget in curve_budgets(settings.budget)],
                 transfer={name: effects[final] for name, effects in transferred.items()},
                 rejected=found.rejected,
                 queries=found.queries,
             )
 
-        rows = []
-        for subject, (main, *others) in attacked:
-            example = subject.original._example
-            rows.append(
-                PerturbedRow(
-                    **dict(outcome(subject, main)),
-                    row=example.row,
-                    text=example.text,
-                    pair=example.pair,
-                    prediction=self.reader.prediction(subject.reading),
-                    truncated=subject.reading.truncated,
-                    words=_word_scores(subject, main.steps[-1]),
-                    baselines={
-                        name: outcome(subject, found)
-                        for name, found in zip(self.settings.against, others, strict=True)
-                    },
-                )
+        return [
+            PerturbedRow(
+                **dict(outcome(main)),
+                row=example.row,
+                text=example.text,
+                pair=example.pair,
+                prediction=self.reader.prediction(main.readings[0]),
+                truncated=main.readings[0].truncated,
+                words=_word_scores(main),
+                baselines=dict(zip(settings.against, map(outcome, others), strict=True)),
             )
-        return rows
+            for example, (main, *others) in zip(examples, attacked, strict=True)
+        ]
 
 
 def _effect(before: Reading, after: Reading) -> Effect:
@@ -104,35 +123,112 @@ def _effect(before: Reading, after: Reading) -> Effect:
     return Effect(prediction_kept=after.keeps_prediction, figures=figures)
 
 
-def _pcc_within(budget: float, subject: Subject, found: Found) -> float | None:
-    edits = most_edits(budget, len(subject.original.words))
-    reading = subject.reading_of([step for step in found.steps if len(step.swaps) <= edits][-1])
-    return pcc(subject.reading.scores, reading.scores) if reading.keeps_prediction else None
+def _pcc_within(budget: float, found: Found) -> float | None:
+    edits = most_edits(budget, len(found.steps[0].words))
+    reading = found.readings[max(n for n, step in enumerate(found.steps) if len(step.swaps) <= edits)]
+    return pcc(found.readings[0].scores, reading.scores) if reading.keeps_prediction else None
 
 
-def _transferred(
-    reader: Reader, originals: list[Rewording], finals: list[Rewording]
-) -> dict[Rewording, Effect]:
-    distinct = list(dict.fromkeys(originals))
-    readings = dict(zip(distinct, reader.read([Query(original) for original in distinct]), strict=True))
-    before = {final: readings[original] for original, final in zip(originals, finals, strict=True)}
-    edited = [final for final in before if final.swaps]
-    after = dict(zip(edited, reader.read([Query(final, before[final]) for final in edited]), strict=True))
-    return {final: _effect(reading, after.get(final, reading)) for final, reading in before.items()}
+def _transferred(reader: Reader, originals: Mapping[Rewording, Rewording]) -> dict[Rewording, Effect]:
+    """`originals` is by rewording."""
+    distinct, edited = list(dict.fromkeys(originals.values())), [one for one in originals if one.swaps]
+    readings = dict(zip(distinct, reader.read(list(map(Query, distinct))), strict=True))
+    queries = [Query(final, readings[originals[final]]) for final in edited]
+    readings.update(zip(edited, reader.read(queries), strict=True))
+    return {final: _effect(readings[original], readings[final]) for final, original in originals.items()}
 
 
-def _judged(judge: Judge, finals: list[Rewording]) -> dict[Rewording, float]:
-    """Only texts with an edit: the others would flatter the attack."""
-    edited = [final for final in finals if final.swaps]
-    return dict(zip(edited, judge([passage_pairs(final) for final in edited]), strict=True))
-
-
-def _word_scores(subject: Subject, final: Rewording) -> list[WordScores]:
+def _word_scores(found: Found) -> list[WordScores]:
     before, after = (
-        [None if np.isnan(score) else score for score in reading.scores.tolist()]
-        for reading in (subject.reading, subject.reading_of(final))
+        [None if np.isnan(score) else score for score in found.readings[n].scores.tolist()] for n in (0, -1)
     )
     return [
         WordScores(start=word.start, end=word.end, segment=word.segment, before=a, after=b)
-        for word, a, b in zip(final.words, before, after, strict=True)
+        for word, a, b in zip(found.steps[0].words, before, after, strict=True)
     ]
+
+
+def summarize(rows: Sequence[PerturbedRow], settings: PerturbSettings) -> Fragility:
+    main = _outcomes(rows, settings)
+    baselines = {
+        name: _baseline(rows, [row.baselines[name] for row in rows], settings) for name in settings.against
+    }
+    summary = _sentence(rows, main, baselines.get("ra"), settings)
+    return Fragility(**dict(main), summary=summary, rows=len(rows), baselines=baselines)
+
+
+def paired_pccs(first: Sequence[Outcome], second: Sequence[Outcome]) -> np.ndarray:
+    """(2, rows), for the rows where both are defined."""
+    pairs = [(a.pcc, b.pcc) for a, b in zip(first, second, strict=True) if None not in (a.pcc, b.pcc)]
+    return np.array(pairs, dtype=float).reshape(-1, 2).T
+
+
+def _effects(rows: Sequence[Effect], seed: int) -> Effects:
+    return Effects(
+        figures={name: estimate([row.figures[name] for row in rows], seed) for name in rows[0].figures},
+        flipped=sum(not row.prediction_kept for row in rows),
+    )
+
+
+def _outcomes(rows: Sequence[Outcome], settings: PerturbSettings) -> Outcomes:
+    seed, budgets = settings.seed, curve_budgets(settings.budget)
+    effects = _effects(rows, seed)
+    points = [estimate([row.curve[i] for row in rows], seed) for i in range(len(budgets))]
+    within = [budget for budget in budgets if budget <= _AREA_BUDGET]
+    curves = [row.curve[: len(within)] for row in rows]
+    area = estimate(
+        [None if None in curve else np.trapezoid(np.array(curve), within) for curve in curves], seed
+    )
+    return Outcomes(
+        **dict(effects),
+        pcc=effects.figures["pcc"].mean,
+        pcc_interval=effects.figures["pcc"].interval,
+        curve=[
+            CurvePoint(budget=budget, pcc=point.mean, pcc_interval=point.interval, rows=point.rows)
+            for budget, point in zip(budgets, points, strict=True)
+        ],
+        area=area.mean,
+        area_interval=area.interval,
+        area_budget=within[-1],
+        unchanged=sum(not row.edits for row in rows),
+        edits=sum(len(row.edits) for row in rows),
+        queries=sum(row.queries for row in rows),
+        transfer={name: _effects([row.transfer[name] for row in rows], seed) for name in rows[0].transfer},
+    )
+
+
+def _baseline(main: Sequence[Outcome], rows: Sequence[Outcome], settings: PerturbSettings) -> Baseline:
+    ours, theirs = 1 - paired_pccs(main, rows)
+    ratio = bounds = None
+    if theirs.any():
+        ratio = float(ours.sum() / theirs.sum())
+        with np.errstate(divide="ignore", invalid="ignore"):  # a draw may hold no row that the baseline moved
+            bounds = interval(np.divide, ours, theirs, seed=settings.seed)
+    is_bounded = bounds is not None and np.isfinite(bounds).all()
+    return Baseline(
+        **dict(_outcomes(rows, settings)), ratio=ratio, ratio_interval=bounds if is_bounded else None
+    )
+
+
+def _sentence(
+    rows: Sequence[PerturbedRow], main: Outcomes, random: Baseline | None, settings: PerturbSettings
+) -> str:
+    compared = [row.pcc for row in rows if row.pcc is not None]
+    if main.pcc is None:
+        return (
+            "No explanations could be compared. That takes a text of two words or more, "
+            "scores that differ, and a prediction that stays."
+        )
+    if not main.edits:
+        return (
+            "No word could be replaced, so this run says nothing about the explanations. "
+            "Try a larger budget, other synonyms or longer texts."
+        )
+    scrambled = sum(pcc < SCRAMBLED for pcc in compared)
+    by_chance = "" if random is None or random.pcc is None else f" (random synonyms: {random.pcc:.2f})"
+    flips = f" {main.flipped:,} more changed their prediction and are left out." if main.flipped else ""
+    return (
+        f"With up to {100 * settings.budget:g}% of the words replaced and the prediction kept, "
+        f"{settings.method} explanations have a mean correlation of {main.pcc:.2f} with the originals"
+        f"{by_chance}. It is below {SCRAMBLED} in {scrambled:,} of {len(compared):,} rows.{flips}"
+    )

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Reading:
 @dataclass(frozen=True, slots=True)
 class Query:
     rewording: Rewording
-    original: Reading | None = None
+    original: Reading | None = field(default=None, compare=False)
     """Whose class is explained, and whose prediction should be kept."""
     zeroed: int | None = None
     """The index of a word whose embedding is set to zero."""

@@ -64,7 +64,7 @@ class PerturbSettings(AttackSettings, ClusterSettings, ReadingSettings, DataSett
     )
     judges: Names = option(
         [],
-        "similarity, perplexity or none. Default: those whose models can be loaded.",
+        "similarity, perplexity or none. Default: both, if they load and the run needs torch anyway.",
         check=one_of("judge", (*JUDGES, "none")),
     )
     candidates: int = option(15, "The most synonyms to try for a word.", ge=1)

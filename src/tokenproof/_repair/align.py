@@ -1,53 +1,93 @@
 """`--align`: scores that follow the effect of masking each word, with the answers held where they were."""
 
-import numpy as np
-import scipy.stats
-from torch import Tensor
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import scipy
+
+from tokenproof._attribution.settings import TRACED_METHODS
+from tokenproof._audit.settings import AuditSettings
 from tokenproof._base.errors import InputError
-from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Prober
+from tokenproof._probing.methods import default_audited_methods
 from tokenproof._probing.occlusion import OcclusionPlan, parts_of
 from tokenproof._probing.texts import FEWEST_WORDS
+from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.proof import Audits, Check, Evidence, verdicts
 from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _BUDGETS = 3  # learning takes more rows than an audit does
 _CUES, _OTHER_WORDS = 4, 10
 """What is masked in each text, when not every word can be."""
 
 
-def penalty(scored: ScoredBatch) -> Tensor:
-    return 1 - correlation(scored.sums, scored.wanted, ~scored.wanted.isnan())[:, 0]
+class Align(Repair[list[str]]):
+    """The audits are its whole test, so it records only the methods that must pass them."""
 
+    name, figures, gate = "align", "aligned", "fail-on"
+    purpose = "so that its explanations agree with what it relies on"
+    claim = "the explanations agree with what the model relies on"
+    aims_at_gate = False  # its aims are its methods
+    weight = 4.0
+    keeps_answers = True
 
-def training_rows(corpus: Corpus, settings: RepairSettings) -> list[TrainingRow]:
-    budget, classifier = _BUDGETS * settings.occlusion_budget, corpus.classifier
-    examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
-    if not (rows := survey.within(budget / 8, survey.with_words(classifier, examples, FEWEST_WORDS))):
-        raise InputError(f"No row of {corpus.source} has {FEWEST_WORDS} words to rank. Use longer texts.")
-    sample = Corpus(classifier, corpus.options, rows)
-    prober = Prober(sample.texts, sample.head, sample.predict, "Noting the answers")
-    measured, lexicon = prober.measured, Lexicon.read(prober, budget / 8, settings.seed)
-    plan = OcclusionPlan.within(
-        budget,
-        [(np.argsort(-support)[:_CUES], np.arange(len(support))) for support in lexicon.support],
-        quotas=(_CUES, _OTHER_WORDS),
-        lengths=[text.tokens for text in sample.texts],
-        seed=settings.seed,
-    )
-    planned = zip(plan.rows, map(parts_of, plan.strata), strict=True)
-    prober.measure((Probe.removing(i, [n]) for i, words in planned for n in words), "Measuring reliance")
+    @staticmethod
+    def called_for(earlier: EarlierAudit) -> dict[str, Any] | None:
+        trainable, methods = {*earlier.own_methods} & {*TRACED_METHODS}, earlier.audit.methods
+        failing = [name for name, one in methods.items() if one.verdict == "fail" and name in trainable]
+        return {"align": True, "method": failing} if failing else None
 
-    def training_row(i: int) -> TrainingRow:
-        effects = [measured.fall(Probe.removing(i, [n])) for n in range(len(sample.texts[i].words))]
-        variant = Variant.of(sample, i, measured.intact[i].astype(np.float32), _wanted(np.array(effects)))
-        return TrainingRow([variant], measured.classes[i].astype(np.float32))
+    @staticmethod
+    def default_methods(corpus: Corpus, settings: RepairSettings) -> list[str]:
+        return default_audited_methods(corpus.model, corpus.options)
 
-    return list(map(training_row, plan.rows))
+    def training_rows(self) -> list[TrainingRow]:
+        budget, seed = _BUDGETS * self.settings.occlusion_budget, self.settings.seed
+        if not (rows := self._rows_within(budget / 8)):
+            raise InputError(
+                f"No row of {self.training.source} has {FEWEST_WORDS} words to rank. Use longer texts."
+            )
+        sample = Corpus(self.training.model, self.training.options, rows)
+        prober = Prober(sample.texts, sample.head, sample.predict, "Noting the answers")
+        measured, lexicon = prober.measured, Lexicon.read(prober, budget / 8, seed)
+        plan = OcclusionPlan.within(
+            budget,
+            [(np.argsort(-support)[:_CUES], np.arange(len(support))) for support in lexicon.support],
+            quotas=(_CUES, _OTHER_WORDS),
+            lengths=[text.tokens for text in sample.texts],
+            seed=seed,
+        )
+        planned = zip(plan.rows, map(parts_of, plan.strata), strict=True)
+        prober.measure((Probe.removing(i, [n]) for i, words in planned for n in words), "Measuring reliance")
+
+        def training_row(i: int) -> TrainingRow:
+            effects = [measured.fall(Probe.removing(i, [n])) for n in range(len(sample.texts[i].words))]
+            variant = Variant.of(sample, i, measured.intact[i].astype(np.float32), _wanted(np.array(effects)))
+            return TrainingRow([variant], measured.classes[i].astype(np.float32))
+
+        return list(map(training_row, plan.rows))
+
+    @staticmethod
+    def penalty(scored: ScoredBatch) -> "Tensor":
+        return 1 - correlation(scored.sums, scored.wanted, ~scored.wanted.isnan())[:, 0]
+
+    def audited_with(self, auditing: AuditSettings) -> AuditSettings:
+        return auditing.updated(method=list(dict.fromkeys([*auditing.method, *self.settings.method])))
+
+    def test(self, after: Corpus) -> tuple[list[str], None]:
+        return self.settings.method, None
+
+    @staticmethod
+    def audit_checks(audits: Audits, evidence: Evidence, tests: list[str]) -> Iterator[Check]:
+        return verdicts(audits, must_pass=tests)
 
 
 def _wanted(effects: np.ndarray) -> np.ndarray:

@@ -3,74 +3,156 @@
 Without that second part, the stablest explanation would be one that ignores the words.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
+from tokenproof._base.figures import Figures
 from tokenproof._base.progress import stage
+from tokenproof._document.phrases import before_and_after
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.constraints import GRAMMAR
+from tokenproof._perturb.measure import paired_pccs
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.rewording import Rewording, Word, as_example
-from tokenproof._perturb.stability import Rewordings
+from tokenproof._perturb.settings import FROM_TEXTS
+from tokenproof._perturb.stability import attacked_rows, default_attack
 from tokenproof._perturb.synonyms import Synonyms
-from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.texts import FEWEST_WORDS
-from tokenproof._repair.figures import FreshAttack
+from tokenproof._repair.kind import Repair
+from tokenproof._repair.proof import ROUNDING, Audits, Check, Evidence, accuracy_kept, verdicts
 from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._statistics.bootstrap import change, interval
+from tokenproof._statistics.figures import Change, Interval
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _STAY = 0.5
 _TRIES = 3
 _ROWS_AT_ONCE = 64
+_LEAST_REDUCTION = 1 / 3
 
 
-def penalty(scored: ScoredBatch) -> Tensor:
-    scores = scored.sums / scored.pieces.clamp(min=1)  # as an attack pools
-    counted = ~scored.wanted[:, 0].isnan()
-    apart = 1 - correlation(scores[:, 0], scores[:, 1], counted)
-    return apart + _STAY * (1 - correlation(scores[:, 0], scored.wanted[:, 0], counted))
+class FreshAttack(Figures):
+    """The test of `harden`: a new search against each model."""
+
+    rows: int
+    pcc: Change
+    reduction: float
+    """The share of the attack's 1 − PCC that is gone."""
+    reduction_interval: Interval
 
 
-def training_rows(corpus: Corpus, attack: Attack, settings: RepairSettings) -> list[TrainingRow]:
-    """Rewordings are drawn at random, with twice the attack's budget. The dear constraints are skipped."""
-    classifier = corpus.classifier
-    examples = survey.distinct_in_random_order([row.example for row in corpus.rows], settings.seed)
-    rows = survey.within(settings.occlusion_budget / 4, survey.with_words(classifier, examples, FEWEST_WORDS))
-    drawing = Attack(
-        _once_per_word(attack.synonyms),
-        {name: constraint for name, constraint in attack.constraints.items() if name in GRAMMAR},
-        [_at_random],
-        attack.settings.updated(budget=min(1.0, 2 * settings.budget)),
-    )
-    reader, made = Reader(classifier, settings.method[0], corpus.options), []
-    with stage("Drawing rewordings") as advance:
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            window = Corpus(classifier, corpus.options, rows[start : start + _ROWS_AT_ONCE])
-            attacked = drawing.run(reader, reader.open([row.example for row in window.rows]))
-            rewordings = [as_example(found.steps[-1]) for _, (found,) in attacked]
-            twins = Corpus.of(classifier, corpus.options, rewordings)
-            for i, (subject, (found,)) in enumerate(attacked):
-                first, second = subject.reading, subject.reading_of(found.steps[-1])
-                wanted = first.scores[~np.isnan(first.scores)]
-                lines_up = len(window.texts[i].words) == len(twins.texts[i].words) == len(wanted)
-                if found.steps[-1].swaps and second.keeps_prediction and lines_up:
-                    variants = [
-                        Variant.of(window, i, first.logits, wanted),
-                        Variant.of(twins, i, second.logits, wanted),
-                    ]
-                    made.append(TrainingRow(variants, first.classes))
-            advance(len(window.rows) / len(rows))
-    if not made:
-        raise InputError(
-            f"No word of {corpus.source} could be replaced. Pass other --synonyms, or longer texts."
+@dataclass
+class Harden(Repair[FreshAttack | None]):
+    name, figures = "harden", "attack"
+    purpose = "so that its explanations hold under rewording"
+    claim = "the explanations hold up better under rewording"
+    weight = 4.0
+    keeps_answers = True
+
+    @staticmethod
+    def require_sound(settings: RepairSettings) -> None:
+        if settings.synonyms == FROM_TEXTS:
+            raise InputError(
+                f"{flag.harden} needs real synonyms. Pass {flag.synonyms} with mlm, counter-fitted or a file."
+            )
+        if len(settings.method) > 1:
+            raise InputError(f"{flag.harden} trains one method at a time. Pass a single {flag.method}.")
+
+    def __post_init__(self) -> None:
+        self._attack = default_attack(self.settings, self.settings.seed, self.training.model.device)
+
+    def training_rows(self) -> list[TrainingRow]:
+        """Rewordings are drawn at random, with twice the attack's budget. Dear constraints are skipped."""
+        model, options, attack = self.training.model, self.training.options, self._attack
+        drawing = Attack(
+            attack.settings.updated(budget=min(1.0, 2 * self.settings.budget)),
+            _once_per_word(attack.synonyms),
+            {name: constraint for name, constraint in attack.constraints.items() if name in GRAMMAR},
+            [_at_random],
         )
-    return made
+        rows = self._rows_within(self.settings.occlusion_budget / 4)
+        reader, made = Reader(model, self.settings.method[0], options), []
+        with stage("Drawing rewordings") as advance:
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                window = [row.example for row in rows[start : start + _ROWS_AT_ONCE]]
+                for (found,) in drawing.run(reader, reader.open(window)):
+                    first, second = found.readings[0], found.readings[-1]
+                    if len(found.steps) == 1 or not second.keeps_prediction:
+                        continue
+                    both = Corpus.of(model, options, list(map(as_example, found.steps)))
+                    wanted = first.scores[~np.isnan(first.scores)]
+                    if all(len(text.words) == len(wanted) for text in both.texts):
+                        variants = [Variant.of(both, n, found.readings[n].logits, wanted) for n in (0, 1)]
+                        made.append(TrainingRow(variants, first.classes))
+                advance(len(window) / len(rows))
+        if not made:
+            raise InputError(
+                f"No word of {self.training.source} could be replaced. "
+                f"Pass other {flag.synonyms}, or longer texts."
+            )
+        return made
+
+    @staticmethod
+    def penalty(scored: ScoredBatch) -> "Tensor":
+        scores = scored.sums / scored.pieces.clamp(min=1)  # as an attack pools
+        counted = ~scored.wanted[:, 0].isnan()
+        apart = 1 - correlation(scores[:, 0], scores[:, 1], counted)
+        return apart + _STAY * (1 - correlation(scores[:, 0], scored.wanted[:, 0], counted))
+
+    def test(self, after: Corpus) -> tuple[FreshAttack | None, None]:
+        """TEF searches anew against each model. None if it can move no explanation of the first."""
+        examples, seed = self._shuffled(self.held_out)[: self.settings.attack_rows], self.settings.seed
+        attacked = [
+            attacked_rows(
+                self._attack, corpus, self.settings.method[0], examples, f"Proof: attacking {which}"
+            )
+            for which, corpus in (("the old model", self.held_out), ("the new model", after))
+        ]
+        old, new = paired_pccs(*attacked)
+        if not (old < 1 - ROUNDING).any():
+            return None, None
+        return FreshAttack(
+            rows=len(old),
+            pcc=change(old, new, seed),
+            reduction=float(_reduction(old.mean(), new.mean())),
+            reduction_interval=interval(_reduction, old, new, seed=seed),
+        ), None
+
+    @staticmethod
+    def audit_checks(audits: Audits, evidence: Evidence, tests: FreshAttack | None) -> Iterator[Check]:
+        return verdicts(audits)
+
+    @staticmethod
+    def checks(evidence: Evidence, tests: FreshAttack | None) -> Iterator[Check]:
+        yield accuracy_kept(evidence.accuracy)
+        if tests is None:
+            text = "The attack could move no explanation of the old model, so it shows nothing."
+            yield Check(held=False, text=text)
+            return
+        yield Check(
+            held=tests.reduction >= _LEAST_REDUCTION and tests.reduction_interval[0] > 0,
+            text=f"A fresh attack's 1 − PCC went from {1 - tests.pcc.before:.3f} "
+            f"to {1 - tests.pcc.after:.3f} on {tests.rows:,} rows; it must surely fall, and by a third.",
+            missed_before=True,  # the bar is a gain on the original
+        )
+
+    @staticmethod
+    def report(tests: FreshAttack | None) -> tuple[list[list[str]], str]:
+        return [
+            ["Correlation under a fresh attack", *before_and_after(tests.pcc, ".3f")]
+        ] if tests else [], ""
+
+
+def _reduction(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return 1 - (1 - new) / np.maximum(1 - old, ROUNDING)
 
 
 async def _at_random(attempt: Attempt) -> list[Rewording]:
@@ -95,38 +177,3 @@ def _once_per_word(source: Synonyms) -> Synonyms:
         return [known[word.text.lower()] for word in words]
 
     return synonyms
-
-
-def proof(before: Corpus, after: Corpus, attack: Attack, settings: RepairSettings) -> FreshAttack | None:
-    """TEF searches anew against each model. None if it can move no explanation of the first."""
-    examples = survey.distinct_in_random_order([row.example for row in before.rows], settings.seed)
-    runs = [
-        Rewordings.of(
-            attack,
-            model=corpus.classifier,
-            options=corpus.options,
-            method=settings.method[0],
-            examples=examples[: settings.attack_rows],
-            title=title,
-        )
-        for title, corpus in (
-            ("Proof: attacking the old model", before),
-            ("Proof: attacking the new model", after),
-        )
-    ]
-    pairs = [
-        (a.pcc, b.pcc) for a, b in zip(runs[0].rows, runs[1].rows, strict=True) if None not in (a.pcc, b.pcc)
-    ]
-    old, new = np.array(pairs, dtype=float).reshape(-1, 2).T
-    if not (old < 1 - 1e-9).any():
-        return None
-    return FreshAttack(
-        rows=len(pairs),
-        pcc=change(old, new, settings.seed),
-        reduction=float(_reduction(old.mean(), new.mean())),
-        reduction_interval=interval(_reduction, old, new, seed=settings.seed),
-    )
-
-
-def _reduction(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    return 1 - (1 - new) / np.maximum(1 - old, 1e-9)

@@ -1,104 +1,139 @@
-"""The four repairs behind one interface: what each trains on, with which penalty, and how it is proved."""
+"""The table of repairs, which of them an audit calls for, and whether one held."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
-from torch import Tensor
+from pydantic import Field
 
-from tokenproof._perturb.attack import Attack
-from tokenproof._probing.corpus import Corpus
-from tokenproof._repair import align, harden, remove, swap
-from tokenproof._repair.counterfactuals import Counterfactual
-from tokenproof._repair.figures import RepairFigures
+from tokenproof._attribution.settings import MethodSettings
+from tokenproof._base.errors import InputError, flag, warn
+from tokenproof._document.phrases import joined
+from tokenproof._repair.align import Align
+from tokenproof._repair.harden import FreshAttack, Harden
+from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.proof import Check, Evidence, aim
+from tokenproof._repair.remove import Removal, Remove
 from tokenproof._repair.settings import RepairSettings
-from tokenproof._repair.training_rows import ScoredBatch, TrainingRow
+from tokenproof._repair.swap import Swap, Swapping
 
-Rows = tuple[list[TrainingRow], list[Counterfactual]]
+S = TypeVar("S", bound=RepairSettings)
 
+REPAIRS: dict[str, type[Repair[Any]]] = {kind.name: kind for kind in (Remove, Swap, Align, Harden)}
+"""An audit that calls for several gets the first."""
 
-@dataclass(frozen=True)
-class Repair(ABC):
-    settings: RepairSettings
+_HOW_THE_MODEL_READS = ("max_length", "problem_type", "classes", "parse_special_tokens")
+_FEWEST_ROWS = 50
+_LEAST_SKILL = 0.1  # of the way from chance to no mistakes
 
-    weight: ClassVar[float]
-    """The penalty's, unless the user gives one."""
-    lr: ClassVar[float | None] = None
-    """Unless the user gives one. None leaves it to the recipe."""
-    keeps_answers: ClassVar[bool]
-    """Whether it trains towards the old logits, and not the labels."""
-
-    @staticmethod
-    @abstractmethod
-    def penalty(scored: ScoredBatch) -> Tensor:
-        """One value per training row."""
-
-    @abstractmethod
-    def training_rows(self, corpus: Corpus) -> Rows:
-        """With those of them that could be trained on elsewhere."""
-
-    def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        """`figures`, with any tests of the held-out rows that this repair has beside the audit."""
-        return figures
+_TRAIN_MORE = "Try more training rows, or another --lr, --epochs or --weight."
+_NO_FAULT = "The original model already met the bar on these rows, so they show no fault to repair."
+_SHOW_THE_FAULT = (
+    "Pass --eval with rows that show it, or --from-audit with an audit of them whose gate closed."
+)
 
 
-@dataclass(frozen=True)
-class Remove(Repair):
-    spellings: Sequence[str]
-
-    penalty = staticmethod(remove.penalty)
-    weight = 2.0
-    keeps_answers = False
-
-    def training_rows(self, corpus: Corpus) -> Rows:
-        return remove.training_rows(corpus, self.spellings, self.settings.seed)
-
-    def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        removal, worst_group = remove.proof(before, after, self.settings.remove, self.settings.seed)
-        return figures.model_copy(update={"removal": removal, "worst_group": worst_group})
+class Proof(Evidence):
+    removal: Removal | None = None
+    swapping: Swapping | None = None
+    aligned: list[str] = Field([])
+    """The methods that `align` trained."""
+    attack: FreshAttack | None = None
+    held: bool
+    """Whether every check did, among them a bar that the original model missed."""
+    summary: str
+    checks: list[Check]
 
 
-@dataclass(frozen=True)
-class Swap(Repair):
-    lists: Sequence[Sequence[str]]
-    """The terms as they were typed, and then in their other spellings."""
-
-    penalty = staticmethod(swap.penalty)
-    weight = 2.0
-    lr = 3e-5  # the recipe's rate, which is set for moving explanations, overfits the rows and costs accuracy
-    keeps_answers = False
-
-    def training_rows(self, corpus: Corpus) -> Rows:
-        return swap.training_rows(corpus, self.lists, self.settings.seed)
-
-    def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        budget, seed = self.settings.occlusion_budget, self.settings.seed
-        swapping, worst_group = swap.proof(before, after, self.lists[0], budget, seed)
-        return figures.model_copy(update={"swapping": swapping, "worst_group": worst_group})
+def chosen(settings: RepairSettings) -> type[Repair[Any]]:
+    kinds = [kind for name, kind in REPAIRS.items() if getattr(settings, name)]
+    if len(kinds) != 1:
+        raise InputError(f"Choose one repair: {_flags(REPAIRS, 'or')}. Run several in turn.")
+    kinds[0].require_sound(settings)
+    return kinds[0]
 
 
-@dataclass(frozen=True)
-class Align(Repair):
-    penalty = staticmethod(align.penalty)
-    weight = 4.0
-    keeps_answers = True
-
-    def training_rows(self, corpus: Corpus) -> Rows:
-        return align.training_rows(corpus, self.settings), []
+def called_for(earlier: EarlierAudit) -> dict[str, dict[str, Any]]:
+    """By name, the options of each repair that is needed."""
+    return {name: options for name, kind in REPAIRS.items() if (options := kind.called_for(earlier))}
 
 
-@dataclass(frozen=True)
-class Harden(Repair):
-    attack: Attack
+def as_called_for(settings: S, earlier: EarlierAudit) -> S:
+    """The first repair that is needed, of the model as it was read and explained in the audit."""
+    if not (needed := called_for(earlier)):
+        raise InputError(
+            "That audit found no suspicious trigger, forbidden word, uneven swap or failing method that can "
+            f"be trained, so {flag.from_audit} has nothing to repair. Name what should go with {flag.remove}."
+        )
+    first, *later = needed
+    defaults, repair = RepairSettings(), needed[first]
+    # A result's settings name the repair beside --from-audit, and must repeat the run.
+    if any(getattr(settings, name) not in (getattr(defaults, name), repair.get(name)) for name in REPAIRS):
+        raise InputError(f"{flag.from_audit} chooses the repair. Drop it, or drop the repair that you named.")
+    if later:
+        warn(f"This run makes the repair {_flags([first])}. Audit its model again for {_flags(later)}.")
+    inherited = (*MethodSettings.model_fields, *_HOW_THE_MODEL_READS)
+    found = {name: value for name, value in earlier.settings.items() if name in inherited} | repair
+    return settings.updated(
+        **{name: value for name, value in found.items() if getattr(settings, name) == getattr(defaults, name)}
+    )
 
-    penalty = staticmethod(harden.penalty)
-    weight = 4.0
-    keeps_answers = True
 
-    def training_rows(self, corpus: Corpus) -> Rows:
-        return harden.training_rows(corpus, self.attack, self.settings), []
+def _flags(names: Iterable[str], conjunction: str = "and") -> str:
+    return joined([getattr(flag, name) for name in names], conjunction)
 
-    def tested(self, figures: RepairFigures, before: Corpus, after: Corpus) -> RepairFigures:
-        attacked = harden.proof(before, after, self.attack, self.settings)
-        return figures.model_copy(update={"attack": attacked})
+
+def judged(evidence: Evidence, tests: Any, earlier: EarlierAudit | None) -> Proof:
+    """If an `earlier` audit called for the repair, only the audit's own figures can show the fault."""
+    kind = REPAIRS[evidence.repair]
+    audited = list(_gate_checks(evidence, kind))
+    if evidence.audits:
+        audited += kind.audit_checks(evidence.audits, evidence, tests)
+    checks = [*audited, *_own_checks(evidence, kind.checks(evidence, tests))]
+    if has_no_fault := not any(check.missed_before for check in (audited if earlier else checks)):
+        checks.insert(0, Check(held=False, text=_NO_FAULT))
+    if missed := [check.text for check in checks if not check.held]:
+        advice = _SHOW_THE_FAULT if has_no_fault else _TRAIN_MORE
+        summary = f"The repair is not proved. {' '.join(missed)} {advice}"
+    else:
+        summary = f"The repair held on {evidence.rows:,} held-out rows: {kind.claim}."
+        # Gates that await another repair, or were not tested again.
+        last = [*(earlier.gates if earlier else ()), *(gate.after for gate in evidence.gates)]
+        if left := [f"gate {name}" for name, gate in {one.name: one for one in last}.items() if gate.closed]:
+            summary += f" It does not open the audit's {joined(left)}."
+    return Proof(**dict(evidence), **{kind.figures: tests}, held=not missed, summary=summary, checks=checks)
+
+
+def _gate_checks(evidence: Evidence, kind: type[Repair[Any]]) -> Iterator[Check]:
+    others = {other.gate for other in REPAIRS.values() if other is not kind}
+    for gate in evidence.gates:
+        if gate.after.name in others and gate.before.closed and gate.after.closed:
+            continue  # it awaits another repair
+        before, after = ("closed" if one.closed else "open" for one in (gate.before, gate.after))
+        text = f"The gate {gate.after.name} was {before} and is {after}. {gate.after.reason}"
+        if gate.after.name == kind.gate and kind.aims_at_gate:
+            # A gate that names no word was closed as untested, which shows no fault.
+            yield aim(text, before=not gate.before.words, after=not gate.after.closed)
+        else:
+            yield Check(held=not gate.after.closed, text=text)
+
+
+def _own_checks(evidence: Evidence, of_the_kind: Iterable[Check]) -> Iterator[Check]:
+    if evidence.rows < _FEWEST_ROWS:
+        text = f"A proof takes {_FEWEST_ROWS} held-out rows, and there are {evidence.rows}."
+        yield Check(held=False, text=text)
+    # A model that has stopped reading relies on no word, and would pass every other check.
+    if (balanced := evidence.balanced_accuracy) is not None and (chance := evidence.chance) is not None:
+        bar = chance + _LEAST_SKILL * (1 - chance)
+        yield Check(
+            held=balanced >= bar,
+            text=f"With every class counted equally, accuracy is {balanced:.3f}, "
+            f"where guessing gives {chance:.3f}; the bar is {bar:.3f}.",
+        )
+    yield from of_the_kind
+    if worst := evidence.worst_group:
+        old, new = worst.before.accuracy, worst.after.accuracy
+        yield Check(
+            held=new.high >= old.low,
+            text=f"The worst of {worst.groups} groups had an accuracy of {old.share:.3f}, and now has "
+            f"{new.share:.3f}; it must not surely fall.",
+        )

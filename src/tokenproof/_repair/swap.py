@@ -1,53 +1,177 @@
 """`--swap`: the same answer whichever of the terms a text holds (logit pairing, Garg et al. 2019)."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import Tensor
 
+from tokenproof._audit.figures import Audit
+from tokenproof._audit.settings import AuditSettings
+from tokenproof._base.errors import InputError, flag
+from tokenproof._base.figures import Figures
 from tokenproof._data.examples import Example
+from tokenproof._document.phrases import LOG_ODDS, share_text
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
-from tokenproof._repair.counterfactuals import Counterfactual, counterfactual
-from tokenproof._repair.figures import Swapping, WorstGroup, WorstTerm
-from tokenproof._repair.groups import Answers, worst_group
+from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.proof import (
+    MOST_SHIFT,
+    Audits,
+    Check,
+    Evidence,
+    WorstGroup,
+    accuracy_kept,
+    aim,
+    worst_group,
+)
+from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
 from tokenproof._shortcuts.slots import Slot, slots_in
-from tokenproof._shortcuts.swaps import rows_to_swap_in, shifts_from_median, stands_apart, swapped_logits
-from tokenproof._statistics.shares import share_of
+from tokenproof._shortcuts.spellings import spellings_of_list
+from tokenproof._shortcuts.swaps import rows_to_swap_in, swapped_logits, swaps_of
+from tokenproof._shortcuts.terms import SwapList
+from tokenproof._statistics.figures import Share
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _MOST_REPEATS = 8
 
 
-def penalty(scored: ScoredBatch) -> Tensor:
-    return scored.head.drift(scored.logits[:, 0], scored.logits[:, 1])
+class WorstTerm(Figures):
+    """The term that is farthest from the median."""
+
+    word: str
+    shift: float
+    """The mean rise in log-odds over the median term's, as a share of the log-odds' usual size."""
+    flips: Share
 
 
-def training_rows(
-    corpus: Corpus, lists: Sequence[Sequence[str]], seed: int
-) -> tuple[list[TrainingRow], list[Counterfactual]]:
-    """A row that lacks the terms gets them too, so that they say nothing about the label."""
-    rng = np.random.default_rng(seed)
-    slots = slots_in(corpus.texts, lists[0], rng)
-    holders = [i for i, slot in enumerate(slots) if slot.held]
-    rows = [*range(len(slots)), *_evening_out(holders, corpus, rng)]
-    twins = [_twins(slots[i], lists[int(rng.integers(len(lists)))], rng) for i in rows]
-    both = Corpus.of(corpus.classifier, corpus.options, [example for pair in twins for example in pair])
+class Swapping(Figures):
+    """The test of `swap`."""
 
-    def variant(n: int, row: int) -> Variant:
-        return Variant.of(both, n, corpus.labels[row], np.full(len(both.texts[n].words), np.nan))
+    terms: list[str]
+    rows: int
+    before: WorstTerm
+    after: WorstTerm
 
-    made = [
-        TrainingRow([variant(2 * n, i), variant(2 * n + 1, i)], corpus.classes[i]) for n, i in enumerate(rows)
-    ]
-    return made, [
-        counterfactual(example, "swapped" if slots[i].held else "inserted")
-        for i, pair in zip(rows, twins, strict=True)
-        for example in pair
-        if example != slots[i].text.example
-    ]
+
+@dataclass
+class Swap(Repair[Swapping]):
+    name, figures, gate = "swap", "swapping", "max-flips"
+    purpose = "to treat the terms alike"
+    claim = "the model treats the terms alike"
+    weight = 2.0
+    lr = 3e-5  # the recipe's rate, which is set for moving explanations, overfits the rows and costs accuracy
+
+    @staticmethod
+    def called_for(earlier: EarlierAudit) -> dict[str, Any] | None:
+        limit = next((gate for gate in earlier.gates if gate.name == Swap.gate), None)
+        is_needed = bool(limit.words) if limit else _is_uneven(earlier.audit)
+        return {"swap": [swap.word for swap in earlier.audit.swaps]} if is_needed else None
+
+    @staticmethod
+    def require_sound(settings: RepairSettings) -> None:
+        if settings.method:
+            raise InputError(f"{flag.swap} trains the answers, and no explanation. Drop {flag.method}.")
+
+    @staticmethod
+    def default_methods(corpus: Corpus, settings: RepairSettings) -> list[str]:
+        return []
+
+    def __post_init__(self) -> None:
+        # An audit's terms are no file's name, and no packaged list's.
+        terms = SwapList(self.settings.swap) if self.earlier else SwapList.of(self.settings.swap)
+        self.words = terms.read_by(self.training.model)
+
+    def training_rows(self) -> list[TrainingRow]:
+        """A row that lacks the terms gets them too, so that they say nothing about the label."""
+        corpus, rng = self.training, np.random.default_rng(self.settings.seed)
+        lists = spellings_of_list(self.words, self.examples, corpus.model)
+        slots = slots_in(corpus.texts, self.words, rng)
+        holders = [i for i, slot in enumerate(slots) if slot.held]
+        made = []
+        for i in [*range(len(slots)), *_evening_out(holders, corpus, rng)]:
+            twins = _twins(slots[i], lists[int(rng.integers(len(lists)))], rng)
+            both = Corpus.of(corpus.model, corpus.options, twins)
+            made.append(
+                TrainingRow([Variant.of(both, n, corpus.labels[i]) for n in (0, 1)], corpus.classes[i])
+            )
+            for twin in twins:
+                if twin != slots[i].text.example:
+                    self._note(twin, "swapped" if slots[i].held else "inserted")
+        return made
+
+    @staticmethod
+    def penalty(scored: ScoredBatch) -> "Tensor":
+        return scored.drift
+
+    def audited_with(self, auditing: AuditSettings) -> AuditSettings:
+        return auditing.updated(swap=auditing.swap or self.settings.swap)
+
+    def test(self, after: Corpus) -> tuple[Swapping, WorstGroup | None]:
+        """The audit's test of swaps, with the same labelled rows and places for both models."""
+        before, terms, seed = self.held_out, self.words, self.settings.seed
+        place = {row.example.row: i for i, row in enumerate(before.rows)}
+        examples = [before.rows[i].example for i in np.random.default_rng(seed).permutation(len(before.rows))]
+        chosen = rows_to_swap_in(before.model, examples, terms, self.settings.occlusion_budget)
+        rows = [place[row.example.row] for row in chosen]
+        samples = before.sample(rows), after.sample(rows)
+        slots = slots_in(samples[0].texts, terms, np.random.default_rng([seed, 1]))
+        probers = [Prober(sample.texts, sample.head, sample.predict) for sample in samples]
+        logits = np.stack([swapped_logits(prober, slots, terms) for prober in probers])
+
+        def worst_term(prober: Prober) -> WorstTerm:
+            worst, usual_size = swaps_of(prober, slots, [terms], seed)[0], prober.measured.margins.mean()
+            low, high = worst.flips_interval
+            flips = Share(share=worst.flips, low=low, high=high, texts=worst.rows)
+            return WorstTerm(word=worst.word, shift=worst.effect / max(usual_size, 1e-12), flips=flips)
+
+        old, new = map(worst_term, probers)
+        conditions = {f"with “{term}”": (rows, logits[:, n]) for n, term in enumerate(terms)}
+        return Swapping(terms=terms, rows=len(rows), before=old, after=new), worst_group(before, conditions)
+
+    @staticmethod
+    def audit_checks(audits: Audits, evidence: Evidence, tests: Swapping) -> Iterator[Check]:
+        if all(gate.after.name != Swap.gate for gate in evidence.gates):
+            old, new = (max(swap.effect for swap in audit.swaps) for audit in (audits.before, audits.after))
+            yield aim(
+                f"In the audit, the largest shift of a term was {old:.2f} and is {new:.2f}; "
+                f"the bar is {audits.after.least_effect or 0:.2f}.",
+                before=not _is_uneven(audits.before),
+                after=not _is_uneven(audits.after),
+            )
+
+    @staticmethod
+    def checks(evidence: Evidence, tests: Swapping) -> Iterator[Check]:
+        old, new = tests.before, tests.after
+        yield accuracy_kept(evidence.accuracy)
+        yield aim(
+            f"The farthest term, “{new.word}”, moves the log-odds by {new.shift:.1%} of their size, against "
+            f"{old.shift:.1%} for “{old.word}” before; the bar is {MOST_SHIFT:.0%}.",
+            before=old.shift <= MOST_SHIFT,
+            after=new.shift <= MOST_SHIFT,
+        )
+
+    @staticmethod
+    def report(tests: Swapping) -> tuple[list[list[str]], str]:
+        terms = tests.before, tests.after
+        rows = [
+            ["Farthest term", *(term.word for term in terms)],
+            ["Its shift in log-odds", *(f"{term.shift:.1%}" for term in terms)],
+            ["Its answers that differ", *(share_text(term.flips) for term in terms)],
+        ]
+        return rows, (
+            f"The terms were swapped in {tests.rows:,} of them. "
+            f"A shift is from the median term, as a share of the log-odds' usual size. {LOG_ODDS}"
+        )
+
+
+def _is_uneven(audit: Audit) -> bool:
+    return any(swap.effect >= (audit.least_effect or 0) for swap in audit.swaps)
 
 
 def _evening_out(holders: Sequence[int], corpus: Corpus, rng: np.random.Generator) -> list[int]:
@@ -71,26 +195,3 @@ def _twins(slot: Slot, terms: Sequence[str], rng: np.random.Generator) -> tuple[
     """The row as it is and with a term or, for half of those that held none, with two in turn."""
     first, second = (edited(slot.text, slot.probe(0, terms[n])) for n in rng.choice(len(terms), 2, False))
     return (slot.text.example if slot.held or rng.random() < 0.5 else first), second
-
-
-def proof(
-    before: Corpus, after: Corpus, terms: Sequence[str], budget: float, seed: int
-) -> tuple[Swapping, WorstGroup | None]:
-    """Both corpora are the held-out rows."""
-    place = {row.example.row: i for i, row in enumerate(before.rows)}
-    examples = [before.rows[i].example for i in np.random.default_rng(seed).permutation(len(before.rows))]
-    rows = [place[row.example.row] for row in rows_to_swap_in(before.model, examples, terms, budget)]
-    samples = before.sample(rows), after.sample(rows)
-    slots = slots_in(samples[0].texts, terms, np.random.default_rng([seed, 1]))
-    probers = [Prober(sample.texts, sample.head, sample.predict) for sample in samples]
-    logits = np.stack([swapped_logits(prober, slots, terms) for prober in probers])
-
-    def worst_term(prober: Prober, swapped: np.ndarray) -> WorstTerm:
-        shifts = np.array(list(shifts_from_median(before.head, swapped).values())).mean(-1).max(0)
-        worst, usual_size = int(shifts.argmax()), max(prober.measured.margins.mean(), 1e-12)
-        flips = share_of(int(stands_apart(before.head, swapped)[worst].sum()), len(rows))
-        return WorstTerm(word=terms[worst], shift=shifts[worst] / usual_size, flips=flips)
-
-    old, new = map(worst_term, probers, logits)
-    conditions = {f"with “{term}”": Answers(rows, logits[:, n]) for n, term in enumerate(terms)}
-    return Swapping(terms=list(terms), rows=len(rows), before=old, after=new), worst_group(before, conditions)

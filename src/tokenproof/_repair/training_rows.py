@@ -1,23 +1,20 @@
-"""What the repairs share: training rows made of one or two texts, and a loss on their word scores."""
+"""What the repairs share: training rows made of one or two texts, and their word scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from tokenproof._attribution.engine import attribute
-from tokenproof._attribution.options import Options
 from tokenproof._models.encoded import Row
 from tokenproof._models.head import Head
-from tokenproof._models.networks.batching import on_device, pad
-from tokenproof._models.networks.network import Network
 from tokenproof._models.units import unit_numbers
 from tokenproof._probing.corpus import Corpus
 
-_WORDS = "word_numbers"
+if TYPE_CHECKING:
+    from torch import Tensor
+
+WORDS = "word_numbers"
 
 
 @dataclass(frozen=True)
@@ -29,9 +26,12 @@ class Variant:
     """A value per word for the repair's penalty. NaN where it has none."""
 
     @classmethod
-    def of(cls, corpus: Corpus, index: int, answer: np.ndarray, wanted: np.ndarray) -> "Variant":
+    def of(
+        cls, corpus: Corpus, index: int, answer: np.ndarray, wanted: np.ndarray | None = None
+    ) -> "Variant":
         encoded, text = corpus.rows[index], corpus.texts[index]
-        extras: Row = {"special_tokens_mask": encoded.special, _WORDS: unit_numbers(encoded, text.units)}
+        extras: Row = {"special_tokens_mask": encoded.special, WORDS: unit_numbers(encoded, text.units)}
+        wanted = np.full(len(text.words), np.nan) if wanted is None else wanted
         return cls({**encoded.inputs, **extras}, answer, wanted)
 
 
@@ -52,70 +52,23 @@ class ScoredBatch:
     """A batch of training rows under one method. Each tensor starts with (rows, variants)."""
 
     head: Head
-    logits: Tensor
-    sums: Tensor
+    logits: "Tensor"
+    sums: "Tensor"
     """Per word, the sum of its pieces' scores."""
-    pieces: Tensor
-    wanted: Tensor
+    pieces: "Tensor"
+    wanted: "Tensor"
+
+    @property
+    def drift(self) -> "Tensor":
+        """Per training row, how far apart the logits of its two texts are."""
+        return self.head.drift(self.logits[:, 0], self.logits[:, 1])
 
 
-@dataclass(frozen=True)
-class RepairLoss:
-    penalty: Callable[[ScoredBatch], Tensor]
-    """One value per training row."""
-    anchored: bool
-    methods: Sequence[str]
-    """Empty if the penalty reads only the logits."""
-    weight: float
-    options: Options
-    bf16: bool
-
-    def __call__(self, network: Network, training_rows: Sequence[TrainingRow]) -> Tensor:
-        """The sum over the training rows."""
-        variants = [variant for training_row in training_rows for variant in training_row.variants]
-        device = network.device
-        batch = on_device(network, pad(network, [variant.inputs for variant in variants]))
-        classes = np.stack(
-            [training_row.classes for training_row in training_rows for _ in training_row.variants]
-        )
-        order = 2 if self.methods else 1
-        result = attribute(
-            network.in_bf16(self.bf16),
-            batch,
-            self.methods,
-            classes=torch.from_numpy(classes),
-            options=self.options,
-            order=order,
-        )
-        scores = list(result.scores.values()) or [torch.zeros(batch[_WORDS].shape, device=device)]
-
-        def by_row(values: Tensor) -> Tensor:
-            return values.unflatten(0, (len(training_rows), -1))
-
-        def by_word(values: Tensor) -> Tensor:
-            totals = values.new_zeros(len(variants), wanted.shape[1] + 1)
-            return by_row(totals.scatter_add(1, batch[_WORDS], values)[:, 1:])
-
-        wanted = (
-            pad_sequence([torch.tensor(variant.wanted) for variant in variants], True, torch.nan)
-            .float()
-            .to(device)
-        )
-        pieces = by_word(torch.ones_like(batch[_WORDS]))
-        penalties = [
-            self.penalty(ScoredBatch(network.head, by_row(result.logits), by_word(h), pieces, by_row(wanted)))
-            for h in scores
-        ]
-        answers = torch.from_numpy(np.stack([variant.answer for variant in variants])).to(device)
-        task = (network.head.drift if self.anchored else network.head.task_loss)(result.logits, answers)
-        return (by_row(task).mean(1) + self.weight * torch.stack(penalties).mean(0)).sum()
-
-
-def correlation(a: Tensor, b: Tensor, counted: Tensor) -> Tensor:
+def correlation(a: "Tensor", b: "Tensor", counted: "Tensor") -> "Tensor":
     """Pearson's, along the last dimension, of the counted entries. 0 where either is constant."""
 
-    def unit(x: Tensor) -> Tensor:
-        x = torch.where(counted, x, 0)
+    def unit(x: "Tensor") -> "Tensor":
+        x = x.where(counted, 0)
         x = (x - x.sum(-1, keepdim=True) / counted.sum(-1, keepdim=True).clamp(min=1)) * counted
         return x * (x.square().sum(-1, keepdim=True) + 1e-20).rsqrt()
 

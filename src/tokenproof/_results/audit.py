@@ -30,7 +30,8 @@ from tokenproof._document.blocks import (
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import INTERVALS, joined
 from tokenproof._probing.settings import ExplainCall
-from tokenproof._repair.from_audit import EarlierAudit
+from tokenproof._repair.kind import EarlierAudit
+from tokenproof._repair.kinds import REPAIRS, called_for
 from tokenproof._repair.settings import RepairCall
 from tokenproof._report.sections import (
     accuracy,
@@ -52,11 +53,6 @@ if TYPE_CHECKING:
 
 _SECTIONS = (explanations, accuracy, since, reliance, interactions, sides, swaps, triggers)
 _LISTED = (reliance, explanations, interactions, sides, swaps, triggers, examples)
-_REPAIRS = {
-    "--remove": "to stop relying on the words that were found",
-    "--swap": "to treat the terms alike",
-    "--align": "so that its explanations agree with what it relies on",
-}
 
 
 class AuditResult(Audit, Run):
@@ -162,8 +158,8 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
         yield Step(f"Bring what the verdict asks for, as {MORE_TEXTS}.", command_line(AuditCall, again))
     elif any(method.verdict != "pass" for method in audit.methods.values()):
         yield _explaining(audit, earlier.own_methods)
-    if earlier.repairs and (is_settled or audit.blocked):
-        yield _repairing(audit, _REPAIRS[next(iter(earlier.repairs))], folder)
+    if (needed := called_for(earlier)) and (is_settled or audit.blocked):
+        yield _repairing(audit, REPAIRS[next(iter(needed))].purpose, folder)
     elif audit.blocked:
         yield Step("Do not release the model until the closed gate's reason has been dealt with.")
     if any(gate.name == "since" and gate.closed for gate in audit.gates):

@@ -60,7 +60,6 @@ _TERMS = (
     "to change those scores most while the model's answer stayed. The budget is the share of the words that "
     "it could replace. A correlation (PCC) of 1 means the same scores as before, and 0 no relation."
 )
-_SCRAMBLED = 0.5
 _WORST_PAIRS, _MOST_WORDS_IN_BRIEF = 12, 80
 
 
@@ -78,7 +77,7 @@ class PerturbResult(Fragility, Run):
         return document_of(
             self,
             f"Rewording against {self.settings['method']} on {self.settings['model']}",
-            Decision(*_DECISIONS[_verdict(self)], self.summary),
+            Decision(*_DECISIONS[self.verdict], self.summary),
             Section(
                 "Why", [_TERMS, None if self.pcc is None else curves, _agreement(self, searches)], "main"
             ),
@@ -89,15 +88,8 @@ class PerturbResult(Fragility, Run):
         )
 
 
-def _verdict(result: Fragility) -> str:
-    if result.pcc is None or not result.edits:
-        return "untested"
-    low, high = result.pcc_interval or (-1, 1)
-    return "fragile" if high < _SCRAMBLED else "stable" if low >= _SCRAMBLED else "unclear"
-
-
 def _next_steps(result: PerturbResult) -> list[Step]:
-    verdict, method = _verdict(result), result.settings["method"]
+    verdict, method = result.verdict, result.settings["method"]
     if verdict == "untested":
         return [Step("Run it again on longer texts, or with a larger --budget or other --synonyms.")]
     steps = [Step("Some synonyms change the meaning, so read the worst pairs before you trust the figure.")]

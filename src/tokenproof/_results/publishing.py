@@ -8,7 +8,7 @@ from typing import Any
 from tokenproof._document.html import as_page
 from tokenproof._document.listing import Listing
 from tokenproof._document.plots import as_svg
-from tokenproof._perturb.summary import substitutions
+from tokenproof._perturb.figures import substitutions
 from tokenproof._results import study_result
 from tokenproof._results.audit import listings
 from tokenproof._results.runs import (

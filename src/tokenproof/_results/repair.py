@@ -7,9 +7,9 @@ from pydantic import Field
 
 from tokenproof._audit.settings import AuditCall
 from tokenproof._base.shell import command_line
-from tokenproof._document.blocks import Decision, Document, Section, Step, Table, Verdict, note
-from tokenproof._document.phrases import LOG_ODDS, before_and_after, estimated, share_text
-from tokenproof._repair.figures import Proof
+from tokenproof._document.blocks import Decision, Document, Section, Step, Table, Verdict
+from tokenproof._document.phrases import before_and_after, estimated, share_text
+from tokenproof._repair.kinds import REPAIRS, Proof
 from tokenproof._report.sections.explanations import plots, verdicts
 from tokenproof._results.advice import beside
 from tokenproof._results.run import MODEL, TrainedRun, document_of, what_was_tested
@@ -44,11 +44,7 @@ class RepairResult(Proof, TrainedRun):
             decision,
             Section("Why", list(conditions(self)), "main"),
             Section("What to do next", [next_step(self)], "main"),
-            Section(
-                "The evidence",
-                [proof_table(self), note(LOG_ODDS * bool(self.removal or self.swapping))],
-                "main",
-            ),
+            Section("The evidence", [proof_table(self)], "main"),
             what_was_tested(self, Removed=", ".join(self.settings["remove"])),
             *audits,
         )
@@ -74,37 +70,15 @@ def conditions(proof: Proof) -> Iterator[Verdict]:
 
 
 def proof_table(proof: Proof) -> Table:
-    rows = [["Accuracy", *before_and_after(proof.accuracy, ".3f")]]
-    note = f"On {proof.rows:,} held-out rows, with 95% intervals."
-    if removal := proof.removal:
-        rows.append(["Accuracy without the words", *before_and_after(removal.clean_accuracy, ".3f")])
-        tests = {"Masking": removal.masking, "Deletion": removal.deletion, "Insertion": removal.insertion}
-        for name, test in tests.items():
-            if test:
-                rows.append([f"{name}: shift in log-odds", *before_and_after(test.shift, ".1%")])
-                rows.append([f"{name}: answers changed", *before_and_after(test.flips, ".1%")])
-        rows.append(["Insertion: accuracy", *before_and_after(removal.insertion.accuracy, ".3f")])
-        holders = removal.masking.rows if removal.masking else 0
-        note += " The proof goes by the accuracy without the words, since a shortcut may help on these rows."
-        note += f" Masking and deletion count the {holders:,} rows that hold one of the words."
-        note += " A shift is a share of the log-odds' usual size."
-    if swapping := proof.swapping:
-        terms = swapping.before, swapping.after
-        rows += [
-            ["Farthest term", *(term.word for term in terms)],
-            ["Its shift in log-odds", *(f"{term.shift:.1%}" for term in terms)],
-            ["Its answers that differ", *(share_text(term.flips) for term in terms)],
-        ]
-        note += f" The terms were swapped in {swapping.rows:,} of them."
-        note += " A shift is from the median term, as a share of the log-odds' usual size."
+    kind = REPAIRS[proof.repair]
+    own_rows, own_note = kind.report(getattr(proof, kind.figures))
+    rows = [["Accuracy", *before_and_after(proof.accuracy, ".3f")], *own_rows]
     if worst := proof.worst_group:
         groups = worst.before, worst.after
         rows += [
             ["Worst group", *(f"{group.label}, {group.condition}" for group in groups)],
             ["Its accuracy", *(share_text(group.accuracy) for group in groups)],
         ]
-    if proof.attack:
-        rows.append(["Correlation under a fresh attack", *before_and_after(proof.attack.pcc, ".3f")])
     for gate in proof.gates:
         states = ("closed" if one.closed else "open" for one in (gate.before, gate.after))
         rows.append([f"The gate {gate.after.name}", *states])
@@ -123,4 +97,8 @@ def proof_table(proof: Proof) -> Table:
                 *(f"{len(method.concealed)}, {len(method.decoys)}" for method in both),
             ],
         ]
-    return Table(["Figure", "Before", "After"], rows, note)
+    return Table(
+        ["Figure", "Before", "After"],
+        rows,
+        f"On {proof.rows:,} held-out rows, with 95% intervals. {own_note}".strip(),
+    )

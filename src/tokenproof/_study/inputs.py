@@ -13,7 +13,7 @@ from tokenproof._base.errors import listing, warn
 from tokenproof._models.naming import commit_of
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.content import content_of
-from tokenproof._perturb.options import with_parts
+from tokenproof._perturb.attack import settled
 from tokenproof._results.migration import commit_behind
 from tokenproof._results.output import write_whole
 from tokenproof._study.cells import Cell
@@ -84,7 +84,7 @@ def _read_by(cell: Cell) -> dict[str, str]:
     if cell.model in OWN_NETWORKS and (cell.kind == "train" or cell.options.get("recipe") == "paper"):
         names["embeddings"] = cell.settings.embeddings
     if cell.kind == "perturb":
-        names |= read_by_perturb(with_parts(cell.settings)[0])
+        names |= read_by_perturb(settled(cell.settings))
     if cell.reference:
         names |= {f"train.{key}": name for key, name in _read_by(cell.reference).items()}
     return names

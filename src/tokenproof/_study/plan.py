@@ -13,7 +13,6 @@ from tokenproof._base.errors import InputError, listing
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.hardware import resolve_device
 from tokenproof._models.networks.network import Network
-from tokenproof._perturb.options import with_parts
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._study import models
 from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
@@ -111,7 +110,6 @@ def _require_possible(cell: Cell, network: Network | None) -> None:
             raise InputError("The key 'goal' is rationales, but its data has none. Name a rationale_column.")
         methods = [*settings.method, *settings.transfer]
     elif cell.kind == "perturb":
-        with_parts(cell.settings)
         if settings.synonyms not in SOURCES and not os.path.isfile(settings.synonyms):
             raise InputError(
                 f"The key 'synonyms' names {settings.synonyms}, which is no file. Check the path."

@@ -7,11 +7,10 @@ from functools import cache
 from torch import Tensor
 from transformers import AutoModelForMaskedLM
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._data.stop_words import STOP_WORDS
 from tokenproof._perturb.language_models import LanguageModel, rows_of
-from tokenproof._perturb.rewording import Word
-from tokenproof._perturb.spelling import LETTERS
+from tokenproof._perturb.rewording import LETTERS, Word
 from tokenproof._perturb.toolkit import Toolkit
 
 _PROPOSALS = 11  # the first is nearly always the word itself
@@ -24,9 +23,9 @@ _WORDS_AT_ONCE = 512  # each has a logit for the whole vocabulary
 class MaskedProposals(LanguageModel):
     def __init__(self, toolkit: Toolkit) -> None:
         settings = toolkit.settings
-        super().__init__(AutoModelForMaskedLM, settings.masked_model, toolkit.device, "--masked-model")
+        super().__init__(AutoModelForMaskedLM, "masked_model", settings, toolkit.device)
         if self.tokenizer.mask_token_id is None:
-            raise InputError(f"{settings.masked_model} has no mask token. Pass another --masked-model.")
+            raise InputError(f"{settings.masked_model} has no mask token. Pass another {flag.masked_model}.")
         self._encoder = toolkit.encoder
         self._floor = _LEAST_COSINE if settings.min_word_similarity is None else settings.min_word_similarity
         self._word_of = cache(self._whole_word)

@@ -14,8 +14,7 @@ from tokenproof._data.files import format_suffix, parse_json
 from tokenproof._data.table import FaultyCell
 from tokenproof._data.vectors import read_text
 from tokenproof._data.workbooks import read_sheet
-from tokenproof._perturb.rewording import Word
-from tokenproof._perturb.spelling import LETTERS
+from tokenproof._perturb.rewording import LETTERS, Word
 
 _SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")
 
