@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tokenproof._base.errors import warn
+from tokenproof._base.errors import flag, warn
 from tokenproof._models.head import SINGLE, Head
 
 _LEAST_GAIN, _LUCK = 0.1, 1  # the best of many orders gains up to about 1/√rows by luck
@@ -32,6 +32,6 @@ def warn_if_misordered(head: Head, logits: np.ndarray, labels: np.ndarray) -> No
         order = ",".join(head.labels[i] for i in meanings)
         warn(
             f"The classes look out of order: the model is right on {given:.0%} of the rows, and would be on "
-            f"{best:.0%} if its logits meant {order}. Check --classes, id2label in its config.json, "
+            f"{best:.0%} if its logits meant {order}. Check {flag.classes}, id2label in its config.json, "
             "and the data's labels."
         )

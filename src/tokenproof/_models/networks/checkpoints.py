@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForSequenceClassification
 from transformers.utils import cached_file, find_adapter_config_file
 
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.shell import shell_word
 from tokenproof._models.given import OtherTaskError
 from tokenproof._models.head import Head
@@ -69,7 +69,7 @@ def load_with_new_head(
     if name == attention_only.NAME:
         bert, tokenizer = load_with_new_head(embeddings, tokenizer, head, embeddings="")
         if bert.config.model_type != "bert":
-            raise InputError(f"{embeddings} is not a BERT model. Pass --embeddings with one that is.")
+            raise InputError(f"{embeddings} is not a BERT model. Pass {flag.embeddings} with one that is.")
         network_class = attention_only.AttentionOnlyForSequenceClassification
         return network_class.over_embeddings_of(bert, torch_init), tokenizer
     with loading(name) as (path, revision):

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tokenizers.models import Unigram
 
-from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS, Encoded, Row
@@ -171,7 +171,7 @@ class Classifier:
         """Encode texts that are all single or all pairs."""
         template = self.tokenizer.num_special_tokens_to_add(pair=examples[0].pair is not None)
         if self.max_length <= template:
-            raise InputError(f"Special tokens alone take {template} places. Pass a larger --max-length.")
+            raise InputError(f"Special tokens alone take {template} places. Pass a larger {flag.max_length}.")
         output = self._tokenize(examples, self.max_length)
         vocabulary_size, typed_markers = self._vocabulary_size, self._typed_markers()
         for i, example in enumerate(examples):
@@ -231,8 +231,8 @@ class Classifier:
         if found and not self.parses_special_tokens:
             warn(
                 f"{len(found)} of {len(examples)} rows of {source} hold a token that is special to the "
-                f"tokenizer, such as {listing(found[:1])}. It is read as plain text. If the model gets it as "
-                "that token, pass --parse-special-tokens, or give a chat as a list of messages."
+                f"tokenizer, such as {listing(found[:1])}. It is read as plain text. If the model gets it "
+                f"as that token, pass {flag.parse_special_tokens}, or give a chat as a list of messages."
             )
 
 

@@ -8,7 +8,7 @@ from itertools import product
 
 import torch
 
-from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.errors import InputError, first_line, flag
 
 _CPU_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # x86, x86, Arm
 # By name, since `torch.backends.mkldnn.fp32_precision` reads one switch and writes another.
@@ -31,7 +31,7 @@ def resolve_device(name: str) -> torch.device:
         probe.item()
     except (AssertionError, ImportError, RuntimeError) as error:
         raise InputError(
-            f"The device {name!r} cannot be used: {first_line(error)}. Pass --device cpu."
+            f"The device {name!r} cannot be used: {first_line(error)}. Pass {flag(device='cpu')}."
         ) from error
     return probe.device
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 
 T = TypeVar("T")
 
@@ -42,8 +42,8 @@ class Headroom:
         """After the last pass ran out of memory."""
         if self._last_rows == 1:
             raise TextTooLargeError(
-                "One text alone does not fit in the device's memory. "
-                "Pass a smaller --max-length, or --device cpu."
+                f"One text alone does not fit in the device's memory. Pass a smaller {flag.max_length}, or "
+                f"{flag(device='cpu')}."
             ) from None
         self.share /= 2
 

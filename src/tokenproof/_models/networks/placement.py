@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._models.networks.headroom import is_lack_of_memory
 from tokenproof._models.networks.hub_kernels import reset_hub_kernels
 
@@ -46,8 +46,12 @@ def room_for(what: str, device: torch.device) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, InputError) or not is_lack_of_memory(error):
             raise
-        fix = "Use a smaller model" if device.type == "cpu" else "Pass --device cpu, or use a smaller model"
+        fix = (
+            "Use a smaller model"
+            if device.type == "cpu"
+            else f"Pass {flag(device='cpu')}, or use a smaller model"
+        )
         raise InputError(
             f"{what} does not fit in the memory of {device}. {fix}. One that is stored in bf16 needs half "
-            "as much with --precision bf16, except to be trained."
+            f"as much with {flag(precision='bf16')}, except to be trained."
         ) from None

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import nn
 
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import distinct_classes, is_multi_label
 from tokenproof._models.given import Given, core_of, holds_network
@@ -92,7 +92,7 @@ def placed(model: nn.Module, settings: ModelSettings) -> nn.Module:
     device = network.device if settings.device == "auto" else resolve_device(settings.device)
     if reason := why_immovable(network.core):
         if device != network.device:
-            raise InputError(f"{live_name(model)} cannot be moved, because {reason}. Drop --device.")
+            raise InputError(f"{live_name(model)} cannot be moved, because {reason}. Drop {flag.device}.")
         return model
     widen = settings.precision == "fp32" and network.core.dtype in (torch.float16, torch.bfloat16)
     if widen or device != network.device:
@@ -219,7 +219,7 @@ def _head_for(examples: Examples, settings: StartSettings) -> Head:
     if not 2 <= len(classes) <= _MOST_CLASSES or any(_is_fraction(name) for name in classes):
         raise InputError(
             f"The labels of {examples.source} do not look like classes: {listing(classes, 5)}. Pass "
-            f"--label-column with a column of two classes or more, or --problem-type {REGRESSION}."
+            f"{flag.label_column} with a column of two classes or more, or {flag(problem_type=REGRESSION)}."
         )
     kind = settings.problem_type or (MULTI if is_multi_label(examples) else SINGLE)
     return Head.with_labels(tuple(classes), kind)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span
 
@@ -31,7 +31,7 @@ class _Place(NamedTuple):
 def require_prompt(prompt: str) -> None:
     places = _PLACES.findall(prompt)
     if sorted(places) not in (["text"], ["pair", "text"]):
-        raise InputError("--prompt must hold {text} once, and for pairs {pair} once.")
+        raise InputError(f"{flag.prompt} must hold {{text}} once, and for pairs {{pair}} once.")
 
 
 def typed_markers(tokenizer: Any) -> re.Pattern[str]:
@@ -45,7 +45,7 @@ def rendered(tokenizer: Any, prompt: str | None, example: Example, segments: Seq
     if prompt is not None:
         has_place = "{pair}" in prompt
         if has_place != (len(segments) == 2) and (has_place or example.chat is None):
-            raise InputError("--prompt must hold {pair} if the rows are pairs, and only then.")
+            raise InputError(f"{flag.prompt} must hold {{pair}} if the rows are pairs, and only then.")
         filled = _PLACES.sub(lambda place: segments[place[1] == "pair"], prompt)
         if example.chat is None and not tokenizer.chat_template:
             return filled
@@ -98,7 +98,7 @@ def shortened(tokens: list[Token], most: int) -> list[Token]:
     by_segment = [[i for i, token in enumerate(tokens) if token.segment == segment] for segment in (0, 1)]
     template = len(tokens) - sum(map(len, by_segment))
     if most <= template:
-        raise InputError(f"The template alone takes {template} places. Pass a larger --max-length.")
+        raise InputError(f"The template alone takes {template} places. Pass a larger {flag.max_length}.")
     dropped = {max(by_segment, key=len).pop() for _ in range(len(tokens) - most)}
     return [token for i, token in enumerate(tokens) if i not in dropped]
 

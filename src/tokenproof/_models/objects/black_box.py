@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span, word_spans
@@ -122,6 +122,6 @@ class BlackBox:
         if (characters := spans[-1][1] - spans[0][0]) > _MOST_CHARACTERS:
             raise InputError(
                 f"Row {example.row + 1} has {characters:,} characters, and {self.name} would be sent them "
-                "once for each word. Pass --max-length to give it only that many words of each text."
+                f"once for each word. Pass {flag.max_length} to give it only that many words of each text."
             )
         return [*spans[: self.max_length], (spans[self.max_length][0], spans[-1][1])]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._data.words import word_spans
@@ -88,8 +88,8 @@ def _label(head: Head, column: int) -> int | list[float]:
 def _unreadable(own: UsersObject, head: Head, answers: Sequence[Any]) -> InputError:
     return InputError(
         f"{own.name} answered {listing(answers)}, and its probabilities do not show how that maps to "
-        f"{listing(head.labels)}. Name the classes as it does, in --classes or its attribute classes_, or "
-        "pass only the method that gives probabilities, such as model.predict_proba."
+        f"{listing(head.labels)}. Name the classes as it does, in {flag.classes} or its attribute classes_, "
+        "or pass only the method that gives probabilities, such as model.predict_proba."
     )
 
 
@@ -197,5 +197,6 @@ class Answers:
             names = (self.head.alternatives[i] for i in sorted(swapped))
             raise InputError(
                 f"{self._own.name} answers each of {listing(names)} where its probabilities clearly favour "
-                "the other. Name the classes in the order of the columns, in --classes or on the object."
+                f"the other. Name the classes in the order of the columns, in {flag.classes} or on the "
+                "object."
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, first_line, listing
+from tokenproof._base.errors import InputError, first_line, flag, listing
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import has_real_names, label_text
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head, sigmoid, softmax
@@ -80,21 +80,21 @@ class UsersObject:
             labels = own
         elif has_real_names(own) and not all(map(_is_number, own)):
             raise InputError(
-                f"The classes of {self.name} are {listing(own)}, and --classes would rename them by "
+                f"The classes of {self.name} are {listing(own)}, and {flag.classes} would rename them by "
                 "position. Drop it, or give those names."
             )
         else:
             labels = given or Head.unnamed(outputs, None).labels
         if len({label.casefold() for label in labels}) < len(labels):
             raise InputError(
-                f"The classes {listing(labels)} repeat a name. Give --classes one name for each."
+                f"The classes {listing(labels)} repeat a name. Give {flag.classes} one name for each."
             )
         kind = settings.problem_type or self.kind
         if outputs == 1 and not (given or own or kind):
             raise InputError(
                 f"{self.name} returned one number for each text, in place of a row of class probabilities. "
-                "If it is the probability of one label, name that label in --classes; if it is a raw score, "
-                f"pass --problem-type {REGRESSION}."
+                f"If it is the probability of one label, name that label in {flag.classes}; if it is a raw "
+                f"score, pass {flag(problem_type=REGRESSION)}."
             )
         return Head.with_labels(labels, kind or (MULTI if len(labels) == 1 else SINGLE))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._models.given import untracked
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 
@@ -59,7 +59,8 @@ class Scale:
         if (columns := table.shape[1]) != len(self.head.labels):
             raise InputError(
                 f"{self.name} returned an array of shape {table.shape}, but the classes are "
-                f"{listing(self.head.labels)}. Return a column for each class, and name each in --classes."
+                f"{listing(self.head.labels)}. Return a column for each class, and name each in "
+                f"{flag.classes}."
             )
         refuse(~np.isfinite(table).all(-1), "It must give no NaN or infinity, even for an empty text.")
         if self.head.kind == REGRESSION:
@@ -67,7 +68,7 @@ class Scale:
         refuse(
             (np.abs(table - 0.5) > 0.5 + _RANGE_TOLERANCE).any(-1),
             "Probabilities lie between 0 and 1. If these are logits, apply a softmax; if they are raw "
-            f"scores, pass --problem-type {REGRESSION}.",
+            f"scores, pass {flag(problem_type=REGRESSION)}.",
         )
         if self.head.kind == SINGLE:
             decimals, excess = decimals_of(table), table.sum(-1) - 1
@@ -76,8 +77,8 @@ class Scale:
                 excess = excess.clip(min=0)
             refuse(
                 np.abs(excess) > max(_SUM_TOLERANCE, rounding),
-                "Probabilities of classes sum to 1. If these are logits, apply a softmax; if the labels are "
-                f"independent, pass --problem-type {MULTI}.",
+                "Probabilities of classes sum to 1. If these are logits, apply a softmax; if the labels "
+                f"are independent, pass {flag(problem_type=MULTI)}.",
             )
 
     def logits(self, table: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
 )
 
-from tokenproof._base.errors import InputError, listing, warn
+from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._data.examples import Example
 from tokenproof._models.given import Given, core_of
 from tokenproof._models.head import SINGLE, Head
@@ -65,11 +65,13 @@ def open_prompted(given: Given) -> Classifier:
     prompt, words = str(settings.prompt), settings.label_words or settings.classes
     templates.require_prompt(prompt)
     if len(settings.classes) < 2 or len(words) != len(settings.classes):
-        raise InputError("--prompt needs two --classes or more, and one of --label-words for each, if any.")
+        raise InputError(
+            f"{flag.prompt} needs two {flag.classes} or more, and one of {flag.label_words} for each, if any."
+        )
     if not is_language_model(source):
         raise InputError(
-            "--prompt needs a causal language model. Drop it, or pass a function that asks the model and "
-            "returns probabilities."
+            f"{flag.prompt} needs a causal language model. Drop it, or pass a function that asks the model "
+            "and returns probabilities."
         )
     name, model, tokenizer = network_and_tokenizer(given, AutoModelForCausalLM)
     head = Head.with_labels(tuple(settings.classes), SINGLE)
@@ -106,13 +108,14 @@ def _label_tokens(tokenizer: Any, prompt: str, words: Sequence[str], example: Ex
         whole = tokenizer.encode(asked + gap + word, add_special_tokens=False, verbose=False)
         if whole[: len(before)] != before or len(whole) == len(before):
             raise InputError(
-                f"The label {word!r} does not start a token of its own after the prompt. End --prompt with a "
-                "colon or a new line, and no space."
+                f"The label {word!r} does not start a token of its own after the prompt. End {flag.prompt} "
+                "with a colon or a new line, and no space."
             )
         tokens.append(whole[len(before)])
     if len(set(tokens)) < len(tokens) or tokenizer.unk_token_id in tokens:
         raise InputError(
-            f"The model cannot tell {listing(words)} apart by their first tokens. Pass other --label-words."
+            f"The model cannot tell {listing(words)} apart by their first tokens. Pass other "
+            f"{flag.label_words}."
         )
     return tokens
 
@@ -126,5 +129,5 @@ def _warn_of_other_answers(classifier: Classifier, example: Example, words: Sequ
         warn(
             f"The model gives {listing(words)} only {mass:.0%} of its next token's probability, and would "
             f"rather write {listing([classifier.tokenizer.decode(p.argmax())])}. Their odds against each "
-            "other are explained. Another --prompt or --label-words may suit it better."
+            f"other are explained. Another {flag.prompt} or {flag.label_words} may suit it better."
         )
