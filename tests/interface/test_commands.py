@@ -231,6 +231,17 @@ def test_importing_and_help_are_quiet_and_load_nothing_heavy():
     assert done.stderr == ""
 
 
+def test_explaining_a_function_loads_no_other_command(tmp_path):
+    (tmp_path / "mine.py").write_text("def predict(texts): return [[0.3, 0.7] for _ in texts]")
+    script = (
+        "import sys; from tokenproof._cli import app;"
+        "assert not app(['explain', 'mine:predict', '--text', 'a film'], standalone_mode=False);"
+        "assert not {'torch', 'transformers', 'tokenproof._audit', 'tokenproof._training'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_every_public_name_loads_and_an_unknown_option_is_refused():
     assert [getattr(tokenproof, name).__name__ for name in tokenproof.__all__] == tokenproof.__all__
     with pytest.raises(tokenproof.InputError, match="Unknown option 'methd'"):

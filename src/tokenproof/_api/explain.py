@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,6 @@ from tokenproof._document.html import as_page
 from tokenproof._document.listing import CSV_ENCODING, write_rows
 from tokenproof._probing.settings import ExplainCall
 from tokenproof._results.explanation import Explanation, Explanations
-from tokenproof._results.output import claimed_file
 from tokenproof._store.store import Scratch
 from tokenproof._tasks import targets_in
 
@@ -47,7 +46,7 @@ def stream(settings: ExplainCall) -> Iterator[Explanation]:
 
 def _explained(settings: ExplainCall) -> Iterator[Explanation]:
     """The explanations in input order, as they are computed. `out` arrives once the last has gone by."""
-    model, out, overwrite = settings.model, settings.out, settings.overwrite
+    model, out = settings.model, settings.out
     if out and out.suffix.lower() not in (".jsonl", ".csv", ".html"):
         raise InputError(
             f"Cannot tell what to write to {out}. Pass {flag.out} with a .jsonl, .csv or .html name."
@@ -55,12 +54,7 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
     source = _one_source(settings.data, settings.text, settings.pair)
     if settings.pair is not None:
         settings = settings.with_defaults(text_column="text", pair_column="pair")
-    claim = (
-        claimed_file(out, overwrite, [model, settings.data])
-        if out
-        else nullcontext((None, Scratch(None, overwrite)))
-    )
-    with claim as (staging, scratch):
+    with _claimed(settings) as (staging, scratch):
         examples = read_examples(source, settings, settings.wanted, announced=settings.text is None)
         sample = examples.sample(settings.limit, settings.seed)
         with (
@@ -69,6 +63,14 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
         ):
             rows = explanations_of(shared, targets_in(shared, examples, sample), settings, scratch)
             yield from _written(rows, staging, out.suffix.lower()) if staging and out else rows
+
+
+def _claimed(settings: ExplainCall) -> AbstractContextManager[tuple[Path | None, Scratch]]:
+    if settings.out is None:
+        return nullcontext((None, Scratch(None, settings.overwrite)))
+    from tokenproof._results.output import claimed_file  # it brings in every kind of result, which is slow
+
+    return claimed_file(settings.out, settings.overwrite, [settings.model, settings.data])
 
 
 def _written(rows: Iterable[Explanation], file: Path, suffix: str) -> Iterator[Explanation]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
@@ -18,11 +18,12 @@ from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.record import SAMPLER, Record
 from tokenproof._probing.settings import ExplainSettings
 from tokenproof._results.explanation import Explanation
-from tokenproof._results.runs import AuditResult
-from tokenproof._results.stored import load_measurements
 from tokenproof._store.identity import Identity, digest_of, require_no_other_run
 from tokenproof._store.spot_check import SpotCheck, StaleError, agree
 from tokenproof._store.store import Codec, Scratch, Store
+
+if TYPE_CHECKING:
+    from tokenproof._results.runs import AuditResult
 
 
 def codec_of(kind: Any) -> Codec:
@@ -30,7 +31,9 @@ def codec_of(kind: Any) -> Codec:
     return Codec(adapter.dump_json, adapter.validate_json)
 
 
-def open_record(model: Model, scratch: Scratch, reuse: str | os.PathLike[str] | AuditResult | None) -> Record:
+def open_record(
+    model: Model, scratch: Scratch, reuse: "str | os.PathLike[str] | AuditResult | None"
+) -> Record:
     """With all that is known of this model, from an audit that was stopped and from `reuse`."""
     # A function keeps its own answers, and only the user can vouch that it is the one of a finished audit.
     store = scratch.store("measurements" if model.inside else None, fingerprint(model))
@@ -38,6 +41,8 @@ def open_record(model: Model, scratch: Scratch, reuse: str | os.PathLike[str] | 
     if stopped := store.count():
         warn(f"Going on from the {stopped:,} measurements of an audit that was stopped.")
     if reuse is not None:
+        from tokenproof._results.stored import load_measurements  # slow, and explain has no need of it
+
         earlier = load_measurements(reuse)
         if changed := store.identity.differences_from(earlier.fingerprint):
             raise InputError(f"The audit to reuse differs in {', '.join(changed)}. Drop {flag.reuse}.")
