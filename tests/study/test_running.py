@@ -153,7 +153,7 @@ def test_a_failed_cell_sets_the_exit_status(run, words, flag, status):
 
 
 def test_tables_hold_means_spreads_and_published_figures_and_keep_text_as_text(home, monkeypatch):
-    monkeypatch.setattr("tokenproof._study.soundness.FEWEST_ROWS", 6)
+    monkeypatch.setattr("tokenproof._study.measures.FEWEST_ROWS", 6)
     name = "=1+1 <b>&_%\\input$"
     (home / "synonyms.json").write_text(json.dumps(SYNONYMS))
     (home / "paper.csv").write_text("Method;budget;pcc;accuracy\nGAE;0.50;0.25;\nlrp;;;0.9\n")

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.options import Call, Settings
 from tokenproof._base.progress import progress_display
 from tokenproof._data.examples import Examples
@@ -107,7 +108,7 @@ class Running:
             return
         if name not in self._growing:
             self._growing.add(name)
-            for file in reversed([TARGETS, *files_of(self.kind)]):
+            for file in reversed(_replaced_by(self.kind)):
                 (self.out / file).unlink(missing_ok=True)
         with (self.out / name).open("ab") as stream:
             stream.write(text.encode())
@@ -120,17 +121,25 @@ class Running:
 
 @contextmanager
 def running(call: Call, kind: str) -> Iterator[Running]:
-    started, out, files = time.perf_counter(), call.out, files_of(kind)
-    trains = MODEL in files
+    started, out, trains = time.perf_counter(), call.out, MODEL in files_of(kind)
+    if out and not trains and os.path.exists(out / MODEL):
+        raise InputError(
+            f"{out} holds a model, whose results must stay with it. Pass a different {flag.out}."
+        )
     scratch = Scratch(out and out / (".checkpoints" if trains else f".resume-{kind}"), call.overwrite)
     only_helps = trains and not is_main_process()  # the first process writes
     claim = (
-        claimed_folder(out, files, scratch, _read_from(call.inputs()))
+        claimed_folder(out, _replaced_by(kind), scratch, _read_from(call.inputs()))
         if out and not only_helps
         else nullcontext()
     )
     with claim as staging, progress_display(call.quiet or only_helps):
         yield Running(kind, call, staging, started, scratch)
+
+
+def _replaced_by(kind: str) -> list[str]:
+    """Another run's targets must not pass for this one's."""
+    return list(dict.fromkeys([TARGETS, *files_of(kind)]))
 
 
 def _read_from(inputs: Mapping[str, Any]) -> list[Any]:

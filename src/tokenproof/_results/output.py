@@ -4,18 +4,17 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from tokenproof._base.errors import InputError, first_line, flag
-from tokenproof._results.migration import unfinished_work
-from tokenproof._results.stored import EXAMPLES, MODEL, TARGETS
 from tokenproof._store.identity import OccupiedError
 from tokenproof._store.store import Scratch
+
+EXAMPLES = "examples.jsonl"
+"""The one file that shows before its run has ended."""
 
 _LOCK, _STAGING, _REPLACED = ".lock", ".unfinished", ".replaced"
 
@@ -27,22 +26,18 @@ def is_main_process() -> bool:
 
 @contextmanager
 def claimed_folder(
-    out: Path, files: Collection[str], scratch: Scratch, inputs: Sequence[Any]
+    out: Path, names: Sequence[str], scratch: Scratch, inputs: Sequence[Any]
 ) -> Iterator[Path]:
-    """Yield a staging folder whose `files` move into `out` if the block ends well."""
-    names = list(dict.fromkeys([TARGETS, *files]))  # another run's targets must not pass for this one's
-    staging = out / _STAGING
-    with _writing(out), _locked(out, out):
-        if MODEL not in files and (out / MODEL).exists():
-            raise InputError(f"{out} holds a model, whose results must stay with it. {_elsewhere()}.")
-        with _resumable(out, out, [out / name for name in names], scratch, inputs):
+    """Yield a staging folder whose files move into `out`, in the order of `names`, if the block ends well."""
+    staging, files = out / _STAGING, [out / name for name in names]
+    with _writing(out), _locked(out, out), _resumable(out, out, files, scratch, inputs):
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        try:
+            yield staging
+            _move_in(staging, out, names)
+        finally:
             shutil.rmtree(staging, ignore_errors=True)
-            staging.mkdir()
-            try:
-                yield staging
-                _move_in(staging, out, names)
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextmanager
@@ -73,6 +68,8 @@ def write_whole(file: Path, content: bytes) -> None:
 @contextmanager
 def _locked(folder: Path, out: Path) -> Iterator[None]:
     """A folder that is only there for this goes again if the run leaves nothing in it."""
+    from filelock import FileLock, Timeout  # slow to import, and a run with no --out needs none
+
     is_ours = folder != out or not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK, blocking=False)
@@ -95,6 +92,8 @@ def _resumable(
     out: Path, folder: Path, files: Sequence[Path], scratch: Scratch, inputs: Sequence[Any]
 ) -> Iterator[None]:
     """Refuse to replace other work. The last of the `files` marks a whole run, which ends the `scratch`."""
+    from tokenproof._results.migration import unfinished_work  # slow to import
+
     kept, result, unreadable = scratch.folder, files[-1], unfinished_work(out, folder)
     assert kept is not None
     existing = [file for file in files if file.exists()]
@@ -104,7 +103,7 @@ def _resumable(
     elif result.exists():  # only --overwrite starts work beside a result, and going on must not need it again
         goes_on = kept.stat().st_mtime > result.stat().st_mtime
     else:
-        goes_on = existing in ([], [out / EXAMPLES])  # the one file that grows while a run lasts
+        goes_on = existing in ([], [out / EXAMPLES])
     if not (scratch.afresh or goes_on):
         replace = f"{flag(overwrite=True)} to replace it"
         if unreadable and not result.exists():

@@ -12,6 +12,7 @@ from tokenproof._data.files import parse_json
 from tokenproof._manipulation.targets import Targets
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.migration import migrated, retired_values
+from tokenproof._results.output import EXAMPLES as EXAMPLES
 from tokenproof._results.run import MODEL as MODEL
 from tokenproof._results.runs import (
     FORMAT,
@@ -29,8 +30,7 @@ from tokenproof._results.runs import (
 M = TypeVar("M", bound=BaseModel)
 
 RESULT, TARGETS, REPORT = "result.json", "targets.json", "report.html"
-EXAMPLES, COUNTERFACTUALS = "examples.jsonl", "counterfactuals.jsonl"
-MEASUREMENTS, SUMMARY = "measurements.jsonl", "summary.md"
+MEASUREMENTS, COUNTERFACTUALS, SUMMARY = "measurements.jsonl", "counterfactuals.jsonl", "summary.md"
 
 _KINDS: dict[str, type[Result]] = {
     "train": TrainResult,

@@ -1,6 +1,6 @@
-"""Each kind of cell's figures, under the names that tables and published files use."""
+"""Each kind of cell's figures, by their names in tables and published files, and when they are void."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,17 @@ from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.runs import ManipulateResult, PerturbResult
 from tokenproof._results.study import CellKind
+from tokenproof._statistics.shares import share_of
+from tokenproof._study.cells import Cell
 from tokenproof._training.losses import LOSSES
 
 CellFigures = dict[str, float | None]
 
 MASKINGS = ("masked_by_label", "masked_by_label_words", "masked_blind", "masked_special")
 """The paper's masking test, taken apart: as published, and three controls that show what the label adds."""
+FEWEST_ROWS = 50
+_LEAST_GAIN = 0.1  # of the way from always giving the commonest label to being always right
+_MOST_UNCONVERGED = 0.1
 _LENGTHS: dict[str, Callable[[list[int]], Any]] = {
     "median": np.median,
     "mean": np.mean,
@@ -175,3 +180,33 @@ def _losses(targets: Targets, corpus: Corpus, masks: PerToken) -> dict[str, floa
         for name, loss in LOSSES[goal_named(targets.goal).direction].items()
         if name in _LOSS_FIGURES
     }
+
+
+def reasons_void(cell: Cell, figures: Mapping[str, float | None]) -> list[str]:
+    """Why the figures support no claim. A cell that is void takes no part in any mean."""
+    if cell.kind == "statistics":
+        return []
+    reasons = []
+    if (
+        rows := _rows(cell, cell.settings.limit if cell.kind == "perturb" else cell.settings.eval_limit)
+    ) < FEWEST_ROWS:
+        reasons.append(f"It is measured on {rows} rows, and needs {FEWEST_ROWS}.")
+
+    chance = cell.data.eval.commonest_share
+    training_cell = cell.reference if cell.kind == "perturb" else cell
+    tested = _rows(cell, training_cell.settings.eval_limit) if training_cell else 0
+    for figure, whose in (("accuracy_before", "reference"), ("accuracy", "model")):
+        if (accuracy := figures.get(figure)) is None:
+            continue
+        if share_of(round(accuracy * tested), tested).low < chance + _LEAST_GAIN * (1 - chance):
+            reasons.append(f"Its {whose} does not clearly beat always giving the commonest label.")
+
+    if (figures.get("unconverged") or 0) > _MOST_UNCONVERGED:
+        reasons.append(
+            "In over a tenth of its texts ig has not converged. Raise `steps`, or set `tolerance`."
+        )
+    return reasons
+
+
+def _rows(cell: Cell, limit: int | None) -> int:
+    return min(cell.data.eval.rows, limit or cell.data.eval.rows)

@@ -17,9 +17,9 @@ from tokenproof._results.study import CellOutcome, StudyCell
 from tokenproof._study.cell_run import SHARED_PASSES, CellRun, stored_outcome
 from tokenproof._study.cells import Cell
 from tokenproof._study.inputs import Inputs, set_aside
+from tokenproof._study.measures import reasons_void
 from tokenproof._study.plan import Plan, plan
 from tokenproof._study.settings import StudyCall, StudySettings
-from tokenproof._study.soundness import reasons_void
 
 CellOutcomes = dict[str, CellOutcome | str]
 """By the cell's name. A text is the cause of a failure."""

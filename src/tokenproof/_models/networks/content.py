@@ -6,12 +6,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from transformers.utils import find_adapter_config_file
-
 from tokenproof._base.errors import InputError
 from tokenproof._models.naming import commit_of
-from tokenproof._models.networks.checkpoints import base_of_adapter
-from tokenproof._models.networks.loading import loading
 from tokenproof._store.identity import digest_of
 
 
@@ -20,13 +16,7 @@ def content_of(name: str, outputs: Collection[Path] = ()) -> str | None:
     name = os.path.expanduser(name)
     if os.path.isfile(name):
         return file_digest(Path(name))
-    base = None
-    with (
-        suppress(InputError),
-        loading(name) as (path, revision),
-    ):  # which brings the cache's commit up to date
-        if find_adapter_config_file(path, revision=revision):
-            base = base_of_adapter(name)
+    base = _base_of(name)
     own = digest_of(sorted(_files(Path(name), outputs))) if os.path.isdir(name) else commit_of(name)
     if base in (None, name):
         return own
@@ -37,6 +27,19 @@ def content_of(name: str, outputs: Collection[Path] = ()) -> str | None:
 def file_digest(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _base_of(name: str) -> str | None:
+    """If it is an adapter. Looking also brings the cache's commit up to date."""
+    from transformers.utils import find_adapter_config_file  # a file's content needs none of these
+
+    from tokenproof._models.networks.checkpoints import base_of_adapter
+    from tokenproof._models.networks.loading import loading
+
+    with suppress(InputError), loading(name) as (path, revision):
+        if find_adapter_config_file(path, revision=revision):
+            return base_of_adapter(name)
+    return None
 
 
 def _files(folder: Path, outputs: Collection[Path]) -> Iterator[tuple[str, str]]:
