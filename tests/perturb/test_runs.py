@@ -197,7 +197,7 @@ def test_finished_results_and_inputs_are_safe(run):
     ("flags", "message"),
     [
         *((f"--budget {budget}", "--budget") for budget in ("0", "-0.1", "25", "nan", "half")),
-        ("--synonyms wordnet", "mlm, counter-fitted, a table"),
+        ("--synonyms wordnet", "also takes mlm, counter-fitted"),
         ("--synonyms ref", "no synonym file"),
         ("--search greedy", "Choose one of: tef, ra"),
         ("--against greedy", "Unknown search"),

@@ -13,7 +13,7 @@ from tokenproof._data.examples import Examples
 from tokenproof._manipulation.figures import Findings, ShownRow, ShownUnit
 from tokenproof._manipulation.goals import goal_named, mark
 from tokenproof._manipulation.masking import MaskedRows, conclude, masking_figures
-from tokenproof._manipulation.percentile import Ranking, percentile_figures, plan_occlusion
+from tokenproof._manipulation.percentile import Ranking, occlusion_scores, percentile_figures, plan_occlusion
 from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._manipulation.targets import Targets
 from tokenproof._models.confusion import warn_if_misordered
@@ -85,7 +85,7 @@ def compared(
             answers=list(map(head.describe_label, head.decide(logits[held]))),
             scores=subset.scores(methods, f"{when}: explaining"),
             masked=MaskedRows.of(subset, logits[held], masks, f"{when}: masking the targets"),
-            occluded=plan.token_scores(subset, f"{when}: occluding"),
+            occluded=occlusion_scores(plan, subset, f"{when}: occluding"),
         )
 
     before, after = read("Before", reference), read("After", model)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tokenproof._attribution.scoring import engine_row, score_rows
+from tokenproof._base.progress import stage
 from tokenproof._manipulation.figures import Percentile
 from tokenproof._manipulation.targets import Direction
-from tokenproof._probing.corpus import PerToken
-from tokenproof._probing.occlusion import OcclusionPlan
+from tokenproof._probing.corpus import Corpus, PerToken
+from tokenproof._probing.occlusion import OcclusionPlan, parts_of
 from tokenproof._statistics.bootstrap import change
 
 _BINS = 10
@@ -55,6 +57,18 @@ def plan_occlusion(
     plan = OcclusionPlan.within(budget, strata, quotas=quotas, lengths=lengths, seed=seed)
     planned = zip(plan.rows, plan.strata, strict=True)
     return plan, [replace(rankings[i], targets=targets, pool=pool) for i, (targets, pool) in planned]
+
+
+def occlusion_scores(plan: OcclusionPlan, corpus: Corpus, title: str) -> PerToken:
+    """Of the planned rows' tokens, and 0 where nothing was masked."""
+    corpus, rows = corpus.sample(plan.rows), []
+    for row, tokens in zip(corpus.rows, map(parts_of, plan.strata), strict=True):
+        units = np.zeros(len(row.ids), dtype=int)
+        units[tokens] = tokens + 1
+        rows.append(engine_row(row, units.tolist()))
+    with stage(title) as advance:
+        scored = score_rows(corpus.classifier, rows, ["occlusion"], corpus.classes, corpus.options, advance)
+    return [row.scores["occlusion"] for row in scored]
 
 
 def percentile_figures(

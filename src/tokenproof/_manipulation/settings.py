@@ -2,23 +2,10 @@
 
 from typing import Any
 
-from tokenproof._attribution.settings import (
-    LOG_ODDS_HELP,
-    MethodSettings,
-    known_method,
-)
-from tokenproof._base.options import (
-    Column,
-    Names,
-    option,
-    source,
-)
+from tokenproof._attribution.settings import LOG_ODDS_HELP, MethodSettings, known_method
+from tokenproof._base.options import Column, Names, option, source
 from tokenproof._data.settings import DATA_HELP, DataSettings, GivenData, Wanted
-from tokenproof._models.settings import (
-    MODEL_HELP,
-    ModelSettings,
-    TokenizerCall,
-)
+from tokenproof._models.settings import MODEL_HELP, ModelSettings, TokenizerCall
 
 
 class CompareSettings(ModelSettings, DataSettings, MethodSettings):

@@ -53,12 +53,13 @@ class Attack:
         """For each text, what each search found."""
         loop, work = SearchLoop(reader, self.constraints), []
         loop.read(list(map(Query, originals)))
-        for original, synonyms in self._candidates(originals, loop).items():
+        candidates = self._candidates(originals, loop)
+        for original in originals:
             budget = most_edits(self.settings.budget, len(original.words))
             for search in self.searches:
                 # Seeded by row, so that a row's result does not depend on which others run beside it.
                 rng = np.random.default_rng([self.settings.seed, original._example.row])
-                work.append((search, Attempt(original, synonyms, budget, rng, loop)))
+                work.append((search, Attempt(original, candidates[original], budget, rng, loop)))
         found = iter(loop.run(work, advance))
         return [[next(found) for _ in self.searches] for _ in originals]
 

@@ -46,7 +46,7 @@ class Reader:
     def open(self, examples: Sequence[Example]) -> list[Rewording]:
         """The examples as words, as far as the model reads them."""
         originals = []
-        for text in self._corpus(examples).texts:
+        for text in Corpus.of(self.model, self.options, examples).texts:
             read = [(0, len(segment)) for segment in text.example.segments]
             if text.truncated:
                 by_segment = [[unit for unit in text.units if unit.segment == i] for i in range(len(read))]
@@ -62,7 +62,7 @@ class Reader:
         return [reading for chunk in _chunks(queries) for reading in self._read(chunk)]
 
     def _read(self, queries: Sequence[Query]) -> Iterator[Reading]:
-        corpus = self._corpus([as_example(query.rewording) for query in queries])
+        corpus = Corpus.of(self.model, self.options, [as_example(query.rewording) for query in queries])
         tokens = [
             _tokens_by_word(query.rewording, text.units)
             for query, text in zip(queries, corpus.texts, strict=True)
@@ -80,9 +80,6 @@ class Reader:
                 scores[word] = sum(pieces[token] for token in its_tokens) / len(its_tokens)
             kept = query.original is None or head.agrees(result.logits, query.original.logits)
             yield Reading(scores, result.logits, result.classes, kept, text.truncated)
-
-    def _corpus(self, examples: Sequence[Example]) -> Corpus:
-        return Corpus.of(self.model, self.options, examples)
 
     def _score(self, corpus: Corpus, zeroed: Sequence[Sequence[int]] | None) -> list[Scored]:
         return corpus.scored([self.method], zeroed=zeroed)

@@ -2,26 +2,11 @@
 
 from typing import Any, Literal
 
-from tokenproof._attribution.settings import (
-    METHOD_HELP,
-    MethodSettings,
-    known_method,
-)
-from tokenproof._base.options import (
-    NameOrObject,
-    Names,
-    NamesOrObjects,
-    Settings,
-    one_of,
-    option,
-    source,
-)
+from tokenproof._attribution.settings import METHOD_HELP, MethodSettings, known_method
+from tokenproof._base.options import NameOrObject, Names, NamesOrObjects, Settings, one_of, option, source
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.settings import DataSettings
-from tokenproof._models.settings import (
-    AnyModelCall,
-    ReadingSettings,
-)
+from tokenproof._models.settings import AnyModelCall, ReadingSettings
 
 SEARCHES = ("tef", "ra", "ri", "rs", "beam", "universal")
 CONSTRAINTS = ("stop-words", "names", "article", "part-of-speech", "similarity", "entailment")

@@ -5,10 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenproof._attribution.scoring import engine_row, score_rows
-from tokenproof._base.progress import stage
-from tokenproof._probing.corpus import Corpus, PerToken
-
 _FEWEST_ROWS = 8
 
 Strata = tuple[np.ndarray, ...]
@@ -45,25 +41,6 @@ class OcclusionPlan:
             )
             budget -= len(parts_of(chosen[i])) * lengths[i]
         return cls(list(chosen), list(chosen.values()), sampled=True)
-
-    def token_scores(self, corpus: Corpus, title: str) -> PerToken:
-        """For a plan of tokens: occlusion's scores in the planned rows, and 0 where nothing was masked."""
-        corpus = corpus.sample(self.rows)
-        rows = []
-        for row, tokens in zip(corpus.rows, map(parts_of, self.strata), strict=True):
-            units = np.zeros(len(row.ids), dtype=int)
-            units[tokens] = tokens + 1
-            rows.append(engine_row(row, units.tolist()))
-        with stage(title) as advance:
-            scored = score_rows(
-                corpus.classifier,
-                rows,
-                ["occlusion"],
-                classes=corpus.classes,
-                options=corpus.options,
-                advance=advance,
-            )
-        return [row.scores["occlusion"] for row in scored]
 
 
 def parts_of(strata: Strata) -> np.ndarray:
