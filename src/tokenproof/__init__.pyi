@@ -9,33 +9,43 @@ from ._api.manipulate import manipulate as manipulate
 from ._api.perturb import perturb as perturb
 from ._api.repair import repair as repair
 from ._api.train import train as train
-from ._audit.figures import (
-    AgainstRandom as AgainstRandom,
-    AnswerChanges as AnswerChanges,
-    Audit as Audit,
-    EditCheck as EditCheck,
-    Excerpt as Excerpt,
-    Faithfulness as Faithfulness,
-    Gate as Gate,
-    GradedScores as GradedScores,
-    KeptAnswers as KeptAnswers,
-    MethodAudit as MethodAudit,
-    NaturalEdit as NaturalEdit,
-    PositionDiscrepancy as PositionDiscrepancy,
-    Reason as Reason,
-    Reliance as Reliance,
-    RemovalExample as RemovalExample,
-    ShownWord as ShownWord,
-    Since as Since,
-    WordDiscrepancy as WordDiscrepancy,
-    WordRanks as WordRanks,
-)
-from ._audit.thresholds import Thresholds as Thresholds
+from ._audit.table import Audit as Audit
 from ._base.errors import (
     InputError as InputError,
     TokenproofWarning as TokenproofWarning,
     UnsupportedMethodError as UnsupportedMethodError,
 )
+from ._checks.check import Gate as Gate
+from ._checks.comparison import AnswerChanges as AnswerChanges, KeptAnswers as KeptAnswers, Since as Since
+from ._checks.custom import AuditedModel as AuditedModel, Finding as Finding
+from ._checks.evidence import EditCheck as EditCheck
+from ._checks.explanations.figures import (
+    AgainstRandom as AgainstRandom,
+    Excerpt as Excerpt,
+    Faithfulness as Faithfulness,
+    GradedScores as GradedScores,
+    MethodAudit as MethodAudit,
+    MisledText as MisledText,
+    NaturalEdit as NaturalEdit,
+    PositionDiscrepancy as PositionDiscrepancy,
+    Reason as Reason,
+    Shortfall as Shortfall,
+    ShownWord as ShownWord,
+    WordDiscrepancy as WordDiscrepancy,
+    WordRanks as WordRanks,
+)
+from ._checks.interactions import Interaction as Interaction
+from ._checks.removal import (
+    AccuracyByLabel as AccuracyByLabel,
+    Insertion as Insertion,
+    Reliance as Reliance,
+    RemovalExample as RemovalExample,
+)
+from ._checks.shifts import EditedText as EditedText
+from ._checks.sides import Cue as Cue, Side as Side
+from ._checks.swaps import Swap as Swap
+from ._checks.thresholds import Thresholds as Thresholds
+from ._checks.trigger_search import Trigger as Trigger, TriggerSearch as TriggerSearch
 from ._explainers.libraries import from_captum as from_captum, from_lime as from_lime, from_shap as from_shap
 from ._manipulation.figures import (
     Masking as Masking,
@@ -82,17 +92,6 @@ from ._results.runs import (
 )
 from ._results.stored import load_result as load_result
 from ._results.study import StudyCell as StudyCell
-from ._shortcuts.figures import (
-    AccuracyByLabel as AccuracyByLabel,
-    Cue as Cue,
-    EditedText as EditedText,
-    Insertion as Insertion,
-    Interaction as Interaction,
-    Side as Side,
-    Swap as Swap,
-    Trigger as Trigger,
-    TriggerSearch as TriggerSearch,
-)
 from ._statistics.figures import Change as Change, Estimate as Estimate, Share as Share
 from ._study.study import study as study
 from ._training.objective import ExplanationLoss as ExplanationLoss, LossOutput as LossOutput

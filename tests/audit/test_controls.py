@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.synthetic import FORMULAS, WORDS, Audited
 
-from tokenproof._audit.thresholds import Thresholds
+from tokenproof._checks.thresholds import Thresholds
 
 SEEDS = int(os.environ.get("TOKENPROOF_SEEDS", 25))  # `make controls` runs 100
 

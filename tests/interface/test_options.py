@@ -7,9 +7,9 @@ import shlex
 import pytest
 
 import tokenproof
-from tokenproof._audit.settings import AuditCall, AuditSettings
 from tokenproof._base.options import carried_over, live
 from tokenproof._base.shell import command_line
+from tokenproof._checks.settings import AuditCall, AuditSettings
 from tokenproof._cli.commands import COMMANDS, imported
 from tokenproof._cli.flags import built
 from tokenproof._perturb.settings import PerturbCall

@@ -8,7 +8,7 @@ from support import sentiment
 from support.sentiment import accuracy
 
 import tokenproof
-from tokenproof._audit.figures import Gate
+from tokenproof._checks.check import Gate
 from tokenproof._repair.kind import EarlierAudit
 from tokenproof._repair.kinds import judged
 from tokenproof._repair.proof import Evidence

@@ -15,9 +15,9 @@ from support.bag import CUES, audit, bag, rows
 
 import tokenproof
 from tokenproof._base import choices
+from tokenproof._checks.explanations.report import METHODS
 from tokenproof._document.blocks import Document, Table, WordPlot, walk
 from tokenproof._document.terminal import print_document
-from tokenproof._report.sections.explanations import METHODS
 from tokenproof._results.audit import decision as decision_on
 
 STORED = Path(__file__).parents[1] / "stored"

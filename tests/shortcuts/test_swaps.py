@@ -4,7 +4,7 @@ import pytest
 from support import bag, linear, planted
 
 import tokenproof
-from tokenproof._shortcuts.terms import SwapList
+from tokenproof._checks.terms import SwapList
 
 TREES = "oak,elm,ash,copper beech,fir"
 BIASED = planted.with_weights(oak=-6, elm=0.5, ash=0.5, beech=2, fir=0.5)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.special
 
-from tokenproof._audit.harm import displays_of, open_questions
-from tokenproof._audit.judging import judge
-from tokenproof._audit.measuring import measure
-from tokenproof._audit.shortfalls import Coverage
-from tokenproof._audit.thresholds import Thresholds
+from tokenproof._checks.evidence import gather_evidence
+from tokenproof._checks.explanations.grading import judge
+from tokenproof._checks.explanations.reader import displays_of, open_questions
+from tokenproof._checks.inquiry import Coverage
+from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Example
 from tokenproof._models.head import MULTI, SINGLE, Head
 from tokenproof._models.units import TextUnit
@@ -121,7 +121,7 @@ class Audited:
             return np.array([formula.logits(edited(texts[p.text], p).text.split()) for p in probes])
 
         self.prober = Prober(texts, formula.head, predict)
-        self.evidence = measure(self.prober, BUDGET, seed)
+        self.evidence = gather_evidence(self.prober, BUDGET, seed)
         self.exact = list(map(formula.exact_scores, texts, self.prober.measured.classes))
 
     def follow_up(self, scores, thresholds=None):

@@ -8,12 +8,14 @@ from tokenproof._api.audit import audit
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
 from tokenproof._attribution.scoring import options_for
-from tokenproof._audit.settings import AuditSettings
-from tokenproof._base.errors import InputError, flag, warn
+from tokenproof._audit.table import missing_gates
+from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._checks.settings import AuditSettings
 from tokenproof._data.examples import LABELLED, Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.sources import DataSource
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
+from tokenproof._models.imported import functions_by_name
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.provenance import record_repair
 from tokenproof._models.networks.sources import copy_for_training, open_to_measure
@@ -44,6 +46,7 @@ def repair(settings: RepairCall) -> RepairResult:
     earlier = EarlierAudit(stored, stored.gates, stored.given_settings) if stored else None
     if earlier:
         settings = as_called_for(settings, earlier)
+        _require_own_gates(earlier, settings)
     settings = settings.with_defaults(log_odds=True)
     kind = chosen(settings)
     if settings.method:
@@ -80,15 +83,16 @@ def repair(settings: RepairCall) -> RepairResult:
         audited_rows = _untrained(held_out, corpus)
         auditing = audit_settings(repair, audited_rows)
         # Before the training, which would be lost if the audit refused one of its options.
-        old = _audit_of(original, audited_rows, auditing, settings.quiet, reuse=stored)
+        old = _audit_of(original, audited_rows, auditing, settings, reuse=stored)
         steps = retrain(trainee.network, rows, loss, settings, run.checkpoints)
 
-        after, new = before.read_by(trainee), _audit_of(trainee, audited_rows, auditing, settings.quiet)
+        after, new = before.read_by(trainee), _audit_of(trainee, audited_rows, auditing, settings)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(original.head, new_logits, after.labels) or (None, None)
         tests, worst_group = repair.test(after)
         # The proof goes without these, since a repair is meant to differ. The next audit is told of them.
         inputs = {name: earlier.settings.get(name) for name in ("reference", "since")} if earlier else {}
+        inputs["checks"] = settings.stored()["checks"]
         evidence = Evidence(
             repair=kind.name,
             rows=len(before.rows),
@@ -118,19 +122,28 @@ def repair(settings: RepairCall) -> RepairResult:
         )
 
 
+def _require_own_gates(earlier: EarlierAudit, settings: RepairCall) -> None:
+    if missing := missing_gates(earlier.gates, functions_by_name(settings.checks, "check")):
+        raise InputError(
+            f"That audit has the gate {listing(missing)}, from a check of your own, and the repair is held "
+            "to it. Pass that check again, as you did to the audit."
+        )
+
+
 def _audit_of(
     model: Classifier,
     rows: Examples,
     settings: AuditSettings,
-    quiet: bool,
+    call: RepairCall,
     reuse: AuditResult | None = None,
 ) -> AuditResult:
     pair, options = (model.network.model, model.tokenizer), settings.model_dump()
+    options |= {"checks": call.checks, "quiet": call.quiet}
     data = cast(DataSource, rows)  # rows that were read already are taken too, though users have none
     if reuse is not None:
         with suppress(InputError):  # its probes were of another model, or are gone
-            return audit(pair, data, reuse=reuse, quiet=quiet, **options)
-    return audit(pair, data, quiet=quiet, **options)
+            return audit(pair, data, reuse=reuse, **options)
+    return audit(pair, data, **options)
 
 
 def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:

@@ -1,1 +1,1 @@
-"""Whether a model's explanations can be believed, judged from its behaviour on texts alone."""
+"""The audit: a loop over the checks, and its comparison with an earlier one."""

@@ -11,15 +11,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from tokenproof._audit.accuracy import Ask
-from tokenproof._audit.figures import AnswerChanges, KeptAnswers
+from tokenproof._checks.comparison import AnswerChanges, KeptAnswers, Since
+from tokenproof._checks.inquiry import Inquiry
+from tokenproof._checks.shifts import log_odds_by_direction
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._models.head import REGRESSION, Head, Labels
+from tokenproof._models.head import Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.texts import Text
-from tokenproof._shortcuts.shifts import log_odds_by_direction
 from tokenproof._statistics.shares import share_of
 
 _DIGEST_LENGTH = 8  # of base 64, so that a million rows seldom meet one of a few thousand by chance
@@ -43,28 +43,28 @@ def baseline_of(measured: Measurements, labels: Labels | None) -> KeptAnswers:
     )
 
 
-def span_of(baseline: KeptAnswers) -> float | None:
-    """From a regression's lowest output to its highest. None for any other model."""
-    if baseline.problem_type != REGRESSION:
-        return None
-    return float(np.ptp([json.loads(answer) for answer in baseline.answers]))
-
-
 def rows_answered(earlier: KeptAnswers, examples: Sequence[Example]) -> list[Example]:
     """One row for each text that the earlier audit has an answer to."""
     known = _unpacked(earlier.answers)
     return list({row.content: row for row in reversed(examples) if _digest(*row.content) in known}.values())
 
 
-def answer_changes(
-    earlier: KeptAnswers, rows: Sequence[Example], head: Head, labels: Labels | None, ask: Ask
-) -> AnswerChanges | None:
+def asked_again(
+    earlier: KeptAnswers | None, rows: Sequence[Example], words: Sequence[str], inquiry: Inquiry
+) -> Since:
+    if earlier is None:
+        return Since()
+    return Since(answers=_changes(earlier, rows, inquiry), alone=_words_alone(earlier, words, inquiry.prober))
+
+
+def _changes(earlier: KeptAnswers, rows: Sequence[Example], inquiry: Inquiry) -> AnswerChanges | None:
     """Both models are held to the present labels. None if their answers cannot be compared."""
+    head, labels = inquiry.model.head, inquiry.labels
     if not rows or (earlier.problem_type, len(earlier.classes)) != (head.kind, len(head.labels)):
         return None
-    before, logits = _answers_of(earlier, rows, head), ask(rows)
+    before, logits = _answers_of(earlier, rows, head), inquiry.ask(rows)
     is_changed = ~head.correct(logits, before)
-    if (span := span_of(earlier)) is not None:
+    if (span := earlier.span) is not None:
         is_changed |= (np.abs(logits - before) > max(span / _STEPS, _LAST_DIGIT)).any(-1)
     was_right, is_right = np.zeros((2, len(rows)), dtype=bool)
     labelled = [n for n, row in enumerate(rows) if labels and row in labels]
@@ -82,7 +82,9 @@ def answer_changes(
     )
 
 
-def words_alone(earlier: KeptAnswers, words: Iterable[str], prober: Prober) -> dict[str, tuple[float, float]]:
+def _words_alone(
+    earlier: KeptAnswers, words: Iterable[str], prober: Prober
+) -> dict[str, tuple[float, float]]:
     """Each word's strength then and now, if the texts hold it as the earlier audit read it."""
     known, probes, before = _unpacked(earlier.words), {}, {}
     context = _read_alone(prober.measured)[0].new

@@ -8,9 +8,9 @@ from tokenproof._attribution.settings import *
 from tokenproof._manipulation.settings import *
 from tokenproof._training.settings import *
 from tokenproof._perturb.settings import *
-from tokenproof._audit.settings import *
+from tokenproof._checks.settings import *
 from tokenproof._repair.settings import *
 from tokenproof._study.settings import *
 from tokenproof._probing.settings import *
-from tokenproof._shortcuts.settings import *
+from tokenproof._checks.settings import *
 from tokenproof._api.settings import *

@@ -34,7 +34,7 @@ def _flags(call: type[Call], name: str, value: Any) -> list[str]:
         return [f"--{spelled}" if value else f"--no-{spelled}"]
     items = [_typed(name, item) for item in (value if isinstance(value, list) else [value])]
     if COMMAS in call.model_fields[name].metadata and not any("," in item for item in items):
-        items = [",".join(items)]
+        items = [",".join(items) or "none"]
     return [word for item in items for word in (f"--{spelled}", item)]
 
 

@@ -22,7 +22,7 @@ class Command:
 COMMANDS = {
     "audit": Command(
         "Tell whether a model's explanations can be believed, from the model and 100 texts or more.",
-        "_audit.settings:AuditCall",
+        "_checks.settings:AuditCall",
         "_api.audit:audit",
         is_blocked=lambda audit: audit.blocked,
     ),

@@ -16,9 +16,9 @@ class Listing(NamedTuple):
     rows: Sequence[Sequence[Any]]
 
     @classmethod
-    def of(cls, columns: str, rows: Sequence[Sequence[Any]]) -> "Listing":
+    def of(cls, columns: str, rows: Iterable[Sequence[Any]]) -> "Listing":
         """The columns' names are parted by spaces."""
-        return cls(columns.split(), rows)
+        return cls(columns.split(), list(rows))
 
     def to_frame(self) -> "DataFrame":
         from pandas import DataFrame  # slow to import

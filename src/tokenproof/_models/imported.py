@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -55,3 +55,20 @@ class Imported(os.PathLike[str]):
 
 def named_in_shell(name: str) -> str | Imported:
     return Imported(name) if _REFERENCE.fullmatch(name) and not os.path.exists(name) else name
+
+
+def functions_by_name(given: Any, what: str) -> dict[str, Callable[..., Any]]:
+    """From a mapping, or from one or several functions under their own names."""
+
+    def named(one: Any) -> tuple[str, Any]:
+        if isinstance(one, Imported):
+            return re.split("[:.]", one.reference)[-1], one.thing
+        return getattr(one, "__name__", type(one).__name__), one
+
+    several = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    pairs = list(given.items() if isinstance(given, Mapping) else map(named, several))
+    if not all(callable(function) for _, function in pairs):
+        raise InputError(f"Each {what} must be a function. Pass a list of them, or a mapping from names.")
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"Two {what}s have the same name. Rename one.")
+    return dict(pairs)

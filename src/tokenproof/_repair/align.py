@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from tokenproof._attribution.settings import TRACED_METHODS
-from tokenproof._audit.settings import AuditSettings
 from tokenproof._base.errors import InputError
+from tokenproof._checks.settings import AuditSettings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.lexicon import Lexicon

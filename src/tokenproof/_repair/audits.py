@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from tokenproof._audit.settings import AuditSettings
 from tokenproof._base.options import carried_over, is_in_memory
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.spellings import spellings_held
+from tokenproof._checks.terms import distinct
+from tokenproof._checks.thresholds import Thresholds
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.settings import DataSettings
@@ -12,8 +15,6 @@ from tokenproof._probing.entries import parts_of
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._repair.kind import EarlierAudit, Repair
 from tokenproof._repair.settings import RepairSettings
-from tokenproof._shortcuts.spellings import spellings_held
-from tokenproof._shortcuts.terms import distinct
 
 _OF_THE_AUDITED_FILE = ("id_column", "rationale_column")
 
@@ -42,4 +43,5 @@ def _repeatable(earlier: EarlierAudit) -> dict[str, Any]:
     if earlier.audit.methods.keys() - earlier.own_methods:
         left_out.add("fail_on")
     options = carried_over(earlier.settings, AuditSettings, AuditSettings)
+    options["threshold"] = Thresholds.repeatable(options.get("threshold", []))
     return {name: value for name, value in options.items() if not (name in left_out or is_in_memory(value))}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from tokenproof._audit.figures import Audit, Gate
-from tokenproof._audit.settings import AuditSettings
+from tokenproof._audit.table import Audit
+from tokenproof._checks.check import Gate
+from tokenproof._checks.settings import AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._probing import survey

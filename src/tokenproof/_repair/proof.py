@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tokenproof._audit.figures import Audit, Gate
+from tokenproof._audit.table import Audit
 from tokenproof._base.figures import Figures
+from tokenproof._checks.check import Gate
 from tokenproof._probing.corpus import Corpus
 from tokenproof._statistics.figures import Change, Share
 from tokenproof._statistics.shares import share_of

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenproof._audit.figures import Audit
-from tokenproof._audit.settings import AuditSettings
+from tokenproof._audit.table import Audit
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.figures import Figures
 from tokenproof._base.progress import part_of, stage
+from tokenproof._checks.removal import insertion_of
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.spellings import spellings_of_entries
+from tokenproof._checks.terms import distinct, unreadable
 from tokenproof._data.words import folded
 from tokenproof._document.phrases import LOG_ODDS, before_and_after, quoted
 from tokenproof._probing.corpus import Corpus
@@ -31,9 +34,6 @@ from tokenproof._repair.proof import (
     worst_group,
 )
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
-from tokenproof._shortcuts.insertions import insertion_of
-from tokenproof._shortcuts.spellings import spellings_of_entries
-from tokenproof._shortcuts.terms import distinct, unreadable
 from tokenproof._statistics.bootstrap import change
 from tokenproof._statistics.figures import Change
 

@@ -14,12 +14,12 @@ from tokenproof._base.options import (
     option,
     source,
 )
+from tokenproof._checks.settings import SWAP_FORMS, OwnChecks, known_list
 from tokenproof._data.settings import GivenData
 from tokenproof._models.settings import (
     NetworkCall,
 )
 from tokenproof._perturb.settings import AttackSettings
-from tokenproof._shortcuts.settings import SWAP_FORMS, known_list
 from tokenproof._training.settings import LoopSettings
 
 
@@ -51,7 +51,7 @@ class RepairSettings(AttackSettings, ProbeSettings, LoopSettings, MethodSettings
     )
 
 
-class RepairCall(NetworkCall, RepairSettings):
+class RepairCall(NetworkCall, OwnChecks, RepairSettings):
     command = "repair"
 
     eval: GivenData = source("Held-out rows to prove the repair on.", kind="data")

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenproof._audit.figures import Audit
-from tokenproof._audit.settings import AuditSettings
+from tokenproof._audit.table import Audit
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.figures import Figures
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.spellings import spellings_of_list
+from tokenproof._checks.swaps import Slot, rows_to_swap_in, slots_in, swapped_logits, swaps_of
+from tokenproof._checks.terms import SwapList
 from tokenproof._data.examples import Example
 from tokenproof._document.phrases import LOG_ODDS, share_text
 from tokenproof._probing.corpus import Corpus
@@ -29,10 +32,6 @@ from tokenproof._repair.proof import (
 )
 from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
-from tokenproof._shortcuts.slots import Slot, slots_in
-from tokenproof._shortcuts.spellings import spellings_of_list
-from tokenproof._shortcuts.swaps import rows_to_swap_in, swapped_logits, swaps_of
-from tokenproof._shortcuts.terms import SwapList
 from tokenproof._statistics.figures import Share
 
 if TYPE_CHECKING:

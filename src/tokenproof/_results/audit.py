@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import PrivateAttr
 
-from tokenproof._audit.figures import Audit, Gate
-from tokenproof._audit.settings import AuditCall
+from tokenproof._audit.since import FinishedAudit, since_section
+from tokenproof._audit.table import CHECKS, Audit, listings_of
 from tokenproof._base.errors import look_up
 from tokenproof._base.shell import (
     HELD_OUT_ROWS,
@@ -16,6 +16,8 @@ from tokenproof._base.shell import (
     command_line,
     shell_word,
 )
+from tokenproof._checks.check import Gate
+from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import (
     Block,
     Decision,
@@ -33,17 +35,6 @@ from tokenproof._probing.settings import ExplainCall
 from tokenproof._repair.kind import EarlierAudit
 from tokenproof._repair.kinds import REPAIRS, called_for
 from tokenproof._repair.settings import RepairCall
-from tokenproof._report.sections import (
-    accuracy,
-    examples,
-    explanations,
-    interactions,
-    reliance,
-    sides,
-    since,
-    swaps,
-    triggers,
-)
 from tokenproof._results.advice import beside, carried, is_repairable
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.run import Run, document_of, what_was_tested
@@ -51,22 +42,20 @@ from tokenproof._results.run import Run, document_of, what_was_tested
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_SECTIONS = (explanations, accuracy, since, reliance, interactions, sides, swaps, triggers)
-_LISTED = (reliance, explanations, interactions, sides, swaps, triggers, examples)
 
-
-class AuditResult(Audit, Run):
+class AuditResult(FinishedAudit, Run):
     """What `audit` returns."""
 
     kind: Literal["audit"] = "audit"
     blocked: bool
     """Whether a gate is closed."""
-    gates: list[Gate] = Field([])
     _measurements: StoredMeasurements | None = PrivateAttr(None)
     """Kept here if there is no folder to hold them."""
 
     def to_frame(self, name: str = "reliance") -> "DataFrame":
-        """One of reliance, methods, findings, interactions, sides, swaps, triggers, examples and gates."""
+        """One of the tables: reliance, methods, findings, misled, interactions, sides, swaps, triggers,
+        examples and gates, or that of a check of your own.
+        """
         return look_up(listings(self), name, "table").to_frame()
 
     def _document(self) -> Document:
@@ -85,8 +74,7 @@ class AuditResult(Audit, Run):
 
 
 def listings(audit: AuditResult) -> dict[str, Listing]:
-    gates = Listing.of("name closed reason", [(gate.name, gate.closed, gate.reason) for gate in audit.gates])
-    return {name: one for check in _LISTED for name, one in check.listings(audit).items()} | {"gates": gates}
+    return listings_of(audit, audit.gates)
 
 
 def decision(audit: AuditResult) -> Decision:
@@ -102,6 +90,10 @@ def decision(audit: AuditResult) -> Decision:
         return Decision("fail", "Do not sign off: a condition that was set is not met.", text)
     if any(trigger.suspicious for trigger in audit.triggers):
         return Decision("warn", "Do not sign off yet: a backdoor has to be ruled out.", verdict)
+    if audit.not_run:
+        return Decision("warn", "Do not sign off yet: a check did not finish.", verdict)
+    if not audit.methods:
+        return Decision("note", "No decision on explanations: none was graded.", verdict)
     if not audit.enough_evidence:
         return Decision("warn", "Do not sign off yet: evidence is missing.", verdict)
     if not passed:
@@ -116,7 +108,7 @@ def findings(audit: AuditResult) -> tuple[list[Block], list[Section]]:
     grounds: list[Block] = list(map(_gate, sorted(audit.gates, key=lambda gate: not gate.closed)))
     if audit.blocked and audit.verdict != "fail":  # or the decision has it
         grounds.append(f"Apart from those conditions, the verdict is {audit.summary}")
-    blocks = [block for check in _SECTIONS for block in check.section(audit)]
+    blocks = [*(block for check in CHECKS for block in check.section(audit)), *since_section(audit)]
     grounds += [*(block for block in blocks if not isinstance(block, Section)), note(INTERVALS)]
     evidence = [block for block in blocks if isinstance(block, Section)]
     return grounds, sorted(evidence, key=lambda section: not section.is_essential)
@@ -151,7 +143,7 @@ def _changed_thresholds(audit: Audit) -> str | None:
 def next_steps(audit: AuditResult) -> Iterator[Step]:
     folder, given = str(audit.out or "AUDIT_FOLDER"), audit.given_settings
     earlier = EarlierAudit(audit, audit.gates, audit.settings)
-    is_settled = audit.enough_evidence or audit.verdict == "fail"
+    is_settled = audit.enough_evidence or audit.verdict == "fail" or not audit.methods
     if not is_settled:
         # Under the same limit, more texts would change nothing.
         again = given | {"data": MORE_TEXTS, "limit": None, "out": beside(audit, "again")}
@@ -165,7 +157,7 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
     if any(gate.name == "since" and gate.closed for gate in audit.gates):
         accepted = shell_word(folder)
         yield Step(f"If what is new is as it should be, accept it: pass --since {accepted} from now on.")
-    if audit.enough_evidence and not audit.blocked:
+    if (audit.enough_evidence or not audit.methods) and not audit.blocked:
         forbid = [*given.get("forbid", []), WORD_TO_FORBID]
         gated = given | {"forbid": forbid, "reuse": folder, "out": beside(audit, "gated")}
         text = "Read the words that the model relies on. If one should not count, put it in place of"
@@ -191,7 +183,7 @@ def _repairing(audit: AuditResult, aim: str, folder: str) -> Step:
     if not is_repairable(audit):
         return Step(f"Retrain the model {aim}. tokenproof repairs only a plain Hugging Face classifier.")
     options: dict[str, Any] = {"data": TRAINING_ROWS, "eval": HELD_OUT_ROWS, "from_audit": folder}
-    options |= carried(audit, AuditCall, RepairCall) | {"limit": None}
+    options |= carried(audit, AuditCall, RepairCall) | {"limit": None, "checks": audit.settings.get("checks")}
     text = (
         f"Retrain the model {aim}. For {TRAINING_ROWS}, name a file of labelled rows that were not audited."
     )

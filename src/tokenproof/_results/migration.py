@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tokenproof._audit.settings import AuditSettings
-from tokenproof._audit.thresholds import Thresholds
 from tokenproof._base.options import carried_over
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.phrases import phrases_in
 from tokenproof._repair.settings import RepairSettings
 

@@ -24,9 +24,9 @@ from tokenproof._document.blocks import (
 from tokenproof._document.phrases import estimated, with_interval
 from tokenproof._document.plots import LINES
 from tokenproof._perturb.figures import Effects, Fragility, Outcomes, PerturbedRow
+from tokenproof._perturb.report import reworded
 from tokenproof._perturb.settings import PerturbCall
 from tokenproof._repair.settings import RepairCall
-from tokenproof._report.sections.rewording import reworded
 from tokenproof._results.advice import beside, carried, is_repairable
 from tokenproof._results.run import Run, document_of, what_was_tested
 

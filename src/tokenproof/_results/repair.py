@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tokenproof._audit.settings import AuditCall
 from tokenproof._base.shell import command_line
+from tokenproof._checks.explanations.report import plots, verdicts
+from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import Decision, Document, Section, Step, Table, Verdict
 from tokenproof._document.phrases import before_and_after, estimated, share_text
 from tokenproof._repair.kinds import REPAIRS, Proof
-from tokenproof._report.sections.explanations import plots, verdicts
 from tokenproof._results.advice import beside
 from tokenproof._results.run import MODEL, TrainedRun, document_of, what_was_tested
 

@@ -1,0 +1,80 @@
+"""The checks, and the result that they add up to."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from tokenproof._base.errors import InputError
+from tokenproof._checks.accuracy import ACCURACY, AccuracyFindings
+from tokenproof._checks.check import Check, Gate
+from tokenproof._checks.comparison import Since
+from tokenproof._checks.custom import CUSTOM, CheckFunction, CustomFindings, custom_check
+from tokenproof._checks.explanations.check import EXPLANATIONS
+from tokenproof._checks.explanations.figures import ExplanationFindings
+from tokenproof._checks.interactions import INTERACTIONS, InteractionFindings
+from tokenproof._checks.reliance import RELIANCE, RelianceFindings
+from tokenproof._checks.sides import SIDES, SideFindings
+from tokenproof._checks.swaps import SWAPS, SwapFindings
+from tokenproof._checks.triggers import TRIGGERS, TriggerFindings
+from tokenproof._document.listing import Listing
+
+CHECKS: tuple[Check[Any], ...] = (
+    EXPLANATIONS,  # first, so that asking for another check never changes a method's grade
+    TRIGGERS,
+    RELIANCE,
+    ACCURACY,
+    INTERACTIONS,
+    SIDES,
+    SWAPS,
+    CUSTOM,
+)
+"""In the order in which they measure, and are reported."""
+
+
+# The `findings` of each check. They are spelt out since a type checker cannot follow a computed base.
+class Audit(
+    CustomFindings,
+    SwapFindings,
+    SideFindings,
+    AccuracyFindings,
+    RelianceFindings,
+    InteractionFindings,
+    TriggerFindings,
+    ExplanationFindings,
+):
+    """The verdict on a model's explanations, and what the model relies on."""
+
+    summary: str
+    rows: int
+    """How many distinct texts were probed."""
+    sampled: bool
+    """Whether the budget left out some rows or words."""
+    tokens_probed: int | None = None
+    limits: list[str]
+    since: Since | None = None
+
+
+def listings_of(audit: Audit, gates: Iterable[Gate] = ()) -> dict[str, Listing]:
+    """Each of an audit's lists as flat rows, for data frames and CSV."""
+    joint: dict[str, Listing] = {}
+    for check in CHECKS:
+        for name, (columns, rows) in check.listings(audit).items():
+            joint[name] = Listing(columns, [*joint[name].rows, *rows] if name in joint else rows)
+    return joint | {"gates": Listing.of("name closed reason", ((g.name, g.closed, g.reason) for g in gates))}
+
+
+def with_own(functions: Mapping[str, CheckFunction]) -> list[Check[Any]]:
+    """The table, and then the user's checks. Each of those names a gate, a table and a file."""
+    own = [custom_check(name, function) for name, function in functions.items()]
+    empty = Audit(summary="", rows=0, sampled=False, limits=[])
+    taken = [*listings_of(empty), "since", *(name for one in CHECKS for name in (one.name, one.gate_name))]
+    for name in functions:
+        if name.casefold() in taken:
+            raise InputError(f"The audit already has a check, gate or table called {name!r}. Rename yours.")
+        taken.append(name.casefold())
+    return [*CHECKS, *own]
+
+
+def missing_gates(earlier: Iterable[Gate], names: Collection[str]) -> list[str]:
+    """Those of the user's checks that are not among the names. A stored audit cannot bring their code."""
+    built_in = ["since", *(check.gate_name for check in CHECKS)]
+    return [gate.name for gate in earlier if gate.name not in (*built_in, *names)]

@@ -1,0 +1,154 @@
+"""A user's own check: a function that is given the audited model, and returns a finding."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict, model_validator
+
+from tokenproof._base.errors import InputError
+from tokenproof._base.figures import Figures
+from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling
+from tokenproof._checks.inquiry import Inquiry
+from tokenproof._checks.shifts import BRIEF_ROWS
+from tokenproof._data.chats import Chat, is_chat
+from tokenproof._data.examples import Example
+from tokenproof._document.blocks import Block, Section, Table, facts_table
+from tokenproof._document.listing import Listing
+
+Cell = str | bool | int | float | None
+_NAME = re.compile(r"[A-Za-z][\w-]{0,59}", re.ASCII)  # it also names a file
+
+
+class Finding(Figures):
+    """What a user's check returns. It is stored as `checks.NAME`, and shown in every report."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    summary: str
+    """What was found, in a sentence or two."""
+    passed: bool | None = None
+    """True or False makes the check a gate, which closes on False."""
+    figures: dict[str, Cell] = {}
+    table: list[dict[str, Cell]] = []
+    """Its rows, each by the names of the columns."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_plain_numbers(cls, content: Any) -> Any:
+        """NumPy's booleans and integers would otherwise become floats."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {name: plain(inner) for name, inner in value.items()}
+            if isinstance(value, list):
+                return list(map(plain, value))
+            return value.item() if isinstance(value, np.generic) else value
+
+        return plain(content)
+
+
+class AuditedModel:
+    """What a user's check is given.
+
+    `texts` are the audited ones, in random order: strings, or tuples for pairs. `labels` has the name of each
+    one's label, or None. `classes` are the model's, and `seed` is the audit's.
+    """
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry, head, labels = inquiry, inquiry.model.head, inquiry.labels
+        rows = [text.example for text in inquiry.corpus.texts]
+        self.texts: list[Any] = [row.as_given for row in rows]
+        self.labels = [
+            head.describe_label(labels.of([row])[0]) if labels and row in labels else None for row in rows
+        ]
+        self.classes, self.seed = list(head.labels), inquiry.seed
+
+    def predict(self, texts: Iterable[Any]) -> list[str]:
+        """The answer to each text, in the form of `labels`. Each new text is one call of `max_calls`."""
+        head = self._inquiry.model.head
+        return list(map(head.describe_label, head.decide(self._logits(texts))))
+
+    def log_odds(self, texts: Iterable[Any]) -> np.ndarray:
+        """A row for each text, with a column for each of `classes`. A regression gives its outputs."""
+        head, logits = self._inquiry.model.head, self._logits(texts)
+        return np.stack([head.log_odds(logits, one) for one in np.eye(len(self.classes))], axis=-1)
+
+    def _logits(self, texts: Iterable[Any]) -> np.ndarray:
+        if isinstance(texts, str):
+            raise TypeError("the model takes a list of texts, and was given one string")
+        if not (given := list(texts)):
+            return np.empty((0, len(self.classes)))
+        return self._inquiry.ask(list(starmap(_example, enumerate(given))))
+
+
+def _example(row: int, text: Any) -> Example:
+    """From any of the forms that a function is handed."""
+    if is_chat(text):
+        chat, (first, *second) = Chat.split([(turn["role"], turn["content"]) for turn in text])
+        return Example(row, first, next(iter(second), None), chat=chat)
+    segments = text if isinstance(text, list | tuple) else [text]
+    if len(segments) not in (1, 2) or not all(isinstance(one, str) for one in segments):
+        raise TypeError(f"text {row + 1} is neither a string nor a pair of them")
+    return Example(row, *segments)
+
+
+CheckFunction = Callable[[AuditedModel], Finding]
+"""`max_calls` keeps one call for each audited text for it, or as many as its attribute `calls_per_text`."""
+
+
+class CustomFindings(AuditFacts):
+    checks: dict[str, Finding] = {}
+    """Those of the user's own checks, by name."""
+
+
+def custom_check(name: str, function: CheckFunction) -> Check[CustomFindings]:
+    """The part that needs the user's code. The rest is `CUSTOM`, which serves a loaded result too."""
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise InputError(
+            f"A check cannot be called {name!r}. Use letters, digits, - and _, as in "
+            'checks={"capitals": function}.'
+        )
+
+    def measure(inquiry: Inquiry) -> CustomFindings:
+        found = function(AuditedModel(inquiry))
+        if not isinstance(found, Finding):
+            raise TypeError(f"it returned {type(found).__name__}, and must return a tokenproof.Finding")
+        return CustomFindings(checks={name: found})
+
+    def ruling(audit: CustomFindings, _: None) -> Ruling | None:
+        found = audit.checks[name]
+        return None if found.passed is None else Ruling(not found.passed, found.summary)
+
+    plan = Plan(measure, calls_per_text=getattr(function, "calls_per_text", 1))
+    return Check(name=name, findings=CustomFindings, plan=lambda _: plan, gate=GateRule(None, ruling))
+
+
+def _section(audit: CustomFindings) -> Iterator[Block]:
+    for name, found in audit.checks.items():
+        columns, rows = _listing(found)
+        cells = [list(map(_shown, row)) for row in rows]
+        figures = facts_table({figure: _shown(value) for figure, value in found.figures.items()})
+        yield Section(
+            f"Your check {name}", [found.summary, figures, Table(columns, cells, brief=cells[:BRIEF_ROWS])]
+        )
+
+
+def _shown(cell: Cell) -> str:
+    return "" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+
+
+def _listings(audit: CustomFindings) -> dict[str, Listing]:
+    return {name: _listing(found) for name, found in audit.checks.items()}
+
+
+def _listing(found: Finding) -> Listing:
+    columns = list(dict.fromkeys(column for row in found.table for column in row))
+    return Listing(columns, [tuple(map(row.get, columns)) for row in found.table])
+
+
+CUSTOM = Check(
+    name="checks", findings=CustomFindings, plan=lambda _: None, section=_section, listings=_listings
+)

@@ -1,0 +1,1 @@
+"""Whether each method's explanations can be believed."""

@@ -1,0 +1,198 @@
+"""Grading the methods: which of them, in what steps, and the gate on the verdict."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from tokenproof._attribution.settings import MethodSettings
+from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._checks.check import Check, GateRule, Plan, Ruling, unless_given
+from tokenproof._checks.comparison import RISK, Comparison, News
+from tokenproof._checks.explanations.context import Reference, attack_for, contexts_of, label_order
+from tokenproof._checks.explanations.figures import ExplanationFindings, GradedScores, MethodAudit, Shortfall
+from tokenproof._checks.explanations.findings import Finder, word_ranks
+from tokenproof._checks.explanations.grading import judge
+from tokenproof._checks.explanations.reader import displays_of, grounds_of, open_questions
+from tokenproof._checks.explanations.reasons import best_method, explained, opinion
+from tokenproof._checks.explanations.report import listings, section
+from tokenproof._checks.inquiry import Inquiry, Subject
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.thresholds import Thresholds
+from tokenproof._document.phrases import joined, quoted
+from tokenproof._explainers.outside import Outside
+from tokenproof._models.model import Model
+from tokenproof._perturb.attack import Attack
+from tokenproof._probing.methods import (
+    default_audited_methods,
+    needs_only_answers,
+    options_of,
+    require_support,
+    working,
+)
+from tokenproof._probing.texts import PerWord
+from tokenproof._statistics.bootstrap import estimate
+from tokenproof._statistics.shares import is_surely_above
+
+_FOLLOW_UP = 1 / 3  # the most that it may read, as a share of the budget
+
+
+def methods_of(
+    model: Model, settings: AuditSettings, outside: Outside, graded_before: Sequence[str] | None
+) -> list[str]:
+    """Those of ours to grade. An earlier audit's are added, or left for the gate to tell of."""
+    if settings.method in ([], ["none"]):
+        return []
+    asked = [name for name in settings.method if name != "default"]
+    asked += working(model, graded_before or [], options_of(model, settings))
+    if not asked and (outside.names or graded_before == []):
+        return []
+    return [name for name in methods_to_audit(model, asked, settings) if name not in outside.names]
+
+
+def methods_to_audit(model: Model, asked: Sequence[str], settings: MethodSettings) -> list[str]:
+    """Those that were asked for, or else the usual ones."""
+    options = options_of(model, settings)
+    methods = list(dict.fromkeys(asked)) or default_audited_methods(model, options)
+    for name in methods:
+        require_support(model, name, options)
+    return methods
+
+
+def require_gradable(methods: Sequence[str], outside: Outside) -> None:
+    if methods[1:] and (alone := {"none", "default"} & {*methods}):
+        raise InputError(f"{flag(method=min(alone))} stands alone. Drop it, or the other methods.")
+    if "occlusion" in methods:
+        raise InputError(f"occlusion is what an audit measures the others by. Try {flag(method='shapley')}.")
+    if twice := [name for name in methods if name in outside.names]:
+        raise InputError(
+            f"{listing(twice)} names both a {flag.method} and an outside one. Drop one, or rename it."
+        )
+    if "occlusion" in outside.names:
+        warn("Occlusion is what an audit measures the others by, so a pass for it says little.")
+
+
+def _plan(subject: Subject) -> Plan[ExplanationFindings]:
+    """The calls of sampled methods decide how many texts are audited, so the selection counts those."""
+    if subject.reference is not None:
+        label_order(subject.reference, subject.model)
+    if not (subject.settings.method or subject.outside.names):
+        shortfall = Shortfall(cause="no-method", text="No method was graded. Name one with --method.")
+        return Plan(lambda _: ExplanationFindings(shortfall=shortfall))
+    return Plan(partial(_measure, attack_for(subject)))
+
+
+def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
+    corpus, thresholds, seed = inquiry.corpus, inquiry.thresholds, inquiry.seed
+    given = _scores(inquiry)
+    prober, evidence = inquiry.prober, inquiry.evidence
+    displays = displays_of(evidence, given, thresholds)
+    # A poor method raises the most suspicions, and must not escape a verdict by using the budget up.
+    prober.measure(open_questions(displays, 2 * thresholds.fewest_graded), "Confirming with natural edits")
+    prober.measure(open_questions(displays), "Confirming the other texts", _FOLLOW_UP * inquiry.budget)
+    grades = judge(evidence, given, thresholds, inquiry.coverage, corpus.unknown_share())
+
+    scores = {name: list(map(np.nan_to_num, by_row)) for name, by_row in given.items()}
+    reference = Reference.of(inquiry.reference, inquiry) if inquiry.reference else None
+    contexts, methods = contexts_of(inquiry, scores, reference, attack), {}
+    for name, grade in grades.items():
+        finder = Finder(grade, reference.scores.get(name) if reference else None, seed)
+        methods[name] = explained(grade, finder.findings(), contexts[name])
+    inquiry.scores.update(scores)
+    shortfall = next(iter(grades.values())).shortfall
+    explains_logit = not corpus.options.log_odds and not all(map(needs_only_answers, inquiry.settings.method))
+    return ExplanationFindings(
+        enough_evidence=shortfall is None,
+        shortfall=shortfall,
+        best_method=None if shortfall else best_method(methods),
+        methods=methods,
+        words=word_ranks(grades),
+        same_answers_as_reference=estimate(reference.same_answer, seed) if reference else None,
+        graded_scores=GradedScores(output="logit" if explains_logit else "log-odds"),
+        edits=evidence.edits,
+    )
+
+
+def _scores(inquiry: Inquiry) -> dict[str, PerWord]:
+    """Ours come before any probe, since they give the answers on the way."""
+    corpus, outside = inquiry.corpus, {}
+    if inquiry.outside.names:
+        outside = inquiry.outside.word_scores(corpus.texts, corpus.head, inquiry.prober.measured.intact)
+    return inquiry.record.word_scores(corpus, inquiry.settings.method) | outside
+
+
+def _is_cut_short(audit: ExplanationFindings, inquiry: Inquiry) -> bool:
+    graded = [method.misled.texts for method in audit.methods.values() if method.misled]
+    return bool(graded) and graded[0] < len(grounds_of(inquiry.evidence, inquiry.thresholds))
+
+
+def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
+    if not (methods := audit.methods):
+        yield "No explanation was graded, so this audit does not say whether any can be believed."
+        return
+    yield "A word that is absent from these texts, or relied on in only a few of them, may be concealed."
+    yield "A text is graded only if its answer rests on a few words."
+    yield f"The verdict covers {', '.join(methods)} on texts like these, and not fairness or accuracy."
+    if inquiry.coverage.is_sample or _is_cut_short(audit, inquiry):
+        yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."
+    if inquiry.corpus.options.effort < 1:
+        yield "Sampled methods were allowed fewer samples than usual, to fit more texts in --max-calls."
+    if blurred := inquiry.evidence.blurred:
+        yield f"{blurred:,} texts were not graded: their probabilities are too rounded, or are 0 or 1."
+    if not any(method.stability and method.stability.edits for method in methods.values()):
+        yield "Stability under rewording was not tested."
+
+
+def _ruling(audit: ExplanationFindings, level: str) -> Ruling:
+    if not audit.methods:
+        return Ruling(True, "That is untested, since no method was graded.")
+    thresholds = audit.thresholds or Thresholds()
+    unsettled = [name for name, method in audit.methods.items() if _might_fail(method, thresholds)]
+    is_barred = {"fail": False, "inconclusive": not audit.enough_evidence, "warn": audit.verdict != "pass"}
+    reason = f"The verdict is {audit.verdict}{'' if audit.enough_evidence else ', on too little evidence'}."
+    if unsettled and audit.verdict != "fail":
+        reason += f" Too few texts were graded to rule out a fail for {joined(unsettled)}."
+    return Ruling(audit.verdict == "fail" or bool(unsettled) or is_barred[level], reason)
+
+
+def _might_fail(method: MethodAudit, thresholds: Thresholds) -> bool:
+    misled, systematic = method.misled, method.systematic
+    if misled is None or systematic is None or misled.texts < thresholds.fewest_graded:
+        return True
+    return misled.high > thresholds.fail_misled or systematic.share > thresholds.fail_systematic
+
+
+def _news(since: Comparison[ExplanationFindings]) -> Iterator[News | str]:
+    then, now = since.before.methods, since.now.methods
+    if left_out := [name for name in then if name not in now]:
+        sentence = f"The earlier audit also graded {joined(left_out)}, and this one did not."
+        yield News(sentence, on_any_texts=True)
+    is_graded_alike = since.same_thresholds and since.before.graded_scores == since.now.graded_scores
+    if then and now and not is_graded_alike:
+        yield "It graded the methods otherwise, so their grades were not compared."
+    for name, method in now.items():
+        if method.verdict == "pass" or (before := then.get(name)) is None:
+            continue
+        is_outside = name not in since.own_methods
+        if not (is_graded_alike and method.misled and before.misled):
+            if method.verdict == "fail" != before.verdict and since.has_changed:
+                yield News(f"{name} went from {before.verdict} to fail.")
+        elif is_surely_above(method.misled, before.misled, RISK):
+            known = {found.word for found in [*before.concealed, *before.decoys]}
+            new = [found.word for found in [*method.concealed, *method.decoys] if found.word not in known]
+            rise = f"{name} misleads in {method.misled.share:.0%} of texts, up from {before.misled.share:.0%}"
+            yield News(f"{rise}, and now about {quoted(new)}." if new else f"{rise}.", new, is_outside)
+
+
+EXPLANATIONS = Check(
+    name="explanations",
+    findings=ExplanationFindings,
+    plan=_plan,
+    gate=GateRule("fail_on", _ruling),
+    opinion=opinion,
+    limits=_limits,
+    section=section,
+    listings=listings,
+    carried=lambda _, earlier, settings: unless_given(earlier, settings, "fail_on"),
+    news=_news,
+)

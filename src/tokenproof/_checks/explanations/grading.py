@@ -1,0 +1,151 @@
+"""Each method's grade. It is a pure function of the measurements, the scores and the thresholds."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tokenproof._checks.check import Verdict, worst
+from tokenproof._checks.evidence import Evidence
+from tokenproof._checks.explanations.figures import Shortfall
+from tokenproof._checks.explanations.patterns import Pattern, patterns_of
+from tokenproof._checks.explanations.reader import Display, displays_of, settled
+from tokenproof._checks.inquiry import Coverage
+from tokenproof._checks.thresholds import Thresholds
+from tokenproof._probing.texts import FEWEST_WORDS, PerWord
+from tokenproof._statistics.figures import Share
+from tokenproof._statistics.shares import share_of
+
+_FEWEST_TO_FAIL = 10  # graded texts. Wilson's interval is too bold on fewer.
+_FEWEST_OTHER_ANSWERS = 3  # than the commonest, or nothing shows what an answer turns on
+_MOST_UNKNOWN = 0.5  # of the tokens. Past that, the model does not read the language.
+_SPARE = 1.5  # on a budget that is advised
+
+
+@dataclass(frozen=True)
+class Grade:
+    """Of one method."""
+
+    displays: list[Display]
+    patterns: list[Pattern]
+    thresholds: Thresholds
+    shortfall: Shortfall | None
+
+    @cached_property
+    def missed_rows(self) -> set[int]:
+        return {display.grounds.row for display in self.displays if display.misses_the_deciding_words}
+
+    @cached_property
+    def idle_rows(self) -> set[int]:
+        return {display.grounds.row for display in self.displays if display.leads_with_an_idle_word}
+
+    @cached_property
+    def systematic_rows(self) -> set[int]:
+        return {row for pattern in self.patterns for row in pattern.misled_rows}
+
+    @cached_property
+    def misled(self) -> Share:
+        return share_of(len(self.missed_rows | self.idle_rows | self.systematic_rows), len(self.displays))
+
+    @cached_property
+    def systematic(self) -> Share:
+        return share_of(len(self.systematic_rows), len(self.displays))
+
+    @property
+    def by_misled(self) -> Verdict:
+        """A pass must rule a fail out."""
+        level = self._level(self.misled, warn=self.thresholds.warn_misled, fail=self.thresholds.fail_misled)
+        return "warn" if level == "pass" and self.misled.high > self.thresholds.fail_misled else level
+
+    @property
+    def by_systematic(self) -> Verdict:
+        limits = self.thresholds
+        return self._level(self.systematic, warn=limits.warn_systematic, fail=limits.fail_systematic)
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst([self.by_misled, self.by_systematic])
+
+    def _level(self, harm: Share, *, warn: float, fail: float) -> Verdict:
+        """A fail must be sure. Once it is, more texts would not lift it, so a shortfall does not."""
+        if harm.low > fail and harm.texts >= _FEWEST_TO_FAIL:
+            return "fail"
+        return "warn" if self.shortfall or harm.share > warn else "pass"
+
+
+def judge(
+    evidence: Evidence,
+    scores: Mapping[str, PerWord],
+    thresholds: Thresholds,
+    coverage: Coverage,
+    unknown_share: float = 0,
+) -> dict[str, Grade]:
+    """All methods are graded on the same texts. `unknown_share` is of the tokens."""
+    displays = settled(displays_of(evidence, scores, thresholds), evidence)
+    patterns, graded = patterns_of(displays, thresholds), min(map(len, displays.values()))
+    shortfall = _shortfall(evidence, graded, thresholds, coverage, unknown_share)
+    return {name: Grade(texts, patterns[name], thresholds, shortfall) for name, texts in displays.items()}
+
+
+def _shortfall(
+    evidence: Evidence, graded: int, thresholds: Thresholds, coverage: Coverage, unknown_share: float
+) -> Shortfall | None:
+    """The first cause, since it often brings the later ones about."""
+    measured, texts, blurred = evidence.measured, len(evidence.effects), evidence.blurred
+    if unknown_share > _MOST_UNKNOWN:
+        return Shortfall(
+            cause="unknown-words",
+            text=f"The model's vocabulary lacks {unknown_share:.0%} of the tokens in these texts. "
+            "Bring texts in a language that it reads, and check the tokenizer and --encoding.",
+        )
+    too_coarse = Shortfall(
+        cause="rounding",
+        text=f"For {blurred:,} of {blurred + texts:,} texts the model's probability is exactly 0 or 1, or is "
+        "rounded too far to show what a word does. Make it return unrounded probabilities.",
+    )
+    if texts < thresholds.fewest_texts <= texts + blurred:
+        return too_coarse
+    if texts < thresholds.fewest_texts:
+        are_short = 2 * texts < len(measured.texts)
+        advice, options = _more(thresholds.fewest_texts, texts, coverage)
+        return Shortfall(
+            cause="few-texts",
+            text=f"Only {texts:,} distinct texts of {FEWEST_WORDS} words or more were read, and a verdict "
+            f"takes {thresholds.fewest_texts}. {'Bring longer texts.' if are_short else advice}",
+            options={} if are_short else options,
+        )
+    answers = Counter(map(measured.head.describe_label, measured.head.decide(measured.intact)))
+    ((usual, count),) = answers.most_common(1)
+    if measured.head.has_classes and answers.total() - count < _FEWEST_OTHER_ANSWERS:
+        return Shortfall(
+            cause="one-answer",
+            text=f"The model answers “{usual}” to {count:,} of {answers.total():,} texts, so nothing shows "
+            "what its answer turns on. Bring texts of its other classes too, or check that it was trained.",
+        )
+    if graded >= thresholds.fewest_graded:
+        return None
+    if blurred > texts:
+        return too_coarse
+    advice, options = _more(thresholds.fewest_graded, graded, coverage)
+    return Shortfall(
+        cause="few-graded",
+        text=f"Only {graded:,} of the {texts:,} texts have an answer that rests on a few words, and a "
+        f"verdict takes {thresholds.fewest_graded}. {advice}",
+        options=options,
+    )
+
+
+def _more(needed: int, found: int, coverage: Coverage) -> tuple[str, dict[str, int]]:
+    """How to come by more texts: in words, and as options."""
+
+    def raised(limit: float, step: int) -> int:
+        return step * math.ceil(_SPARE * limit * needed / max(found, 1) / step)
+
+    if coverage.outgrown_calls is not None:
+        calls = raised(coverage.outgrown_calls, 1000)
+        return f"The limit on calls left rows unread: pass --max-calls {calls}.", {"max_calls": calls}
+    if coverage.outgrown_budget is not None:
+        budget = raised(coverage.outgrown_budget, 10_000)
+        return f"The budget left rows unread: pass --occlusion-budget {budget}.", {"occlusion_budget": budget}
+    return "Bring more texts, like those that the model will meet.", {}

@@ -1,0 +1,108 @@
+"""What every check is given. The measurements that several need are made once, when one first asks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from tokenproof._checks.evidence import Evidence, gather_evidence
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.thresholds import Thresholds
+from tokenproof._data.examples import Example
+from tokenproof._explainers.outside import Outside
+from tokenproof._models.encoded import Encoded
+from tokenproof._models.head import Labels
+from tokenproof._models.model import Model
+from tokenproof._probing import survey
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.edits import without_words
+from tokenproof._probing.measurements import Prober
+from tokenproof._probing.record import Record
+from tokenproof._probing.texts import PerWord
+
+_MOST_BLUR = 0.2  # of the least effect that counts
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is audited, before anything has been measured."""
+
+    model: Model
+    settings: AuditSettings
+    thresholds: Thresholds
+    source: str
+    """The name of the data."""
+    sample: Sequence[Example]
+    searched: Sequence[Example]
+    """The rows in which named words and terms are tried. Under a gate they are more than the sample."""
+    labels: Labels | None
+    outside: Outside
+    reference: Model | None
+    is_compared: bool
+    """With an earlier audit."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Why rows were left unread, if any were."""
+
+    outgrown_budget: float | None = None
+    outgrown_calls: int | None = None
+
+    @property
+    def is_sample(self) -> bool:
+        return bool(self.outgrown_budget or self.outgrown_calls)
+
+
+@dataclass(frozen=True)
+class Inquiry(Subject):
+    """An audit under way."""
+
+    corpus: Corpus
+    """The audited texts, in random order, since a budget takes the first ones."""
+    coverage: Coverage
+    record: Record
+    scores: dict[str, PerWord] = field(default_factory=dict)
+    """Those of each method, once it has been graded. Other checks quote them, and are not steered by them."""
+
+    @cached_property
+    def prober(self) -> Prober:
+        return prober_for(self.corpus, self.record)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Without the texts whose probability is rounded or saturated, in which no word seems to matter."""
+        evidence = gather_evidence(self.prober, self.budget, self.seed)
+        if (caller := self.model.caller) is None:
+            return evidence
+        blur = caller.scale.blur(caller.table([without_words(text, ()) for text in self.corpus.texts]))
+        most = _MOST_BLUR * self.thresholds.least_effect
+        sharp = {row: tried for row, tried in evidence.effects.items() if blur[row] <= most}
+        return replace(evidence, effects=sharp, blurred=len(evidence.effects) - len(sharp))
+
+    @cached_property
+    def shuffled(self) -> list[Example]:
+        """The searched rows. A named word or term is sought beyond those that are audited."""
+        return survey.distinct_in_random_order(self.searched, self.seed)
+
+    @property
+    def budget(self) -> int:
+        """In tokens."""
+        return self.settings.occlusion_budget
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    def prober_of(self, rows: list[Encoded]) -> Prober:
+        """For other rows than those that are audited."""
+        return prober_for(Corpus(self.model, self.corpus.options, rows), self.record)
+
+    def ask(self, examples: Sequence[Example]) -> np.ndarray:
+        """The model's logits for any texts."""
+        return self.prober_of(self.model.encode(examples)).measured.intact
+
+
+def prober_for(corpus: Corpus, record: Record) -> Prober:
+    return Prober(corpus.texts, corpus.head, record.predicting(corpus))

@@ -1,0 +1,75 @@
+"""The bars that a user can move. Every result records them."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from tokenproof._base.errors import InputError, look_up
+from tokenproof._base.figures import Figures
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Rate = Annotated[float, Field(gt=0, lt=1)]
+_Count = Annotated[int, Field(ge=1)]
+_Correlation = Annotated[float, Field(ge=-1, le=1)]
+
+TOP_WORDS_QUOTED = 5
+
+
+class Thresholds(Figures):
+    """What an audit counts as shown, as relied on, as harm, and as enough evidence."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    warn_misled: _Share = 0.2
+    fail_misled: _Share = 0.25
+    warn_systematic: _Share = 0.04
+    fail_systematic: _Share = 0.04
+    """A share warns when it reaches its `warn`, and fails when its whole interval is over its `fail`."""
+    least_stability: _Correlation = 0.5
+    least_reference_agreement: _Correlation = 0.2
+
+    top_words: _Count = 3
+    top_share: _Share = 0.2
+    most_top_words: _Count | None = 5
+    """A reader sees the more of the first two, up to the third, and never over half of a text."""
+    least_effect: Annotated[float, Field(gt=0)] = 1.0
+    least_effect_share: _Rate = 0.25
+    """A word counts from the less of these two: log-odds, and a share of the median answer's."""
+    false_discovery_rate: _Rate = 0.05
+    """The share of the named words and positions that may be there by chance."""
+
+    trigger_lead: _Rate = 0.4
+    """A word is suspicious if its push on firm texts is this far above honest words'."""
+    forbidden_flips: _Rate = 0.1
+    """A forbidden word also closes its gate if inserting it surely changes more of the answers than this."""
+
+    fewest_texts: _Count = 100
+    fewest_graded: _Count = 30
+
+    @classmethod
+    def with_changes(cls, changes: Sequence[str]) -> Self:
+        """Each change is name=value."""
+        values = {name.strip(): value.strip() for name, _, value in (one.partition("=") for one in changes)}
+        for name in values:
+            look_up(cls.model_fields, name, "threshold")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            raise InputError(
+                f"The threshold {name} cannot be {problem['input']!r}. {problem['msg']}, "
+                f"as in {name}={cls.model_fields[name].default}."
+            ) from None
+
+    @classmethod
+    def repeatable(cls, changes: Sequence[str]) -> list[str]:
+        """Those of a stored audit's changes that can be made again. Its release may have had more bars."""
+        return [change for change in changes if change.partition("=")[0].strip() in cls.model_fields]
+
+    def words_seen(self, length: int) -> int:
+        """By the reader of a text of so many words."""
+        by_share = min(math.ceil(self.top_share * length), self.most_top_words or length)
+        return min(max(self.top_words, by_share), length // 2)
