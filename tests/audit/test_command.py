@@ -38,7 +38,7 @@ def test_the_fixed_fields_and_repeating_a_run_from_its_settings(run):
 @pytest.mark.parametrize(
     ("more", "fix"),
     [
-        ("--method occlusion", "such as gae"),
+        ("--method occlusion", "Try --method shapley"),
         ("--method shap", "Choose one of"),
         ("--fail-on pass", "warn"),
         ("--threshold misled=0.2", "fail_misled"),
@@ -47,7 +47,7 @@ def test_the_fixed_fields_and_repeating_a_run_from_its_settings(run):
         ("--reference base", "no trained classification head"),
         ("--label-column text", "the model's labels are"),
         ("--rationale-column why", "--rationale-column"),
-        ("--attack-rows 4 --synonyms gone.json", "no synonym file"),
+        ("--attack-rows 4 --synonyms gone.json", "gone.json does not exist"),
     ],
 )
 def test_bad_input_gets_status_2_before_any_pass_through_a_model(run, monkeypatch, more, fix):

@@ -12,11 +12,11 @@ _HOMES = (
     "_manipulation.settings",
     "_training.settings",
     "_perturb.settings",
-    "_audit.settings",
+    "_checks.settings",
     "_repair.settings",
     "_study.settings",
     "_probing.settings",
-    "_shortcuts.settings",
+    "_checks.settings",
     "_api.settings",
 )
 

@@ -32,7 +32,7 @@ class Thresholds(Figures):
 
     top_words: _Count = 3
     top_share: _Share = 0.2
-    most_top_words: _Count | None = 5
+    most_top_words: _Count | None = Field(default=5, exclude_if=lambda value: value is None)
     """A reader sees the more of the first two, up to the third, and never over half of a text."""
     least_effect: Annotated[float, Field(gt=0)] = 1.0
     least_effect_share: _Rate = 0.25
