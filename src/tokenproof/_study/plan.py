@@ -16,7 +16,6 @@ from tokenproof._models.networks.network import Network
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._study import models
 from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
-from tokenproof._study.cost import estimated_seconds
 from tokenproof._study.data import read_data_set
 from tokenproof._study.definition import Definition, locate, read_definition
 from tokenproof._study.measures import FIGURES, SHOWN
@@ -48,10 +47,7 @@ def plan(study: str, settings: StudySettings) -> Plan:
     with _blaming(study):
         sizes = {size: definition.grids(size, keys_of) for size in ("small", "full")}
         grids = chosen(sizes[settings.size], settings)
-    for number, grid in (
-        *(pair for size_grids in sizes.values() for pair in enumerate(size_grids, 1)),
-        *grids.items(),
-    ):
+    for number, grid in [*enumerate(sizes["small"], 1), *enumerate(sizes["full"], 1), *grids.items()]:
         with _blaming(f"Grid {number} of {study}"):
             require_known_keys(grid)
 
@@ -82,20 +78,18 @@ def plan(study: str, settings: StudySettings) -> Plan:
         raise InputError(
             f"In {study}, the key 'show' names {listing(unknown)}. Choose from: {', '.join(figures)}."
         )
-    keys = set().union(*map(keys_of, sizes[settings.size]))
+    keys, table = set().union(*map(keys_of, sizes[settings.size])), definition.published
     return Plan(
         definition,
         list(cells.values()),
         list(references.values()),
         seconds={
-            cell.name: estimated_seconds(cell, network, device)
+            cell.name: models.estimated_seconds(cell, network, device)
             for cell in (cells | references).values()
             if (network := outline(cell))
         },
         show=definition.show or list(dict.fromkeys(name for kind in kinds for name in SHOWN[kind])),
-        published=read_published(file.parent / table, figures, keys)
-        if (table := definition.published)
-        else [],
+        published=read_published(file.parent / table, figures, keys) if table else [],
     )
 
 

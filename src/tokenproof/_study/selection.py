@@ -49,11 +49,6 @@ def _listed(value: Any) -> list[Any]:
 
 def _from_here(options: CellOptions) -> CellOptions:
     """A path on the command line starts from the working folder, and not from the study file's."""
-    return {
-        key: _from_here(value)
-        if isinstance(value, dict)
-        else located_from(Path(), value)
-        if key in PATH_KEYS
-        else value
-        for key, value in options.items()
-    }
+    paths = {key: located_from(Path(), value) for key, value in options.items() if key in PATH_KEYS}
+    tables = {key: _from_here(value) for key, value in options.items() if isinstance(value, dict)}
+    return options | paths | tables
