@@ -1,11 +1,13 @@
 """Every command that a report advises repeats the run's settings, and runs."""
 
+import json
 import re
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
+from support import bag
 
 import tokenproof
 from tokenproof._base.shell import shell_word
@@ -85,6 +87,33 @@ def test_more_texts_are_not_cut_to_the_same_limit(run, follow):
     few = tokenproof.load_result("few")
     again = follow(advised(few)[0])
     assert (differences(again, few), again.rows > 8) == ({"data", "limit"}, True)
+
+
+@pytest.fixture
+def function(run, monkeypatch):
+    """The start of an audit of a function, of which Shapley values are exact."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("bag.jsonl").write_text(
+        "".join(json.dumps({"text": row["text"]}) + "\n" for row in bag.rows(120, 6))
+    )
+    return "audit support.linear:model bag.jsonl --classes negative,positive --attack-rows 0 --out found"
+
+
+def test_rows_that_were_left_unread_are_read_and_no_others_asked_for(run, follow, function):
+    run(f"{function} --method lime-style --samples 16 --occlusion-budget 3000")
+    few = tokenproof.load_result("found")
+    again = follow(advised(few)[0])
+    assert (few.enough_evidence, again.enough_evidence) == (False, True)
+    assert differences(again, few) == {"occlusion_budget"}
+
+
+def test_a_rough_estimate_is_not_blamed_on_a_function_nor_is_a_gradient_advised(run, follow, function):
+    assert "gae" not in run(f"{function} --method occlusion").stderr
+    run(f"{function} --method shapley --samples 16")
+    rough = failing(tokenproof.load_result("found"), "shapley")
+    steps = advised(rough)
+    assert not re.search("gae|lrp|Retrain", str(steps))
+    assert differences(follow(steps[0]), rough) == {"samples"}
 
 
 def test_no_command_spells_out_what_the_run_chose_for_itself(run, follow):

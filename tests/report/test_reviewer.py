@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
+from support import linear
 from support.bag import CUES, audit, bag, rows
 
 import tokenproof
@@ -165,6 +166,26 @@ def test_every_rendering_has_every_finding_gate_and_limit(failed):
         for text in renderings(result):
             assert [sentence for sentence in said if sentence not in text] == []
     assert ["of 10 rows" in text for text in renderings(stored)] == [True, True, False]
+
+
+def test_a_functions_report_has_its_fingerprint_and_a_users_check_and_grades_no_method_unasked():
+    def check(_):
+        return tokenproof.Finding(summary="It shouts <b>.", figures={"loud": 0.25})
+
+    options = {"classes": linear.CLASSES, "method": "none", "checks": {"tone": check}, "quiet": True}
+    found = tokenproof.audit(linear.model, rows(30), **options)
+    assert decision_on(found).headline.startswith("No decision on explanations")
+    for text in renderings(found):
+        assert found.environment["model_sha256"] in text
+        assert "Your check tone It shouts <b>." in text
+        assert "loud 0.25" in text
+        assert "A reader" not in text
+
+
+def test_a_check_that_did_not_finish_is_not_signed_off(passed):
+    stopped = passed.model_copy(update={"not_run": {"swaps": "TimeoutError"}})
+    assert decision_on(stopped).headline.startswith("Do not sign off yet")
+    assert all("Mend what stopped swaps" in text for text in renderings(stopped))
 
 
 def test_the_fall_beside_the_scale_of_log_odds_is_not_discounted(passed):

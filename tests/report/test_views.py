@@ -1,6 +1,8 @@
 """Users' text stays text in every view, and pages need nothing from outside."""
 
 import io
+import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -24,6 +26,7 @@ from tokenproof._document.markdown import as_markdown
 from tokenproof._document.phrases import estimated
 from tokenproof._document.plots import as_svg
 from tokenproof._document.terminal import print_document
+from tokenproof._results.explanation import Span
 from tokenproof._statistics.bootstrap import estimate
 
 HOSTILE = '<script>x</script> <!-- good [bold]{{7*7}} "><img src=x> &lt;'
@@ -71,6 +74,12 @@ def test_text_past_the_cut_is_shown_as_unread(model):
     with pytest.warns(tokenproof.TokenproofWarning):
         html = tokenproof.explain(model, text="good film bad plot", max_length=4)._repr_html_()
     assert 'title="not read"> bad plot</span>' in html
+
+
+def test_an_entity_is_underlined(model):
+    (row,) = tokenproof.explain(model, text="a good film indeed")
+    view = replace(row, span=Span(2, 11, "good film"))._repr_html_()
+    assert re.findall(r'<span class="target"[^>]*>(\w+)', view) == ["good", "film"]
 
 
 def test_the_report_has_the_sentence_two_plots_and_both_heat_maps(model, tmp_path):

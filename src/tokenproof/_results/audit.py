@@ -7,6 +7,7 @@ from pydantic import PrivateAttr
 
 from tokenproof._audit.since import FinishedAudit, since_section
 from tokenproof._audit.table import CHECKS, Audit, listings_of
+from tokenproof._base.choices import TRACED_METHODS
 from tokenproof._base.errors import look_up
 from tokenproof._base.shell import (
     HELD_OUT_ROWS,
@@ -144,11 +145,12 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
     folder, given = str(audit.out or "AUDIT_FOLDER"), audit.given_settings
     earlier = EarlierAudit(audit, audit.gates, audit.settings)
     is_settled = audit.enough_evidence or audit.verdict == "fail" or not audit.methods
-    if not is_settled:
-        # Under the same limit, more texts would change nothing.
-        again = given | {"data": MORE_TEXTS, "limit": None, "out": beside(audit, "again")}
-        yield Step(f"Bring what the verdict asks for, as {MORE_TEXTS}.", command_line(AuditCall, again))
+    if audit.not_run:
+        yield Step(f"Mend what stopped {joined(list(audit.not_run))}, and run the audit again.")
+    elif not is_settled:
+        yield _gathering(audit)
     elif any(method.verdict != "pass" for method in audit.methods.values()):
+        yield from _resampling(audit, earlier.own_methods)
         yield _explaining(audit, earlier.own_methods)
     if (needed := called_for(earlier)) and (is_settled or audit.blocked):
         yield _repairing(audit, REPAIRS[next(iter(needed))].purpose, folder)
@@ -162,6 +164,30 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
         gated = given | {"forbid": forbid, "reuse": folder, "out": beside(audit, "gated")}
         text = "Read the words that the model relies on. If one should not count, put it in place of"
         yield Step(f"{text} {WORD_TO_FORBID}.", command_line(AuditCall, gated))
+
+
+def _gathering(audit: AuditResult) -> Step:
+    again, shortfall = audit.given_settings | {"out": beside(audit, "again")}, audit.shortfall
+    if shortfall and shortfall.options:
+        return Step(
+            "Let the audit read more of these texts.", command_line(AuditCall, again | shortfall.options)
+        )
+    if shortfall and shortfall.cause == "rounding":
+        return Step(
+            "Audit the model again once its probabilities are unrounded.", command_line(AuditCall, again)
+        )
+    again |= {"data": MORE_TEXTS, "limit": None}  # under the same limit, more texts would change nothing
+    return Step(f"Bring what the verdict asks for, as {MORE_TEXTS}.", command_line(AuditCall, again))
+
+
+def _resampling(audit: AuditResult, own_methods: list[str]) -> Iterator[Step]:
+    """A method that samples may mislead through no fault of the model's."""
+    doubted = [name for name, method in audit.methods.items() if method.verdict != "pass"]
+    sampled = [name for name in doubted if name in own_methods and name not in TRACED_METHODS]
+    if sampled and audit.settings.get("samples"):
+        again = audit.given_settings | {"samples": None, "out": beside(audit, "again")}
+        text = f"Under --samples, the estimate of {joined(sampled)} may be too rough. Audit again without it."
+        yield Step(text, command_line(AuditCall, again))
 
 
 def _explaining(audit: AuditResult, own_methods: list[str]) -> Step:

@@ -109,7 +109,10 @@ class Explanation:
             parts.append(f"completeness error {self.completeness_error:.2g}")
         if self.truncated:
             parts.append("the grey part was not read")
-        marks = [Mark(one.start, one.end, one.score, segment=one.segment) for one in self.features]
+        entity = range(self.span.start, self.span.end) if self.span else ()
+        marks = [
+            Mark(one.start, one.end, one.score, one.start in entity, one.segment) for one in self.features
+        ]
         return Quote([Passage(self.text, marks, self.pair, self.truncated)], " · ".join(parts))
 
     def _repr_html_(self) -> str:

@@ -62,7 +62,7 @@ def next_step(repair: RepairResult) -> Step:
 
 
 def conditions(proof: Proof) -> Iterator[Verdict]:
-    for check in proof.checks:
+    for check in sorted(proof.checks, key=lambda check: check.held):
         if not check.held:
             yield Verdict("fail", "not held", check.text)
         else:  # a bar that the original model met too proves nothing
