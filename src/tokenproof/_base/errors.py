@@ -1,6 +1,5 @@
 """The errors and warnings that users are meant to see."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,10 +11,6 @@ T = TypeVar("T")
 Origin = Literal["shell", "python"]
 
 _caller: ContextVar[Origin | None] = ContextVar("caller", default=None)
-_VALUE = r"\d+(?:\.\d+)?|cpu|fp32|mask|rank|regression|\w+_classification"
-# A command between backticks, and a quoted name, stay as they are.
-_FLAG = re.compile(rf"`[^`]*`|(?<!\w)'[^']*'|(?<![\w-])--([a-z][a-z-]*[a-z]|k)(?: ({_VALUE})\b)?")
-_SWITCHES = {"no-header": "header=False", "overwrite": "overwrite=True"}
 
 
 class _Flags:
@@ -42,9 +37,6 @@ flag = _Flags()
 class InputError(ValueError):
     """A file, model or option cannot be used. The message names the cause and the fix."""
 
-    def __init__(self, message: object = "", *more: object) -> None:
-        super().__init__(_for_the_caller(message) if isinstance(message, str) else message, *more)
-
 
 class UnsupportedMethodError(InputError):
     """An attribution method cannot be computed correctly for this model."""
@@ -55,30 +47,17 @@ class TokenproofWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(_for_the_caller(message), TokenproofWarning, stacklevel=2)
+    warnings.warn(message, TokenproofWarning, stacklevel=2)
 
 
 @contextmanager
 def called_from(caller: Origin) -> Iterator[None]:
-    """Messages are written with flags, and a Python call's get keywords. The outermost caller decides."""
+    """Tells `flag` how to name options. The outermost caller decides."""
     token = _caller.set(_caller.get() or caller)
     try:
         yield
     finally:
         _caller.reset(token)
-
-
-def _for_the_caller(message: str) -> str:
-    def keyword(match: re.Match[str]) -> str:
-        flag, value = match.groups()
-        if flag is None:
-            return match[0]
-        name = _SWITCHES.get(flag, flag.replace("-", "_"))
-        if value is None:
-            return f"`{name}`"
-        return f"`{name}={value}`" if value[0].isdigit() else f'`{name}="{value}"`'
-
-    return _FLAG.sub(keyword, message) if _caller.get() == "python" else message
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from tokenproof._base.choices import TRACED_METHODS
+from tokenproof._attribution.settings import TRACED_METHODS
 from tokenproof._base.shell import HELD_OUT_ROWS, TRAINING_ROWS, command_line
 from tokenproof._document.blocks import (
     ColourKey,
