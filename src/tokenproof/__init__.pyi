@@ -78,7 +78,12 @@ from ._repair.proof import (
 )
 from ._repair.remove import EditTest as EditTest, Removal as Removal
 from ._repair.swap import Swapping as Swapping, WorstTerm as WorstTerm
-from ._results.explanation import Explanation as Explanation, Explanations as Explanations, Feature as Feature
+from ._results.explanation import (
+    Explanation as Explanation,
+    Explanations as Explanations,
+    Feature as Feature,
+    Span as Span,
+)
 from ._results.runs import (
     AuditResult as AuditResult,
     Comparison as Comparison,

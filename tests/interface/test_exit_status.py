@@ -58,7 +58,7 @@ def test_a_closed_pipe_is_not_a_closed_gate(run, monkeypatch, capsys, line):
 @pytest.mark.parametrize("library", ["typer", "pydantic", "torch"])
 def test_a_library_that_cannot_be_imported(tmp_path, library):
     (tmp_path / f"{library}.py").write_text("raise ImportError('half installed')")
-    command = [sys.executable, "-m", "tokenproof", "explain", "mine:predict", "--text", "good"]
+    command = [sys.executable, "-m", "tokenproof", "explain", STORED / "model", "--text", "good"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (3, "ImportError: half installed")
 

@@ -15,7 +15,7 @@ from support import linear
 from support.bag import CUES, audit, bag, rows
 
 import tokenproof
-from tokenproof._base import choices
+from tokenproof._attribution import settings as declared
 from tokenproof._checks.explanations.report import METHODS
 from tokenproof._document.blocks import Document, Table, WordPlot, walk
 from tokenproof._document.terminal import print_document
@@ -47,7 +47,7 @@ def passed():
 
 
 def test_every_method_is_explained():
-    assert tuple(METHODS) == choices.METHODS
+    assert tuple(METHODS) == declared.METHODS
 
 
 def test_each_relied_on_word_has_texts_that_show_its_planted_effect(passed):
