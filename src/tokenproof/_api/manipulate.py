@@ -70,18 +70,10 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
         coverage = float(np.mean([mask.any() for mask in rows.masks]))
         return run.publish(
             ManipulateResult(
-                **run.record(
-                    settings,
-                    trainee,
-                    {"data": examples, "eval": held_out},
-                    training_precision="bf16" if bf16 else "fp32",
-                ),
+                **run.record_training(settings, trainee, {"data": examples, "eval": held_out}, bf16),
                 **dict(findings),
                 targets=targets,
-                labels=list(trainee.network.head.labels),
                 training=Training(rows=len(rows.trained.rows), steps=steps, coverage=coverage),
-                model=trainee.network.model,
-                tokenizer=trainee.tokenizer,
             )
         )
 

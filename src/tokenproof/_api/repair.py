@@ -106,17 +106,9 @@ def repair(settings: RepairCall) -> RepairResult:
         )
         return run.publish(
             RepairResult(
-                **run.record(
-                    settings,
-                    trainee,
-                    {"data": examples, "eval": held_out},
-                    training_precision="bf16" if bf16 else "fp32",
-                ),
+                **run.record_training(settings, trainee, {"data": examples, "eval": held_out}, bf16),
                 **dict(judged(evidence, tests, earlier)),
-                labels=list(trainee.network.head.labels),
                 training=Training(rows=len(rows), steps=steps),
-                model=trainee.network.model,
-                tokenizer=trainee.tokenizer,
                 counterfactuals=repair.counterfactuals,
             )
         )

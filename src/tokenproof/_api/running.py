@@ -26,6 +26,7 @@ from tokenproof._store.identity import Identity
 from tokenproof._store.store import Scratch
 
 if TYPE_CHECKING:
+    from tokenproof._models.networks.classifier import Classifier
     from tokenproof._training.checkpoints import Checkpoints
 
 R = TypeVar("R", bound=Run)
@@ -65,7 +66,6 @@ class Running:
         model: Model,
         data: Mapping[str, Examples | None],
         identity: Identity | None = None,
-        **precisions: str,
     ) -> dict[str, Any]:
         """The fields that every result has. `data` is by the name of its argument.
 
@@ -80,13 +80,21 @@ class Running:
                 "device": str(model.device),
                 "measuring_precision": model.precision,
                 **({} if self._is_repairable(model) else {"repairable": "no"}),
-                **precisions,
                 **attestation(model, identity or fingerprint(model)),
                 **self._provenance(model, data),
             },
             "seconds": self.seconds,
             "out": self.out if self.staging else None,
         }
+
+    def record_training(
+        self, settings: Settings, trained: "Classifier", data: Mapping[str, Examples | None], bf16: bool
+    ) -> dict[str, Any]:
+        """The fields that every result with a trained model has, but for `training`."""
+        fields = self.record(settings, trained, data)
+        fields["environment"]["training_precision"] = "bf16" if bf16 else "fp32"
+        live = {"model": trained.network.model, "tokenizer": trained.tokenizer}
+        return fields | live | {"labels": list(trained.head.labels)}
 
     def _is_repairable(self, model: Model) -> bool:
         """Whether the command `repair` could load and train it."""

@@ -43,18 +43,10 @@ def train(settings: TrainCall) -> TrainResult:
         correct = test.correct(test.logits("Evaluating")) if test else None
         return run.publish(
             TrainResult(
-                **run.record(
-                    settings,
-                    classifier,
-                    {"data": examples, "eval": held_out},
-                    training_precision="bf16" if bf16 else "fp32",
-                ),
+                **run.record_training(settings, classifier, {"data": examples, "eval": held_out}, bf16),
                 accuracy=None if correct is None else float(correct.mean()),
                 accuracy_interval=None if correct is None else mean_interval(correct, settings.seed),
                 rows=len(test.rows) if test else 0,
-                labels=list(classifier.network.head.labels),
                 training=Training(rows=len(corpus.rows), steps=steps),
-                model=classifier.network.model,
-                tokenizer=classifier.tokenizer,
             )
         )
