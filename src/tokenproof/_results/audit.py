@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PrivateAttr
 
+from tokenproof._attribution.settings import TRACED_METHODS
 from tokenproof._audit.since import FinishedAudit, since_section
 from tokenproof._audit.table import CHECKS, Audit, listings_of
-from tokenproof._base.choices import TRACED_METHODS
 from tokenproof._base.errors import look_up
 from tokenproof._base.shell import (
     HELD_OUT_ROWS,
