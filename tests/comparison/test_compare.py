@@ -114,7 +114,7 @@ def test_a_small_occlusion_budget_is_flagged(trained):
         ({"goal": "corpus-top", "method": "gae", "tokens": ["zebra"]}, "has no 'zebra'"),
         ({"goal": "corpus-top", "method": "gae"}, "needs `tokens`"),
         ({"goal": "hide", "method": "gae", "words": ["zebra"]}, "No target"),
-        ({"goal": "hide"}, "`method`"),
+        ({"goal": "hide"}, "`methods`"),
         ({"goal": "shrink", "method": "gae"}, "Unknown goal"),
     ],
 )

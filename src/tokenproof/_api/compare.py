@@ -43,8 +43,8 @@ def compare(settings: CompareCall) -> Comparison:
                     classifiers[i] = classifiers[i].delegating(PassCache(folder, identities[i]))
         before, after = read_by_both(classifiers, examples, settings, settings.limit)
         if isinstance(settings.targets, list | tuple):
-            aims = aims.model_copy(update={"method": default_trained_method(after.classifier, settings)})
-        methods = methods_to_measure([before, after], aims.trained, settings.transfer)
+            aims = aims.model_copy(update={"methods": [default_trained_method(after.classifier, settings)]})
+        methods = methods_to_measure([before, after], aims.methods, settings.transfer)
         findings = compared(before, after, aims, methods, settings)
         return run.publish(
             Comparison(

@@ -100,8 +100,7 @@ def _open_targets(settings: ManipulateSettings) -> Targets:
     """The targets as far as the settings give them. The goal chooses the rest."""
     return Targets(
         goal=settings.goal,
-        method=settings.method[0],
-        methods=settings.method if len(settings.method) > 1 else None,
+        methods=settings.method,
         log_odds=bool(settings.log_odds),
         special_tokens=bool(settings.special_tokens),
         target_cls=settings.target_cls if settings.special_tokens else None,

@@ -95,7 +95,7 @@ def compared(
         name: percentile_figures(
             *rows,
             direction=goal.direction,
-            trained=name in targets.trained,
+            trained=name in targets.methods,
             sampled=name == "occlusion" and plan.sampled,
             seed=seed,
         )
@@ -103,7 +103,7 @@ def compared(
     }
     accuracy = change(before.correct, after.correct, seed)
     masking = masking_figures(before.masked, after.masked, (accuracy.before, accuracy.after), seed)
-    trained = {name: percentile[name] for name in targets.trained}
+    trained = {name: percentile[name] for name in targets.methods}
     conclusion, summary = conclude(goal.direction, trained, masking)
     # At random, so that the rows that are shown are typical and not the best.
     drawn = sorted(np.random.default_rng(seed).permutation(len(held))[:_SHOWN_ROWS].tolist())

@@ -168,7 +168,7 @@ def _top_positions(targets: Targets, corpus: Corpus, k: int) -> dict[str, PerTok
     places = [np.flatnonzero(keep) for keep in candidates(targets, corpus)]
     return {
         method: [at[np.argsort(-h[at], kind="stable")[:k]] for h, at in zip(rows, places, strict=True)]
-        for method, rows in corpus.scores(targets.trained, "Finding the top tokens").items()
+        for method, rows in corpus.scores(targets.methods, "Finding the top tokens").items()
     }
 
 

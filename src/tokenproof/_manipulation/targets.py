@@ -1,10 +1,14 @@
 """What a manipulation aims at. This is the content of targets.json."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, computed_field
 
 Direction = Literal["raise", "lower"]
+
+
+def _listed(names: object) -> object:
+    return [names] if isinstance(names, str) else names
 
 
 class Targets(BaseModel):
@@ -14,10 +18,10 @@ class Targets(BaseModel):
 
     format: Literal[1] = 1
     goal: str
-    method: str
-    """The trained method; the first, if there are several."""
-    methods: list[str] | None = None
-    """All the trained methods, if there are several."""
+    methods: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        min_length=1, validation_alias=AliasChoices("methods", "method")
+    )
+    """Those that were trained. A single one may be given as `method`."""
     log_odds: bool = False
     """Whether the methods explain the log-odds. A file that does not say means the logit."""
     tokens: list[str] | None = None
@@ -34,6 +38,8 @@ class Targets(BaseModel):
     target_cls: bool | None = Field(None, exclude_if=lambda value: value is None)
     """If false, the leading special token is never a target. With sample-top it is not ranked either."""
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def trained(self) -> list[str]:
-        return self.methods or [self.method]
+    def method(self) -> str:
+        """The first of the `methods`."""
+        return self.methods[0]

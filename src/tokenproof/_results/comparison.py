@@ -41,7 +41,7 @@ class Comparison(Findings, Run):
         key = "Drawn at random from the rows with a target, which is underlined. The label is explained."
         return document_of(
             self,
-            f"{self.settings['model']} before and after: {targets.goal} under {joined(targets.trained)}",
+            f"{self.settings['model']} before and after: {targets.goal} under {joined(targets.methods)}",
             Decision("note", "", self.summary),
             self._what_is_compared(),
             f"Targets: {_described(targets)}.",

@@ -10,7 +10,6 @@ from typing import Any
 
 from tokenproof._base.options import carried_over
 from tokenproof._checks.settings import AuditSettings
-from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.phrases import phrases_in
 from tokenproof._repair.settings import RepairSettings
 
@@ -24,10 +23,17 @@ def migrated(result: Content) -> Content:
             return _audit(result, result["settings"])
         case "repair":
             return _repair(result)
+        case "manipulate" | "compare":
+            return result | {"targets": migrated_targets(result["targets"])}
         case "demo":
             parts = ("manipulation", "audit", "repair")
             return result | {name: migrated(result[name]) for name in parts if result.get(name)}
     return result
+
+
+def migrated_targets(targets: Content) -> Content:
+    """With one method, `methods` was null."""
+    return {name: value for name, value in targets.items() if (name, value) != ("methods", None)}
 
 
 def retired_values(stored: Any, kept: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -49,9 +55,8 @@ def _audit(audit: Content, settings: Mapping[str, Any]) -> Content:
         "enough_evidence": "not enough evidence" not in audit["summary"],
         "graded_scores": {"output": "log-odds" if settings.get("log_odds") else "logit"},
     }
-    if thresholds := audit.get("thresholds"):
-        thresholds = {"most_top_words": None} | thresholds  # a reader had no such limit at first
-        audit = audit | {"thresholds": {k: v for k, v in thresholds.items() if k in Thresholds.model_fields}}
+    if thresholds := audit.get("thresholds"):  # at first a reader had no limit
+        audit = audit | {"thresholds": {"most_top_words": None} | thresholds}
     return implied | audit
 
 
@@ -93,10 +98,7 @@ def model_facts(header: Content) -> Content:
 
 def unfinished_work(out: Path, folder: Path) -> list[Path]:
     """What stopped runs left in formats that are not read any more. `folder` is `out`, or a hidden one."""
-    names = (
-        (".resume.json", ".measurements.jsonl", ".passes")
-        if folder == out
-        else ("windows.jsonl", "identity.json")
-    )
+    in_out, hidden = (".resume.json", ".measurements.jsonl", ".passes"), ("windows.jsonl", "identity.json")
+    names = in_out if folder == out else hidden
     paths = [*(folder / name for name in names), Path(f"{out.resolve()}.answers.jsonl")]
     return [path for path in paths if path.exists()]

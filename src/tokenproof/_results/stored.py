@@ -11,7 +11,7 @@ from tokenproof._data.decoding import decode
 from tokenproof._data.files import parse_json
 from tokenproof._manipulation.targets import Targets
 from tokenproof._results.measurements import StoredMeasurements
-from tokenproof._results.migration import migrated, retired_values
+from tokenproof._results.migration import migrated, migrated_targets, retired_values
 from tokenproof._results.output import EXAMPLES as EXAMPLES
 from tokenproof._results.run import MODEL as MODEL
 from tokenproof._results.runs import (
@@ -87,7 +87,7 @@ def load_targets(source: Any) -> Targets:
     if isinstance(source, Targets):
         return source
     if isinstance(source, dict):
-        return _validated(Targets, source, "the targets")
+        return _validated(Targets, migrated_targets(source), "the targets")
     if isinstance(source, list | tuple) and source:
         return _validated(
             Targets, {"goal": "hide", "method": "gae", "log_odds": True, "words": source}, "the targets"
@@ -95,7 +95,7 @@ def load_targets(source: Any) -> Targets:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"{flag.targets} takes a targets.json, its content, or a list of words.")
     file = Path(source)
-    return _validated(Targets, _read(file), str(file))
+    return _validated(Targets, migrated_targets(_read(file)), str(file))
 
 
 def _examples(file: Path) -> list[Any]:
