@@ -119,6 +119,14 @@ def test_a_blank_label_costs_only_its_own_row(run):
     assert len(run("explain ref/model eval.csv --target label").stdout.splitlines()) == 59
 
 
+def test_a_function_named_for_synonyms_is_not_taken_for_a_missing_file(run, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("thesaurus.py").write_text("def synonyms(words): return [['fine'] for _ in words]")
+    options = "--limit 1 --constraints none --judges none --against none"
+    assert run(f"perturb ref/model eval.csv --synonyms thesaurus:synonyms {options} --out out").exit_code == 0
+    assert tokenproof.load_result("out").settings["synonyms"] == "<synonyms in memory>"
+
+
 def test_a_closed_pipe_on_windows_is_a_closed_pipe():
     with pytest.raises(BrokenPipeError), printing():
         raise OSError(errno.EINVAL, "Invalid argument")

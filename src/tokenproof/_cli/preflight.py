@@ -48,11 +48,10 @@ def _checked(call: type[Call], name: str, value: Any) -> Any:
             return own
         case "model" | "any model":
             _check_model(os.path.expanduser(value))
-        case "file" | "folder" if not (
-            value in declared.builtin or os.path.exists(os.path.expanduser(value))
-        ):
-            others = f", which also takes {', '.join(declared.builtin)}" if declared.builtin else ""
-            raise InputError(f"{value} does not exist. Check {getattr(flag, name)}{others}.")
+        case "file" | "folder" if not callable(value) and value not in declared.builtin:
+            if not os.path.exists(os.path.expanduser(value)):
+                others = f", which also takes {', '.join(declared.builtin)}" if declared.builtin else ""
+                raise InputError(f"{value} does not exist. Check {getattr(flag, name)}{others}.")
         case "study":
             from tokenproof._study.definition import locate, read_definition
 
