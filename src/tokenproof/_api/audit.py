@@ -22,6 +22,7 @@ from tokenproof._models.model import Model
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.runs import AuditResult
 from tokenproof._results.stored import load_audit
+from tokenproof._tasks import targets_in
 
 
 @public(AuditCall)
@@ -58,6 +59,14 @@ def audit(settings: AuditCall) -> AuditResult:
             data=examples.source,
             scratch=run.scratch,
         ) as model:
+            searches_all = tests_words or earlier is not None
+            reads_all = searches_all or settings.min_accuracy is not None
+            targets = targets_in(model, examples, examples.rows if reads_all else sample)
+            numbers = {row.row for row in sample}
+            if not (sample := [target for target in targets.rows if target.row in numbers]):
+                raise InputError(
+                    f"{model.name} finds nothing to audit in {examples.source}. Bring other texts."
+                )
             graded_before = earlier.settings["method"] if earlier else None
             settings = settings.updated(method=methods_of(model, settings, outside, graded_before))
             reference = settings.reference
@@ -71,8 +80,8 @@ def audit(settings: AuditCall) -> AuditResult:
                     thresholds=Thresholds.with_changes(settings.threshold),
                     source=examples.source,
                     sample=sample,
-                    searched=examples.rows if tests_words or earlier else sample,
-                    labels=_labels(model, examples, settings),
+                    searched=targets.rows if searches_all else sample,
+                    labels=_labels(model, targets, settings),
                     outside=outside,
                     reference=reference,
                     is_compared=earlier is not None,

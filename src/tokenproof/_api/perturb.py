@@ -26,6 +26,7 @@ from tokenproof._results.runs import PerturbResult
 from tokenproof._results.stored import EXAMPLES
 from tokenproof._store.identity import require_no_other_run
 from tokenproof._store.store import Store
+from tokenproof._tasks import require_whole_rows
 
 # A window's rows are searched together and written together. The first is small, to show results soon.
 _FIRST_WINDOW_ROWS, _WINDOW_ROWS = 4, 48
@@ -51,6 +52,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
             examples.source,
             run.scratch,
         ) as attacked:
+            require_whole_rows(attacked, "perturb")
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = _reader(attacked, str(settings.method), settings)
             other = (

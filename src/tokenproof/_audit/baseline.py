@@ -54,7 +54,12 @@ def asked_again(
 ) -> Since:
     if earlier is None:
         return Since()
-    return Since(answers=_changes(earlier, rows, inquiry), alone=_words_alone(earlier, words, inquiry.prober))
+    are_found = any(row.span for row in inquiry.sample)
+    return Since(
+        answers=_changes(earlier, rows, inquiry),
+        alone=_words_alone(earlier, words, inquiry.prober),
+        unfound=len(_unpacked(earlier.answers)) - len(rows) if are_found else 0,
+    )
 
 
 def _changes(earlier: KeptAnswers, rows: Sequence[Example], inquiry: Inquiry) -> AnswerChanges | None:
@@ -123,7 +128,7 @@ def _strengths(measured: Measurements, probes: Sequence[Probe]) -> list[float]:
 
 
 def _word_digest(text: Text, index: int) -> str:
-    return _digest(str(text.units[index].segment), text.spelling(index))
+    return _digest(str(text.sides[index]), text.spelling(index))
 
 
 def _digest(*parts: str) -> str:

@@ -53,7 +53,7 @@ def with_checks_of(audit: FinishedAudit, settings: S) -> S:
 def since_gate(earlier: FinishedAudit, present: FinishedAudit) -> Gate:
     since = _comparison(earlier, present)
     finished = [check for check in CHECKS if check.name not in present.not_run]
-    said = [*_untested(since), *_answers(since.since.answers)]
+    said = [*_untested(since), *_unfound(since), *_answers(since.since.answers)]
     said += [item for check in finished for item in check.news(since)]
     only_the_texts_differ = since.same_network and not (since.has_changed or since.same_file)
     news = [one for one in said if isinstance(one, News) and (one.on_any_texts or not only_the_texts_differ)]
@@ -120,6 +120,15 @@ def _untested(since: Comparison[FinishedAudit]) -> Iterator[News]:
     if dropped := missing_gates(before.gates, kept):
         doubts.append(f"The earlier audit also had the gate {joined(dropped)}. Pass its check with --check.")
     return (News(sentence, on_any_texts=True) for sentence in doubts)
+
+
+def _unfound(since: Comparison[FinishedAudit]) -> Iterator[News | str]:
+    """A target that is not found has no answer that could be seen to change."""
+    if count := since.since.unfound * since.same_file:
+        sentence = (
+            f"{count:,} of the {since.before.rows:,} entities that were audited are not found any more."
+        )
+        yield News(sentence) if share_of(count, since.before.rows).low > _MOST_CHANGED else sentence
 
 
 def _answers(answers: AnswerChanges | None) -> Iterator[News | str]:

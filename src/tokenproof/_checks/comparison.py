@@ -61,6 +61,8 @@ class Since(Figures):
     answers: AnswerChanges | None = None
     alone: dict[str, tuple[float, float]] = {}
     """For the listed words and triggers that it read too, their strength alone: then, and now."""
+    unfound: int = 0
+    """Of its targets, such as entities, those that this model does not find in these texts."""
 
 
 class News(NamedTuple):

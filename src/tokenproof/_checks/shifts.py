@@ -71,7 +71,7 @@ def examples_of(
 def _around_the_edit(measured: Measurements, probe: Probe) -> str:
     text = measured.texts[probe.text]
     example = without_words(text, probe.words) if probe.operation in REMOVALS else edited(text, probe)
-    old, new = (" | ".join(one.segments) for one in (text.example, example))
+    old, new = (" | ".join(one.marked.segments) for one in (text.example, example))
     at = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
     start, end = max(0, at - _CONTEXT), at + _CONTEXT
     return "… " * (start > 0) + new[start:end] + " …" * (end < len(new))

@@ -1,4 +1,4 @@
-"""For pairs of texts: how much of the answer one side gives alone."""
+"""How much of the answer one side gives alone: a text of a pair, or an entity's name or its context."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from tokenproof._document.blocks import Block, Section, Table
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import share_text
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.measurements import Measurements, count_within
+from tokenproof._probing.measurements import Measurements, Prober, count_within
 from tokenproof._statistics.figures import Share
 from tokenproof._statistics.shares import share_of
 
@@ -23,6 +23,9 @@ _BUDGET = 1 / 30  # of the audit's
 _MOST_TEXTS = 300
 _CUES_PER_CLASS, _FEWEST_ROWS = 5, 2
 _CUES_SHOWN = 8
+
+SideName = Literal["text", "pair", "name", "context"]
+_TITLES = {"text": "First text", "pair": "Second text", "name": "The name", "context": "Its context"}
 
 
 class Cue(Figures):
@@ -36,9 +39,9 @@ class Cue(Figures):
 
 
 class Side(Figures):
-    """What one text of each pair gives when the other is empty."""
+    """What one side of each text gives when the other is taken out."""
 
-    side: Literal["text", "pair"]
+    side: SideName
     same_answer: Share
     """How often the answer is the one that the whole pair gets."""
     chance: float
@@ -46,27 +49,49 @@ class Side(Figures):
     accuracy: Share | None
     cues: list[Cue]
     """For each class, the recurring words of this side that argue most for it on their own."""
+    share: float | None = None
+    """For a name or its context, its Shapley value as a part of what both add to the answers' log-odds."""
 
 
 class SideFindings(AuditFacts):
     sides: list[Side] = []
-    """Empty unless the texts are pairs."""
+    """Empty unless the texts are pairs or entities."""
 
 
 def _measure(inquiry: Inquiry) -> SideFindings:
     prober = inquiry.prober
-    pairs = [i for i, text in enumerate(prober.texts) if len({unit.segment for unit in text.units}) == 2]
+    pairs = [i for i, text in enumerate(prober.texts) if len({*text.sides}) == 2]
     affordable = count_within([prober.texts[i].tokens for i in pairs], _BUDGET * inquiry.budget)
     rows = pairs[: min(_MOST_TEXTS, max(1, affordable))]
-    return SideFindings(sides=[_side(inquiry, rows, segment) for segment in (0, 1) if rows])
+    sides = [_side(inquiry, rows, side) for side in (0, 1) if rows]
+    if rows and prober.texts[rows[0]].own:
+        named = zip(sides, ("name", "context"), _shares(prober, rows), strict=True)
+        sides = [side.model_copy(update={"side": name, "share": share}) for side, name, share in named]
+    return SideFindings(sides=sides)
 
 
-def _side(inquiry: Inquiry, rows: Sequence[int], segment: int) -> Side:
+def _keeping(prober: Prober, row: int, *sides: int) -> Probe:
+    others = [n for n, side in enumerate(prober.texts[row].sides) if side not in sides]
+    return Probe.removing(row, others, "delete")
+
+
+def _shares(prober: Prober, rows: Sequence[int]) -> list[float | None]:
+    """Each side gets the mean of what it adds alone and what it adds to the other."""
+    prober.measure((_keeping(prober, row) for row in rows), "Reading neither side")
+    both, second, first = (
+        sum(prober.measured.fall(_keeping(prober, row, *kept)) for row in rows) for kept in ((), (0,), (1,))
+    )
+    return [
+        (both + one - other) / 2 / both if both > 0 else None
+        for one, other in ((first, second), (second, first))
+    ]
+
+
+def _side(inquiry: Inquiry, rows: Sequence[int], which: int) -> Side:
     prober, measured, head = inquiry.prober, inquiry.evidence.measured, inquiry.model.head
 
     def alone(i: int) -> Probe:
-        other_side = [n for n, unit in enumerate(prober.texts[i].units) if unit.segment != segment]
-        return Probe.removing(i, other_side, "delete")
+        return _keeping(prober, i, which)
 
     probes = list(map(alone, rows))
     prober.measure(probes, "Reading one side alone")
@@ -75,26 +100,25 @@ def _side(inquiry: Inquiry, rows: Sequence[int], segment: int) -> Side:
     labelled, gold = measured.labelled(rows, inquiry.labels)
     correct = int(head.correct(measured.logits(map(alone, labelled)), gold).sum()) if labelled else 0
     return Side(
-        side="pair" if segment else "text",
+        side="pair" if which else "text",
         same_answer=share_of(int((~head.flips(logits, intact)).sum()), len(rows)),
         chance=1 - float(head.flips(*every_pairing).mean()),
         accuracy=share_of(correct, len(labelled)) if labelled else None,
-        cues=_cues(measured, segment),
+        cues=_cues(measured, which),
     )
 
 
-def _cues(measured: Measurements, segment: int) -> list[Cue]:
+def _cues(measured: Measurements, which: int) -> list[Cue]:
     """From the words that the audit has already read alone."""
     rows = Counter(
         word
         for text in measured.texts
-        for word in {w for w, unit in zip(text.words, text.units, strict=True) if unit.segment == segment}
+        for word in {w for w, side in zip(text.words, text.sides, strict=True) if side == which}
     )
     probes = {
         measured.texts[probe.text].words[probe.words[0]]: probe
         for probe in measured
-        if probe.operation == "isolate"
-        and measured.texts[probe.text].units[probe.words[0]].segment == segment
+        if probe.operation == "isolate" and measured.texts[probe.text].sides[probe.words[0]] == which
     }
     if not (words := [word for word in probes if rows[word] >= _FEWEST_ROWS]):
         return []
@@ -112,7 +136,7 @@ def _cues(measured: Measurements, segment: int) -> list[Cue]:
 def _section(audit: SideFindings) -> list[Block]:
     rows = [
         [
-            "First text" if side.side == "text" else "Second text",
+            _TITLES[side.side],
             share_text(side.same_answer),
             f"{side.chance:.0%}",
             share_text(side.accuracy) if side.accuracy else "",
@@ -120,12 +144,27 @@ def _section(audit: SideFindings) -> list[Block]:
         ]
         for side in audit.sides
     ]
-    note = (
-        "The other text is left empty. If one side alone gives the whole pair's answer well above chance, "
-        "the model answers in part without comparing the two."
-    )
     header = ["Read alone", "Same answer", "By chance", "Accuracy", "Its strongest words"]
-    return [Section("One side of a pair", [Table(header, rows, note)])]
+    if not audit.sides or audit.sides[0].side == "text":
+        note = (
+            "The other text is left empty. If one side alone gives the whole pair's answer well above "
+            "chance, the model answers in part without comparing the two."
+        )
+        return [Section("One side of a pair", [Table(header, rows, note)])]
+    name, context = audit.sides
+    finding = (
+        f"An entity's name alone gives the same answer in {name.same_answer.share:.0%} of the texts, and its "
+        f"context alone in {context.same_answer.share:.0%}."
+    )
+    if name.share is not None:
+        finding += (
+            f" The name supplies {name.share:.0%} of the log-odds, and the context {context.share:.0%}."
+        )
+    note = (
+        "The name is read with all else deleted, and the context with the name masked. A model that rests "
+        "on names may do worse on those that it has not met."
+    )
+    return [finding, Section("The name or its context", [Table(header, rows, note)])]
 
 
 def _listings(audit: SideFindings) -> dict[str, Listing]:

@@ -149,6 +149,8 @@ def slots_in(texts: Sequence[Text], terms: Sequence[str], rng: np.random.Generat
 
 def _held(text: Text, terms: Sequence[str]) -> tuple[tuple[int, ...], ...]:
     """Only one term is swapped, since "black and black" is not what a text about two groups says."""
+    if text.own:  # an entity's name gives way, whatever it is
+        return (tuple(text.own),)
     for term in terms_held(text.example.segments, terms):
         if runs := text.runs(term):
             return tuple(map(tuple, runs))

@@ -71,6 +71,13 @@ class Example:
             return (*self.segments, f"{self.span.start}:{self.span.end}")
         return self.segments if self.chat is None else (*self.chat.context, *self.segments)
 
+    @property
+    def marked(self) -> "Example":
+        """For a reader, with the span between « and »."""
+        if (span := self.span) is None:
+            return self
+        return self.spliced([(0, span.start, span.start, "«"), (0, span.end, span.end, "»")])
+
     def spliced(self, splices: Iterable[Splice]) -> "Example":
         """The splices must not overlap. The `span` moves with its words, and takes in what replaces them."""
         segments, span = list(self.segments), self.span

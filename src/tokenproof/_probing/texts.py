@@ -76,13 +76,22 @@ class Text:
         near = [
             n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= _CONTEXT_WORDS
         ]
-        whole = self.example.segments[segment]
-        start = self.units[near[0]].start
-        end = self.units[near[-1]].end
+        whole, span = self.example.marked.segments[segment], self.example.span
+        marks = (span.start, span.end) if span else ()
+
+        def past_the_marks(unit: TextUnit) -> Span:
+            return unit.start + sum(at <= unit.start for at in marks), unit.end + sum(
+                at < unit.end for at in marks
+            )
+
+        spans = {n: past_the_marks(self.units[n]) for n in near}
+        start = spans[near[0]][0] - (self.units[near[0]].start in marks[:1])
+        end = spans[near[-1]][1] + (self.units[near[-1]].end in marks[1:])
         before, after = "… " * bool(whole[:start].strip()), " …" * bool(whole[end:].strip())
         shift = len(before) - start
-        spans = {n: (self.units[n].start + shift, self.units[n].end + shift) for n in near}
-        return Passage(before + whole[start:end] + after, spans)
+        return Passage(
+            before + whole[start:end] + after, {n: (a + shift, b + shift) for n, (a, b) in spans.items()}
+        )
 
     def find(self, phrases: Iterable[str]) -> list[int]:
         """The words that make up the phrases, wherever they stand."""

@@ -29,12 +29,13 @@ ADAPTED_CONFIG = "classifier_config.json"
 
 class NoTrainedHeadError(OtherTaskError):
     def __init__(self, name: str, missing: list[str], saved_as: Sequence[str] = ()) -> None:
-        super().__init__(
-            f"{name} has no trained classification head (it lacks {listing(missing, 2)}), so its answers "
-            f"would be random. Fine-tune it first, with "
-            f"`tokenproof train {shell_word(name)} DATA --out DIR`.",
-            saved_as,
-        )
+        fault = "has no trained classification head"
+        if missing:
+            fault += f" (it lacks {listing(missing, 2)}), so its answers would be random"
+        else:
+            fault += " for whole texts. It tags tokens, and only explain and audit take such a model as it is"
+        command = f"tokenproof train {shell_word(name)} DATA --out DIR"
+        super().__init__(f"{name} {fault}. Fine-tune it first, with `{command}`.", saved_as)
 
 
 def load_trained(name: str, tokenizer: Any = None, *, keep_bf16: bool = False) -> tuple[Any, Any]:
@@ -47,8 +48,9 @@ def load_trained(name: str, tokenizer: Any = None, *, keep_bf16: bool = False) -
         model, missing = load_pretrained(AutoModelForSequenceClassification, name, keep_bf16=keep_bf16)
         # A tagger's last layer has the name and the shape of a classifier's.
         saved_as = model.config.architectures or []
-        if missing or any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as):
-            raise NoTrainedHeadError(name, missing or ["a head for whole texts"], saved_as)
+        is_tagger = any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as)
+        if missing or is_tagger:
+            raise NoTrainedHeadError(name, [] if is_tagger else missing, saved_as)
         return model, tokenizer or load_tokenizer(name)
 
 
