@@ -15,7 +15,7 @@ from tokenproof._models.given import Given, OtherTaskError
 from tokenproof._models.model import Model
 from tokenproof._models.opening import open_model
 
-TASKS: dict[str, str] = {}
+TASKS = {"ForTokenClassification": "entities:open_tagger"}
 """By how the name of a network's class ends: what opens it as a model that is also a `Task`."""
 
 
