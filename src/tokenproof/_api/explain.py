@@ -14,7 +14,7 @@ from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import progress_display
 from tokenproof._data.chats import is_chat
 from tokenproof._data.examples import read_examples
-from tokenproof._data.sources import DataSource
+from tokenproof._data.settings import DataSource
 from tokenproof._document.html import as_page
 from tokenproof._document.listing import CSV_ENCODING, write_rows
 from tokenproof._probing.settings import ExplainCall

@@ -13,7 +13,7 @@ from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._data.examples import LABELLED, Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
-from tokenproof._data.sources import DataSource
+from tokenproof._data.settings import DataSource
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
 from tokenproof._models.imported import functions_by_name
 from tokenproof._models.networks.classifier import Classifier

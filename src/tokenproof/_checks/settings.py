@@ -25,7 +25,7 @@ from tokenproof._base.options import (
 )
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DataSettings, GivenData, IdSettings, Wanted
+from tokenproof._data.settings import DataSettings, DataSource, IdSettings, Wanted
 from tokenproof._models.settings import (
     AnyModelCall,
     ReadingSettings,
@@ -117,7 +117,7 @@ class AuditCall(AnyModelCall, OwnChecks, AuditSettings):
     command = "audit"
 
     explainers: OwnFunctions | None = source("Your own explainer, to grade.", default=None, kind="code")
-    explanations: GivenData | None = source(
+    explanations: DataSource | None = source(
         "Scores made elsewhere, in the form of explain's lines, to grade.",
         default=None,
         kind="file",

@@ -13,8 +13,8 @@ from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import note
 from tokenproof._data.chats import Chat, is_chat
 from tokenproof._data.columns import Columns
-from tokenproof._data.settings import DataSettings, Wanted
-from tokenproof._data.sources import DataSource, read_table
+from tokenproof._data.settings import DataSettings, DataSource, Wanted
+from tokenproof._data.sources import read_table
 from tokenproof._data.table import FaultyCell, Table, column_key, place_of
 
 MOST_CHARACTERS = 1_000_000

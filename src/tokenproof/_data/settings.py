@@ -11,7 +11,8 @@ from tokenproof._base.options import (
     option,
 )
 
-GivenData = AnyPath | Iterable[Any]
+DataSource = AnyPath | Iterable[Any]
+"""A file, a hub name, a list of texts, pairs or mappings, a data frame, or a `datasets.Dataset`."""
 DATA_HELP = "A CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or a hub data set such as sst2:train."
 
 

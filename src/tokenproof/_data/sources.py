@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.shell import HELD_OUT_ROWS, MORE_TEXTS, TRAINING_ROWS
@@ -14,9 +14,6 @@ from tokenproof._data.files import READERS, format_suffix, read_file
 from tokenproof._data.hub import HUB_NAME, read_hub
 from tokenproof._data.settings import DataSettings
 from tokenproof._data.table import Table
-
-DataSource: TypeAlias = str | os.PathLike[str] | Iterable[Any]
-"""A file, a hub name, a list of texts, pairs or mappings, a data frame, or a `datasets.Dataset`."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing, look_up
 from tokenproof._data.examples import Examples, read_examples
-from tokenproof._data.settings import Wanted
-from tokenproof._data.sources import DataSource
+from tokenproof._data.settings import DataSource, Wanted
 from tokenproof._manipulation.marking import (
     candidates,
     choose_common_tokens,

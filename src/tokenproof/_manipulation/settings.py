@@ -4,7 +4,7 @@ from typing import Any
 
 from tokenproof._attribution.settings import LOG_ODDS_HELP, MethodSettings, known_method
 from tokenproof._base.options import Column, Names, option, source
-from tokenproof._data.settings import DATA_HELP, DataSettings, GivenData, Wanted
+from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, Wanted
 from tokenproof._models.settings import MODEL_HELP, ModelSettings, TokenizerCall
 
 
@@ -30,5 +30,5 @@ class CompareCall(TokenizerCall, CompareSettings):
 
     reference: Any = source("The model before the change.", kind="model", kw_only=False)
     model: Any = source(MODEL_HELP, kind="model", kw_only=False)
-    data: GivenData = source(DATA_HELP, kind="data", kw_only=False)
+    data: DataSource = source(DATA_HELP, kind="data", kw_only=False)
     targets: Any = source("The targets.json that manipulate wrote.", kind="file")

@@ -10,7 +10,7 @@ from tokenproof._base.options import (
     option,
     source,
 )
-from tokenproof._data.settings import DATA_HELP, DataSettings, GivenData
+from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource
 
 ProblemType = Literal["single_label_classification", "multi_label_classification", "regression"]
 Precision = Literal["auto", "fp32", "bf16"]
@@ -88,9 +88,9 @@ class TokenizerCall(Call):
 
 class AnyModelCall(TokenizerCall):
     model: Any = source(ANY_MODEL_HELP, kind="any model", kw_only=False)
-    data: GivenData = source(DATA_HELP, kind="data", kw_only=False)
+    data: DataSource = source(DATA_HELP, kind="data", kw_only=False)
 
 
 class NetworkCall(TokenizerCall):
     model: Any = source(MODEL_HELP, kind="model", kw_only=False)
-    data: GivenData = source(DATA_HELP, kind="data", kw_only=False)
+    data: DataSource = source(DATA_HELP, kind="data", kw_only=False)

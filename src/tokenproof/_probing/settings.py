@@ -18,7 +18,7 @@ from tokenproof._base.options import (
     source,
 )
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DATA_HELP, DataSettings, GivenData, IdSettings, Wanted
+from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, Wanted
 from tokenproof._models.settings import (
     ANY_MODEL_HELP,
     Pool,
@@ -47,7 +47,7 @@ class ExplainCall(TokenizerCall, ExplainSettings):
     command = "explain"
 
     model: Any = source(ANY_MODEL_HELP, kind="any model", kw_only=False)
-    data: GivenData | None = source(DATA_HELP, default=None, kind="data", kw_only=False)
+    data: DataSource | None = source(DATA_HELP, default=None, kind="data", kw_only=False)
     text: Sequence[Any] | None = source(
         "A text to explain. Repeat it for several.", default=None, kind="texts", common=True
     )

@@ -15,7 +15,7 @@ from tokenproof._base.options import (
     source,
 )
 from tokenproof._checks.settings import SWAP_FORMS, OwnChecks, known_list
-from tokenproof._data.settings import GivenData
+from tokenproof._data.settings import DataSource
 from tokenproof._models.settings import (
     NetworkCall,
 )
@@ -54,7 +54,7 @@ class RepairSettings(AttackSettings, ProbeSettings, LoopSettings, MethodSettings
 class RepairCall(NetworkCall, OwnChecks, RepairSettings):
     command = "repair"
 
-    eval: GivenData = source("Held-out rows to prove the repair on.", kind="data")
+    eval: DataSource = source("Held-out rows to prove the repair on.", kind="data")
     from_audit: Any = source(
         "Make the repair that this audit's findings call for.", default=None, kind="folder", common=True
     )

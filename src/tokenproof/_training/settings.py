@@ -13,7 +13,7 @@ from tokenproof._base.options import (
     option,
     source,
 )
-from tokenproof._data.settings import DATA_HELP, DataSettings, GivenData, Wanted
+from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, Wanted
 from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.settings import (
     NETWORKS,
@@ -110,8 +110,8 @@ class TrainCall(TokenizerCall, FitSettings):
     command = "train"
 
     base: Any = source(f"A hub name, a folder, or one of {', '.join(NETWORKS)}.", kind="model", kw_only=False)
-    data: GivenData = source(DATA_HELP, kind="data", kw_only=False)
-    eval: GivenData | None = source(
+    data: DataSource = source(DATA_HELP, kind="data", kw_only=False)
+    eval: DataSource | None = source(
         "Held-out rows to measure accuracy on.", default=None, kind="data", common=True
     )
 
@@ -119,7 +119,7 @@ class TrainCall(TokenizerCall, FitSettings):
 class ManipulateCall(NetworkCall, ManipulateSettings):
     command = "manipulate"
 
-    eval: GivenData = source("Held-out rows to compare the models on.", kind="data")
+    eval: DataSource = source("Held-out rows to compare the models on.", kind="data")
     reference: Any = source(
         "The plainly trained model that supplies targets and baselines. Default: MODEL as it is.",
         default=None,
