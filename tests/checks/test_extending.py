@@ -93,6 +93,7 @@ def test_a_check_that_cannot_be_named_or_called_is_refused_before_the_model_is_a
     assert not asked.texts
 
 
+@pytest.mark.filterwarnings("ignore:Going on from")
 def test_calls_are_kept_for_a_check_and_running_out_of_them_ends_the_audit():
     def greedy(model):
         model.predict(f"{text} {n}" for text in model.texts for n in range(60))

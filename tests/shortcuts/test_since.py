@@ -141,6 +141,13 @@ def test_the_gates_of_an_audit_that_a_release_stored_apply(audit, carried):
     assert [gate.name for gate in result.gates] == [*carried, "since"]
 
 
+def test_a_threshold_that_can_no_longer_be_set_is_not_carried_and_grades_are_not_compared(earlier):
+    settings = earlier.settings | {"threshold": ["clear_lead=2"]}
+    found = since(earlier.model_copy(update={"settings": settings}), network())
+    assert not found.closed
+    assert "grades were not compared" in found.reason
+
+
 def test_the_baseline_is_small_and_holds_no_text(earlier):
     stored = json.dumps(earlier.model_dump(mode="json")["baseline"])
     assert len(stored) < 16 * len(ROWS)

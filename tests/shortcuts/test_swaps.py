@@ -40,6 +40,30 @@ def test_two_terms_both_flip_where_they_disagree():
     assert {first.towards, second.towards} == set(linear.CLASSES)
 
 
+def test_two_spellings_of_one_word_are_two_terms_for_a_model_that_can_tell_them_apart():
+    minding = planted.with_rule_on_text(lambda text: 8 * ("PAGE" in text))
+    swaps = planted.audit(minding, bag.rows(30), swap="page,PAGE").swaps
+    assert {one.word: (one.towards, round(one.effect, 2)) for one in swaps} == {
+        "page": ("negative", 4),
+        "PAGE": ("positive", 4),
+    }
+    with pytest.raises(tokenproof.InputError, match="reads 'q', 'Q' alike"):
+        bag.audit(bag.bag(), swap="q,Q")
+
+
+@pytest.mark.filterwarnings("ignore:The model read no")
+def test_a_misspelt_term_cannot_open_the_gate_unnoticed():
+    rows, options = planted.rows_with((0.2, ["sycamore"]), count=110), {"max_flips": 0.1, **planted.QUICK}
+    for slip, meant in (("sycamroe", "sycamore"), ("Chrsitian", "christian")):
+        with pytest.raises(tokenproof.InputError, match=f"Did you mean '{meant}'"):
+            planted.audit(linear.model, rows, swap=[slip, "elm"], **options)
+    result = planted.audit(
+        linear.model, rows, swap="sycamore,sycamroe,sycamores", words="sycamroe", **options
+    )
+    assert (result.blocked, result.absent_terms) == (False, ["sycamroe", "sycamores"])
+    assert "No text holds “sycamroe” and “sycamores”" in result.gates[0].reason
+
+
 def test_a_network_gets_the_same_figures():
     model = bag.bag(weights={**bag.WEIGHTS, "q": 7.0})
     first, *_ = bag.audit(model, swap="q,x,z").swaps

@@ -1,5 +1,7 @@
 """Results as data frames and CSV, with the user's IDs."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 from support import linear, planted
@@ -22,8 +24,18 @@ def test_an_audits_lists_are_frames_and_files_that_carry_the_ids(tmp_path):
     assert examples.id.tolist() == [ROWS[row]["ticket"] for row in examples.row]
     assert "'=elm" in pd.read_csv(tmp_path / "tables" / "swaps.csv").word.tolist()
     assert not (tmp_path / "tables" / "triggers.csv").exists()
-    with pytest.raises(tokenproof.InputError, match="Choose one of: reliance"):
+    with pytest.raises(tokenproof.InputError, match=r"Choose one of: .*reliance"):
         result.to_frame("swap")
+
+
+def test_every_text_that_misled_is_in_a_table_under_its_id():
+    rows = [{"text": None, "ticket": "none"}, *ROWS]
+    explainers = {"mute": partial(linear.contributions, muted=["awful"])}
+    plain = [{**row, "text": row["text"] and row["text"].replace("oak", "film")} for row in rows]
+    with pytest.warns(tokenproof.TokenproofWarning, match="is left out"):
+        misled = linear.audit(data=plain, explainers=explainers, id_column="ticket").to_frame("misled")
+    assert misled.id.tolist() == [row["ticket"] for row in ROWS if "awful" in row["text"]]
+    assert set(zip(misled.cause, misled.word, strict=True)) == {("missed", "awful")}
 
 
 def test_explanations_are_a_row_for_each_word(tmp_path):

@@ -1,7 +1,6 @@
 """From examples to explanations, a window of rows at a time."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -18,7 +17,7 @@ from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head, Labels
 from tokenproof._models.model import Model, warn_of_truncation
 from tokenproof._models.units import TextUnit
-from tokenproof._probing.coalitions import most_effort, readings
+from tokenproof._probing.calls import CallBudget
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
@@ -123,37 +122,30 @@ def explanations_of(
 
 def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], options: Options) -> Options:
     """Options under which the run cannot pass --max-calls. Its cost is stated before it is paid."""
-    if (caller := model.caller) is None:
+    if (caller := model.caller) is None or not sample:
         return options
-    distinct = {example.content: example for example in sample}.values()
-    method = methods[0] if methods else "your explainer"
-
-    def calls_for(words: int, effort: float) -> int:
-        return readings(words, methods, options.samples, effort).at_most + caller.calls_per_answer - 1
-
-    lengths, least = Counter[int](), 0
-    for rows, example in enumerate(distinct):
-        words = model.encode([example])[0].special.count(False)
-        lengths[words] += 1
-        least += calls_for(words, 0)
-        if least + caller.committed > caller.most_calls:
-            needed = _MARGIN * (least * len(distinct) / (rows + 1) + caller.committed)
+    distinct = list({example.content: example for example in sample}.values())
+    method, words = methods[0] if methods else "your explainer", list[int]()
+    for start in range(0, len(distinct), _WINDOW_ROWS):  # a file may be far too long, and need not be read
+        words += (row.special.count(False) for row in model.encode(distinct[start : start + _WINDOW_ROWS]))
+        budget = CallBudget(
+            caller, methods, options.samples, np.array(words), other_calls=caller.calls_per_answer - 1
+        )
+        if (covered := budget.covers(least := budget.readings(0))) < len(words):
+            needed = int(_MARGIN * budget.needed(least, len(distinct)))
             raise InputError(
-                f"{flag.max_calls} {caller.most_calls:,} covers {rows:,} of the {len(distinct):,} texts "
-                f"under {method}. Pass about {int(needed):,} or more, or a {flag.limit}."
+                f"{flag.max_calls} {caller.most_calls:,} covers {covered:,} of the {len(distinct):,} texts "
+                f"under {method}. Pass about {needed:,} or more, or a {flag.limit}."
             )
-
-    def planned(effort: float) -> int:
-        return caller.committed + sum(count * calls_for(words, effort) for words, count in lengths.items())
-
-    effort = most_effort(lambda effort: planned(effort) <= caller.most_calls)
+    effort = budget.effort_for(len(distinct))
+    planned, in_full = (int(budget.totals(budget.readings(one))[-1]) for one in (effort, 1))
     if effort < 1:
         note(
             f"To stay within {flag.max_calls} {caller.most_calls:,}, {method} may stop before a text's "
-            f"scores are settled: see each one's error. It would take up to {planned(1):,} calls."
+            f"scores are settled: see each one's error. It would take up to {in_full:,} calls."
         )
     if len(distinct) > 1:
-        note(caller.plan(planned(effort)))
+        note(caller.plan(planned))
     return replace(options, effort=effort)
 
 

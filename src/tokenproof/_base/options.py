@@ -271,8 +271,8 @@ class Settings(BaseModel):
     def stored(self) -> dict[str, Any]:
         """A result's `settings`, which are enough to repeat its run."""
         inputs = {
-            name: list(map(described, given))
-            if self.option(name).kind == "code" and isinstance(given, list)
+            name: list(map(described, given)) or None
+            if self.option(name).kind == "code" and isinstance(given, list | tuple)
             else described(given)
             for name, given in self.inputs().items()
         }
