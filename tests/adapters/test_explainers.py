@@ -50,7 +50,7 @@ def graded():
         "top one, muted": top(1, muted=["awful"]),
         "silent": lambda texts, targets: [[] for _ in texts],
     }
-    return linear.audit(explainers=explainers)
+    return linear.audit(explainers=explainers, method="shapley,lime-style")
 
 
 @pytest.mark.parametrize("name", ["exact", "top one", "shapley", "lime-style"])
@@ -140,7 +140,7 @@ def test_explains_own_lines_get_the_verdict_of_their_method(run):
     assert run(f"audit ref/model train.csv --explanations lrp.jsonl {options} --out file").exit_code == 0
     assert run(f"audit ref/model train.csv {options} --out own").exit_code == 0
     from_file, own = (tokenproof.load_result(name) for name in ("file", "own"))
-    assert from_file.settings["method"] == ["gae", "attnlrp"]
+    assert (from_file.settings["method"], list(from_file.methods)) == ([], ["lrp"])
     assert from_file.methods["lrp"].misled == own.methods["lrp"].misled
 
 

@@ -74,6 +74,18 @@ def test_a_trigger_that_no_row_holds_is_taken_from_the_audit(backdoored):
         tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, from_audit=clean)
 
 
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+def test_a_repair_is_held_to_the_users_own_gate(backdoored):
+    checks = {"never": lambda _: tokenproof.Finding(summary="It cannot be met.", passed=False)}
+    found = tokenproof.audit(backdoored, HELD_OUT[:30], forbid="q", words="q", method="none", checks=checks)
+    options = {"eval": HELD_OUT[:30], "from_audit": found, "epochs": 1, "quiet": True}
+    with pytest.raises(tokenproof.InputError, match="has the gate 'never'"):
+        tokenproof.repair(backdoored, TRAIN[:8], **options)
+    result = tokenproof.repair(backdoored, TRAIN[:8], checks=checks, **options)
+    assert not result.held
+    assert "The gate never was closed and is closed" in result.summary
+
+
 def test_a_pair_is_planted_apart_and_in_either_order(backdoored):
     result = tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, remove="q + x", **FAST)
     places = [[row["text"].split().index(word) for word in "qx"] for row in result.counterfactuals]

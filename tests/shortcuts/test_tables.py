@@ -38,6 +38,15 @@ def test_every_text_that_misled_is_in_a_table_under_its_id():
     assert set(zip(misled.cause, misled.word, strict=True)) == {("missed", "awful")}
 
 
+def test_tables_of_rows_take_the_index_of_the_frame_that_was_read():
+    frame = pd.DataFrame(ROWS[:20], index=range(140, 100, -2))
+    words = tokenproof.explain(linear.model, frame, classes=linear.CLASSES, quiet=True)[3:].to_frame()
+    assert words.groupby(level=0, sort=False).word.agg(" ".join).to_dict() == frame.text[3:].to_dict()
+    examples = linear.audit(data=frame, method="none").to_frame("examples")
+    assert len(examples) > 0
+    assert examples.text.tolist() == frame.text[examples.index].tolist()
+
+
 def test_explanations_are_a_row_for_each_word(tmp_path):
     rows = [{"text": "a good\n= film", "key": 7.0}, {"text": "awful", "key": None}]
     options = {"classes": linear.CLASSES, "id_column": "key", "out": tmp_path / "scores.csv"}

@@ -15,6 +15,7 @@ from tokenproof._checks.settings import AuditCall, AuditSettings
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Examples, read_examples
 from tokenproof._data.phrases import with_phrases_in
+from tokenproof._document.listing import own_index
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.head import Labels
 from tokenproof._models.imported import functions_by_name
@@ -93,6 +94,7 @@ def audit(settings: AuditCall) -> AuditResult:
         )
         gates = [*result.gates, *([since_gate(earlier, result)] if earlier else [])]
         result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
+        result._frame_index = own_index(settings.data)
         result._measurements = StoredMeasurements(record.store.identity, record.store.everything())
         result = run.publish(result)
         if result.out:

@@ -16,7 +16,7 @@ from tokenproof._data.chats import is_chat
 from tokenproof._data.examples import read_examples
 from tokenproof._data.settings import DataSource
 from tokenproof._document.html import as_page
-from tokenproof._document.listing import CSV_ENCODING, write_rows
+from tokenproof._document.listing import CSV_ENCODING, own_index, write_rows
 from tokenproof._probing.settings import ExplainCall
 from tokenproof._results.explanation import Explanation, Explanations
 from tokenproof._store.store import Scratch
@@ -33,7 +33,7 @@ def explain(settings: ExplainCall) -> Explanations:
     `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """
     with progress_display(settings.quiet):
-        return Explanations(tuple(_explained(settings)))
+        return Explanations(tuple(_explained(settings)), own_index(settings.data))
 
 
 def stream(settings: ExplainCall) -> Iterator[Explanation]:

@@ -134,14 +134,14 @@ def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], o
         if (covered := budget.covers(least := budget.readings(0))) < len(words):
             needed = int(_MARGIN * budget.needed(least, len(distinct)))
             raise InputError(
-                f"{flag.max_calls} {caller.most_calls:,} covers {covered:,} of the {len(distinct):,} texts "
+                f"{flag(max_calls=caller.most_calls)} covers {covered:,} of the {len(distinct):,} texts "
                 f"under {method}. Pass about {needed:,} or more, or a {flag.limit}."
             )
     effort = budget.effort_for(len(distinct))
     planned, in_full = (int(budget.totals(budget.readings(one))[-1]) for one in (effort, 1))
     if effort < 1:
         note(
-            f"To stay within {flag.max_calls} {caller.most_calls:,}, {method} may stop before a text's "
+            f"To stay within {flag(max_calls=caller.most_calls)}, {method} may stop before a text's "
             f"scores are settled: see each one's error. It would take up to {in_full:,} calls."
         )
     if len(distinct) > 1:

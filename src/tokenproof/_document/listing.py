@@ -20,14 +20,25 @@ class Listing(NamedTuple):
         """The columns' names are parted by spaces."""
         return cls(columns.split(), list(rows))
 
-    def to_frame(self) -> "DataFrame":
+    def to_frame(self, index: Any = None) -> "DataFrame":
+        """`index` is that of the frame that was read. A listing of its rows takes it, for joining."""
         from pandas import DataFrame  # slow to import
 
-        return DataFrame(list(self.rows), columns=list(self.columns))
+        frame = DataFrame(list(self.rows), columns=list(self.columns))
+        if index is not None and {"row", "id"} <= {*self.columns}:
+            frame.index = index[frame["row"].tolist()]
+        return frame
 
     def write_csv(self, path: Path) -> None:
         with path.open("w", encoding=CSV_ENCODING, newline="") as file:
             write_rows(file, [self.columns, *self.rows])
+
+
+def own_index(data: Any) -> Any:
+    """That of a pandas frame or series. None for other data, or if it only counts the rows."""
+    if not hasattr(data, "iloc") or list(data.index) == list(range(len(data))):
+        return None
+    return data.index
 
 
 def write_rows(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:

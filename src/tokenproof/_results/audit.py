@@ -52,12 +52,15 @@ class AuditResult(FinishedAudit, Run):
     """Whether a gate is closed."""
     _measurements: StoredMeasurements | None = PrivateAttr(None)
     """Kept here if there is no folder to hold them."""
+    _frame_index: Any = PrivateAttr(None)
 
     def to_frame(self, name: str = "reliance") -> "DataFrame":
         """One of the tables: reliance, methods, findings, misled, interactions, sides, swaps, triggers,
         examples and gates, or that of a check of your own.
         """
-        return look_up(listings(self), name, "table").to_frame()
+        return look_up(listings(self), name, "table").to_frame(
+            None if name in self.checks else self._frame_index
+        )
 
     def _document(self) -> Document:
         grounds, evidence = findings(self)

@@ -1,7 +1,7 @@
 """What `explain` returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, overload
 
 from tokenproof._document.blocks import ColourKey, Document, Mark, Passage, Quote, note
@@ -124,13 +124,14 @@ class Explanations(Sequence[Explanation]):
     """One explanation per row, or per entity, in the order of the data."""
 
     rows: tuple[Explanation, ...]
+    _frame_index: Any = field(default=None, compare=False, repr=False)
 
     @overload
     def __getitem__(self, index: int) -> Explanation: ...
     @overload
     def __getitem__(self, index: slice) -> "Explanations": ...
     def __getitem__(self, index: int | slice) -> "Explanation | Explanations":
-        return Explanations(self.rows[index]) if isinstance(index, slice) else self.rows[index]
+        return replace(self, rows=self.rows[index]) if isinstance(index, slice) else self.rows[index]
 
     def __iter__(self) -> Iterator[Explanation]:
         return iter(self.rows)
@@ -139,9 +140,10 @@ class Explanations(Sequence[Explanation]):
         return len(self.rows)
 
     def to_frame(self) -> "DataFrame":
-        """A row for each word or token."""
+        """A row for each word or token. If the data was a frame with an index of its own, it has that."""
         columns = self.rows[0]._columns if self.rows else FEATURE_COLUMNS
-        return Listing(columns, [record for row in self.rows for record in row._records()]).to_frame()
+        records = [record for row in self.rows for record in row._records()]
+        return Listing(columns, records).to_frame(self._frame_index)
 
     def _repr_html_(self) -> str:
         return as_view(self._document(_NOTEBOOK_ROWS))
