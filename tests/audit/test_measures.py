@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import tiny
+from support import linear, tiny
 from support.bag import CUES, WEIGHTS, audit, bag, rows
 
 import tokenproof
@@ -18,6 +18,18 @@ def test_reliance_is_each_words_weight_strongest_first():
         assert own.towards == ("positive" if weight > 0 else "negative")
         assert (own.masking.mean, own.deletion.mean) == pytest.approx((abs(weight),) * 2, abs=1e-4)
         assert own.effect == pytest.approx(abs(weight) * own.rows / (own.rows + 10), abs=1e-4)
+
+
+def test_on_long_texts_the_strongest_words_are_measured_in_more_than_a_few():
+    texts = [
+        " ".join([row["text"], *(f"w{n % 60}" for n in range(i, i + 240))])
+        for i, row in enumerate(rows(60, words=2))
+    ]
+    strongest = linear.audit(
+        data=texts, method="none", interactions=False, occlusion_budget=100_000
+    ).reliance[0]
+    assert strongest.word in CUES
+    assert strongest.rows >= 6
 
 
 def test_masking_and_deletion_differ_where_the_mask_token_has_a_meaning():

@@ -24,12 +24,16 @@ from tokenproof._document.blocks import Block, Mark, Passage, Quote, Section, Ta
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import LOG_ODDS, confidence_change, estimated, quoted, row_name, share_text
 from tokenproof._probing import survey
+from tokenproof._probing.edits import in_turns
 from tokenproof._probing.entries import parts_of, places_of
+from tokenproof._probing.texts import Text
 
 _NAMED_WORD, _INSERTION = 1 / 8, 1 / 16  # of the budget
 _FEWEST_TEXTS, _MOST_TEXTS = 20, 100  # in which a named word is tried
 _CALLS_PER_SPELLING = 5 * _MOST_TEXTS  # those that hold it whole, masked and cut; the others without and with
 _TOP_WORDS, _FEWEST_HOLDERS = 10, 3
+_LONG_TEXT = 64  # tokens
+_TOP_UP, _TOP_UP_TEXTS = 1 / 3, 20  # of the budget, and for each of the top words
 _CLEAR_RELIANCE = 2  # times the least effect that counts
 _FEWEST_TURNED = 3
 _OPEN_EXAMPLES = 3
@@ -57,18 +61,28 @@ def _plan(subject: Subject) -> Plan[RelianceFindings]:
     forbidden = subject.settings.forbid
     require_readable(subject.model, [part for entry in forbidden for part in parts_of(entry)], flag.forbid)
     named = spellings_of_entries([*forbidden, *subject.settings.words], subject.searched, subject.model)
-    calls = _CALLS_PER_SPELLING * sum(map(len, named.values()))
-    return Plan(partial(_measure, named), calls=lambda _: calls, watched=forbidden)
+
+    def calls(texts: Sequence[Text]) -> int:
+        topping_up = 2 * _TOP_WORDS * _TOP_UP_TEXTS if _are_long(texts) else 0
+        return topping_up + _CALLS_PER_SPELLING * sum(map(len, named.values()))
+
+    return Plan(partial(_measure, named), calls=calls, watched=forbidden)
+
+
+def _are_long(texts: Sequence[Text]) -> bool:
+    return median(text.tokens for text in texts) > _LONG_TEXT
 
 
 def _measure(named: Mapping[str, Sequence[str]], inquiry: Inquiry) -> RelianceFindings:
     """Words that were seen once only fill up a short list."""
     measured = inquiry.evidence.measured
     shortlist = [word for word in inquiry.evidence.shortlist if word not in map(folded, named)]
-    found = [
-        reliance_on(word, pairs, measured, inquiry, named=False)
-        for word, pairs in removals_of(measured, shortlist).items()
-    ]
+    by_word = removals_of(measured, shortlist)
+    if _are_long(measured.texts):  # the shared evidence then has each word in only a text or two
+        turns = in_turns(by_word[word][:_TOP_UP_TEXTS] for word in shortlist[:_TOP_WORDS])
+        probes = (probe for pair in turns for probe in pair)
+        inquiry.prober.measure(probes, "Measuring the strongest words", _TOP_UP * inquiry.budget)
+    found = [reliance_on(word, pairs, measured, inquiry, named=False) for word, pairs in by_word.items()]
     found.sort(key=lambda word: -(word.effect or 0))
     recurring, once = [word for word in found if word.rows > 1], [word for word in found if word.rows == 1]
     listed = [*recurring, *once[: max(0, _TOP_WORDS - len(recurring))]]
