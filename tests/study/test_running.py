@@ -233,10 +233,10 @@ def test_smoke_runs_from_the_package_alone(run, tmp_path, monkeypatch):
 
 
 def test_the_display_tells_of_cells_and_not_of_what_goes_on_in_them(home, monkeypatch, capsys):
-    monkeypatch.setattr("tokenproof._report.progress._LOG_SECONDS", 0)
+    monkeypatch.setattr("tokenproof._base.progress._LOG_SECONDS", 0)
     study(home, quiet=False)
     lines = capsys.readouterr().err.splitlines()
-    assert [line.split(":")[0] for line in lines if "so far" in line] == ["Running 3 cells"] * 3
+    assert [line.split(":")[0] for line in lines if "%" in line] == ["Running 3 cells"] * 3
     assert not any(".jsonl" in line for line in lines)
 
 
