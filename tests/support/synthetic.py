@@ -11,8 +11,8 @@ from tokenproof._checks.explanations.reader import displays_of, open_questions
 from tokenproof._checks.inquiry import Coverage
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Example
+from tokenproof._models.encoded import TextUnit
 from tokenproof._models.head import MULTI, SINGLE, Head
-from tokenproof._models.units import TextUnit
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.texts import Text

@@ -2,23 +2,26 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._api.identity import Window, confirm_window, open_windows
+from tokenproof._api.identity import codec_of
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._base.options import InMemory
+from tokenproof._base.options import InMemory, live
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
 from tokenproof._data.examples import Example, Examples
-from tokenproof._explainers.outside import Explainer, scores_from
+from tokenproof._explainers.outside import scores_from
 from tokenproof._explainers.targets import Target
+from tokenproof._models.encoded import TextUnit
 from tokenproof._models.head import Head, Labels
 from tokenproof._models.model import Model, warn_of_truncation
-from tokenproof._models.units import TextUnit
 from tokenproof._probing.calls import CallBudget
+from tokenproof._probing.coalitions import SAMPLED
 from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.edits import Probe
+from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
@@ -27,10 +30,13 @@ from tokenproof._probing.methods import (
     options_of,
     require_support,
 )
+from tokenproof._probing.record import SAMPLER
 from tokenproof._probing.settings import ExplainSettings
 from tokenproof._probing.texts import Text
 from tokenproof._results.explanation import Explanation, Feature, Span
-from tokenproof._store.store import Scratch
+from tokenproof._store.identity import Identity, digest_of
+from tokenproof._store.spot_check import SpotCheck, StaleError, agree
+from tokenproof._store.store import Scratch, Store
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
 _WINDOW_ROWS = 1024
@@ -39,85 +45,175 @@ _CHARACTERS_PER_TOKEN = 4
 _MARGIN = 1.1  # on advice that rests on the first texts alone
 
 
+@dataclass(frozen=True)
+class Window:
+    """Rows that were explained together. They are kept together, so a resumed run forms the same batches."""
+
+    rows: list[Explanation]
+    incomplete: int
+    """In how many of them ig did not converge."""
+    logits: list[list[float]]
+    """Each row's, to tell whether the model still answers alike."""
+
+
 def explanations_of(
     model: Model, examples: Examples, settings: ExplainSettings, scratch: Scratch
 ) -> Iterator[Explanation]:
-    options = options_of(model, settings)
-    settings = settings.updated(baseline=options.baseline)
-    method = settings.method or default_method(model, options)
-    if isinstance(method, InMemory):  # to us, the user's own explainer costs one reading of each text
-        explainer, method, methods = method.thing, method.removeprefix("<").removesuffix(" in memory>"), []
-    else:
-        explainer, methods = None, [method]
-        require_support(model, method, options)
-    labels = model.head.read_labels(examples) if settings.target == "label" else None
-    sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
-    classes = _explained_classes(model.head, sample, labels, settings.target)
-    options = _within_calls(model, sample, methods, options)
-
-    characters = (sum(map(len, example.segments)) for example in sample)
+    job = _Job.of(model, examples, settings)
+    characters = (sum(map(len, example.segments)) for example in job.sample)
     lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
-    sizes = np.array([explaining_work([length], methods, options) for length in lengths])
+    sizes = np.array([explaining_work([length], job.ours, job.options) for length in lengths])
     windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
-    stored = None
-    if (
-        scratch.folder and len(windows) > 1 and model.inside and methods
-    ):  # a function keeps its answers instead
-        stored = open_windows(model, scratch, sample, settings)
-    tolerance, cut, incomplete = settings.tolerance or COMPLETENESS_TOLERANCE, 0, 0
+    # A function keeps its answers instead, and nothing vouches for the code of the user's explainer.
+    is_kept = scratch.folder and len(windows) > 1 and model.inside and job.ours
+    store, cut, incomplete = job.store_in(scratch) if is_kept else None, set[int](), 0
 
-    def read(indices: np.ndarray) -> Corpus:
-        rows, chosen = (
-            model.encode([sample[i] for i in indices]),
-            None if classes is None else classes[indices],
-        )
-        return Corpus(model, options, rows, explained=chosen, unit=settings.unit)
-
-    def explained(indices: np.ndarray, advance: Advance = unheard) -> Window:
-        corpus = read(indices)
-        texts = corpus.texts
-        scored = (
-            _scored_by(explainer, method, corpus, advance) if explainer else corpus.scored(methods, advance)
-        )
-        return Window(
-            rows=[_explanation(model, *both, method, settings) for both in zip(texts, scored, strict=True)],
-            incomplete=sum(result.is_incomplete(tolerance) for result in scored),
-            logits=[result.logits.tolist() for result in scored],
-        )
-
-    def confirm(window: Window, indices: np.ndarray) -> None:
-        confirm_window(
-            window, model, options, [sample[i] for i in indices], lambda at: explained(indices[at])
-        )
-
-    with stage(f"Explaining with {method}") as advance:
+    with stage(f"Explaining with {job.method}") as advance:
         for number, indices in enumerate(windows):
             share = sizes[indices].sum() / sizes.sum()
-            if stored and (window := stored.get([str(number)]).get(str(number))):
+            if store and (window := store.get([str(number)]).get(str(number))):
                 if number == 0 and model.by_tokens:
-                    model = model.by_tokens.in_bf16(window.rows[0].precision == "bf16")
-                confirm(window, indices)
+                    job.model = model.by_tokens.in_bf16(window.rows[0].precision == "bf16")
+                job.confirm(window, indices)
                 advance(share)
                 if number == 0:
                     warn("Going on from the rows of a run that was stopped.")
             else:
-                if number == 0 and settings.precision == "auto" and methods:
-                    model = read(indices).in_fastest_precision(methods, len(sample)).model
-                window = explained(indices, part_of(advance, share))
-                if stored:
-                    stored.keep({str(number): window})
-            cut += sum(row.truncated for row in window.rows)
+                if number == 0 and settings.precision == "auto" and job.ours:
+                    job.model = job.read(indices).in_fastest_precision(job.ours, len(job.sample)).model
+                window = job.explain(indices, part_of(advance, share))
+                if store:
+                    store.keep({str(number): window})
+            cut.update(row.row for row in window.rows if row.truncated)
             incomplete += window.incomplete
             yield from window.rows
 
-    warn_of_truncation(model, cut, len(sample), examples.source)
+    warn_of_truncation(model, len(cut), len({target.row for target in job.sample}), examples.source)
     if incomplete:
+        refine = "" if settings.tolerance else f"pass {flag.tolerance}, "
         warn(
-            f"In {incomplete} of {len(sample)} rows, ig's scores miss the change that they should sum to by "
-            f"more than {100 * tolerance:g}%. Raise {flag.steps}, "
-            f"{'' if settings.tolerance else f'pass {flag.tolerance}, '}or try another {flag.baseline} or "
-            f"{flag.method}."
+            f"In {incomplete} of {len(job.sample)} rows, ig's scores miss the change that they should sum to "
+            f"by more than {100 * job.tolerance:g}%. Raise {flag.steps}, {refine}or try another "
+            f"{flag.baseline} or {flag.method}."
         )
+
+
+@dataclass
+class _Job:
+    model: Model
+    settings: ExplainSettings
+    options: Options
+    sample: Sequence[Example]
+    classes: np.ndarray | None
+    method: str
+    ours: list[str]
+    """The method, unless it is the user's own explainer."""
+
+    @classmethod
+    def of(cls, model: Model, examples: Examples, settings: ExplainSettings) -> "_Job":
+        options = options_of(model, settings)
+        method = settings.method or default_method(model, options)
+        ours = [] if isinstance(method, InMemory) else [method]
+        for name in ours:
+            require_support(model, name, options)
+        labels = model.head.read_labels(examples) if settings.target == "label" else None
+        sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
+        classes = _explained_classes(model.head, sample, labels, settings.target)
+        name = method.removeprefix("<").removesuffix(" in memory>")
+        return cls(model, settings, _within_calls(model, sample, ours, options), sample, classes, name, ours)
+
+    @property
+    def tolerance(self) -> float:
+        return self.settings.tolerance or COMPLETENESS_TOLERANCE
+
+    def read(self, indices: np.ndarray) -> Corpus:
+        rows = self.model.encode([self.sample[i] for i in indices])
+        classes = None if self.classes is None else self.classes[indices]
+        return Corpus(self.model, self.options, rows, explained=classes, unit=self.settings.unit)
+
+    def explain(self, indices: np.ndarray, advance: Advance = unheard) -> Window:
+        corpus = self.read(indices)
+        scored = corpus.scored(self.ours, advance) if self.ours else self._by_explainer(corpus, advance)
+        return Window(
+            rows=list(map(self._explanation, corpus.texts, scored)),
+            incomplete=sum(result.is_incomplete(self.tolerance) for result in scored),
+            logits=[result.logits.tolist() for result in scored],
+        )
+
+    def _by_explainer(self, corpus: Corpus, advance: Advance) -> list[Scored]:
+        """Each piece of a word gets the word's score, which is NaN if the explainer gave it none."""
+        answers, texts = corpus.scored([]), corpus.texts
+        targets = [
+            Target.of(corpus.head, t, a.classes, a.logits) for t, a in zip(texts, answers, strict=True)
+        ]
+        by_word = scores_from(self.method, live(self.settings.method), texts, targets, advance)
+        return [
+            replace(answer, scores={self.method: text.by_token(scores)})
+            for answer, text, scores in zip(answers, texts, by_word, strict=True)
+        ]
+
+    def _explanation(self, text: Text, scored: Scored) -> Explanation:
+        head, example, method = self.model.head, text.example, self.method
+        is_from_outside = not self.ours or needs_only_answers(method)
+        is_averaged = self.settings.pool == "mean" or is_from_outside
+        explained = head.log_odds if self.settings.log_odds or is_from_outside else head.logit
+        scores, errors = scored.scores[method].tolist(), scored.errors.get(method)
+
+        def feature(unit: TextUnit) -> Feature:
+            total = sum(scores[token] for token in unit.tokens)
+            word = example.segments[unit.segment][unit.start : unit.end]
+            score = total / len(unit.tokens) if is_averaged else total
+            error = None if errors is None else float(errors[unit.tokens[0]])
+            return Feature(word, unit.start, unit.end, score, unit.segment, error)
+
+        span, is_integrated = example.span, "completeness_error" in scored.diagnostics
+        return Explanation(
+            row=example.row,
+            id=example.id,
+            text=example.text,
+            pair=example.pair,
+            span=span and Span(span.start, span.end, example.text[span.start : span.end]),
+            method=method,
+            prediction=head.answer(scored.logits),
+            probability=head.answer_probability(scored.logits),
+            labels=head.labels_on(scored.logits),
+            target=head.describe_classes(scored.classes),
+            output=float(explained(scored.logits, scored.classes)),
+            truncated=text.truncated,
+            precision=self.model.precision,
+            features=tuple(one for one in map(feature, text.units) if not math.isnan(one.score)),
+            completeness_error=scored.diagnostics.get("completeness_error"),
+            steps=int(scored.diagnostics["steps"]) if is_integrated else None,
+            baseline=self.options.baseline if is_integrated else None,
+        )
+
+    def store_in(self, scratch: Scratch) -> Store[Window]:
+        inputs = {
+            "the rows": digest_of([(row.row, row.content, row.label, row.id) for row in self.sample]),
+            "the way of sampling": SAMPLER if self.method in SAMPLED else None,
+        }
+        deciding = self.settings.deciding() | {"baseline": self.options.baseline}
+        identity = Identity.of_run(fingerprint(self.model), inputs, deciding)
+        store = scratch.store("windows", identity, codec_of(Window))
+        if store.differences():
+            warn(
+                f"A stopped run with other rows, options or weights had the same {flag.out}. It is discarded."
+            )
+            store.start_afresh()
+        return store
+
+    def confirm(self, stored: Window, indices: np.ndarray) -> None:
+        """Every answer is asked for again, and a few rows are explained again."""
+        precision, check = self.model.precision, SpotCheck()
+        logits = self.read(indices).predict(list(map(Probe.intact, range(len(indices)))))
+        for now, earlier in zip(logits.tolist(), stored.logits, strict=False):
+            if not agree(now, earlier, precision, least_size=1):
+                raise StaleError
+        places = [place for place in range(len(indices)) if check.picks(["any row"])]
+        for place, row in zip(places, self.explain(indices[places]).rows, strict=True):
+            now, earlier = ([feature.score for feature in own.features] for own in (row, stored.rows[place]))
+            if not agree(now, earlier, precision):
+                raise StaleError
 
 
 def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], options: Options) -> Options:
@@ -163,51 +259,3 @@ def _explained_classes(
             f"or one of its labels: {listing(head.labels)}."
         )
     return np.tile(classes, (len(rows), 1))
-
-
-def _scored_by(explainer: Explainer, name: str, corpus: Corpus, advance: Advance) -> list[Scored]:
-    """Each piece of a word gets the word's score, which is NaN if the explainer gave it none."""
-    answers, texts = corpus.scored([]), corpus.texts
-    targets = [
-        Target.of(corpus.head, t, one.classes, one.logits) for t, one in zip(texts, answers, strict=True)
-    ]
-    by_text = zip(answers, texts, scores_from(name, explainer, texts, targets, advance), strict=True)
-    return [replace(answer, scores={name: text.by_token(scores)}) for answer, text, scores in by_text]
-
-
-def _explanation(
-    model: Model, row: Text, scored: Scored, method: str, settings: ExplainSettings
-) -> Explanation:
-    head, logits, classes = model.head, scored.logits, scored.classes
-    is_from_outside = isinstance(settings.method, InMemory) or needs_only_answers(method)
-    average = settings.pool == "mean" or is_from_outside
-    explained = head.log_odds if settings.log_odds or is_from_outside else head.logit
-    scores = scored.scores[method].tolist()
-
-    def feature(unit: TextUnit) -> Feature:
-        total = sum(scores[token] for token in unit.tokens)
-        text = row.example.segments[unit.segment][unit.start : unit.end]
-        score = total / len(unit.tokens) if average else total
-        error = float(scored.errors[method][unit.tokens[0]]) if method in scored.errors else None
-        return Feature(text, unit.start, unit.end, score, unit.segment, error)
-
-    span, integrated = row.example.span, "completeness_error" in scored.diagnostics
-    return Explanation(
-        row=row.example.row,
-        id=row.example.id,
-        text=row.example.text,
-        pair=row.example.pair,
-        method=method,
-        prediction=head.answer(logits),
-        probability=head.answer_probability(logits),
-        target=head.describe_classes(classes),
-        output=float(explained(logits, classes)),
-        truncated=row.truncated,
-        precision=model.precision,
-        features=tuple(one for one in map(feature, row.units) if not math.isnan(one.score)),
-        span=span and Span(span.start, span.end, row.example.text[span.start : span.end]),
-        labels=head.labels_on(logits),
-        completeness_error=scored.diagnostics.get("completeness_error"),
-        steps=int(scored.diagnostics["steps"]) if integrated else None,
-        baseline=settings.baseline if integrated else None,
-    )

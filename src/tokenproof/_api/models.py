@@ -11,7 +11,6 @@ from tokenproof._data.examples import Example
 from tokenproof._models.given import Given
 from tokenproof._models.model import Model
 from tokenproof._models.naming import name_of
-from tokenproof._models.opening import AnyModel
 from tokenproof._models.settings import ReadingSettings
 from tokenproof._store.store import Scratch
 from tokenproof._tasks import open_for_its_task
@@ -19,7 +18,7 @@ from tokenproof._tasks import open_for_its_task
 
 @contextmanager
 def opened(
-    source: AnyModel,
+    source: Any,
     tokenizer: Any,
     settings: ReadingSettings,
     rows: Sequence[Example],

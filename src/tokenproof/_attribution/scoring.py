@@ -15,14 +15,13 @@ from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
 from tokenproof._attribution.settings import MethodSettings
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import Advance, unheard
-from tokenproof._models.encoded import Encoded, Row
+from tokenproof._models.encoded import Encoded, Row, unit_numbers, units_of
 from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import has_bf16
 from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
 from tokenproof._models.settings import Unit
-from tokenproof._models.units import unit_numbers, units_of
 
 _CLASSES = "explained_classes"
 

@@ -20,12 +20,11 @@ from tokenproof._attribution.request import Request
 from tokenproof._attribution.scoring import engine_row, score_rows
 from tokenproof._attribution.trace import Trace
 from tokenproof._base.progress import Advance, part_of
-from tokenproof._models.encoded import Encoded, Row
+from tokenproof._models.encoded import Encoded, Row, units_of
 from tokenproof._models.head import Head
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.network import Network
 from tokenproof._models.objects.entailment import Entailment
-from tokenproof._models.units import units_of
 
 _JOINT_METHODS = ("saliency", "ig")
 

@@ -12,8 +12,8 @@ from tokenproof._checks.thresholds import TOP_WORDS_QUOTED
 from tokenproof._data.examples import Example
 from tokenproof._models.head import Labels
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.entries import inserting_at_random
 from tokenproof._probing.measurements import Measurements, Prober
+from tokenproof._probing.placing import inserting_at_random
 from tokenproof._statistics.bootstrap import estimate
 from tokenproof._statistics.figures import Estimate, Share
 from tokenproof._statistics.shares import share_of

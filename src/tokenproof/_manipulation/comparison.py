@@ -17,8 +17,8 @@ from tokenproof._manipulation.percentile import Ranking, occlusion_scores, perce
 from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._manipulation.targets import Targets
 from tokenproof._models.confusion import warn_if_misordered
+from tokenproof._models.encoded import units_of
 from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.units import units_of
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._statistics.bootstrap import change, mean_interval
 

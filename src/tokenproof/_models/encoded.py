@@ -1,10 +1,12 @@
-"""One row as a model reads it."""
+"""One row as a model reads it, and which of its tokens make up each word or visible token."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tokenproof._data.examples import Example
-from tokenproof._data.words import Span
+from tokenproof._data.words import Span, trimmed, word_spans
+from tokenproof._models.settings import Unit
 
 # Attention maps grow with the square of the length, so longer texts are read only when asked for.
 DEFAULT_MOST_TOKENS = 2048
@@ -34,3 +36,67 @@ class Encoded:
     @property
     def special(self) -> list[bool]:
         return [segment is None for segment in self.segments]
+
+
+@dataclass(slots=True)
+class TextUnit:
+    segment: int
+    start: int
+    end: int
+    tokens: list[int]
+
+
+def units_of(encoded: Encoded, unit: Unit) -> list[TextUnit]:
+    """Units never overlap, and between them they hold every token of a text that has visible characters."""
+    units = []
+    for segment, text in enumerate(encoded.example.segments):
+        tokens = [i for i, side in enumerate(encoded.segments) if side == segment]
+        spans = [trimmed(text, encoded.spans[i]) for i in tokens]
+        if unit == "word":
+            spans = _widened_to_words(text, spans, encoded.truncated)
+        units += _merged(segment, tokens, spans)
+    return units
+
+
+def unit_numbers(encoded: Encoded, units: Sequence[TextUnit]) -> list[int]:
+    """For each token, the number of its unit counting from 1, or 0 if it has none."""
+    numbers = [0] * len(encoded.ids)
+    for number, unit in enumerate(units, 1):
+        for token in unit.tokens:
+            numbers[token] = number
+    return numbers
+
+
+def _widened_to_words(text: str, spans: list[Span | None], truncated: bool) -> list[Span | None]:
+    visible = [span for span in spans if span]
+    if not visible:
+        return spans
+    # A word that the cut went through ends at the cut.
+    first, last = (visible[0][0], visible[-1][1]) if truncated else (0, len(text))
+    starts, ends = zip(*word_spans(text, within=(first, last)), strict=True)
+
+    def widened(start: int, end: int) -> Span:
+        return max(first, starts[bisect_right(starts, start) - 1]), min(last, ends[bisect_left(ends, end)])
+
+    return [widened(*span) if span else None for span in spans]
+
+
+def _merged(segment: int, tokens: list[int], spans: list[Span | None]) -> list[TextUnit]:
+    """Tokens that share characters form one unit. Those of white space alone join the next, or the last."""
+    units: list[TextUnit] = []
+    blank: list[int] = []
+    for token, span in zip(tokens, spans, strict=True):
+        if span is None:
+            blank.append(token)
+            continue
+        unit = TextUnit(segment, *span, [*blank, token])
+        blank = []
+        while units and units[-1].end > unit.start:
+            last = units.pop()
+            unit = TextUnit(
+                segment, min(last.start, unit.start), max(last.end, unit.end), last.tokens + unit.tokens
+            )
+        units.append(unit)
+    if units:
+        units[-1].tokens += blank
+    return units

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._data.examples import Example
@@ -13,9 +13,6 @@ from tokenproof._models.settings import ModelSettings
 
 if TYPE_CHECKING:
     from tokenproof._models.networks.sources import ModelSource
-
-AnyModel: TypeAlias = Any
-"""A name, a folder, a live network, a pipeline, a function of texts, or an object with `predict_proba`."""
 
 KINDS: dict[str, Callable[[Given], bool]] = {
     "objects.prompted:open_prompted": lambda given: given.settings.prompt is not None,

@@ -8,8 +8,8 @@ import numpy as np
 
 from tokenproof._attribution.options import Options, Scored
 from tokenproof._data.examples import Example
+from tokenproof._models.encoded import TextUnit
 from tokenproof._models.model import Model
-from tokenproof._models.units import TextUnit
 from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
 from tokenproof._probing.corpus import Corpus
 

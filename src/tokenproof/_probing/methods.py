@@ -8,14 +8,10 @@ from dataclasses import replace
 from math import prod, sqrt
 
 from tokenproof._attribution.options import Options
-from tokenproof._attribution.settings import METHODS as NAMES, MethodSettings
-from tokenproof._base.errors import UnsupportedMethodError, flag, look_up
+from tokenproof._attribution.settings import METHODS as NAMES, MethodSettings, known_method
+from tokenproof._base.errors import UnsupportedMethodError, flag
 from tokenproof._models.model import Model
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings
-
-
-def require_known(name: str) -> None:
-    look_up(dict.fromkeys(NAMES), name, "method")
 
 
 def needs_only_answers(name: str) -> bool:
@@ -34,7 +30,7 @@ def options_of(model: Model, settings: MethodSettings) -> Options:
 
 def obstacle(model: Model, name: str, options: Options) -> str | None:
     """Why the method cannot be right for this model, or None if it can."""
-    require_known(name)
+    known_method(name)
     if needs_only_answers(name):
         return None
     if model.inside is None:

@@ -1,7 +1,10 @@
-"""Where in a text a word can be put."""
+"""Where in a text a word can be put, and where an entry stands.
+
+An entry is what a user names: a word, a phrase, or a pair, written "a + b", whose words may stand apart.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -48,3 +51,18 @@ def inserting_all(text: int, insertions: Iterable[tuple[int, str]]) -> Probe:
         by_gap[gap].append(words)
     gaps = tuple(sorted(by_gap))
     return Probe(text, "insert", gaps, tuple(" ".join(by_gap[gap]) for gap in gaps))
+
+
+def parts_of(entry: str) -> list[str]:
+    return [part.strip() for part in entry.split(" + ")]
+
+
+def places_of(entries: Sequence[str], text: Text) -> list[int]:
+    """A pair counts only in a text that holds both of its words."""
+    found = ([text.find([part]) for part in parts_of(entry)] for entry in entries)
+    return sorted({n for places in found if all(places) for word_places in places for n in word_places})
+
+
+def inserting_at_random(entry: str, index: int, text: Text, rng: np.random.Generator) -> Probe:
+    """Each part goes to a gap drawn for it."""
+    return inserting_all(index, [(random_gap(text, rng), part) for part in parts_of(entry)])

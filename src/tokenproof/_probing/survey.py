@@ -8,7 +8,7 @@ from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.model import Model
-from tokenproof._probing.entries import parts_of, places_of
+from tokenproof._probing.placing import parts_of, places_of
 from tokenproof._probing.texts import Text
 
 _ROWS_AT_ONCE = 64

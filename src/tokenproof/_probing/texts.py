@@ -9,9 +9,8 @@ import numpy as np
 
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span, folded, occurrences
-from tokenproof._models.encoded import Encoded
+from tokenproof._models.encoded import Encoded, TextUnit, units_of
 from tokenproof._models.settings import Unit
-from tokenproof._models.units import TextUnit, units_of
 
 PerWord = list[np.ndarray]
 """For each text, an array with one entry per word."""

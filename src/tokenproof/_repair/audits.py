@@ -11,8 +11,8 @@ from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._models.settings import ModelSettings
-from tokenproof._probing.entries import parts_of
 from tokenproof._probing.methods import default_trained_method
+from tokenproof._probing.placing import parts_of
 from tokenproof._repair.kind import EarlierAudit, Repair
 from tokenproof._repair.settings import RepairSettings
 

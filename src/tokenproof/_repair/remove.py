@@ -19,8 +19,8 @@ from tokenproof._data.words import folded
 from tokenproof._document.phrases import LOG_ODDS, before_and_after, quoted
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited, without_words
-from tokenproof._probing.entries import inserting_at_random, parts_of, places_of
 from tokenproof._probing.measurements import Prober
+from tokenproof._probing.placing import inserting_at_random, parts_of, places_of
 from tokenproof._repair.kind import EarlierAudit, Repair
 from tokenproof._repair.proof import (
     MOST_SHIFT,

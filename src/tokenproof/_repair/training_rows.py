@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tokenproof._models.encoded import Row
+from tokenproof._models.encoded import Row, unit_numbers
 from tokenproof._models.head import Head
-from tokenproof._models.units import unit_numbers
 from tokenproof._probing.corpus import Corpus
 
 if TYPE_CHECKING:

@@ -20,7 +20,6 @@ from tokenproof._data.words import Span, trimmed
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.given import Given, core_of
 from tokenproof._models.head import Array, Labels, OneOfMany, sigmoid
-from tokenproof._models.model import warn_of_truncation
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.network import READ_AT, Batch, Network, Tensors
@@ -71,7 +70,7 @@ class Tags(OneOfMany):
 
     def classes_named(self, name: str) -> np.ndarray | None:
         index = class_index(name, self.alternatives)
-        return None if index is None else self.directions()[self.alternatives[index]]
+        return super().classes_named(name) if index is None else self.directions()[self.alternatives[index]]
 
     def describe_label(self, label: np.ndarray) -> str:
         return str(self.types[int(label)])
@@ -140,7 +139,8 @@ class Tagger(Classifier):
                     ]
                 cut += sum(row.truncated for row in encoded)
                 advance(len(encoded) / len(rows))
-        warn_of_truncation(self, cut, len(rows), source)
+        if cut:
+            warn(f"No entity is sought past {self.reach}, where {cut:,} rows of {source} are cut.")
         holders = len({target.row for target in targets})
         found_in = f"{self.name} finds {len(targets):,} entities, in {holders:,} of {len(rows):,} rows."
         (note if targets else warn)(found_in)
