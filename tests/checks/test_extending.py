@@ -3,6 +3,7 @@
 import html
 import json
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,7 @@ def test_a_check_is_given_the_labels_and_the_log_odds():
     ("check", "error"),
     [
         (lambda _: {}["missing"], "KeyError"),
+        (lambda _: sys.exit(0), "SystemExit"),
         (lambda _: 0.3, "must return a tokenproof.Finding"),
         (lambda _: Finding(summary="", figures={"share": float("nan")}), "ValidationError"),
         (lambda model: model.predict("good"), "a list of texts"),

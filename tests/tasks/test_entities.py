@@ -182,6 +182,11 @@ def test_the_name_and_its_context_share_the_answer(audited, ruled):
     assert "name alone gives the same answer" in audited.to_markdown()
 
 
+def test_a_users_check_is_refused_since_it_would_lose_the_names(ruled):
+    with pytest.raises(tokenproof.InputError, match="given whole texts"):
+        tokenproof.audit(ruled, ROWS[:5], checks={"mine": print}, **QUICK)
+
+
 def test_a_swap_replaces_the_name(audited):
     flips = {swap.word: (swap.flips, swap.inserted) for swap in audited.swaps}
     assert flips == {"cast": (0, 0), "film": (0, 0), "music": (1, 0)}

@@ -90,7 +90,7 @@ def _apart(name: str, not_run: dict[str, str]) -> Iterator[None]:
         yield
     except (InputError, StaleError, Warning):  # bad input, spent calls and stale answers touch them all
         raise
-    except Exception as error:  # the user's code may raise anything
+    except (Exception, SystemExit) as error:  # the user's code may raise anything
         not_run[name] = f"{type(error).__name__}: {first_line(error)}"
         frame = traceback.extract_tb(error.__traceback__)[-1]
         warn(f"The check {name} did not finish: {not_run[name]} ({frame.filename}, line {frame.lineno}).")

@@ -13,7 +13,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from tokenproof._base.figures import Figures
-from tokenproof._models.head import REGRESSION
+from tokenproof._models.head import Head
+from tokenproof._models.settings import ProblemType
 from tokenproof._statistics.figures import Interval, Share
 
 F = TypeVar("F", covariant=True)
@@ -26,7 +27,7 @@ class KeptAnswers(Figures):
     """What a later audit's `since` compares. Each text or word is a digest of eight characters."""
 
     classes: list[str]
-    problem_type: str
+    problem_type: ProblemType
     answers: dict[str, str]
     """For each answer, as a label in JSON, the audited texts that got it."""
     words: dict[str, str]
@@ -37,7 +38,7 @@ class KeptAnswers(Figures):
     @property
     def span(self) -> float | None:
         """From a regression's lowest output to its highest. None for any other model."""
-        if self.problem_type != REGRESSION:
+        if Head.with_labels(tuple(self.classes), self.problem_type).has_classes:
             return None
         return float(np.ptp([json.loads(answer) for answer in self.answers]))
 

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, model_validator
 from tokenproof._base.errors import InputError
 from tokenproof._base.figures import Figures
 from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling
-from tokenproof._checks.inquiry import Inquiry
+from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.shifts import BRIEF_ROWS
 from tokenproof._data.chats import Chat, is_chat
 from tokenproof._data.examples import Example
@@ -122,8 +122,15 @@ def custom_check(name: str, function: CheckFunction) -> Check[CustomFindings]:
         found = audit.checks[name]
         return None if found.passed is None else Ruling(not found.passed, found.summary)
 
-    plan = Plan(measure, calls_per_text=getattr(function, "calls_per_text", 1))
-    return Check(name=name, findings=CustomFindings, plan=lambda _: plan, gate=GateRule(None, ruling))
+    def plan(subject: Subject) -> Plan[CustomFindings]:
+        if any(row.span for row in subject.sample):
+            raise InputError(
+                f"The check {name} is given whole texts, and {subject.model.name} answers about parts of "
+                "them. Drop the check, or pass a sequence classifier."
+            )
+        return Plan(measure, calls_per_text=getattr(function, "calls_per_text", 1))
+
+    return Check(name=name, findings=CustomFindings, plan=plan, gate=GateRule(None, ruling))
 
 
 def _section(audit: CustomFindings) -> Iterator[Block]:
