@@ -1,4 +1,4 @@
-"""Words, which are the same for every model, and where they stand in a text."""
+"""Words and sentences, which are the same for every model, and where they stand in a text."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ Span = tuple[int, int]
 _CONTEXT = 100  # characters, since a boundary depends on what surrounds it
 _CHARACTERS_AT_ONCE = 2000
 _UNICODE_BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)
+_LINE_BREAK_TAGS = regex.compile(r"(?:<br ?/?>\s*)+", regex.IGNORECASE)
 
 
 def word_spans(text: str, within: Span | None = None) -> list[Span]:
@@ -19,6 +20,22 @@ def word_spans(text: str, within: Span | None = None) -> list[Span]:
     part = text[start:end]
     boundaries = {0, len(part), *(match.start() for match in _UNICODE_BOUNDARY.finditer(part))}
     cuts = [start + boundary for boundary in sorted(boundaries)]
+    return [span for run in pairwise(cuts) if (span := trimmed(text, run))]
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """In any script, with the abbreviations of English. A word lies in exactly one.
+
+    A quotation or a bracket is not cut. A blank line ends a sentence, and so does a <br />, which joins it.
+    """
+    from sentencex import get_sentence_boundaries
+
+    plain = _LINE_BREAK_TAGS.sub(lambda tags: "\n\n".rjust(len(tags[0])), text)
+    plain = plain.encode(errors="replace").decode()  # the library refuses half of a surrogate pair
+    found = ((one["start_index"], one["end_index"]) for one in get_sentence_boundaries("en", plain))
+    starts = [span[0] for run in found if (span := trimmed(plain, run))]
+    between_words = {start for start, _ in word_spans(text)} if starts[1:] else set()
+    cuts = [0, *(start for start in starts[1:] if start in between_words), len(text)]
     return [span for run in pairwise(cuts) if (span := trimmed(text, run))]
 
 
