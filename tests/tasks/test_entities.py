@@ -187,6 +187,12 @@ def test_a_users_check_is_refused_since_it_would_lose_the_names(ruled):
         tokenproof.audit(ruled, ROWS[:5], checks={"mine": print}, **QUICK)
 
 
+def test_no_example_says_that_a_name_was_deleted(audited):
+    examples = [one for word in audited.reliance for one in word.examples]
+    of_names = [one for one in examples if one.text[one.spans[0][0] - 1] == "«"]
+    assert {one.removal for one in of_names} == {"mask"}
+
+
 def test_a_swap_replaces_the_name(audited):
     flips = {swap.word: (swap.flips, swap.inserted) for swap in audited.swaps}
     assert flips == {"cast": (0, 0), "film": (0, 0), "music": (1, 0)}

@@ -129,7 +129,7 @@ def _example(probe: Probe, measured: Measurements, inquiry: Inquiry) -> RemovalE
         row=text.example.row,
         text=passage.text,
         spans=[span for index, span in passage.spans.items() if index in probe.words],
-        removal="mask" if probe.operation == "mask" else "delete",
+        removal="mask" if probe.operation == "mask" or probe.words[0] in text.own else "delete",
         usual_answer=measured.answer(probe.text),
         answer=head.answer(logits),
         probabilities=head.confidence_in(measured.classes[probe.text], measured.intact[probe.text], logits),
