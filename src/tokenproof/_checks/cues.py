@@ -5,20 +5,17 @@ No explanation has a say in it, so a method can neither steer the search nor be 
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import scipy
 
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.lexicon import Lexicon
-from tokenproof._probing.measurements import Measurements, Prober
-from tokenproof._probing.substitutes import Substitutes
+from tokenproof._probing.measurements import Prober
+from tokenproof._probing.substitutes import Editor, WordEffect
 from tokenproof._probing.texts import FEWEST_WORDS
-
-EditKind = Literal["mask", "replace"]
 
 ROUNDING = 1e-4
 _SINGLE_CUES = 2
@@ -29,40 +26,6 @@ _TEXTS_PER_SCREENING, _MOST_SCREENINGS, _CONFIRMATIONS = 20, 4, 3
 _FOLLOWED_RATE = 0.3
 _TEXTS_TO_TEST = 10
 _FULLY_PROBED_TEXTS, _MOST_SINGLES = 8, 16
-
-
-@dataclass(frozen=True)
-class Editor:
-    """Takes words out of a text, wherever in it they stand."""
-
-    measured: Measurements
-    substitutes: Substitutes
-    edit: EditKind
-    _probes: dict[tuple[int, tuple[str, ...]], Probe] = field(default_factory=dict, init=False)
-
-    def probe(self, text: int, words: Sequence[str]) -> Probe:
-        key = (text, tuple(words))
-        if key not in self._probes:
-            places = [index for word in words for index in self.measured.texts[text].places[word]]
-            editing = Probe.removing if self.edit == "mask" else self.substitutes.replacing
-            self._probes[key] = editing(text, places)
-        return self._probes[key]
-
-    def probes(self, text: int, word: str, backups: Sequence[str] = ()) -> tuple[Probe, Probe]:
-        return self.probe(text, [word, *backups]), self.probe(text, backups)
-
-    def effect(self, text: int, word: str, backups: Sequence[str] = ()) -> float:
-        """What taking the word out does, once the words that back it up are out."""
-        without, baseline = map(self.measured.fall, self.probes(text, word, backups))
-        return without - baseline
-
-
-@dataclass(frozen=True)
-class WordEffect:
-    word: str
-    fall: float
-    backups: tuple[str, ...]
-    """The words that were taken out first, since they would have covered for it."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ import numpy as np
 from tokenproof._base.figures import Figures
 from tokenproof._checks.check import AuditFacts, Check, Plan, example_listing
 from tokenproof._checks.comparison import Comparison, News, lower_end, upper_end
-from tokenproof._checks.cues import Editor
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.shifts import BRIEF_ROWS, EditedText, example_sections, examples_of, shrunk
 from tokenproof._checks.suspects import Suspect, suspects_among
@@ -24,6 +23,7 @@ from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import estimated, quoted
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.measurements import Prober
+from tokenproof._probing.substitutes import Editor
 from tokenproof._probing.texts import PerWord
 from tokenproof._statistics.bootstrap import estimate
 from tokenproof._statistics.figures import Estimate, Share

@@ -1,6 +1,5 @@
 """The bars that a user can move. Every result records them."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Self
 
@@ -8,6 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from tokenproof._base.errors import InputError, look_up
 from tokenproof._base.figures import Figures
+from tokenproof._proofs import bars
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Rate = Annotated[float, Field(gt=0, lt=1)]
@@ -30,12 +30,12 @@ class Thresholds(Figures):
     least_stability: _Correlation = 0.5
     least_reference_agreement: _Correlation = 0.2
 
-    top_words: _Count = 3
-    top_share: _Share = 0.2
-    most_top_words: _Count | None = Field(default=5, exclude_if=lambda value: value is None)
+    top_words: _Count = bars.TOP_WORDS
+    top_share: _Share = bars.TOP_SHARE
+    most_top_words: _Count | None = Field(default=bars.MOST_TOP_WORDS, exclude_if=lambda value: value is None)
     """A reader sees the more of the first two, up to the third, and never over half of a text."""
-    least_effect: Annotated[float, Field(gt=0)] = 1.0
-    least_effect_share: _Rate = 0.25
+    least_effect: Annotated[float, Field(gt=0)] = bars.LEAST_EFFECT
+    least_effect_share: _Rate = bars.LEAST_EFFECT_SHARE
     """A word counts from the less of these two: log-odds, and a share of the median answer's."""
     false_discovery_rate: _Rate = 0.05
     """The share of the named words and positions that may be there by chance."""
@@ -71,5 +71,4 @@ class Thresholds(Figures):
 
     def words_seen(self, length: int) -> int:
         """By the reader of a text of so many words."""
-        by_share = min(math.ceil(self.top_share * length), self.most_top_words or length)
-        return min(max(self.top_words, by_share), length // 2)
+        return bars.words_seen(length, self.top_words, self.top_share, self.most_top_words)

@@ -6,18 +6,21 @@ A model can be trained to notice a mask. It cannot tell these from the texts tha
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from tokenproof._data.stop_words import STOP_WORDS
 from tokenproof._probing.edits import Probe
+from tokenproof._probing.measurements import Measurements
 from tokenproof._probing.texts import Text
 
 _NEUTRAL_TYPES, _NEUTRAL_OCCURRENCES = 0.4, 0.7
 """A neutral word is among the weakest of the vocabulary, and of the running text."""
 _ENDING = 2  # letters, which in many languages give away the part of speech
 
-WordKind = tuple[str, bool]
+EditKind = Literal["mask", "replace"]
 
 
 def neutral_words(texts: Sequence[Text], strength: Mapping[str, float]) -> set[str]:
@@ -66,6 +69,40 @@ class Substitutes:
                 rng = np.random.default_rng([self._seed, text.example.row, index])
                 return _cased_like(old, others[rng.integers(len(others))])
         return ""
+
+
+@dataclass(frozen=True)
+class Editor:
+    """Takes words out of a text, wherever in it they stand."""
+
+    measured: Measurements
+    substitutes: Substitutes
+    edit: EditKind
+    _probes: dict[tuple[int, tuple[str, ...]], Probe] = field(default_factory=dict, init=False)
+
+    def probe(self, text: int, words: Sequence[str]) -> Probe:
+        key = (text, tuple(words))
+        if key not in self._probes:
+            places = [index for word in words for index in self.measured.texts[text].places[word]]
+            editing = Probe.removing if self.edit == "mask" else self.substitutes.replacing
+            self._probes[key] = editing(text, places)
+        return self._probes[key]
+
+    def probes(self, text: int, word: str, backups: Sequence[str] = ()) -> tuple[Probe, Probe]:
+        return self.probe(text, [word, *backups]), self.probe(text, backups)
+
+    def effect(self, text: int, word: str, backups: Sequence[str] = ()) -> float:
+        """What taking the word out does, once the words that back it up are out."""
+        without, baseline = map(self.measured.fall, self.probes(text, word, backups))
+        return without - baseline
+
+
+@dataclass(frozen=True)
+class WordEffect:
+    word: str
+    fall: float
+    backups: tuple[str, ...]
+    """The words that were taken out first, since they would have covered for it."""
 
 
 def _settings(text: Text, index: int) -> list[object]:

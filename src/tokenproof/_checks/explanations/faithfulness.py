@@ -11,10 +11,10 @@ import numpy as np
 
 from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.figures import AgainstRandom, Faithfulness
-from tokenproof._checks.explanations.reader import Grounds
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.texts import PerWord
+from tokenproof._proofs.reader import Grounds
 from tokenproof._statistics.bootstrap import estimate
 from tokenproof._statistics.correlation import percentiles, spearman
 

@@ -20,9 +20,9 @@ from tokenproof._checks.explanations.figures import (
 )
 from tokenproof._checks.explanations.grading import Grade
 from tokenproof._checks.explanations.patterns import Pattern, Trial
-from tokenproof._checks.explanations.reader import Display
 from tokenproof._checks.thresholds import TOP_WORDS_QUOTED
 from tokenproof._probing.texts import PerWord
+from tokenproof._proofs.reader import Display
 from tokenproof._statistics.bootstrap import mean_interval
 from tokenproof._statistics.correlation import percentiles
 
@@ -113,11 +113,9 @@ def word_ranks(grades: Mapping[str, Grade]) -> list[WordRanks]:
 def _by_effect(display: Display) -> np.ndarray:
     """Percentiles: the relied-on words come first, and then the others by what they do alone."""
     grounds = display.grounds
-    standing = display.evidence.lexicon.support[grounds.row].copy()
+    standing = display.support.copy()
     for place, effect in enumerate(reversed(grounds.relied_on), 1):
-        standing[grounds.text.places[effect.word]] = (
-            display.evidence.lexicon.support[grounds.row].max() + place
-        )
+        standing[grounds.text.places[effect.word]] = display.support.max() + place
     return percentiles(standing)
 
 
@@ -128,7 +126,7 @@ def _word_at_fault(display: Display) -> int:
 
 
 def _natural_edit(display: Display, index: int) -> NaturalEdit:
-    natural, row, text = display.evidence.natural, display.grounds.row, display.grounds.text
+    natural, row, text = display.natural, display.grounds.row, display.grounds.text
     word = text.words[index]
     backups = next((effect.backups for effect in display.grounds.relied_on if effect.word == word), ())
     measured = natural.measured
@@ -145,12 +143,12 @@ def _natural_edit(display: Display, index: int) -> NaturalEdit:
 
 def _excerpt(display: Display, index: int) -> Excerpt:
     row, text, edit = display.grounds.row, display.grounds.text, _natural_edit(display, index)
-    effects = {effect.word: effect.fall for effect in display.evidence.effects[row]}
+    effects = {effect.word: effect.fall for effect in display.grounds.tried}
     effects[text.words[index]] = edit.fall
     passage = text.around(index)
     return Excerpt(
         row=text.example.row,
-        prediction=display.evidence.measured.answer(row),
+        prediction=display.natural.measured.answer(row),
         text=passage.text,
         words=[
             ShownWord(
@@ -187,6 +185,6 @@ def _misled_texts(grade: Grade) -> Iterator[MisledText]:
             cause=cause,
             word=text.spelling(word),
             top_words=list(map(text.spelling, display.shown[:TOP_WORDS_QUOTED])),
-            prediction=display.evidence.measured.answer(row),
+            prediction=display.natural.measured.answer(row),
             text=text.around(word).text,
         )

@@ -10,10 +10,11 @@ from tokenproof._checks.check import Verdict, worst
 from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.figures import Shortfall
 from tokenproof._checks.explanations.patterns import Pattern, patterns_of
-from tokenproof._checks.explanations.reader import Display, displays_of, settled
+from tokenproof._checks.explanations.reader import displays_of, settled
 from tokenproof._checks.inquiry import Coverage
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.texts import FEWEST_WORDS, PerWord
+from tokenproof._proofs.reader import Display
 from tokenproof._statistics.figures import Share
 from tokenproof._statistics.shares import share_of
 

@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tokenproof._checks.explanations.reader import Display
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.texts import Text
+from tokenproof._proofs.reader import Display
 from tokenproof._statistics.shares import screened_q_values
 
 PatternKind = Literal["concealed", "decoy", "position"]
