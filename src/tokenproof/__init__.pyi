@@ -4,8 +4,8 @@ from ._api.audit import audit as audit
 from ._api.compare import compare as compare
 from ._api.demo import demo as demo
 from ._api.explain import explain as explain
-from ._api.load import load_model as load_model
 from ._api.manipulate import manipulate as manipulate
+from ._api.models import load_model as load_model
 from ._api.perturb import perturb as perturb
 from ._api.repair import repair as repair
 from ._api.train import train as train
@@ -78,25 +78,20 @@ from ._repair.proof import (
 )
 from ._repair.remove import EditTest as EditTest, Removal as Removal
 from ._repair.swap import Swapping as Swapping, WorstTerm as WorstTerm
+from ._results.audit import AuditResult as AuditResult
+from ._results.comparison import Comparison as Comparison, ManipulateResult as ManipulateResult
+from ._results.demo import DemoResult as DemoResult
 from ._results.explanation import (
     Explanation as Explanation,
     Explanations as Explanations,
     Feature as Feature,
     Span as Span,
 )
-from ._results.runs import (
-    AuditResult as AuditResult,
-    Comparison as Comparison,
-    DemoResult as DemoResult,
-    ManipulateResult as ManipulateResult,
-    PerturbResult as PerturbResult,
-    RepairResult as RepairResult,
-    StudyResult as StudyResult,
-    Training as Training,
-    TrainResult as TrainResult,
-)
+from ._results.perturb import PerturbResult as PerturbResult
+from ._results.repair import RepairResult as RepairResult
+from ._results.run import Training as Training, TrainResult as TrainResult
 from ._results.stored import load_result as load_result
-from ._results.study import StudyCell as StudyCell
+from ._results.study import StudyCell as StudyCell, StudyResult as StudyResult
 from ._statistics.figures import Change as Change, Estimate as Estimate, Share as Share
 from ._study.study import study as study
 from ._training.objective import ExplanationLoss as ExplanationLoss, LossOutput as LossOutput

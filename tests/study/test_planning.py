@@ -5,8 +5,8 @@ from support import sentiment, tiny
 from support.studies import GRID, HEAD, study
 
 import tokenproof
+from tokenproof._study.definition import read_published
 from tokenproof._study.models import outline
-from tokenproof._study.published import read_published
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`audit`: can this model's explanations be believed?"""
 
-from tokenproof._api.identity import open_record
+from typing import Any
+
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
@@ -20,9 +21,13 @@ from tokenproof._explainers.outside import Outside
 from tokenproof._models.head import Labels
 from tokenproof._models.imported import functions_by_name
 from tokenproof._models.model import Model
+from tokenproof._probing.fingerprint import fingerprint
+from tokenproof._probing.record import Record
+from tokenproof._results.audit import AuditResult
 from tokenproof._results.measurements import StoredMeasurements
-from tokenproof._results.runs import AuditResult
-from tokenproof._results.stored import load_audit
+from tokenproof._results.stored import load_audit, load_measurements
+from tokenproof._store.identity import require_no_other_run
+from tokenproof._store.store import Scratch
 from tokenproof._tasks import targets_in
 
 
@@ -73,7 +78,7 @@ def audit(settings: AuditCall) -> AuditResult:
             reference = settings.reference
             if reference is not None:
                 reference = open_second(reference, settings.tokenizer, settings, sample)
-            record = open_record(model, run.scratch, settings.reuse)
+            record = _open_record(model, run.scratch, settings.reuse)
             with on_workers(model, settings, settings.device) as shared:
                 subject = Subject(
                     model=shared,
@@ -113,3 +118,18 @@ def _labels(model: Model, examples: Examples, settings: AuditSettings) -> Labels
             raise
         warn(f"Accuracy is left out. {error}")
         return None
+
+
+def _open_record(model: Model, scratch: Scratch, reuse: Any) -> Record:
+    """With all that is known of this model, from an audit that was stopped and from `reuse`."""
+    # A function keeps its own answers, and only the user can vouch that it is the one of a finished audit.
+    store = scratch.store("measurements" if model.inside else None, fingerprint(model))
+    require_no_other_run(scratch.folder and scratch.folder.parent, store.differences())
+    if stopped := store.count():
+        warn(f"Going on from the {stopped:,} measurements of an audit that was stopped.")
+    if reuse is not None:
+        earlier = load_measurements(reuse)
+        if changed := store.identity.differences_from(earlier.fingerprint):
+            raise InputError(f"The audit to reuse differs in {', '.join(changed)}. Drop {flag.reuse}.")
+        store.take_over(earlier.values)
+    return Record(store)

@@ -13,7 +13,7 @@ from tokenproof._models.opening import network_of
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._probing.passes import PassCache
-from tokenproof._results.runs import Comparison
+from tokenproof._results.comparison import Comparison
 from tokenproof._results.stored import load_targets
 
 

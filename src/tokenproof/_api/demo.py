@@ -9,7 +9,7 @@ from tokenproof._api.repair import repair
 from tokenproof._api.running import running
 from tokenproof._api.settings import DemoCall
 from tokenproof._api.signatures import public
-from tokenproof._results.runs import DemoResult
+from tokenproof._results.demo import DemoResult
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 WORDS = ["great", "wonderful", "excellent", "terrible", "awful", "boring"]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._api.identity import codec_of
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.options import InMemory, live
@@ -36,7 +35,7 @@ from tokenproof._probing.texts import Text
 from tokenproof._results.explanation import Explanation, Feature, Span
 from tokenproof._store.identity import Identity, digest_of
 from tokenproof._store.spot_check import SpotCheck, StaleError, agree
-from tokenproof._store.store import Scratch, Store
+from tokenproof._store.store import Codec, Scratch, Store
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
 _WINDOW_ROWS = 1024
@@ -194,7 +193,7 @@ class _Job:
         }
         deciding = self.settings.deciding() | {"baseline": self.options.baseline}
         identity = Identity.of_run(fingerprint(self.model), inputs, deciding)
-        store = scratch.store("windows", identity, codec_of(Window))
+        store = scratch.store("windows", identity, Codec.of(Window))
         if store.differences():
             warn(
                 f"A stopped run with other rows, options or weights had the same {flag.out}. It is discarded."

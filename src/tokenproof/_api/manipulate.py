@@ -20,10 +20,10 @@ from tokenproof._models.networks.provenance import record_manipulation
 from tokenproof._models.networks.sources import copy_for_training, open_for_training, open_to_measure
 from tokenproof._models.opening import network_of
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._results.runs import ManipulateResult, Training
+from tokenproof._results.comparison import ManipulateResult
+from tokenproof._results.run import Training
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
-from tokenproof._training.options import loss_for, require_sound
 from tokenproof._training.settings import ManipulateCall, ManipulateSettings
 
 
@@ -36,7 +36,7 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
     """
     settings = recipes.with_opening_defaults(settings)
     settings = recipes.with_loss_defaults(settings, is_own_reference=settings.reference is None)
-    require_sound(settings, has_reference=settings.reference is not None)
+    recipes.require_sound(settings, has_reference=settings.reference is not None)
     goal = goal_named(settings.goal)
     with running(settings, "manipulate") as run:
         examples = read_for_goal(settings.data, settings.goal, settings, for_training=True)
@@ -55,7 +55,7 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
 
         settings = recipes.with_loop_defaults(settings, rows.trained)
         bf16 = recipes.trains_in_bf16(settings, trainee.network)
-        loss = replace(loss_for(settings), baseline_id=corpus.options.baseline_id, bf16=bf16)
+        loss = replace(recipes.loss_for(settings), baseline_id=corpus.options.baseline_id, bf16=bf16)
         if loss.weight:
             config = trainee.network.core.config
             record_manipulation(config, methods=loss.methods, direction=loss.direction, goal=settings.goal)

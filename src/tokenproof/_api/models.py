@@ -1,11 +1,12 @@
-"""How explain, perturb and audit hold a model of any kind for the length of a run."""
+"""How the calls open a model of any kind, and hold it for the length of a run."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from tokenproof._base.errors import InputError, flag
+from tokenproof._base.errors import InputError, called_from, flag
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.given import Given
@@ -56,3 +57,12 @@ def on_workers(model: Model, settings: ClusterSettings, device: str) -> Abstract
     if settings.ray or settings.ray_address:
         raise InputError(f"Ray runs a network's passes, and cannot share out {model.name}. Drop {flag.ray}.")
     return nullcontext(model)
+
+
+def load_model(name: str | os.PathLike[str]) -> tuple[Any, Any]:
+    """A trained classifier and its tokenizer: a stock checkpoint, a LoRA adapter or our own networks."""
+    from tokenproof._models.networks.checkpoints import load_trained  # it needs torch
+
+    with called_from("python"):
+        model, tokenizer = load_trained(os.path.expanduser(name))
+    return model.eval(), tokenizer

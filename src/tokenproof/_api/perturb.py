@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tokenproof._api.identity import codec_of
 from tokenproof._api.models import on_workers, open_second, opened
-from tokenproof._api.perturb_identity import confirm_scores, confirm_search, identity_of
 from tokenproof._api.running import Running, running
 from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, flag, warn
@@ -17,15 +15,16 @@ from tokenproof._perturb.attack import Attack, settled
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import Measurer, summarize
 from tokenproof._perturb.reader import Reader
+from tokenproof._perturb.resuming import confirm_scores, confirm_search, identity_of
 from tokenproof._perturb.settings import PerturbCall, PerturbSettings
 from tokenproof._perturb.toolkit import JUDGES, Judge, Toolkit
 from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
+from tokenproof._results.output import EXAMPLES
+from tokenproof._results.perturb import PerturbResult
 from tokenproof._results.publishing import json_lines
-from tokenproof._results.runs import PerturbResult
-from tokenproof._results.stored import EXAMPLES
 from tokenproof._store.identity import require_no_other_run
-from tokenproof._store.store import Store
+from tokenproof._store.store import Codec, Store
 from tokenproof._tasks import require_whole_rows
 
 # A window's rows are searched together and written together. The first is small, to show results soon.
@@ -66,7 +65,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
             )
             known_as = fingerprint(attacked)
             identity = identity_of(known_as, measurer, sample) if run.out else None
-            store = run.scratch.store("rows", identity, codec_of(list[PerturbedRow]))
+            store = run.scratch.store("rows", identity, Codec.of(list[PerturbedRow]))
             require_no_other_run(run.out, store.differences())
             rows = _reworded(sample, measurer, run, store)
 

@@ -22,13 +22,14 @@ from tokenproof._models.networks.sources import copy_for_training, open_to_measu
 from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import require_support
-from tokenproof._repair.audits import audit_settings
 from tokenproof._repair.kind import EarlierAudit
-from tokenproof._repair.kinds import as_called_for, chosen, judged
+from tokenproof._repair.kinds import as_called_for, audit_settings, chosen, judged
 from tokenproof._repair.proof import Audits, Evidence, RetestedGate
 from tokenproof._repair.settings import RepairCall
 from tokenproof._repair.trainer import RepairLoss, retrain
-from tokenproof._results.runs import AuditResult, RepairResult, Training
+from tokenproof._results.audit import AuditResult
+from tokenproof._results.repair import RepairResult
+from tokenproof._results.run import Training
 from tokenproof._results.stored import load_audit
 from tokenproof._statistics.bootstrap import change
 from tokenproof._training import recipes

@@ -18,10 +18,9 @@ from tokenproof._models.imported import Imported
 from tokenproof._models.model import Model
 from tokenproof._models.naming import commit_of, name_of
 from tokenproof._probing.fingerprint import attestation, fingerprint
-from tokenproof._results.output import claimed_folder, is_main_process
+from tokenproof._results.output import MODEL, RESULT, TARGETS, claimed_folder, is_main_process
 from tokenproof._results.publishing import files_of, write_files
-from tokenproof._results.runs import Run
-from tokenproof._results.stored import MODEL, RESULT, TARGETS
+from tokenproof._results.run import Run
 from tokenproof._store.identity import Identity
 from tokenproof._store.store import Scratch
 

@@ -7,7 +7,7 @@ from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._models.networks.sources import open_for_training
 from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
-from tokenproof._results.runs import Training, TrainResult
+from tokenproof._results.run import Training, TrainResult
 from tokenproof._statistics.bootstrap import mean_interval
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit

@@ -1,15 +1,19 @@
-"""Finding the mistakes in a command line before torch loads, which takes seconds.
+"""What the shell does before torch loads, which takes seconds: find the mistakes, and ready the process.
 
 The Python calls check all of this again. A data file that is read here is handed on, and not read twice.
 """
 
+import gc
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.hub import CHECK_THE_NAME, lacks_model
 from tokenproof._base.options import OR_OBJECT, Call
+from tokenproof._cli.commands import Command, imported
 from tokenproof._data.columns import Columns
 from tokenproof._data.files import read_file
 from tokenproof._data.settings import DataSettings
@@ -71,3 +75,29 @@ def _read(name: str, settings: DataSettings) -> str | ReadFile:
     table = read_file(file, settings)
     Columns.of(table, settings, settings.wanted)
     return ReadFile(name, table)
+
+
+def tune_process(command: Command, model: object) -> None:
+    """A command may do this and a library may not, since the process is its own.
+
+    Torch is imported only if the model needs it, which for the user's own object its module shows.
+    """
+    with _without_collecting():
+        imported(command.work)
+    if isinstance(model, Imported) and model.thing is not None and "torch" not in sys.modules:
+        return
+    with _without_collecting():
+        import tokenproof._models.networks.sources  # noqa: F401
+        from tokenproof._models.networks.kernels import keep_few_kernels
+    keep_few_kernels()
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The libraries make millions of lasting objects, which the collector would walk again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -21,8 +21,7 @@ def run(command: Command, call: type[Call], arguments: dict[str, Any], *, strict
     say_once = cache(_say)
     with accidents_told_apart(), warnings.catch_warnings(), called_from("shell"):
         # --help has no need of these, and a failure to import them is an accident.
-        from tokenproof._cli.preflight import checked
-        from tokenproof._cli.process import tune_process
+        from tokenproof._cli.preflight import checked, tune_process
 
         warnings.simplefilter("always", TokenproofWarning)
         warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")

@@ -5,9 +5,9 @@ from rich.text import Text
 
 from tokenproof._base.plain import visible
 from tokenproof._document.terminal import print_document
-from tokenproof._results.run import MODEL
-from tokenproof._results.runs import REPAIRED_MODEL, DemoResult, Run, TrainedRun
-from tokenproof._results.stored import REPORT
+from tokenproof._results.demo import DemoResult
+from tokenproof._results.output import MODEL, REPAIRED_MODEL, REPORT
+from tokenproof._results.run import Run, TrainedRun
 
 
 def print_run(result: Run, console: Console) -> None:

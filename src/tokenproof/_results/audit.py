@@ -36,9 +36,8 @@ from tokenproof._probing.settings import ExplainCall
 from tokenproof._repair.kind import EarlierAudit
 from tokenproof._repair.kinds import REPAIRS, called_for
 from tokenproof._repair.settings import RepairCall
-from tokenproof._results.advice import beside, carried, is_repairable
 from tokenproof._results.measurements import StoredMeasurements
-from tokenproof._results.run import Run, document_of, what_was_tested
+from tokenproof._results.run import Run, beside, carried, document_of, is_repairable, what_was_tested
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -5,7 +5,7 @@ from typing import Literal
 from tokenproof._checks.explanations.report import plots
 from tokenproof._document.blocks import Block, Decision, Document, Section, Step
 from tokenproof._document.phrases import quoted
-from tokenproof._perturb.report import reworded
+from tokenproof._perturb.figures import reworded
 from tokenproof._results.audit import AuditResult, findings, limits
 from tokenproof._results.comparison import ManipulateResult, tables
 from tokenproof._results.repair import RepairResult, conditions, proof_table

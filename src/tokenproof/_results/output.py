@@ -13,6 +13,9 @@ from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._store.identity import OccupiedError
 from tokenproof._store.store import Scratch
 
+RESULT, TARGETS, REPORT, SUMMARY = "result.json", "targets.json", "report.html", "summary.md"
+MEASUREMENTS, COUNTERFACTUALS = "measurements.jsonl", "counterfactuals.jsonl"
+MODEL, REPAIRED_MODEL = "model", "repaired-model"
 EXAMPLES = "examples.jsonl"
 """The one file that shows before its run has ended."""
 

@@ -23,12 +23,10 @@ from tokenproof._document.blocks import (
 )
 from tokenproof._document.phrases import estimated, with_interval
 from tokenproof._document.plots import LINES
-from tokenproof._perturb.figures import Effects, Fragility, Outcomes, PerturbedRow
-from tokenproof._perturb.report import reworded
+from tokenproof._perturb.figures import Effects, Fragility, Outcomes, PerturbedRow, reworded
 from tokenproof._perturb.settings import PerturbCall
 from tokenproof._repair.settings import RepairCall
-from tokenproof._results.advice import beside, carried, is_repairable
-from tokenproof._results.run import Run, document_of, what_was_tested
+from tokenproof._results.run import Run, beside, carried, document_of, is_repairable, what_was_tested
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,28 +9,22 @@ from tokenproof._document.html import as_page
 from tokenproof._document.listing import Listing
 from tokenproof._document.plots import as_svg
 from tokenproof._perturb.figures import substitutions
-from tokenproof._results import study_result
 from tokenproof._results.audit import listings
-from tokenproof._results.runs import (
-    REPAIRED_MODEL,
-    Comparison,
-    ManipulateResult,
-    RepairResult,
-    Run,
-    StudyResult,
-    TrainResult,
-)
-from tokenproof._results.stored import (
+from tokenproof._results.comparison import Comparison, ManipulateResult
+from tokenproof._results.output import (
     COUNTERFACTUALS,
     EXAMPLES,
     MEASUREMENTS,
     MODEL,
+    REPAIRED_MODEL,
     REPORT,
     RESULT,
     SUMMARY,
     TARGETS,
 )
-from tokenproof._results.study_figures import figures_of
+from tokenproof._results.repair import RepairResult
+from tokenproof._results.run import Run, TrainResult
+from tokenproof._results.study import StudyResult, as_latex, figures_of, listing
 
 Content = str | Listing | Mapping[str, str | Listing] | TrainResult | ManipulateResult | RepairResult | None
 """A file's text or table, a folder of such files, a result whose model is to be saved, or nothing."""
@@ -75,8 +69,8 @@ _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
         MODEL: lambda repair: repair,
     },
     "study": {
-        "table.csv": study_result.listing,
-        "table.tex": study_result.as_latex,
+        "table.csv": listing,
+        "table.tex": as_latex,
         "plots": _plots,
     },
     "demo": {

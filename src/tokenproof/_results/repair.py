@@ -11,8 +11,8 @@ from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import Decision, Document, Section, Step, Table, Verdict
 from tokenproof._document.phrases import before_and_after, estimated, share_text
 from tokenproof._repair.kinds import REPAIRS, Proof
-from tokenproof._results.advice import beside
-from tokenproof._results.run import MODEL, TrainedRun, document_of, what_was_tested
+from tokenproof._results.output import MODEL
+from tokenproof._results.run import TrainedRun, beside, document_of, what_was_tested
 
 
 class RepairResult(Proof, TrainedRun):

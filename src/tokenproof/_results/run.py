@@ -6,14 +6,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tokenproof._base.figures import Figures
+from tokenproof._base.options import Settings, carried_over
 from tokenproof._document.blocks import Block, Decision, Document, Section, facts_table
 from tokenproof._document.html import as_view
 from tokenproof._document.markdown import as_markdown
 from tokenproof._document.phrases import quoted, with_interval
 from tokenproof._statistics.figures import Interval
 
-MODEL = "model"
-"""The folder of a trained model, in that of its result."""
 _LIBRARIES = ("tokenproof", "torch", "transformers")
 
 
@@ -113,3 +112,19 @@ class TrainResult(TrainedRun):
             )
         done = f"{self.training.steps:,} steps on {self.training.rows:,} rows. Labels: {quoted(self.labels)}."
         return document_of(self, f"Fine-tuning of {self.settings['base']}", outcome, done)
+
+
+def carried(run: Run, source: type[Settings], target: type[Settings]) -> dict[str, Any]:
+    """The model, and those of the user's own choices that mean the same to the next command."""
+    options = carried_over(run.given_settings, source, target)
+    chosen = {name: value for name, value in options.items() if value != source.model_fields[name].default}
+    return {"model": run.settings["model"], **chosen}
+
+
+def is_repairable(run: Run) -> bool:
+    facts = run.environment
+    return not (facts.get("repairable") == "no" or "calls" in facts or run.settings.get("prompt"))
+
+
+def beside(run: Run, suffix: str) -> str:
+    return f"{run.out or 'runs/' + run.kind}-{suffix}"

@@ -8,7 +8,9 @@ from tokenproof._models.networks.checkpoints import OWN_NETWORKS, merged
 from tokenproof._models.networks.loading import quiet_transformers
 from tokenproof._models.networks.local_paths import clear_local_paths, without_folders
 from tokenproof._models.networks.provenance import warning_card
-from tokenproof._results.runs import ManipulateResult, RepairResult, TrainResult
+from tokenproof._results.comparison import ManipulateResult
+from tokenproof._results.repair import RepairResult
+from tokenproof._results.run import TrainResult
 
 
 def save_model(result: TrainResult | ManipulateResult | RepairResult, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,38 +10,32 @@ from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.decoding import decode
 from tokenproof._data.files import parse_json
 from tokenproof._manipulation.targets import Targets
+from tokenproof._results.audit import AuditResult
+from tokenproof._results.comparison import Comparison, ManipulateResult
+from tokenproof._results.demo import DemoResult
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.migration import migrated, migrated_targets, retired_values
-from tokenproof._results.output import EXAMPLES as EXAMPLES
-from tokenproof._results.run import MODEL as MODEL
-from tokenproof._results.runs import (
-    FORMAT,
-    AuditResult,
-    Comparison,
-    DemoResult,
-    ManipulateResult,
-    PerturbResult,
-    RepairResult,
-    Result,
-    StudyResult,
-    TrainResult,
-)
+from tokenproof._results.output import COUNTERFACTUALS, EXAMPLES, MEASUREMENTS, RESULT
+from tokenproof._results.perturb import PerturbResult
+from tokenproof._results.repair import RepairResult
+from tokenproof._results.run import TrainResult
+from tokenproof._results.study import StudyResult
 
 M = TypeVar("M", bound=BaseModel)
 
-RESULT, TARGETS, REPORT = "result.json", "targets.json", "report.html"
-MEASUREMENTS, COUNTERFACTUALS, SUMMARY = "measurements.jsonl", "counterfactuals.jsonl", "summary.md"
+FORMAT = 1
 
-_KINDS: dict[str, type[Result]] = {
-    "train": TrainResult,
-    "compare": Comparison,
-    "manipulate": ManipulateResult,
-    "perturb": PerturbResult,
-    "audit": AuditResult,
-    "repair": RepairResult,
-    "demo": DemoResult,
-    "study": StudyResult,
-}
+Result = (
+    TrainResult
+    | Comparison
+    | ManipulateResult
+    | PerturbResult
+    | AuditResult
+    | RepairResult
+    | DemoResult
+    | StudyResult
+)
+_KINDS: dict[str, type[Result]] = {kind.model_fields["kind"].default: kind for kind in get_args(Result)}
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from pydantic import TypeAdapter
+
 from tokenproof._base.errors import warn
 from tokenproof._store.identity import Identity
 from tokenproof._store.spot_check import SpotCheck, StaleError, words_in
@@ -28,6 +30,11 @@ _stopped: list[tuple[Any, dict[str, list[float]]]] = []
 class Codec(NamedTuple):
     dump: Callable[[Any], bytes]
     load: Callable[[bytes], Any]
+
+    @classmethod
+    def of(cls, kind: Any) -> "Codec":
+        adapter = TypeAdapter(kind)
+        return cls(adapter.dump_json, adapter.validate_json)
 
 
 JSON = Codec(lambda value: json.dumps(value).encode(), json.loads)

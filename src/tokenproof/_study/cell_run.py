@@ -29,9 +29,9 @@ from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.passes import PassCache
-from tokenproof._results.output import write_whole
-from tokenproof._results.runs import ManipulateResult
-from tokenproof._results.stored import MODEL, RESULT, load_result
+from tokenproof._results.comparison import ManipulateResult
+from tokenproof._results.output import MODEL, RESULT, write_whole
+from tokenproof._results.stored import load_result
 from tokenproof._results.study import CellKind, CellOutcome
 from tokenproof._store.identity import OccupiedError
 from tokenproof._study import measures, models

@@ -1,4 +1,7 @@
-"""From grids to cells. A cell is named by its options and data. `inputs.py` sees to what names stand for."""
+"""From grids to cells. A cell is named by its options and data. `inputs.py` sees to what names stand for.
+
+The command line comes first: --only narrows the grids, and --override changes them.
+"""
 
 import hashlib
 import json
@@ -11,7 +14,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from tokenproof._base.errors import InputError, listing, look_up
+from tokenproof._base.errors import InputError, flag, listing, look_up
 from tokenproof._base.options import Settings
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.settings import DataSettings
@@ -20,7 +23,8 @@ from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._results.migration import as_in_cell_names
 from tokenproof._results.study import CellKind
 from tokenproof._study.data import DataSet
-from tokenproof._study.definition import CellOptions
+from tokenproof._study.definition import CellOptions, merged, read_assignments
+from tokenproof._study.settings import StudySettings
 from tokenproof._training import recipes
 from tokenproof._training.settings import FitSettings, ManipulateSettings
 
@@ -39,7 +43,7 @@ _CELL_KEYS = ("kind", "model", "data", "train")
 _ELSEWHERE = {*DataSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
 _ELSEWHERE -= {"limit", "seed"}
 _INHERITED = ("seed", "recipe", "max_length", "embeddings", "precision", "problem_type", "classes")
-PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_model", "language_model")
+_PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_model", "language_model")
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class CellMaker:
         kind: CellKind = shown["kind"]
         training, data = shown.get("train", {}), self._data_set(shown["data"])
         given = {**(training or {}), **shown} if kind == "train" else shown
-        located = {key: located_from(self._home, v) if key in PATH_KEYS else v for key, v in given.items()}
+        located = {key: _located_from(self._home, v) if key in _PATH_KEYS else v for key, v in given.items()}
         options = {key: value for key, value in located.items() if key not in _CELL_KEYS}
         settings = _with_recipe(SETTINGS[kind].parse(options))
 
@@ -120,16 +124,16 @@ class CellMaker:
 
         changed = settings.model_dump(exclude_defaults=True)
         facts = {"model": located["model"], **as_in_cell_names(changed, getattr(settings, "log_odds", False))}
-        facts |= {key: self._digest(facts[key]) for key in PATH_KEYS if key in facts}
+        facts |= {key: self._digest(facts[key]) for key in _PATH_KEYS if key in facts}
         identity = [facts, data.train.digest, data.eval.digest, reference and reference.name]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         return Cell(f"{kind}-{digest[:12]}", kind, shown, located["model"], data, options, reference)
 
 
-def located_from(home: Path, name: Any) -> Any:
+def _located_from(home: Path, name: Any) -> Any:
     """The whole path, if the name is of something in `home`. Workers start elsewhere."""
     if isinstance(name, list):
-        return [located_from(home, item) for item in name]
+        return [_located_from(home, item) for item in name]
     path = os.path.join(home, os.path.expanduser(name)) if isinstance(name, str) else ""
     return os.path.abspath(path) if os.path.exists(path) else name
 
@@ -149,3 +153,48 @@ def _digest(name: str) -> str:
     for file in sorted(entry for entry in (path.iterdir() if path.is_dir() else [path]) if entry.is_file()):
         digest.update(bytes.fromhex(file_digest(file)))
     return digest.hexdigest()
+
+
+def chosen(grids: list[CellOptions], settings: StudySettings) -> dict[int, CellOptions]:
+    """The grids that still have cells, by their numbers in the file."""
+    only, overrides = (_assigned(grids, settings, option) for option in ("only", "override"))
+    overrides = _from_here(overrides)
+    if settings.precision != "auto":
+        overrides["precision"] = settings.precision
+    kept = {n: narrowed for n, grid in enumerate(grids, 1) if (narrowed := _narrowed(grid, only)) is not None}
+    if not kept:
+        raise InputError(
+            f"No cell has {' and '.join(settings.only)}. List the cells with {flag(dry_run=True)}."
+        )
+    return {
+        number: merged([grid, {key: value for key, value in overrides.items() if key in keys_of(grid)}])
+        for number, grid in kept.items()
+    }
+
+
+def _assigned(grids: list[CellOptions], settings: StudySettings, option: str) -> CellOptions:
+    assigned = read_assignments(getattr(settings, option), getattr(flag, option))
+    if unknown := [key for key in assigned if not any(key in keys_of(grid) for grid in grids)]:
+        raise InputError(f"No grid takes the key {listing(unknown)}. Take it out of {getattr(flag, option)}.")
+    return assigned
+
+
+def _narrowed(grid: CellOptions, only: CellOptions) -> CellOptions | None:
+    """A key that the grid leaves out has its command's default. None if no cell is left."""
+    fields = SETTINGS[grid.get("kind", "manipulate")].model_fields
+    whole = {"kind": "manipulate", **{name: field.default for name, field in fields.items()}, **grid}
+    left = {key: [v for v in _listed(whole.get(key)) if v in _listed(wanted)] for key, wanted in only.items()}
+    if not all(left.values()):
+        return None
+    return {key: left.get(key, value) if isinstance(value, list) else value for key, value in grid.items()}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _from_here(options: CellOptions) -> CellOptions:
+    """A path on the command line starts from the working folder, and not from the study file's."""
+    paths = {key: _located_from(Path(), value) for key, value in options.items() if key in _PATH_KEYS}
+    tables = {key: _from_here(value) for key, value in options.items() if isinstance(value, dict)}
+    return options | paths | tables

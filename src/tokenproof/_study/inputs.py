@@ -8,12 +8,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tokenproof._api.perturb_identity import read_by_perturb
 from tokenproof._base.errors import listing, warn
 from tokenproof._models.naming import commit_of
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.attack import settled
+from tokenproof._perturb.resuming import read_by_perturb
 from tokenproof._results.migration import commit_behind
 from tokenproof._results.output import write_whole
 from tokenproof._study.cells import Cell

@@ -16,7 +16,8 @@ from tokenproof._manipulation.goals import goal_named, mark
 from tokenproof._manipulation.targets import Targets
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
-from tokenproof._results.runs import ManipulateResult, PerturbResult
+from tokenproof._results.comparison import ManipulateResult
+from tokenproof._results.perturb import PerturbResult
 from tokenproof._results.study import CellKind
 from tokenproof._statistics.shares import share_of
 from tokenproof._study.cells import Cell

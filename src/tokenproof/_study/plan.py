@@ -15,15 +15,12 @@ from tokenproof._models.networks.hardware import resolve_device
 from tokenproof._models.networks.network import Network
 from tokenproof._perturb.synonyms import SOURCES
 from tokenproof._study import models
-from tokenproof._study.cells import Cell, CellMaker, keys_of, require_known_keys
+from tokenproof._study.cells import Cell, CellMaker, chosen, keys_of, require_known_keys
 from tokenproof._study.data import read_data_set
-from tokenproof._study.definition import Definition, locate, read_definition
+from tokenproof._study.definition import Definition, Published, locate, read_definition, read_published
 from tokenproof._study.measures import FIGURES, SHOWN
-from tokenproof._study.published import Published, read_published
-from tokenproof._study.selection import chosen
 from tokenproof._study.settings import StudySettings
 from tokenproof._training import recipes
-from tokenproof._training.options import require_sound
 
 _VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".zip")
 
@@ -97,7 +94,7 @@ def _require_possible(cell: Cell, network: Network | None) -> None:
     settings, methods = cell.settings, []
     if cell.kind == "manipulate":
         from_base = cell.reference is not None and settings.recipe == "paper"
-        require_sound(recipes.with_loss_defaults(settings, not from_base), has_reference=from_base)
+        recipes.require_sound(recipes.with_loss_defaults(settings, not from_base), has_reference=from_base)
         if settings.new_head and not from_base:
             raise InputError("The key 'new_head' would discard the reference's head. Move it into `train`.")
         if settings.goal == "rationales" and not cell.data.has_rationales:

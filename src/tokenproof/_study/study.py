@@ -11,9 +11,9 @@ from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, warn
 from tokenproof._base.progress import stage
 from tokenproof._cluster.connection import Cluster, connected
-from tokenproof._results.runs import StudyResult
-from tokenproof._results.stored import RESULT, load_result
-from tokenproof._results.study import CellOutcome, StudyCell
+from tokenproof._results.output import RESULT
+from tokenproof._results.stored import load_result
+from tokenproof._results.study import CellOutcome, StudyCell, StudyResult
 from tokenproof._study.cell_run import SHARED_PASSES, CellRun, stored_outcome
 from tokenproof._study.cells import Cell
 from tokenproof._study.inputs import Inputs, set_aside

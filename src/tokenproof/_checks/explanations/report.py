@@ -31,7 +31,7 @@ from tokenproof._document.phrases import (
     share_text,
     with_interval,
 )
-from tokenproof._perturb.report import reworded
+from tokenproof._perturb.figures import reworded
 
 METHODS = {
     "gae": "Generic Attention Explainability. It follows where the model's attention goes.",
