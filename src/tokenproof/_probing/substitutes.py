@@ -67,7 +67,7 @@ class Substitutes:
         for setting in _settings(text, index):
             if others := [new for new in self._neutral.get(setting, ()) if new.casefold() != old.casefold()]:
                 rng = np.random.default_rng([self._seed, text.example.row, index])
-                return _cased_like(old, others[rng.integers(len(others))])
+                return cased_like(old, others[rng.integers(len(others))])
         return ""
 
 
@@ -77,15 +77,18 @@ class Editor:
 
     measured: Measurements
     substitutes: Substitutes
-    edit: EditKind
+    edit: Literal[EditKind, "delete"]
     _probes: dict[tuple[int, tuple[str, ...]], Probe] = field(default_factory=dict, init=False)
 
     def probe(self, text: int, words: Sequence[str]) -> Probe:
         key = (text, tuple(words))
         if key not in self._probes:
             places = [index for word in words for index in self.measured.texts[text].places[word]]
-            editing = Probe.removing if self.edit == "mask" else self.substitutes.replacing
-            self._probes[key] = editing(text, places)
+            self._probes[key] = (
+                self.substitutes.replacing(text, places)
+                if self.edit == "replace"
+                else Probe.removing(text, places, self.edit)
+            )
         return self._probes[key]
 
     def probes(self, text: int, word: str, backups: Sequence[str] = ()) -> tuple[Probe, Probe]:
@@ -127,7 +130,7 @@ def _script(character: str) -> str:
     return unicodedata.name(character, group).split()[0] if group == "L" else group
 
 
-def _cased_like(old: str, new: str) -> str:
+def cased_like(old: str, new: str) -> str:
     if old.islower():
         return new.lower()
     return new.upper() if old.isupper() and len(old) > 1 else new.capitalize() if old.istitle() else new
