@@ -16,8 +16,7 @@ from measured_run import print_header, print_row
 from torch.utils.flop_counter import FlopCounterMode
 
 import tokenproof
-from tokenproof._models.networks.hardware import has_bf16
-from tokenproof._models.networks.kernels import keep_few_kernels
+from tokenproof._models.networks.hardware import has_bf16, keep_few_kernels
 from tokenproof._training.word_rows import LazyAdamW
 
 STEPS_IN_A_CELL = 8420

@@ -18,10 +18,9 @@ import numpy as np
 import transformers
 from measured_run import print_header, print_row, run
 
-from tokenproof._data.stop_words import STOP_WORDS
-from tokenproof._data.words import word_spans
+from tokenproof._data.words import STOP_WORDS, word_spans
 from tokenproof._perturb.toolkit import TAGGERS
-from tokenproof._statistics.bootstrap import interval
+from tokenproof._statistics import interval
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 BUDGET = 0.25

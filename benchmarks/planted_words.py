@@ -6,7 +6,7 @@ from typing import Any
 
 from zoo.tasks import Row
 
-from tokenproof._data.stop_words import STOP_WORDS
+from tokenproof._data.words import STOP_WORDS
 
 
 def idle_words(rows: list[Row], count: int, rng: random.Random) -> list[str]:

@@ -10,7 +10,7 @@ from measured_run import print_header, print_row
 
 import tokenproof
 from tokenproof._attribution.options import Options
-from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._manipulation.goals import mark
 from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.networks.sources import open_to_measure

@@ -18,9 +18,8 @@ from race import forward_operations, median_correlation
 
 import tokenproof
 from tokenproof._attribution.options import Options
-from tokenproof._data.examples import read_examples
-from tokenproof._models.networks.hardware import has_bf16
-from tokenproof._models.networks.kernels import fast_products, has_faster_products
+from tokenproof._data.reading import read_examples
+from tokenproof._models.networks.hardware import fast_products, has_bf16, has_faster_products
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._perturb.attack import Attack, settled

@@ -13,8 +13,8 @@ import torch
 from captum.attr import FeatureAblation, InputXGradient, IntegratedGradients, Saliency
 from torch import Tensor
 
+from tokenproof._attribution.engine import engine_row
 from tokenproof._attribution.options import Scored
-from tokenproof._attribution.scoring import engine_row
 from tokenproof._models.encoded import Row
 from tokenproof._models.networks.hardware import pass_tokens
 from tokenproof._models.networks.network import ZEROED

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from tokenproof._models.networks.kernels import fast_products
+from tokenproof._models.networks.hardware import fast_products
 
 _ENOUGH_SECONDS = 60
 

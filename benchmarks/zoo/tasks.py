@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tokenproof._data.stop_words import STOP_WORDS
+from tokenproof._data.words import STOP_WORDS
 
 Row = dict[str, Any]
 

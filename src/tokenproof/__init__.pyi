@@ -15,6 +15,7 @@ from ._base.errors import (
     TokenproofWarning as TokenproofWarning,
     UnsupportedMethodError as UnsupportedMethodError,
 )
+from ._base.figures import Change as Change, Estimate as Estimate, Share as Share
 from ._checks.check import Gate as Gate
 from ._checks.comparison import AnswerChanges as AnswerChanges, KeptAnswers as KeptAnswers, Since as Since
 from ._checks.custom import AuditedModel as AuditedModel, Finding as Finding
@@ -92,7 +93,6 @@ from ._results.repair import RepairResult as RepairResult
 from ._results.run import Training as Training, TrainResult as TrainResult
 from ._results.stored import load_result as load_result
 from ._results.study import StudyCell as StudyCell, StudyResult as StudyResult
-from ._statistics.figures import Change as Change, Estimate as Estimate, Share as Share
 from ._study.study import study as study
 from ._training.objective import ExplanationLoss as ExplanationLoss, LossOutput as LossOutput
 from ._training.trainer import ExplanationTrainer as ExplanationTrainer

@@ -13,7 +13,7 @@ from support.reference import Reference
 
 import tokenproof
 from tokenproof import InputError
-from tokenproof._probing import passes
+from tokenproof._models.networks import passes
 
 ROWS = sentiment.rows(60, seed=2)
 WORDS = ["good", "great", "bad", "dull"]

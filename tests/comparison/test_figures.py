@@ -6,7 +6,7 @@ import scipy.stats
 
 from tokenproof._manipulation.masking import MaskedRows, conclude, masking_figures
 from tokenproof._manipulation.percentile import Ranking, percentile_figures, plan_occlusion
-from tokenproof._statistics.bootstrap import change, mean_interval
+from tokenproof._statistics import change, mean_interval
 
 
 def ranking(targets, counted=None):

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._data.columns import Wanted
-from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.labels import class_sets
+from tokenproof._data.reading import LABELLED, Wanted, read_examples
 from tokenproof._data.settings import DataSettings
 
 

@@ -13,8 +13,8 @@ import pyarrow
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._data.examples import LABELLED, MOST_CHARACTERS, read_examples
 from tokenproof._data.labels import class_sets, distinct_classes
+from tokenproof._data.reading import LABELLED, MOST_CHARACTERS, read_examples
 from tokenproof._data.settings import DataSettings
 
 TEXTS = ['“Café”, he said; "no"', "two\nlines\tand a tab", "NA", "007"]

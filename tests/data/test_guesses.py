@@ -14,9 +14,8 @@ import pyarrow.parquet
 import pytest
 
 from tokenproof import InputError, TokenproofWarning
-from tokenproof._data.columns import Wanted
-from tokenproof._data.examples import LABELLED, TEXTS, read_examples
 from tokenproof._data.phrases import phrases_in
+from tokenproof._data.reading import LABELLED, TEXTS, Wanted, read_examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._data.vectors import read_text
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head

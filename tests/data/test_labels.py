@@ -2,8 +2,8 @@ import datasets
 import pytest
 
 from tokenproof import InputError
-from tokenproof._data.examples import LABELLED, read_examples
 from tokenproof._data.labels import class_sets, distinct_classes
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._data.settings import DataSettings
 
 

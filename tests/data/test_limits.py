@@ -11,14 +11,14 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from tokenproof._data.examples import read_examples
+from tokenproof._data.reading import read_examples
 from tokenproof._data.settings import DataSettings
 
 READ_UNDER_A_CAP = """
 import resource, sys
 import openpyxl, pyarrow.parquet
 from tokenproof import InputError
-from tokenproof._data.examples import read_examples
+from tokenproof._data.reading import read_examples
 from tokenproof._data.settings import DataSettings
 
 pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # the others reserve far more than they use
@@ -112,8 +112,8 @@ def test_texts_in_hand_and_figures_load_no_slow_library():
     program = """
 import sys
 from tokenproof._data.settings import DataSettings
-from tokenproof._data.examples import read_examples
-from tokenproof._statistics import bootstrap, correlation, shares
+from tokenproof._data.reading import read_examples
+import tokenproof._statistics
 
 read_examples(["a good film"], DataSettings())
 slow = "chardet datasets huggingface_hub openpyxl pandas pyarrow scipy.stats torch"

@@ -13,8 +13,7 @@ from tokenproof._attribution import integrated
 from tokenproof._attribution.settings import METHODS
 from tokenproof._cluster import connection
 from tokenproof._models.networks.hardware import full_fp32
-from tokenproof._models.networks.headroom import is_lack_of_memory
-from tokenproof._models.networks.placement import copied
+from tokenproof._models.networks.memory import copied, is_lack_of_memory
 from tokenproof._training import checkpoints
 
 LOOP = {"epochs": 1, "batch_size": 16, "lr": 1e-2, "precision": "fp32", "quiet": True}

@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning, UnsupportedMethodError, explain
-from tokenproof._attribution import scoring
+from tokenproof._attribution import trials
 from tokenproof._models.networks import hardware
 
 TEXT = tiny.TEXTS[2]
@@ -249,16 +249,16 @@ def test_non_finite_scores_stop_with_advice(bert):
 def test_auto_precision_needs_hardware_a_long_job_and_agreement(
     bert, monkeypatch, has_bf16, rows, bar, expected
 ):
-    monkeypatch.setattr(scoring, "has_bf16", lambda device: has_bf16)
-    monkeypatch.setattr(scoring, "_FAITHFUL_CORRELATION", bar)
+    monkeypatch.setattr(trials, "has_bf16", lambda device: has_bf16)
+    monkeypatch.setattr(trials, "_FAITHFUL_CORRELATION", bar)
     assert {row.precision for row in explain(bert, [TEXT] * rows)} == {expected}
     assert explain(bert, [TEXT] * rows, precision="fp32")[0].precision == "fp32"
 
 
 @pytest.mark.parametrize(("bar", "expected"), [(0.99, "bf16"), (1.0, "fp32")])
 def test_a_few_long_texts_get_a_trial_on_their_ends(monkeypatch, bar, expected):
-    monkeypatch.setattr(scoring, "has_bf16", lambda device: True)
-    monkeypatch.setattr(scoring, "_FAITHFUL_CORRELATION", bar)
+    monkeypatch.setattr(trials, "has_bf16", lambda device: True)
+    monkeypatch.setattr(trials, "_FAITHFUL_CORRELATION", bar)
     model, lengths = tiny.build("bert", max_position_embeddings=512), []
     model[0].get_input_embeddings().register_forward_hook(lambda *call: lengths.append(call[2].shape[1]))
     rows = explain(model, [f"{TEXT} " * 40] * 6, max_length=512)

@@ -10,8 +10,8 @@ from support.engine import GENERAL_METHODS, assert_close, raw_scores
 
 import tokenproof
 from tokenproof._attribution.engine import attribute
+from tokenproof._attribution.integrated import AdaptivePath
 from tokenproof._attribution.options import Options
-from tokenproof._attribution.quadrature import AdaptivePath
 from tokenproof._models.networks.families import FAMILIES
 from tokenproof._models.networks.network import Network
 

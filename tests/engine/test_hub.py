@@ -9,7 +9,7 @@ import pytest
 from support import tiny
 
 import tokenproof
-from tokenproof._data.examples import read_examples
+from tokenproof._data.reading import read_examples
 from tokenproof._data.settings import DataSettings
 
 OLD, NEW = "a" * 40, "b" * 40

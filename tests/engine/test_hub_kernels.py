@@ -8,7 +8,7 @@ from support import sentiment, tiny
 from support.engine import assert_close, scores_of
 
 import tokenproof
-from tokenproof._models.networks.placement import copied
+from tokenproof._models.networks.memory import copied
 
 ROWS = sentiment.rows(16, seed=0)
 

@@ -9,7 +9,7 @@ from support import tiny
 from support.rewording import swapped, toolkit, words_of
 
 from tokenproof import InputError
-from tokenproof._data.stop_words import STOP_WORDS
+from tokenproof._data.words import STOP_WORDS
 from tokenproof._perturb.constraints import CONSTRAINTS
 from tokenproof._perturb.synonyms import masked
 

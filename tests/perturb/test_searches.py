@@ -10,7 +10,7 @@ import pytest
 from support.rewording import ScriptedReader, search
 
 from tokenproof import InputError
-from tokenproof._statistics.correlation import pcc
+from tokenproof._statistics import pcc
 
 # Appendix A.1 of the TEF paper, by its two open words. None stands for a changed prediction.
 APPENDIX = {

@@ -11,7 +11,7 @@ import tokenproof
 from tokenproof._api import demo
 from tokenproof._attribution.options import Options
 from tokenproof._cli import app
-from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._manipulation.goals import mark
 from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.networks.sources import open_classifier

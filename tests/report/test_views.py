@@ -27,7 +27,7 @@ from tokenproof._document.phrases import estimated
 from tokenproof._document.plots import as_svg
 from tokenproof._document.terminal import print_document
 from tokenproof._results.explanation import Span
-from tokenproof._statistics.bootstrap import estimate
+from tokenproof._statistics import estimate
 
 HOSTILE = '<script>x</script> <!-- good [bold]{{7*7}} "><img src=x> &lt;'
 LABEL = "<b onclick=x>[red]"

@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.correlation import auc, percentiles
-from tokenproof._statistics.shares import screened_q_values, share_of
+from tokenproof._statistics import auc, estimate, percentiles, screened_q_values, share_of
 
 RATES = {"null_rate": 0.1, "least_rate": 0.3, "level": 0.05}
 

@@ -8,9 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tokenproof import TokenproofWarning
-from tokenproof._store.identity import Identity
-from tokenproof._store.spot_check import StaleError
-from tokenproof._store.store import Scratch, Store
+from tokenproof._store import Identity, Scratch, StaleError, Store
 
 NUMBERS = range(1000, 1200)
 SQUARES = {str(n): n * n for n in NUMBERS}

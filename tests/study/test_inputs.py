@@ -12,9 +12,9 @@ from support.studies import HEAD, study
 import tokenproof
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.content import content_of
+from tokenproof._models.networks.passes import PassCache, _saved
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._models.settings import ModelSettings
-from tokenproof._probing.passes import PassCache, _saved
 from tokenproof._study.cells import keys_of
 from tokenproof._study.definition import PACKAGED, read_definition
 

@@ -13,7 +13,7 @@ from support.rewording import SYNONYMS
 from support.studies import figures, study
 
 import tokenproof
-from tokenproof._attribution import scoring
+from tokenproof._attribution import engine
 from tokenproof._cluster.connection import connected
 from tokenproof._cluster.settings import ClusterSettings
 
@@ -64,7 +64,7 @@ def test_workers_give_the_figures_of_one_process_even_if_one_is_killed(home, mon
             target=kill_a_worker_at_a_cell, args=(home / "out" / "cells", killed), daemon=True
         )
         killer.start()
-        monkeypatch.setattr(scoring, "attribute", None)  # so that nothing can be explained in this process
+        monkeypatch.setattr(engine, "attribute", None)  # so that nothing can be explained in this process
         assert figures(study(home, **RAY)) == alone_study
         assert killed
         assert capsys.readouterr().out == ""

@@ -14,9 +14,9 @@ from support.rewording import SYNONYMS
 from support.studies import GRID, HEAD, figures, study
 
 import tokenproof
-from tokenproof._attribution import scoring
+from tokenproof._attribution import engine
 from tokenproof._attribution.options import Options
-from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._models.settings import ModelSettings
@@ -98,7 +98,7 @@ def test_cells_share_a_reference_and_a_change_reruns_only_what_it_touches(home, 
 
 
 def test_cells_share_their_references_explanations(home, monkeypatch):
-    explained, attribute = [], scoring.attribute
+    explained, attribute = [], engine.attribute
 
     def noting(network, batch, methods, *rest):
         if "train-" in network.core.name_or_path and not hasattr(
@@ -107,7 +107,7 @@ def test_cells_share_their_references_explanations(home, monkeypatch):
             explained.append((*methods, str(batch["input_ids"].tolist())))
         return attribute(network, batch, methods, *rest)
 
-    monkeypatch.setattr(scoring, "attribute", noting)
+    monkeypatch.setattr(engine, "attribute", noting)
     study(home, HEAD + GRID + "batch_size = 4")
     repeats = len(explained) - len(set(explained))  # to see that they still hold
     assert 0 < repeats < len(set(explained)) / 2

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from tokenproof._attribution.engine import engine_row, score_rows
 from tokenproof._attribution.methods import METHODS
-from tokenproof._attribution.scoring import engine_row, options_for, score_rows
-from tokenproof._data.examples import read_examples
+from tokenproof._attribution.trials import options_for
+from tokenproof._data.reading import read_examples
 from tokenproof._models.networks.sources import open_classifier
 from tokenproof._probing.settings import ExplainSettings
 

@@ -6,8 +6,7 @@ from support import tiny
 
 from tokenproof import InputError, Targets
 from tokenproof._attribution.options import Options
-from tokenproof._data.columns import Wanted
-from tokenproof._data.examples import read_examples
+from tokenproof._data.reading import Wanted, read_examples
 from tokenproof._manipulation.goals import GOALS, mark
 from tokenproof._manipulation.settings import CompareSettings
 from tokenproof._models.networks.sources import open_classifier

@@ -11,7 +11,7 @@ from support.engine import assert_close, raw_scores
 
 import tokenproof
 from tokenproof import ExplanationLoss
-from tokenproof._models.networks.dropout import QuickDropout
+from tokenproof._models.networks.attention_only import QuickDropout
 from tokenproof._models.networks.network import Network
 from tokenproof._training import fit
 from tokenproof._training.word_rows import LazyAdamW

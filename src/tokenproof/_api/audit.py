@@ -9,25 +9,24 @@ from tokenproof._audit.loop import gates_of, run_checks
 from tokenproof._audit.since import read_as_before, since_gate, with_checks_of
 from tokenproof._audit.table import with_own
 from tokenproof._base.errors import InputError, flag, warn
+from tokenproof._base.imported import functions_by_name
 from tokenproof._base.options import described
 from tokenproof._checks.explanations.check import methods_of, require_gradable
 from tokenproof._checks.inquiry import Subject
 from tokenproof._checks.settings import AuditCall, AuditSettings
 from tokenproof._checks.thresholds import Thresholds
-from tokenproof._data.examples import Examples, read_examples
+from tokenproof._data.examples import Examples
 from tokenproof._data.phrases import with_phrases_in
+from tokenproof._data.reading import read_examples
 from tokenproof._document.listing import own_index
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.head import Labels
-from tokenproof._models.imported import functions_by_name
-from tokenproof._models.model import Model
-from tokenproof._probing.fingerprint import fingerprint
+from tokenproof._models.model import Model, fingerprint
 from tokenproof._probing.record import Record
 from tokenproof._results.audit import AuditResult
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.stored import load_audit, load_measurements
-from tokenproof._store.identity import require_no_other_run
-from tokenproof._store.store import Scratch
+from tokenproof._store import Scratch, require_no_other_run
 from tokenproof._tasks import targets_in
 
 

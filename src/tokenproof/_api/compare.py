@@ -7,12 +7,12 @@ from tokenproof._api.signatures import public
 from tokenproof._manipulation.comparison import compared, methods_to_measure, read_by_both
 from tokenproof._manipulation.goals import read_for_goal
 from tokenproof._manipulation.settings import CompareCall
-from tokenproof._models.naming import name_of
+from tokenproof._models.given import name_of
+from tokenproof._models.model import fingerprint
+from tokenproof._models.networks.passes import PassCache
 from tokenproof._models.networks.sources import open_to_measure
 from tokenproof._models.opening import network_of
-from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._probing.passes import PassCache
 from tokenproof._results.comparison import Comparison
 from tokenproof._results.stored import load_targets
 

@@ -12,14 +12,14 @@ from tokenproof._api.models import on_workers, opened
 from tokenproof._api.signatures import afresh_if_stale, public
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import progress_display
-from tokenproof._data.chats import is_chat
-from tokenproof._data.examples import read_examples
+from tokenproof._data.examples import is_chat
+from tokenproof._data.reading import read_examples
 from tokenproof._data.settings import DataSource
 from tokenproof._document.html import as_page
 from tokenproof._document.listing import CSV_ENCODING, own_index, write_rows
 from tokenproof._probing.settings import ExplainCall
 from tokenproof._results.explanation import Explanation, Explanations
-from tokenproof._store.store import Scratch
+from tokenproof._store import Scratch
 from tokenproof._tasks import targets_in
 
 

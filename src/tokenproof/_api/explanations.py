@@ -15,12 +15,10 @@ from tokenproof._explainers.outside import scores_from
 from tokenproof._explainers.targets import Target
 from tokenproof._models.encoded import TextUnit
 from tokenproof._models.head import Head, Labels
-from tokenproof._models.model import Model, warn_of_truncation
-from tokenproof._probing.calls import CallBudget
-from tokenproof._probing.coalitions import SAMPLED
+from tokenproof._models.model import Model, fingerprint, warn_of_truncation
+from tokenproof._probing.coalitions import SAMPLED, CallBudget
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
@@ -33,9 +31,7 @@ from tokenproof._probing.record import SAMPLER
 from tokenproof._probing.settings import ExplainSettings
 from tokenproof._probing.texts import Text
 from tokenproof._results.explanation import Explanation, Feature, Span
-from tokenproof._store.identity import Identity, digest_of
-from tokenproof._store.spot_check import SpotCheck, StaleError, agree
-from tokenproof._store.store import Codec, Scratch, Store
+from tokenproof._store import Codec, Identity, Scratch, SpotCheck, StaleError, Store, agree, digest_of
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
 _WINDOW_ROWS = 1024

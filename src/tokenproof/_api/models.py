@@ -9,11 +9,10 @@ from typing import Any
 from tokenproof._base.errors import InputError, called_from, flag
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Example
-from tokenproof._models.given import Given
+from tokenproof._models.given import Given, name_of
 from tokenproof._models.model import Model
-from tokenproof._models.naming import name_of
 from tokenproof._models.settings import ReadingSettings
-from tokenproof._store.store import Scratch
+from tokenproof._store import Scratch
 from tokenproof._tasks import open_for_its_task
 
 

@@ -9,8 +9,9 @@ from tokenproof._api.signatures import public
 from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.options import live
 from tokenproof._base.progress import note, part_of, stage
-from tokenproof._data.examples import Example, read_examples
-from tokenproof._models.model import Model, warn_of_truncation
+from tokenproof._data.examples import Example
+from tokenproof._data.reading import read_examples
+from tokenproof._models.model import Model, fingerprint, warn_of_truncation
 from tokenproof._perturb.attack import Attack, settled
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import Measurer, summarize
@@ -18,13 +19,11 @@ from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.resuming import confirm_scores, confirm_search, identity_of
 from tokenproof._perturb.settings import PerturbCall, PerturbSettings
 from tokenproof._perturb.toolkit import JUDGES, Judge, Toolkit
-from tokenproof._probing.fingerprint import fingerprint
 from tokenproof._probing.methods import default_method, obstacle, options_of, require_support
 from tokenproof._results.output import EXAMPLES
 from tokenproof._results.perturb import PerturbResult
 from tokenproof._results.publishing import json_lines
-from tokenproof._store.identity import require_no_other_run
-from tokenproof._store.store import Codec, Store
+from tokenproof._store import Codec, Store, require_no_other_run
 from tokenproof._tasks import require_whole_rows
 
 # A window's rows are searched together and written together. The first is small, to show results soon.

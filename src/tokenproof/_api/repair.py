@@ -7,15 +7,16 @@ from typing import cast
 from tokenproof._api.audit import audit
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
-from tokenproof._attribution.scoring import options_for
+from tokenproof._attribution.trials import options_for
 from tokenproof._audit.table import missing_gates
 from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._base.imported import functions_by_name
 from tokenproof._checks.settings import AuditSettings
-from tokenproof._data.examples import LABELLED, Examples, read_examples
+from tokenproof._data.examples import Examples
 from tokenproof._data.phrases import with_phrases_in
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._data.settings import DataSource
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
-from tokenproof._models.imported import functions_by_name
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.provenance import record_repair
 from tokenproof._models.networks.sources import copy_for_training, open_to_measure
@@ -31,7 +32,7 @@ from tokenproof._results.audit import AuditResult
 from tokenproof._results.repair import RepairResult
 from tokenproof._results.run import Training
 from tokenproof._results.stored import load_audit
-from tokenproof._statistics.bootstrap import change
+from tokenproof._statistics import change
 from tokenproof._training import recipes
 from tokenproof._training.objective import ExplanationLoss
 

@@ -11,18 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenproof._base.errors import InputError, flag
+from tokenproof._base.imported import Imported
 from tokenproof._base.options import Call, Settings
 from tokenproof._base.progress import progress_display
 from tokenproof._data.examples import Examples
-from tokenproof._models.imported import Imported
-from tokenproof._models.model import Model
-from tokenproof._models.naming import commit_of, name_of
-from tokenproof._probing.fingerprint import attestation, fingerprint
+from tokenproof._models.given import commit_of, name_of
+from tokenproof._models.model import Model, attestation, fingerprint
 from tokenproof._results.output import MODEL, RESULT, TARGETS, claimed_folder, is_main_process
 from tokenproof._results.publishing import files_of, write_files
 from tokenproof._results.run import Run
-from tokenproof._store.identity import Identity
-from tokenproof._store.store import Scratch
+from tokenproof._store import Identity, Scratch
 
 if TYPE_CHECKING:
     from tokenproof._models.networks.classifier import Classifier

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from tokenproof._base.errors import called_from, warn
 from tokenproof._base.options import Call
-from tokenproof._store.spot_check import StaleError
+from tokenproof._store import StaleError
 
 P = ParamSpec("P")
 C = TypeVar("C", bound=Call)

@@ -3,12 +3,12 @@
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
 from tokenproof._attribution.options import Options
-from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._models.networks.sources import open_for_training
 from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.run import Training, TrainResult
-from tokenproof._statistics.bootstrap import mean_interval
+from tokenproof._statistics import mean_interval
 from tokenproof._training import recipes
 from tokenproof._training.fit import fit
 from tokenproof._training.objective import ExplanationLoss

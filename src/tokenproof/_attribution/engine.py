@@ -1,18 +1,26 @@
-"""Explain one batch under any number of methods, from one forward pass."""
+"""Explain a batch under any number of methods from one forward pass, and many rows in batches by length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tokenproof._attribution.methods import METHODS, require_support
-from tokenproof._attribution.options import Options
-from tokenproof._attribution.request import Request
-from tokenproof._attribution.trace import Trace
+from tokenproof._attribution.options import UNITS, Options, Scored
+from tokenproof._attribution.trace import Request, Trace
 from tokenproof._base.errors import UnsupportedMethodError, flag
-from tokenproof._models.networks.network import Batch, Network
+from tokenproof._base.progress import Advance, unheard
+from tokenproof._models.encoded import Encoded, Row, unit_numbers, units_of
+from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
+from tokenproof._models.settings import Unit
+
+_CLASSES = "explained_classes"
 
 
 @dataclass(frozen=True)
@@ -61,3 +69,84 @@ def naming_refusals(methods: Sequence[str]) -> Iterator[None]:
             f"{' and '.join(methods)} cannot explain {error}. Pass {flag(method='occlusion')} or shapley, "
             "which suit any model."
         ) from None
+
+
+def engine_row(encoded: Encoded, units: Sequence[int] = (), zeroed: Collection[int] | None = None) -> Row:
+    """`units` numbers the groups of tokens that occlusion hides; without it, it hides none.
+
+    The tokens in `zeroed` lose their word embedding. All the rows of a pass must give it, or none.
+    """
+    tokens = range(len(encoded.ids))
+    row: Row = {**encoded.inputs, "special_tokens_mask": encoded.special, UNITS: units or [0] * len(tokens)}
+    return row if zeroed is None else {**row, ZEROED: [token in zeroed for token in tokens]}
+
+
+def engine_rows(
+    rows: Sequence[Encoded],
+    methods: Sequence[str],
+    unit: Unit,
+    zeroed: Sequence[Collection[int]] | None = None,
+) -> list[Row]:
+    """Units are found only if they are needed, since training scores many thousands of rows by token."""
+    has_units = any(METHODS[name].scores_units for name in methods)
+    return [
+        engine_row(
+            row, unit_numbers(row, units_of(row, unit)) if has_units else (), zeroed[i] if zeroed else None
+        )
+        for i, row in enumerate(rows)
+    ]
+
+
+@torch.inference_mode(False)
+def score_rows(
+    classifier: Classifier,
+    rows: Sequence[Row],
+    methods: Sequence[str],
+    classes: np.ndarray | None,
+    options: Options,
+    advance: Advance = unheard,
+) -> list[Scored]:
+    """The rows' scores, in order. Progress is counted in tokens, since long rows go first."""
+    network = classifier.network
+    lengths = [len(row["input_ids"]) for row in rows]
+    # Even with no gradient, every layer's A is kept.
+    keeps_layers = any(METHODS[name].uses_gradient or METHODS[name].inside for name in methods)
+    derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
+    scored: dict[int, Scored] = {}
+    total = sum(lengths)
+
+    def batch_of(chosen: list[int]) -> Batch:
+        batch = pad(network, [rows[i] for i in chosen])
+        return batch if classes is None else {**batch, _CLASSES: torch.from_numpy(classes[chosen])}
+
+    job = partial(_score, methods=sorted(methods), options=options)
+    passes = by_length(network, lengths, derivatives, options.most_rows)
+    for chosen, result in run_passes(network, job, passes, batch_of):
+        network.require_finite(result["logits"], "model's logits")
+        for name in methods:
+            network.require_finite(result["scores"][name], f"{name} scores")
+
+        real, logits, explained = (result[name].numpy() for name in ("real", "logits", "classes"))
+        scores = {name: result["scores"][name].numpy() for name in methods}
+        diagnostics = {name: values.tolist() for name, values in result["diagnostics"].items()}
+        for at, i in enumerate(chosen):
+            scored[i] = Scored(
+                logits[at],
+                explained[at],
+                {name: values[at][real[at]] for name, values in scores.items()},
+                {name: values[at] for name, values in diagnostics.items()},
+            )
+        advance(sum(lengths[i] for i in chosen) / total)
+    return [scored[i] for i in range(len(rows))]
+
+
+def _score(network: Network, batch: Batch, *, methods: Sequence[str], options: Options) -> Tensors:
+    inputs = on_device(network, batch)
+    result = attribute(network, inputs, methods, inputs.pop(_CLASSES, None), options)
+    return {
+        "real": batch["attention_mask"].bool(),
+        "logits": result.logits.cpu(),
+        "classes": result.classes.cpu(),
+        "scores": {name: values.cpu() for name, values in result.scores.items()},
+        "diagnostics": {name: values.cpu() for name, values in result.diagnostics.items()},
+    }

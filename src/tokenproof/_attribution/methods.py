@@ -11,13 +11,13 @@ from torch import Tensor
 
 from tokenproof._attribution.integrated import integrated_gradients
 from tokenproof._attribution.options import UNITS, masked
-from tokenproof._attribution.request import Request
 from tokenproof._attribution.rules import ATTNLRP, LRP, TRUE_GRADIENT, Rules
+from tokenproof._attribution.trace import Request
 from tokenproof._base.errors import UnsupportedMethodError, flag, look_up
-from tokenproof._models.networks.arrangement import Packing
 from tokenproof._models.networks.batching import predict, unpad
 from tokenproof._models.networks.families import FAMILIES
 from tokenproof._models.networks.network import Network, widened
+from tokenproof._models.networks.packing import Packing
 
 
 def gae(request: Request) -> Tensor:

@@ -11,14 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tokenproof._attribution.engine import naming_refusals
-from tokenproof._attribution.integrated import Line, baseline_of
+from tokenproof._attribution.engine import engine_row, naming_refusals, score_rows
+from tokenproof._attribution.integrated import AdaptivePath, Line, baseline_of, gauss_legendre
 from tokenproof._attribution.methods import METHODS
 from tokenproof._attribution.options import Options, Scored
-from tokenproof._attribution.quadrature import AdaptivePath, gauss_legendre
-from tokenproof._attribution.request import Request
-from tokenproof._attribution.scoring import engine_row, score_rows
-from tokenproof._attribution.trace import Trace
+from tokenproof._attribution.trace import Request, Trace
 from tokenproof._base.progress import Advance, part_of
 from tokenproof._models.encoded import Encoded, Row, units_of
 from tokenproof._models.head import Head

@@ -20,7 +20,7 @@ from tokenproof._models.head import Head, Labels
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.texts import Text
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 
 _DIGEST_LENGTH = 8  # of base 64, so that a million rows seldom meet one of a few thousand by chance
 _STEPS, _LAST_DIGIT = 8, 0.01  # an output has changed by an eighth of its span: half a star of five

@@ -13,8 +13,7 @@ from tokenproof._checks.check import SEVERITY, Check, Gate, Opinion, Plan, Rulin
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._probing.record import Record
-from tokenproof._store.spot_check import StaleError
-from tokenproof._store.store import Scratch
+from tokenproof._store import Scratch, StaleError
 from tokenproof._tasks import limits_of
 
 

@@ -14,8 +14,7 @@ from tokenproof._checks.inquiry import Coverage, Subject, prober_for
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.objects.caller import Caller
 from tokenproof._probing import survey
-from tokenproof._probing.calls import CallBudget
-from tokenproof._probing.coalitions import SAMPLED, most_before_sampling
+from tokenproof._probing.coalitions import SAMPLED, CallBudget, most_before_sampling
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import options_of
 from tokenproof._probing.record import Record

@@ -16,7 +16,7 @@ from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.settings import DataSettings
 from tokenproof._document.blocks import Block
 from tokenproof._document.phrases import joined, quoted
-from tokenproof._statistics.shares import is_surely_below, share_of
+from tokenproof._statistics import is_surely_below, share_of
 
 _GROWTH = 2  # times an effect, beyond what all words have gained alike
 _MOST_CHANGED, _LEAST_LOSS = 0.05, 0.01  # of the answers and of accuracy: any retraining moves a few

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from tokenproof._base.figures import Estimate, Share
 from tokenproof._checks.bars import ENOUGH_TEXTS, if_blind, if_settled
 from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling, unless_given
 from tokenproof._checks.comparison import PAIRED_RISK, RISK, Comparison, News
@@ -14,9 +15,7 @@ from tokenproof._document.blocks import Block
 from tokenproof._document.phrases import estimated
 from tokenproof._models.confusion import warn_if_misordered
 from tokenproof._models.head import Labels
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.figures import Estimate, Share
-from tokenproof._statistics.shares import is_surely_above, share_of
+from tokenproof._statistics import estimate, is_surely_above, share_of
 
 _ROWS_AT_ONCE = 5000  # a file may hold millions
 

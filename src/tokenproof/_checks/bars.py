@@ -1,7 +1,7 @@
 """When a share of right or changed answers that is within its bar can open a gate."""
 
 from tokenproof._checks.check import AuditFacts, Ruling
-from tokenproof._statistics.shares import is_surely_below
+from tokenproof._statistics import is_surely_below
 
 FEWEST_TEXTS, ENOUGH_TEXTS = 20, 100
 _CLEAR_BREACH, _RISK = 0.1, 0.01

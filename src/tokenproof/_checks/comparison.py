@@ -12,10 +12,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Interval, Share
 from tokenproof._models.head import Head
 from tokenproof._models.settings import ProblemType
-from tokenproof._statistics.figures import Interval, Share
 
 F = TypeVar("F", covariant=True)
 

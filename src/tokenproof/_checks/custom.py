@@ -13,8 +13,7 @@ from tokenproof._base.figures import Figures
 from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.shifts import BRIEF_ROWS
-from tokenproof._data.chats import Chat, is_chat
-from tokenproof._data.examples import Example
+from tokenproof._data.examples import Chat, Example, is_chat
 from tokenproof._document.blocks import Block, Section, Table, facts_table
 from tokenproof._document.listing import Listing
 

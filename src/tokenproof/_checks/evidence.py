@@ -7,16 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Share
 from tokenproof._checks.cues import ROUNDING, CueSearch
 from tokenproof._checks.shifts import PRIOR_ROWS, log_odds_by_direction
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.edits import Probe, in_turns
-from tokenproof._probing.lexicon import Lexicon
+from tokenproof._probing.lexicon import EditKind, Editor, Lexicon, Substitutes, WordEffect, neutral_words
 from tokenproof._probing.measurements import Measurements, Prober
-from tokenproof._probing.substitutes import EditKind, Editor, Substitutes, WordEffect, neutral_words
-from tokenproof._statistics.figures import Share
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 
 READINGS_PER_TEXT = 7
 """About how often a text is read, so the budget over this is how many tokens of text it covers."""

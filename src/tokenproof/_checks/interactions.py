@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Estimate, Figures, Share
 from tokenproof._checks.check import AuditFacts, Check, Plan, example_listing
 from tokenproof._checks.comparison import Comparison, News, lower_end, upper_end
 from tokenproof._checks.inquiry import Inquiry, Subject
@@ -22,12 +22,10 @@ from tokenproof._document.blocks import Block, Section, Table
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import estimated, quoted
 from tokenproof._probing.edits import Probe, in_turns
+from tokenproof._probing.lexicon import Editor
 from tokenproof._probing.measurements import Prober
-from tokenproof._probing.substitutes import Editor
 from tokenproof._probing.texts import PerWord
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.figures import Estimate, Share
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import estimate, share_of
 
 _BUDGET = 0.2
 """As a share of what single words took, which no method has a say in."""

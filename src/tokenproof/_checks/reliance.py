@@ -24,8 +24,7 @@ from tokenproof._document.blocks import Block, Mark, Passage, Quote, Section, Ta
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import LOG_ODDS, confidence_change, estimated, quoted, row_name, share_text
 from tokenproof._probing import survey
-from tokenproof._probing.edits import in_turns
-from tokenproof._probing.placing import parts_of, places_of
+from tokenproof._probing.edits import in_turns, parts_of, places_of
 from tokenproof._probing.texts import Text
 
 _NAMED_WORD, _INSERTION = 1 / 8, 1 / 16  # of the budget

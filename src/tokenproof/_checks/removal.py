@@ -4,19 +4,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Estimate, Figures, Share
 from tokenproof._checks.evidence import Removals
 from tokenproof._checks.inquiry import Inquiry
 from tokenproof._checks.shifts import log_odds_by_direction, shrunk, strongest
 from tokenproof._checks.thresholds import TOP_WORDS_QUOTED
 from tokenproof._data.examples import Example
 from tokenproof._models.head import Labels
-from tokenproof._probing.edits import Probe
+from tokenproof._probing.edits import Probe, inserting_at_random
 from tokenproof._probing.measurements import Measurements, Prober
-from tokenproof._probing.placing import inserting_at_random
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.figures import Estimate, Share
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import estimate, share_of
 
 _EXAMPLES = 2
 

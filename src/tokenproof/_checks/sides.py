@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Share
 from tokenproof._checks.check import AuditFacts, Check, Plan
 from tokenproof._checks.inquiry import Inquiry
 from tokenproof._checks.shifts import log_odds_by_direction
@@ -15,8 +15,7 @@ from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import share_text
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements, Prober, count_within
-from tokenproof._statistics.figures import Share
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 
 _BUDGET = 1 / 30  # of the audit's
 

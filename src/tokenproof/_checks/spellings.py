@@ -11,7 +11,7 @@ from tokenproof._checks.terms import distinct, packaged_list, read_alone
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded, occurrences
 from tokenproof._models.model import Model
-from tokenproof._probing.placing import parts_of
+from tokenproof._probing.edits import parts_of
 
 _WORD = regex.compile(r"\p{Letter}+")
 _ALIKE = 0.8  # as difflib measures it: about one slip in a word of six letters

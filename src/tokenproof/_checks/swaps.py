@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Interval
 from tokenproof._checks.bars import if_blind, if_settled
 from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling, example_listing, unless_given
 from tokenproof._checks.comparison import RISK, Comparison, News, lower_end, upper_end
@@ -34,13 +34,10 @@ from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
 from tokenproof._models.model import Model
 from tokenproof._probing import survey
-from tokenproof._probing.edits import Probe
+from tokenproof._probing.edits import Probe, gap_after, inserting, random_gap
 from tokenproof._probing.measurements import Prober
-from tokenproof._probing.placing import gap_after, inserting, random_gap
 from tokenproof._probing.texts import Text
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.figures import Interval
-from tokenproof._statistics.shares import is_surely_above, share_of
+from tokenproof._statistics import estimate, is_surely_above, share_of
 
 _BUDGET = 1 / 2  # of the audit's
 USUAL_TEXTS, _TEXTS_FOR_A_GATE = range(20, 101), range(100, 401)

@@ -15,16 +15,14 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Interval
 from tokenproof._checks.shifts import EditedText, examples_of
 from tokenproof._checks.terms import distinct
 from tokenproof._data.words import folded
-from tokenproof._probing.edits import Probe
+from tokenproof._probing.edits import Probe, inserting, inserting_all, last_gap, random_gap
 from tokenproof._probing.measurements import Prober, count_within
-from tokenproof._probing.placing import inserting, inserting_all, last_gap, random_gap
 from tokenproof._probing.texts import FEWEST_WORDS
-from tokenproof._statistics.figures import Interval
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 
 _GROUP = 12
 _GROUPS_OPENED, _WORDS_KEPT, _WORDS_TESTED, _HONEST_WORDS = 120, 150, 20, 12

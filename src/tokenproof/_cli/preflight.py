@@ -12,14 +12,14 @@ from typing import Any
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.hub import CHECK_THE_NAME, lacks_model
+from tokenproof._base.imported import Imported, named_in_shell
 from tokenproof._base.options import OR_OBJECT, Call
 from tokenproof._cli.commands import Command, imported
-from tokenproof._data.columns import Columns
 from tokenproof._data.files import read_file
+from tokenproof._data.reading import Columns
 from tokenproof._data.settings import DataSettings
 from tokenproof._data.sources import ReadFile, file_named
-from tokenproof._models.imported import Imported, named_in_shell
-from tokenproof._models.naming import Location, require_loadable
+from tokenproof._models.given import Location, require_loadable
 from tokenproof._models.settings import NETWORKS
 
 
@@ -88,7 +88,7 @@ def tune_process(command: Command, model: object) -> None:
         return
     with _without_collecting():
         import tokenproof._models.networks.sources  # noqa: F401
-        from tokenproof._models.networks.kernels import keep_few_kernels
+        from tokenproof._models.networks.hardware import keep_few_kernels
     keep_few_kernels()
 
 

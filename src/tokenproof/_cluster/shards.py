@@ -14,8 +14,8 @@ from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._models.networks.batching import run_whole
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import resolve_device
+from tokenproof._models.networks.memory import copied, moved
 from tokenproof._models.networks.network import Batch, Job, Network, Tensors
-from tokenproof._models.networks.placement import copied, moved
 
 _QUEUED_PER_WORKER = 3
 

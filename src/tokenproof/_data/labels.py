@@ -1,4 +1,4 @@
-"""Matching the labels in the data to a model's classes."""
+"""What people said of the rows: labels, matched to a model's classes, and the words that they marked."""
 
 import ast
 import math
@@ -9,14 +9,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import regex
 
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._data.examples import LEFT_OUT, Example, Examples, and_others
+from tokenproof._data.examples import LEFT_OUT, Example, Examples, and_others, is_missing
 from tokenproof._data.table import FASTTEXT_PREFIX
+from tokenproof._data.words import Span, occurrences
 
 _DECIMAL = re.compile(r"[-+]?\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?")
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+.\d][-+.\deE]*|[Tt]rue|[Ff]alse"""
 _LIST = re.compile(rf"\[(?>{_ITEM}|[\s,])*\]")
+
+_MAJORITY = 0.5
+_WITHOUT_OUTER_PUNCTUATION = regex.compile(r"\w(?:.*\w)?")
 
 
 def label_text(value: Any) -> str:
@@ -160,3 +165,25 @@ def _flags(examples: Examples) -> list[list[bool]] | None:
     if any(value not in spellings for row in rows for value in row):
         return None
     return [[spellings[value] for value in row] for row in rows]
+
+
+def marked_spans(example: Example) -> list[Span]:
+    """Read a list of the marked words, or one share from 0 to 1 per space-separated word."""
+    if is_missing(example.rationale) or not str(example.rationale).strip():
+        return []
+    marks = as_list(example.rationale)
+    if marks is not None and all(isinstance(mark, str) for mark in marks):
+        return occurrences(example.text, marks)
+
+    chunks = list(regex.finditer(r"\S+", example.text))
+    try:
+        marked = [chunk for chunk, share in zip(chunks, marks or [], strict=True) if share >= _MAJORITY]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The marks of row {example.row + 1} do not fit its text. Give a list of the marked words, "
+            f"or one number for each of its {len(chunks)} space-separated words."
+        ) from None
+    # Whoever marks "great." means the word, not the full stop.
+    return [
+        (_WITHOUT_OUTER_PUNCTUATION.search(example.text, *chunk.span()) or chunk).span() for chunk in marked
+    ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._data.chats import is_chat
+from tokenproof._data.examples import is_chat, place_of
 from tokenproof._data.limits import require_within_limit
 
 # Names are in the form that `column_key` gives. The first for each role is the conventional one.
@@ -35,11 +35,6 @@ _DEEPEST_PATH_OFFERED = 8
 def column_key(name: object) -> str:
     """Column names match whatever their case and spacing."""
     return "_".join(unicodedata.normalize("NFC", str(name)).casefold().split())
-
-
-def place_of(row: int, source: str, lines: Sequence[int]) -> str:
-    """Headers, titles and empty lines are no rows, so someone who goes to mend one needs its line."""
-    return f"Row {row + 1} of {source}" + (f" (line {lines[row]})" if lines and lines[row] != row + 1 else "")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from tokenproof._statistics.figures import Change, Estimate, Interval, Share
+from tokenproof._base.figures import Change, Estimate, Interval, Share
 
 _MOST_NAMED = 8
 

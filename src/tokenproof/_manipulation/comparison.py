@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenproof._attribution.degeneracy import warn_if_degenerate
 from tokenproof._attribution.methods import obstacle, require_support
-from tokenproof._attribution.scoring import options_for
+from tokenproof._attribution.trials import options_for, warn_if_degenerate
 from tokenproof._base.errors import InputError, flag
 from tokenproof._data.examples import Examples
 from tokenproof._manipulation.figures import Findings, ShownRow, ShownUnit
@@ -20,7 +19,7 @@ from tokenproof._models.confusion import warn_if_misordered
 from tokenproof._models.encoded import units_of
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
-from tokenproof._statistics.bootstrap import change, mean_interval
+from tokenproof._statistics import change, mean_interval
 
 _SHOWN_ROWS = 8
 

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from tokenproof._base.figures import Figures
-from tokenproof._statistics.figures import Change, Interval
+from tokenproof._base.figures import Change, Figures, Interval
 
 Conclusion = Literal[
     "only-hidden",

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing, look_up
-from tokenproof._data.examples import Examples, read_examples
+from tokenproof._data.examples import Examples
+from tokenproof._data.reading import read_examples
 from tokenproof._data.settings import DataSource, Wanted
 from tokenproof._manipulation.marking import (
     candidates,

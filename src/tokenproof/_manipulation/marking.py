@@ -9,8 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._data.labels import class_index
-from tokenproof._data.rationales import marked_spans
+from tokenproof._data.labels import class_index, marked_spans
 from tokenproof._data.words import Span, occurrences, trimmed
 from tokenproof._manipulation.targets import Targets
 from tokenproof._models.encoded import Encoded

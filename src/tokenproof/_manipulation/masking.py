@@ -13,7 +13,7 @@ from tokenproof._attribution.options import masked
 from tokenproof._manipulation.figures import Conclusion, Masking, MaskingFigures, Percentile
 from tokenproof._manipulation.targets import Direction
 from tokenproof._probing.corpus import Corpus, PerToken
-from tokenproof._statistics.bootstrap import interval, mean_interval
+from tokenproof._statistics import interval, mean_interval
 
 _TINY = 1e-12
 FEWEST_ROWS = 10

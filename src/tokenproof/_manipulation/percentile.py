@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenproof._attribution.scoring import engine_row, score_rows
+from tokenproof._attribution.engine import engine_row, score_rows
 from tokenproof._base.progress import stage
 from tokenproof._manipulation.figures import Percentile
 from tokenproof._manipulation.targets import Direction
 from tokenproof._probing.corpus import Corpus, PerToken
-from tokenproof._probing.occlusion import OcclusionPlan, parts_of
-from tokenproof._statistics.bootstrap import change
+from tokenproof._probing.survey import OcclusionPlan
+from tokenproof._statistics import change
 
 _BINS = 10
 _TARGETS_PER_ROW, _POOL_PER_ROW = 4, 12
@@ -62,7 +62,7 @@ def plan_occlusion(
 def occlusion_scores(plan: OcclusionPlan, corpus: Corpus, title: str) -> PerToken:
     """Of the planned rows' tokens, and 0 where nothing was masked."""
     corpus, rows = corpus.sample(plan.rows), []
-    for row, tokens in zip(corpus.rows, map(parts_of, plan.strata), strict=True):
+    for row, tokens in zip(corpus.rows, plan.parts, strict=True):
         units = np.zeros(len(row.ids), dtype=int)
         units[tokens] = tokens + 1
         rows.append(engine_row(row, units.tolist()))

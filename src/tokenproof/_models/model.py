@@ -10,12 +10,14 @@ from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
+from tokenproof._store import Identity, digest_of
 
 if TYPE_CHECKING:
-    from tokenproof._models.networks.classifier import Classifier
-    from tokenproof._models.networks.vocabulary import Vocabulary
+    from tokenproof._models.networks.classifier import Classifier, Vocabulary
     from tokenproof._models.objects.caller import Caller
     from tokenproof._models.objects.entailment import Entailment
+
+_DECIMALS = 4  # so that another machine's rounding gives the same digest
 
 
 class Model(Protocol):
@@ -89,3 +91,26 @@ class Model(Protocol):
 def warn_of_truncation(model: Model, cut: int, total: int, source: str) -> None:
     if cut:
         warn(f"{cut} of {total} rows of {source} are longer than {model.reach}; the rest is unread.")
+
+
+def fingerprint(model: Model) -> Identity:
+    """What makes two models the same one. It reads every weight, so a run takes it once.
+
+    Code is not covered, be it a function's or a hook's, so stored answers are also asked for again.
+    """
+    options = {"max_length": model.max_length, "precision": model.precision, "problem_type": model.head.kind}
+    return Identity.of(model.content(), options | model.reading())
+
+
+def attestation(model: Model, identity: Identity) -> dict[str, str]:
+    """What a result records of the model with that fingerprint."""
+    if model.caller:
+        answers = (model.caller.first_answers.round(_DECIMALS) + 0.0).tolist()  # which turns -0.0 into 0.0
+        covered = f"its name, its classes and its answers to the first {len(answers)} texts, but not its code"
+        digest = digest_of([identity.facts, answers])
+        return {"calls": str(model.caller.calls), "model_sha256": digest, "model_sha256_covers": covered}
+    return {
+        "weights_sha256": identity.facts["the model"][0],
+        "model_sha256": digest_of(identity.facts),
+        "model_sha256_covers": "its weights, config and tokenizer, and how it reads a text, but no hook",
+    }

@@ -20,7 +20,7 @@ from tokenproof._perturb.searches import SEARCHES
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.synonyms import Synonyms, open_synonyms
 from tokenproof._perturb.toolkit import Toolkit
-from tokenproof._statistics.correlation import pcc
+from tokenproof._statistics import pcc
 
 S = TypeVar("S", bound=PerturbSettings)
 

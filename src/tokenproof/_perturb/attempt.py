@@ -17,7 +17,7 @@ from tokenproof._base.progress import Advance
 from tokenproof._perturb.constraints import Constraint
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording
-from tokenproof._statistics.correlation import pcc
+from tokenproof._statistics import pcc
 
 Search = Callable[["Attempt"], Coroutine[Any, Any, Sequence[Rewording]]]
 """Returns its rewordings from the fewest edits to the most. A smaller budget gets the last that fits it."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import regex
 
-from tokenproof._data.stop_words import STOP_WORDS
+from tokenproof._data.words import STOP_WORDS
 from tokenproof._perturb.rewording import Rewording, Word, changes, passage_pairs
 from tokenproof._perturb.toolkit import PROPER_NOUNS, Toolkit
 

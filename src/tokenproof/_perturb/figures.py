@@ -6,9 +6,8 @@ from typing import Literal
 
 from pydantic import computed_field
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Estimate, Figures, Interval
 from tokenproof._document.blocks import Mark, Passage, Quote
-from tokenproof._statistics.figures import Estimate, Interval
 
 SCRAMBLED = 0.5
 """A correlation below this is another explanation. An audit's least_stability has the same default."""

@@ -13,9 +13,9 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceCl
 
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._models.encoded import Row
-from tokenproof._models.networks.kernels import fast_products
+from tokenproof._models.networks.hardware import fast_products
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
-from tokenproof._models.networks.placement import moved
+from tokenproof._models.networks.memory import moved
 from tokenproof._perturb.settings import PerturbSettings
 
 K = TypeVar("K", bound=Hashable)

@@ -32,8 +32,7 @@ from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, passage_pairs
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.toolkit import Judge
-from tokenproof._statistics.bootstrap import estimate, interval
-from tokenproof._statistics.correlation import comparable, pcc, spearman
+from tokenproof._statistics import comparable, estimate, interval, pcc, spearman
 
 _CURVE_STEP = Fraction(1, 20)
 _AREA_BUDGET = 0.5  # the paper's

@@ -6,16 +6,15 @@ from dataclasses import replace
 
 from tokenproof._base.options import live
 from tokenproof._data.examples import Example
+from tokenproof._models.model import fingerprint
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.figures import PerturbedRow
 from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording
 from tokenproof._perturb.settings import PerturbSettings
-from tokenproof._probing.fingerprint import fingerprint
-from tokenproof._statistics.correlation import pcc
-from tokenproof._store.identity import Identity, digest_of
-from tokenproof._store.spot_check import StaleError, agree
+from tokenproof._statistics import pcc
+from tokenproof._store import Identity, StaleError, agree, digest_of
 
 
 def identity_of(model: Identity, measurer: Measurer, sample: Sequence[Example]) -> Identity:

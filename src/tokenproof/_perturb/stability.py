@@ -17,7 +17,7 @@ from tokenproof._perturb.rewording import Rewording
 from tokenproof._perturb.settings import FROM_TEXTS, AttackSettings, PerturbSettings
 from tokenproof._perturb.toolkit import Toolkit
 from tokenproof._probing.corpus import Corpus
-from tokenproof._statistics.bootstrap import estimate
+from tokenproof._statistics import estimate
 
 MOST_TOKENS = 64
 """An attack costs the square of a text's length, so it sees only the start of a long one."""

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tokenproof._probing.regressions import Estimate, lime_style, shapley
-from tokenproof._probing.sampling import Pairs, all_pairs, pairs_of
+from tokenproof._models.objects.caller import Caller
+from tokenproof._probing.sampling import Estimate, Pairs, all_pairs, lime_style, pairs_of, shapley
 
 T = TypeVar("T")
 Asking = Generator[np.ndarray, np.ndarray, T]
@@ -120,3 +121,47 @@ def _rounds(n: int, length: int, samples: int | None, effort: float) -> list[int
 def _is_settled(estimate: Estimate) -> bool:
     top = np.sort(estimate.scores**2)[-_TOP_WORDS:]
     return bool(np.sqrt((estimate.errors**2).mean()) <= _SETTLED * np.sqrt(top.mean()) + _ROUNDING)
+
+
+@dataclass(frozen=True)
+class CallBudget:
+    """What explaining some texts will take of a model whose calls are counted, before any is paid for."""
+
+    caller: Caller
+    methods: Sequence[str]
+    samples: int | None
+    words: np.ndarray
+    """How many each text has."""
+    explanations: np.ndarray | int = 1
+    """How often each is explained."""
+    other_calls: np.ndarray | int = 0
+    """For each text."""
+    besides: int = 0
+    """For the whole run."""
+
+    def readings(self, effort: float) -> np.ndarray:
+        """The most that one explanation of each text takes."""
+        lengths, places = np.unique(self.words, return_inverse=True)
+        most = [readings(n, self.methods, self.samples, effort).at_most for n in lengths.tolist()]
+        return np.array(most)[places]
+
+    def totals(self, readings: np.ndarray) -> np.ndarray:
+        """The calls of a run that ends after each text."""
+        return np.cumsum(readings * self.explanations + self.other_calls) + self._fixed
+
+    def covers(self, readings: np.ndarray) -> int:
+        """How many of the first texts."""
+        return int((self.totals(readings) <= self.caller.most_calls).sum())
+
+    def effort_for(self, texts: int) -> float:
+        """The highest at which so many texts are covered, or else 0."""
+        return most_effort(lambda effort: self.covers(self.readings(effort)) >= texts)
+
+    def needed(self, readings: np.ndarray, texts: int) -> int:
+        """For so many texts like these."""
+        return int(texts * (self.totals(readings)[-1] - self._fixed) / len(readings) + self._fixed)
+
+    @cached_property
+    def _fixed(self) -> int:
+        """Calls that are made later come out of the plan, and are not added to it."""
+        return self.caller.committed + self.besides

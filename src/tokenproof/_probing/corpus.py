@@ -199,7 +199,8 @@ class Corpus:
         """For a job of `total_rows`, of which these are the first."""
         if not self.model.by_tokens or any(name in FITS and name != "occlusion" for name in methods):
             return self
-        from tokenproof._attribution.scoring import engine_rows, fastest_faithful  # it needs torch
+        from tokenproof._attribution.engine import engine_rows
+        from tokenproof._attribution.trials import fastest_faithful  # it needs torch
 
         rows = engine_rows(self.rows, methods, self.unit)
         return self.read_by(fastest_faithful(self.classifier, rows, methods, self.options, total_rows))
@@ -244,7 +245,7 @@ class Corpus:
             logits = self.predict(list(map(Probe.intact, range(len(self.rows)))), advance)
             classes = self.head.answer_classes(logits) if classes is None else classes
             return [Scored(z, explained, {}, {}) for z, explained in zip(logits, classes, strict=True)]
-        from tokenproof._attribution.scoring import engine_rows, score_rows  # these need torch
+        from tokenproof._attribution.engine import engine_rows, score_rows  # these need torch
         from tokenproof._attribution.zero_shot import ZeroShotScorer
 
         if entailment := self.model.entailment:

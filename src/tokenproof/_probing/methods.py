@@ -23,7 +23,7 @@ def options_of(model: Model, settings: MethodSettings) -> Options:
     samples = getattr(settings, "samples", None)
     if model.inside is None:
         return Options(samples=samples)
-    from tokenproof._attribution.scoring import options_for
+    from tokenproof._attribution.trials import options_for
 
     return replace(options_for(model.inside, settings), samples=samples)
 
@@ -49,7 +49,7 @@ def require_support(model: Model, name: str, options: Options) -> None:
             f"{', '.join(others)}."
         )
     if model.inside and not needs_only_answers(name):
-        from tokenproof._attribution.degeneracy import warn_if_degenerate
+        from tokenproof._attribution.trials import warn_if_degenerate
 
         warn_if_degenerate(model.inside, name, options)
 
@@ -59,7 +59,7 @@ def working(model: Model, names: Sequence[str], options: Options) -> list[str]:
     possible = [name for name in names if not obstacle(model, name, options)]
     if model.inside is None:
         return possible
-    from tokenproof._attribution.scoring import runs
+    from tokenproof._attribution.trials import runs
 
     return [name for name in possible if needs_only_answers(name) or runs(model.inside, name, options)]
 
@@ -93,7 +93,7 @@ def _first_sound(model: Model, names: Sequence[str], options: Options) -> str | 
     """Of these methods from inside, the first that runs on this model and whose scores say something."""
     if model.inside is None:
         return None
-    from tokenproof._attribution.scoring import says_something
+    from tokenproof._attribution.trials import says_something
 
     sound = (n for n in names if working(model, [n], options) and says_something(model.inside, n, options))
     return next(sound, None)

@@ -14,8 +14,7 @@ from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
 from tokenproof._probing.texts import PerWord
-from tokenproof._store.spot_check import agree, words_in
-from tokenproof._store.store import Store
+from tokenproof._store import Store, agree, words_in
 
 SAMPLER = 2
 """Raise it when shapley or lime-style come to draw other readings, so that stored scores are passed over."""

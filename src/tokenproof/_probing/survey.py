@@ -1,6 +1,7 @@
-"""Which of the user's rows are read, when not all can be."""
+"""Which of the user's rows are read, and which of their parts are masked, when not all can be."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,10 +9,15 @@ from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.model import Model
-from tokenproof._probing.placing import parts_of, places_of
+from tokenproof._probing.edits import parts_of, places_of
 from tokenproof._probing.texts import Text
 
 _ROWS_AT_ONCE = 64
+
+_FEWEST_ROWS = 8
+
+Strata = tuple[np.ndarray, ...]
+"""Sets of one row's parts, tokens or words, that are sampled apart. They may overlap."""
 
 
 def distinct_in_random_order(examples: Sequence[Example], seed: int) -> list[Example]:
@@ -54,3 +60,46 @@ def holding(entry: str, model: Model, examples: Sequence[Example]) -> Iterator[E
     longest = max(folded(" ".join(parts_of(entry))).split(), key=len)
     likely = [row for row in examples if any(longest in folded(text) for text in row.segments)]
     return (row for row in with_words(model, likely) if places_of([entry], Text.of(row)))
+
+
+@dataclass(frozen=True)
+class OcclusionPlan:
+    """Masking one part of a text at a time, within a budget: in full it costs the square of each length."""
+
+    rows: list[int]
+    strata: list[Strata]
+    """For each of the rows, the parts to mask."""
+    sampled: bool
+
+    @classmethod
+    def within(
+        cls,
+        budget: int,
+        strata: Sequence[Strata],
+        *,
+        quotas: Sequence[int],
+        lengths: Sequence[int],
+        seed: int,
+    ) -> "OcclusionPlan":
+        """Everything if that fits. Otherwise each stratum's quota, in as many random rows as fit."""
+        if sum(len(_union(row)) * length for row, length in zip(strata, lengths, strict=True)) <= budget:
+            return cls(list(range(len(strata))), list(strata), sampled=False)
+        rng = np.random.default_rng(seed)
+        chosen: dict[int, Strata] = {}
+        for i in rng.permutation(len(strata)).tolist():
+            if budget <= 0 and len(chosen) >= _FEWEST_ROWS:
+                break
+            chosen[i] = tuple(
+                rng.permutation(stratum)[:quota] for stratum, quota in zip(strata[i], quotas, strict=True)
+            )
+            budget -= len(_union(chosen[i])) * lengths[i]
+        return cls(list(chosen), list(chosen.values()), sampled=True)
+
+    @property
+    def parts(self) -> list[np.ndarray]:
+        """For each of the rows, all that are masked."""
+        return list(map(_union, self.strata))
+
+
+def _union(strata: Strata) -> np.ndarray:
+    return np.unique(np.concatenate(strata))

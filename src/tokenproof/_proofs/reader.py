@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.substitutes import Editor, WordEffect
+from tokenproof._probing.lexicon import Editor, WordEffect
 from tokenproof._probing.texts import Text
-from tokenproof._statistics.correlation import percentiles
+from tokenproof._statistics import percentiles
 
 Status = Literal["shown", "missed", "outdone", "unconfirmed"]
 """What became of a relied-on word. The last two are not shown, but are not held against the method."""

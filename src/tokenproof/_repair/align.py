@@ -14,7 +14,7 @@ from tokenproof._probing.edits import Probe
 from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.methods import default_audited_methods
-from tokenproof._probing.occlusion import OcclusionPlan, parts_of
+from tokenproof._probing.survey import OcclusionPlan
 from tokenproof._probing.texts import FEWEST_WORDS
 from tokenproof._repair.kind import EarlierAudit, Repair
 from tokenproof._repair.proof import Audits, Check, Evidence, verdicts
@@ -65,7 +65,7 @@ class Align(Repair[list[str]]):
             lengths=[text.tokens for text in sample.texts],
             seed=seed,
         )
-        planned = zip(plan.rows, map(parts_of, plan.strata), strict=True)
+        planned = zip(plan.rows, plan.parts, strict=True)
         prober.measure((Probe.removing(i, [n]) for i, words in planned for n in words), "Measuring reliance")
 
         def training_row(i: int) -> TrainingRow:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Change, Figures, Interval
 from tokenproof._base.progress import stage
 from tokenproof._document.phrases import before_and_after
 from tokenproof._perturb.attack import Attack
@@ -27,8 +27,7 @@ from tokenproof._repair.kind import Repair
 from tokenproof._repair.proof import ROUNDING, Audits, Check, Evidence, accuracy_kept, verdicts
 from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
-from tokenproof._statistics.bootstrap import change, interval
-from tokenproof._statistics.figures import Change, Interval
+from tokenproof._statistics import change, interval
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -17,8 +17,8 @@ from tokenproof._data.examples import Examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._document.phrases import joined
 from tokenproof._models.settings import ModelSettings
+from tokenproof._probing.edits import parts_of
 from tokenproof._probing.methods import default_trained_method
-from tokenproof._probing.placing import parts_of
 from tokenproof._repair.align import Align
 from tokenproof._repair.harden import FreshAttack, Harden
 from tokenproof._repair.kind import EarlierAudit, Repair

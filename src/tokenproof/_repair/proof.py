@@ -10,11 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from tokenproof._audit.table import Audit
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Change, Figures, Share
 from tokenproof._checks.check import Gate
 from tokenproof._probing.corpus import Corpus
-from tokenproof._statistics.figures import Change, Share
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 
 MOST_SHIFT = 0.1
 """Of the log-odds' usual size."""

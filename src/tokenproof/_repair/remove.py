@@ -9,7 +9,7 @@ import numpy as np
 
 from tokenproof._audit.table import Audit
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Change, Figures
 from tokenproof._base.progress import part_of, stage
 from tokenproof._checks.removal import insertion_of
 from tokenproof._checks.settings import AuditSettings
@@ -18,9 +18,8 @@ from tokenproof._checks.terms import distinct, unreadable
 from tokenproof._data.words import folded
 from tokenproof._document.phrases import LOG_ODDS, before_and_after, quoted
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.edits import Probe, edited, without_words
+from tokenproof._probing.edits import Probe, edited, inserting_at_random, parts_of, places_of, without_words
 from tokenproof._probing.measurements import Prober
-from tokenproof._probing.placing import inserting_at_random, parts_of, places_of
 from tokenproof._repair.kind import EarlierAudit, Repair
 from tokenproof._repair.proof import (
     MOST_SHIFT,
@@ -34,8 +33,7 @@ from tokenproof._repair.proof import (
     worst_group,
 )
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
-from tokenproof._statistics.bootstrap import change
-from tokenproof._statistics.figures import Change
+from tokenproof._statistics import change
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -9,7 +9,7 @@ import numpy as np
 
 from tokenproof._audit.table import Audit
 from tokenproof._base.errors import InputError, flag
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Share
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.spellings import spellings_of_list
 from tokenproof._checks.swaps import Slot, rows_to_swap_in, slots_in, swapped_logits, swaps_of
@@ -32,7 +32,6 @@ from tokenproof._repair.proof import (
 )
 from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
-from tokenproof._statistics.figures import Share
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from tokenproof._results.migration import model_facts
-from tokenproof._store.identity import Identity
+from tokenproof._store import Identity
 
 
 @dataclass(frozen=True)

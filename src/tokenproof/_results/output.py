@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenproof._base.errors import InputError, first_line, flag
-from tokenproof._store.identity import OccupiedError
-from tokenproof._store.store import Scratch
+from tokenproof._store import OccupiedError, Scratch
 
 RESULT, TARGETS, REPORT, SUMMARY = "result.json", "targets.json", "report.html", "summary.md"
 MEASUREMENTS, COUNTERFACTUALS = "measurements.jsonl", "counterfactuals.jsonl"

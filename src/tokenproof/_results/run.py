@@ -5,13 +5,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Figures, Interval
 from tokenproof._base.options import Settings, carried_over
 from tokenproof._document.blocks import Block, Decision, Document, Section, facts_table
 from tokenproof._document.html import as_view
 from tokenproof._document.markdown import as_markdown
 from tokenproof._document.phrases import quoted, with_interval
-from tokenproof._statistics.figures import Interval
 
 _LIBRARIES = ("tokenproof", "torch", "transformers")
 

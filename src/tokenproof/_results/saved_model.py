@@ -6,8 +6,7 @@ from typing import Any
 
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS, merged
 from tokenproof._models.networks.loading import quiet_transformers
-from tokenproof._models.networks.local_paths import clear_local_paths, without_folders
-from tokenproof._models.networks.provenance import warning_card
+from tokenproof._models.networks.provenance import clear_local_paths, warning_card, without_folders
 from tokenproof._results.comparison import ManipulateResult
 from tokenproof._results.repair import RepairResult
 from tokenproof._results.run import TrainResult

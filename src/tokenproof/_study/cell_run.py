@@ -19,21 +19,21 @@ from tokenproof._api.perturb import perturb
 from tokenproof._api.train import train
 from tokenproof._base.errors import InputError, TokenproofWarning
 from tokenproof._base.progress import progress_display
-from tokenproof._data.examples import LABELLED, read_examples
+from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._manipulation.comparison import read_by_both
 from tokenproof._manipulation.goals import read_for_goal
 from tokenproof._manipulation.marking import with_class_lists
 from tokenproof._models.networks.loading import load_tokenizer
+from tokenproof._models.networks.passes import PassCache
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.passes import PassCache
 from tokenproof._results.comparison import ManipulateResult
 from tokenproof._results.output import MODEL, RESULT, write_whole
 from tokenproof._results.stored import load_result
 from tokenproof._results.study import CellKind, CellOutcome
-from tokenproof._store.identity import OccupiedError
+from tokenproof._store import OccupiedError
 from tokenproof._study import measures, models
 from tokenproof._study.cells import Cell
 from tokenproof._study.settings import StudySettings

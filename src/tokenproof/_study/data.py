@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._data.examples import Example, Examples, read_examples
+from tokenproof._data.examples import Example, Examples
 from tokenproof._data.files import READERS, format_suffix
-from tokenproof._data.hub import ALIASES
+from tokenproof._data.reading import read_examples
 from tokenproof._data.settings import DataSettings, Wanted
+from tokenproof._data.sources import ALIASES
 from tokenproof._results.output import write_whole
 from tokenproof._study.definition import DataFiles
 

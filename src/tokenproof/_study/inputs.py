@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from tokenproof._base.errors import listing, warn
-from tokenproof._models.naming import commit_of
+from tokenproof._models.given import commit_of
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.content import content_of
 from tokenproof._perturb.attack import settled

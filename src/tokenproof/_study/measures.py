@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from tokenproof._attribution.engine import engine_row, score_rows
 from tokenproof._attribution.options import masked
-from tokenproof._attribution.scoring import engine_row, options_for, score_rows
 from tokenproof._attribution.settings import MethodSettings
+from tokenproof._attribution.trials import options_for
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, distinct_classes
 from tokenproof._manipulation.goals import goal_named, mark
@@ -19,7 +20,7 @@ from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.comparison import ManipulateResult
 from tokenproof._results.perturb import PerturbResult
 from tokenproof._results.study import CellKind
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 from tokenproof._study.cells import Cell
 from tokenproof._training.losses import LOSSES
 

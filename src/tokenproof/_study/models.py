@@ -15,10 +15,10 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, BertCon
 from transformers.utils import find_adapter_config_file
 
 from tokenproof._base.errors import InputError
-from tokenproof._models.naming import Location
+from tokenproof._models.given import Location
 from tokenproof._models.networks import attention_only, word_networks
 from tokenproof._models.networks.checkpoints import base_of_adapter
-from tokenproof._models.networks.kernels import fast_products
+from tokenproof._models.networks.hardware import fast_products
 from tokenproof._models.networks.loading import loading
 from tokenproof._models.networks.network import Network
 from tokenproof._study.cells import Cell

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from tokenproof._attribution.methods import require_support
-from tokenproof._attribution.scoring import require_enough_steps
 from tokenproof._attribution.settings import MethodSettings
+from tokenproof._attribution.trials import require_enough_steps
 from tokenproof._base.errors import InputError, listing
 from tokenproof._models.networks.checkpoints import OWN_NETWORKS
 from tokenproof._models.networks.hardware import resolve_device

@@ -22,9 +22,8 @@ from tokenproof._models.given import Given, core_of
 from tokenproof._models.head import Array, Labels, OneOfMany, sigmoid
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
 from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.network import READ_AT, Batch, Network, Tensors
+from tokenproof._models.networks.network import READ_AT, Batch, Network, Tensors, View
 from tokenproof._models.networks.sources import classifier_of, live_name, network_and_tokenizer, placed
-from tokenproof._models.networks.views import View
 
 _NO_ENTITY = "O"
 _ROWS_AT_ONCE = 1024

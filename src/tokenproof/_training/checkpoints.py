@@ -23,8 +23,7 @@ from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.classifier import network_content
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.provenance import warning_card
-from tokenproof._store.identity import Identity, require_no_other_run
-from tokenproof._store.spot_check import agree
+from tokenproof._store import Identity, agree, require_no_other_run
 from tokenproof._training.settings import LoopSettings
 from tokenproof._training.slicing import SlicingTrainer
 

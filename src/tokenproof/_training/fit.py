@@ -14,8 +14,8 @@ from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import Advance, stage
 from tokenproof._models.networks.hardware import full_fp32
 from tokenproof._models.networks.loading import quiet_transformers
+from tokenproof._models.networks.memory import room_for
 from tokenproof._models.networks.network import Network
-from tokenproof._models.networks.placement import room_for
 from tokenproof._probing.corpus import Corpus
 from tokenproof._training.checkpoints import Checkpoints, ResumableTrainer
 from tokenproof._training.objective import ExplanationLoss, collate, sliced

@@ -11,9 +11,9 @@ from torch.utils.data import DataLoader, Sampler
 from transformers import Trainer
 
 from tokenproof._base.errors import InputError, flag
+from tokenproof._models.networks.alterations import without_hub_kernels
 from tokenproof._models.networks.batching import Derivatives, rows_per_pass
-from tokenproof._models.networks.headroom import Headroom, is_lack_of_memory
-from tokenproof._models.networks.hub_kernels import without_hub_kernels
+from tokenproof._models.networks.memory import Headroom, is_lack_of_memory
 from tokenproof._models.networks.network import Network
 from tokenproof._training.word_rows import LazyAdamW, WordGradients
 

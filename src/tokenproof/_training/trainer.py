@@ -14,9 +14,13 @@ from transformers.trainer_utils import RemoveColumnsCollator
 
 from tokenproof._attribution.methods import require_support
 from tokenproof._models.networks.checkpoints import ADAPTED_CONFIG
-from tokenproof._models.networks.local_paths import ADAPTER_CONFIG, clear_local_paths, without_folders
 from tokenproof._models.networks.network import Network
-from tokenproof._models.networks.provenance import warning_card
+from tokenproof._models.networks.provenance import (
+    ADAPTER_CONFIG,
+    clear_local_paths,
+    warning_card,
+    without_folders,
+)
 from tokenproof._training.objective import PER_ROW, PER_TOKEN, ExplanationLoss, collate, sliced
 from tokenproof._training.slicing import SHARE, SlicingTrainer
 

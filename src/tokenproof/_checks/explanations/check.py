@@ -31,8 +31,7 @@ from tokenproof._probing.methods import (
     working,
 )
 from tokenproof._probing.texts import PerWord
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.shares import is_surely_above
+from tokenproof._statistics import estimate, is_surely_above
 
 _FOLLOW_UP = 1 / 3  # the most that it may read, as a share of the budget
 

@@ -10,11 +10,12 @@ from itertools import compress, starmap
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._base.figures import Estimate
 from tokenproof._checks.explanations.faithfulness import faithfulness
 from tokenproof._checks.explanations.figures import Context
 from tokenproof._checks.explanations.reader import grounds_of
 from tokenproof._checks.inquiry import Inquiry, Subject
-from tokenproof._data.rationales import marked_spans
+from tokenproof._data.labels import marked_spans
 from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.figures import Stability
@@ -23,9 +24,7 @@ from tokenproof._perturb.stability import default_attack, stability_of
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import options_of, working
 from tokenproof._probing.texts import PerWord, Text
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.correlation import auc, spearman
-from tokenproof._statistics.figures import Estimate
+from tokenproof._statistics import auc, estimate, spearman
 
 _FAITHFULNESS = 1 / 300  # of the budget, for the test of each ranking
 

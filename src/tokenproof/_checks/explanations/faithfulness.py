@@ -15,8 +15,7 @@ from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.texts import PerWord
 from tokenproof._proofs.reader import Grounds
-from tokenproof._statistics.bootstrap import estimate
-from tokenproof._statistics.correlation import percentiles, spearman
+from tokenproof._statistics import estimate, percentiles, spearman
 
 TOP_SHARE = 0.2
 

@@ -7,11 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from tokenproof._base.figures import Figures
+from tokenproof._base.figures import Estimate, Figures, Interval, Share
 from tokenproof._checks.check import AuditFacts, Verdict
 from tokenproof._checks.evidence import EditCheck
 from tokenproof._perturb.figures import Stability
-from tokenproof._statistics.figures import Estimate, Interval, Share
 
 MisleadingCause = Literal["missed", "idle", "concealed", "decoy", "position"]
 

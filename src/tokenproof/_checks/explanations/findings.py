@@ -23,8 +23,7 @@ from tokenproof._checks.explanations.patterns import Pattern, Trial
 from tokenproof._checks.thresholds import TOP_WORDS_QUOTED
 from tokenproof._probing.texts import PerWord
 from tokenproof._proofs.reader import Display
-from tokenproof._statistics.bootstrap import mean_interval
-from tokenproof._statistics.correlation import percentiles
+from tokenproof._statistics import mean_interval, percentiles
 
 _FEWEST_ROWS = 3
 _EXAMPLES = 3

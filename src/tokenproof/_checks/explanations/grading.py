@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from tokenproof._base.figures import Share
 from tokenproof._checks.check import Verdict, worst
 from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.figures import Shortfall
@@ -15,8 +16,7 @@ from tokenproof._checks.inquiry import Coverage
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.texts import FEWEST_WORDS, PerWord
 from tokenproof._proofs.reader import Display
-from tokenproof._statistics.figures import Share
-from tokenproof._statistics.shares import share_of
+from tokenproof._statistics import share_of
 
 _FEWEST_TO_FAIL = 10  # graded texts. Wilson's interval is too bold on fewer.
 _FEWEST_OTHER_ANSWERS = 3  # than the commonest, or nothing shows what an answer turns on

@@ -14,7 +14,7 @@ import numpy as np
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.texts import Text
 from tokenproof._proofs.reader import Display
-from tokenproof._statistics.shares import screened_q_values
+from tokenproof._statistics import screened_q_values
 
 PatternKind = Literal["concealed", "decoy", "position"]
 PatternSubject = tuple[PatternKind, str | int]

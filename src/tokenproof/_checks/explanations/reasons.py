@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from tokenproof._base.figures import Estimate
 from tokenproof._checks.check import SEVERITY, Opinion, Verdict, worst
 from tokenproof._checks.explanations.figures import (
     Context,
@@ -15,7 +16,6 @@ from tokenproof._checks.explanations.figures import (
 from tokenproof._checks.explanations.grading import Grade
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._document.phrases import joined, quoted
-from tokenproof._statistics.figures import Estimate
 
 _WORTH_A_NOTE = 0.1  # of the graded texts
 

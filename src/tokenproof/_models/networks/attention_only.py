@@ -5,6 +5,7 @@ The blocks have no feed-forward layer, no 1/√d scaling, and no learned scale o
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification, BertConfig, PreTrainedModel
@@ -12,10 +13,11 @@ from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOut
 from transformers.models.bert.modeling_bert import BertEmbeddings
 
 from tokenproof._models.head import Head
-from tokenproof._models.networks.dropout import QuickDropout
 
 NAME = "attention-only"
 BLOCKS = 3
+
+_LEVELS = 2**16
 
 
 class AttentionOnlyConfig(BertConfig):
@@ -27,6 +29,21 @@ def config_over(bert: Any) -> AttentionOnlyConfig:
     fields = {**bert.to_dict(), "num_hidden_layers": BLOCKS}
     del fields["model_type"]
     return AttentionOnlyConfig(**fields)
+
+
+class QuickDropout(nn.Dropout):
+    """On a CPU, torch's masks take a tenth of a small network's training step.
+
+    Here sixteen random bits decide each entry. Torch's generator seeds them, so its seed and its state hold.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu and 0 < self.p < 1):
+            return super().forward(input)
+        generator = np.random.SFC64(int(torch.randint(2**62, ())))
+        draws = generator.random_raw(input.numel() // 4 + 1).view(np.uint16)[: input.numel()]
+        is_kept = torch.from_numpy((draws >= round(self.p * _LEVELS)).view(np.uint8))
+        return input * is_kept.view(input.shape).to(input.dtype).div_(1 - self.p)
 
 
 class AttentionBlock(nn.Module):

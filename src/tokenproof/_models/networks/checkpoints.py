@@ -11,15 +11,13 @@ from transformers.utils import cached_file, find_adapter_config_file
 
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.shell import shell_word
-from tokenproof._models.given import OtherTaskError
+from tokenproof._models.given import Location, OtherTaskError
 from tokenproof._models.head import Head
-from tokenproof._models.naming import Location
 from tokenproof._models.networks import attention_only, word_networks
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer, loading
-from tokenproof._models.networks.local_paths import ADAPTER_CONFIG, BASE, base_folder
-from tokenproof._models.networks.placement import copied, room_for
-from tokenproof._models.networks.provenance import inherit_manipulations
-from tokenproof._models.networks.word_table import load_word_table
+from tokenproof._models.networks.memory import copied, room_for
+from tokenproof._models.networks.provenance import ADAPTER_CONFIG, BASE, base_folder, inherit_manipulations
+from tokenproof._models.networks.word_networks import load_word_table
 
 OWN_NETWORKS = (attention_only.NAME, *word_networks.NETWORKS)
 

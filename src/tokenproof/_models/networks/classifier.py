@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import regex
 import torch
 from tokenizers.models import Unigram
 
@@ -17,16 +18,51 @@ from tokenproof._models.head import Head
 from tokenproof._models.networks import templates
 from tokenproof._models.networks.alterations import why_immovable
 from tokenproof._models.networks.batching import predict
-from tokenproof._models.networks.clipping import encode_clipped
-from tokenproof._models.networks.network import Delegate, Network
-from tokenproof._models.networks.views import View
-from tokenproof._models.networks.vocabulary import Vocabulary
-from tokenproof._store.identity import digest_of
+from tokenproof._models.networks.network import Delegate, Network, View
+from tokenproof._store import digest_of
 
 _NAMES_ALONE = ("_name_or_path", "transformers_version")
 _TEXTS_PER_CALL = 256
 SAMPLE_TEXTS = ("It was good.", "The plot is long, but the music is not bad.")
 """For seeing what a model does, whatever the user's texts are."""
+
+_CHARACTERS_PER_TOKEN = 8  # about twice the usual
+_MARGIN = 256
+"""Characters next to a cut, whose tokens the cut may have changed."""
+
+_WORD = regex.compile(r"[\p{Letter}\p{Mark}\p{Number}_]+|[\p{Punctuation}\p{Symbol}]+")
+_CONTINUATION, _STEM = "##", "x"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Which words a tokenizer knows."""
+
+    tokenizer: Any
+
+    @property
+    def ignores_case(self) -> bool:
+        return bool(self.tokenizer.tokenize("The") == self.tokenizer.tokenize("the"))
+
+    def words(self) -> Iterator[str]:
+        """In its own order. A piece that continues a word is put on a stem."""
+        special = set(self.tokenizer.all_special_ids)
+        for token, number in sorted(self.tokenizer.get_vocab().items(), key=lambda entry: entry[1]):
+            word = self.tokenizer.convert_tokens_to_string([token]).strip()
+            if word.startswith(_CONTINUATION):
+                word = _STEM + word.removeprefix(_CONTINUATION)
+            if number not in special and _WORD.fullmatch(word) and "\ufffd" not in word:
+                yield word
+
+    def unknown_share(self, rows: Sequence[Encoded]) -> float:
+        """Of the texts' tokens, those that it lacks."""
+        ids = np.concatenate([np.array(row.ids)[~np.array(row.special)] for row in rows])
+        return float(np.mean(ids == self.tokenizer.unk_token_id))
+
+    def loses(self, row: Encoded) -> bool:
+        """Whether it drops the row's first text, or reads a part of it as its unknown token."""
+        ids = [i for i, side in zip(row.ids, row.segments, strict=True) if side == 0]
+        return not ids or self.tokenizer.unk_token_id in ids
 
 
 @dataclass(frozen=True)
@@ -265,3 +301,50 @@ def _settings_kept(backend: Any) -> Iterator[None]:
         backend.encode_special_tokens = splitting
         backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
         backend.enable_padding(**padding) if padding else backend.no_padding()
+
+
+def encode_clipped(
+    encode: Callable[[Sequence[Example]], list[Encoded]],
+    examples: Sequence[Example],
+    max_length: int,
+    keeps_end: Callable[[Example], bool],
+) -> list[Encoded]:
+    """As `encode` would, without working through the part of a long text that the model will not read.
+
+    A text whose tokens come too near its cut is given more room, and read again.
+    """
+    encoded: dict[int, Encoded] = {}
+    room = _CHARACTERS_PER_TOKEN * max_length + _MARGIN
+    while left := [i for i in range(len(examples)) if i not in encoded]:
+        clipped = [_clipped(examples[i], room, keeps_end(examples[i])) for i in left]
+        for i, row in zip(left, encode(clipped), strict=True):
+            if restored := _restored(row, examples[i], keeps_end(examples[i])):
+                encoded[i] = restored
+        room *= 4
+    return [encoded[i] for i in range(len(examples))]
+
+
+def _clipped(example: Example, room: int, keeps_end: bool) -> Example:
+    if all(len(text) <= room for text in example.segments):
+        return example
+    # Truncation gives an odd token to the longer text of a pair, so that one must stay the longer.
+    longest = max(map(len, example.segments))
+    rooms = [room // 2 if len(text) < longest else room for text in example.segments]
+    texts = [
+        text[-most:] if keeps_end else text[:most] for text, most in zip(example.segments, rooms, strict=True)
+    ]
+    return replace(example, text=texts[0], pair=texts[1] if texts[1:] else None)
+
+
+def _restored(row: Encoded, whole: Example, keeps_end: bool) -> Encoded | None:
+    if row.example is whole:
+        return row
+    lost = [len(text) - len(part) for text, part in zip(whole.segments, row.example.segments, strict=True)]
+    spans = []
+    for (start, end), segment in zip(row.spans, row.segments, strict=True):
+        is_cut = segment is not None and lost[segment] > 0
+        if is_cut and (start if keeps_end else len(row.example.segments[segment or 0]) - end) < _MARGIN:
+            return None
+        shift = lost[segment or 0] if is_cut and keeps_end else 0
+        spans.append((start + shift, end + shift))
+    return replace(row, example=whole, spans=spans) if row.truncated else None

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tokenproof._base.errors import InputError
-from tokenproof._models.naming import commit_of
-from tokenproof._store.identity import digest_of
+from tokenproof._models.given import commit_of
+from tokenproof._store import digest_of
 
 
 def content_of(name: str, outputs: Collection[Path] = ()) -> str | None:

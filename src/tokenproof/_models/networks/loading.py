@@ -14,8 +14,8 @@ from transformers.utils.hub import resolve_revision
 
 from tokenproof._base.errors import InputError, first_line, warn
 from tokenproof._base.hub import CHECK_THE_NAME, advice_on, cache_if_unreachable
-from tokenproof._models.naming import Location, require_loadable
-from tokenproof._models.networks.placement import room_for
+from tokenproof._models.given import Location, require_loadable
+from tokenproof._models.networks.memory import room_for
 
 _ASK_FOR_CODE = (
     "If you trust that code, load the model with transformers and trust_remote_code=True, and pass "

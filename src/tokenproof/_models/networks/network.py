@@ -11,18 +11,22 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
+from transformers.modeling_outputs import SequenceClassifierOutput
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._models.given import OtherTaskError, core_of
 from tokenproof._models.head import Head
-from tokenproof._models.networks.alterations import is_foreign, restored, uncompiled
+from tokenproof._models.networks.alterations import (
+    holds_hub_kernels,
+    is_foreign,
+    restored,
+    uncompiled,
+    without_hub_kernels,
+)
 from tokenproof._models.networks.families import Family, family_of
-from tokenproof._models.networks.hardware import full_fp32
-from tokenproof._models.networks.headroom import Headroom
-from tokenproof._models.networks.hub_kernels import holds_hub_kernels, without_hub_kernels
-from tokenproof._models.networks.kernels import fast_products
+from tokenproof._models.networks.hardware import fast_products, full_fp32
+from tokenproof._models.networks.memory import Headroom
 from tokenproof._models.networks.packing import PackedStack, Watch
-from tokenproof._models.networks.views import View
 from tokenproof._models.settings import ProblemType
 
 Batch = Mapping[str, Tensor]
@@ -50,6 +54,36 @@ _PRECISION_NAMES = {
 
 # Hooks and flags belong to the model, so threads that share one take turns.
 _LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
+
+
+class View(nn.Module):
+    """A transformers model under other code, which gives the logits. It is only read, and never trained."""
+
+    def __init__(self, inner: nn.Module, head: Head) -> None:
+        super().__init__()
+        self.inner: Any = inner
+        self.head = head
+        self.training = False
+
+    def logits(self, inputs: dict[str, Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, return_dict: bool = True, **inputs: Tensor) -> Any:
+        logits: Any = self.logits(inputs)
+        return SequenceClassifierOutput(logits=logits)
+
+
+class UsersModule(View):
+    """It takes the tokenizer's outputs by name, and returns logits, alone or first among other things."""
+
+    def logits(self, inputs: dict[str, Tensor]) -> Tensor:
+        parameters = inspect.signature(self.inner.forward).parameters
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        output = self.inner(**{name: v for name, v in inputs.items() if takes_any or name in parameters})
+        if isinstance(output, Mapping):
+            output = output["logits"]
+        logits = output[0] if isinstance(output, tuple) else output
+        return logits[:, None] if logits.ndim == 1 else logits
 
 
 class Delegate(Protocol):

@@ -17,8 +17,7 @@ from tokenproof._models.encoded import Row
 from tokenproof._models.networks.alterations import is_foreign
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.families import Family, Readout
-from tokenproof._models.networks.network import Network
-from tokenproof._models.networks.views import View
+from tokenproof._models.networks.network import Network, View
 
 # Training asks at every step. A model is observed again only once its modules have changed.
 _SEEN: WeakKeyDictionary[nn.Module, tuple[list[type], Family]] = WeakKeyDictionary()

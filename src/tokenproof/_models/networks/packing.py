@@ -2,7 +2,7 @@
 
 It calls the model's own linear layers, norms and activations, but on the real tokens of all rows laid end to
 end, so that none of them sees padding. The head reads only the first position, so the last layer computes
-only that one.
+only that one. For attention alone, the tokens are arranged in a rectangle again.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,12 +15,75 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
-from tokenproof._models.networks import attention_only, dropout
-from tokenproof._models.networks.arrangement import Packing, SharedRows
-from tokenproof._models.networks.hub_kernels import is_hub_kernel
-from tokenproof._models.networks.layouts import Attention, FeedForward, Layer, Layout
+from tokenproof._models.networks import attention_only
+from tokenproof._models.networks.alterations import is_hub_kernel
+from tokenproof._models.networks.families import Attention, FeedForward, Layer, Layout
 
-_STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.", attention_only.__name__, dropout.__name__)
+_STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.", attention_only.__name__)
+
+
+class Packing:
+    """Between (rows, tokens, width) and (real tokens, width)."""
+
+    def __init__(self, real: Tensor) -> None:
+        kept = real.clone()
+        kept[:, 0] = True  # the head reads it even if a caller padded on the left
+        self.real = real
+        self._kept = kept.flatten().nonzero()[:, 0]
+        # Padding borrows a neighbour's vector. As a key it is masked, and as a query it is dropped.
+        self._places = kept.flatten().cumsum(0) - 1
+        self._is_full = len(self._kept) == real.numel()
+        self.firsts = self._places[:: real.shape[1]]
+        self.keys = None if self._is_full and real.all() else real[:, None, None]
+
+    def pack(self, x: Tensor) -> Tensor:
+        x = x.flatten(0, 1)
+        return x if self._is_full else x.index_select(0, self._kept)
+
+    def unpack(self, x: Tensor) -> Tensor:
+        return (x if self._is_full else x.index_select(0, self._places)).unflatten(0, self.real.shape)
+
+
+class SharedRows:
+    """Short texts share a row of the rectangle, and each attends only to itself.
+
+    A shuffled batch is mostly padding, on which attention would otherwise spend most of its time.
+    """
+
+    def __init__(self, rows: list[list[range]], width: int, device: torch.device) -> None:
+        """`rows` holds the places of each text's tokens among the real ones."""
+        slots = [[(token, text.start) for text in row for token in text] for row in rows]
+        padded = [row + [(0, -1)] * (width - len(row)) for row in slots]
+        places, owners = torch.tensor(padded, device=device).unbind(-1)
+        self._shape, self._places = places.shape, places.flatten()
+        filled = (owners >= 0).flatten().nonzero()[:, 0]
+        self._slots = filled[self._places[filled].argsort()]
+        self.keys = (owners[:, :, None] == owners[:, None, :])[:, None]
+
+    @classmethod
+    def if_fewer(cls, packing: Packing) -> "SharedRows | Packing":
+        """First fit, from the longest text to the shortest."""
+        real = packing.real
+        if not real[:, 0].all():
+            return packing
+        spans = zip(packing.firsts.tolist(), real.sum(-1).tolist(), strict=True)
+        texts = sorted((range(first, first + length) for first, length in spans), key=len, reverse=True)
+        rows: list[list[range]] = []
+        room: list[int] = []
+        for text in texts:
+            at = next((i for i, left in enumerate(room) if left >= len(text)), len(rows))
+            if at == len(rows):
+                rows.append([])
+                room.append(real.shape[1])
+            rows[at].append(text)
+            room[at] -= len(text)
+        return cls(rows, real.shape[1], real.device) if len(rows) < len(real) else packing
+
+    def pack(self, x: Tensor) -> Tensor:
+        return x.flatten(0, 1).index_select(0, self._slots)
+
+    def unpack(self, x: Tensor) -> Tensor:
+        return x.index_select(0, self._places).unflatten(0, self._shape)
 
 
 @dataclass(frozen=True)

@@ -7,28 +7,25 @@ from typing import Any, TypeAlias
 import torch
 from torch import nn
 
-from tokenproof._base.errors import InputError, flag, listing
+from tokenproof._base.errors import InputError, first_line, flag, listing
 from tokenproof._data.examples import Examples
 from tokenproof._data.labels import distinct_classes, is_multi_label
-from tokenproof._models.given import Given, core_of, holds_network
+from tokenproof._models.given import Given, core_of, holds_network, name_of
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
-from tokenproof._models.naming import name_of
-from tokenproof._models.networks.alterations import why_immovable
+from tokenproof._models.networks.alterations import is_foreign, why_immovable
 from tokenproof._models.networks.checkpoints import (
     NoTrainedHeadError,
     load_trained,
     load_with_new_head,
     with_new_head,
 )
-from tokenproof._models.networks.classifier import Classifier, reading_length
+from tokenproof._models.networks.classifier import SAMPLE_TEXTS, Classifier, reading_length
 from tokenproof._models.networks.hardware import local_gpu, resolve_device
-from tokenproof._models.networks.live import as_classifier, model_and_tokenizer
 from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
-from tokenproof._models.networks.network import Delegate, Network
+from tokenproof._models.networks.memory import copied, moved
+from tokenproof._models.networks.network import Delegate, Network, UsersModule, View, is_sequence_classifier
 from tokenproof._models.networks.observation import observed
-from tokenproof._models.networks.placement import copied, moved
-from tokenproof._models.networks.views import View
-from tokenproof._models.settings import ModelSettings, StartSettings
+from tokenproof._models.settings import ModelSettings, ProblemType, StartSettings
 
 ModelSource: TypeAlias = str | os.PathLike[str] | nn.Module | tuple[nn.Module, Any] | Classifier
 """A hub name, a folder, a live model, a live (model, tokenizer), or the network of a user's object."""
@@ -228,3 +225,60 @@ def _head_for(examples: Examples, settings: StartSettings) -> Head:
 def _is_fraction(label: str) -> bool:
     whole, _, fraction = label.removeprefix("-").partition(".")
     return whole.isdecimal() and fraction.isdecimal()
+
+
+def model_and_tokenizer(source: Any, tokenizer: Any) -> tuple[Any, Any]:
+    if isinstance(source, tuple):
+        return source
+    return source, getattr(source, "tokenizer", None) if tokenizer is None else tokenizer
+
+
+def as_classifier(model: Any, tokenizer: Any, problem_type: ProblemType | None) -> nn.Module:
+    """A live transformers model, or the user's own module around one, as `Network` can call it."""
+    core = core_of(model)
+    is_wrapped = core is not None and core is not model and is_foreign(model)
+    if not is_wrapped:
+        Network.of(model)
+    if tokenizer is None:
+        raise InputError("A live model needs its tokenizer. Pass tokenizer=..., or (model, tokenizer).")
+    if not is_wrapped or (is_sequence_classifier(core) and _answers_as_transformers_do(model, tokenizer)):
+        return model
+    return _view_of(model, tokenizer, problem_type)
+
+
+def _answers_as_transformers_do(model: nn.Module, tokenizer: Any) -> bool:
+    try:
+        _sample_outputs(Network.of(model), tokenizer)
+    except (AttributeError, TypeError):
+        return False
+    return True
+
+
+def _view_of(model: nn.Module, tokenizer: Any, problem_type: ProblemType | None) -> UsersModule:
+    core, name = core_of(model), type(model).__name__
+    view = UsersModule(model, Head.of(core.config))
+    try:
+        outputs = _sample_outputs(Network.of(view), tokenizer)
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(
+            f"A {name} cannot be called with input_ids and attention_mask: {first_line(error)}. Pass the "
+            "transformers model inside it, or a function from texts to probabilities."
+        ) from error
+    is_softmax = outputs.shape[-1] > 1 and outputs.min() >= 0 and (outputs.sum(-1) - 1).abs().max() < 0.01
+    if outputs.ndim != 2 or is_softmax:
+        raise InputError(
+            f"A {name} does not return a row of logits for each text. Make it do so, or pass a function "
+            "from texts to probabilities."
+        )
+    count = outputs.shape[1]
+    if is_sequence_classifier(core) and count == core.config.num_labels:
+        view.head = Head.of(core.config, problem_type)
+    else:
+        view.head = Head.unnamed(count, problem_type)
+    return view
+
+
+def _sample_outputs(network: Network, tokenizer: Any) -> torch.Tensor:
+    batches = [tokenizer(text, return_tensors="pt").to(network.device) for text in SAMPLE_TEXTS]
+    with torch.no_grad(), network.borrowed():
+        return torch.cat([network.logits(batch) for batch in batches])

@@ -16,8 +16,7 @@ from tokenproof._models.head import Head
 from tokenproof._models.objects.caller import Caller
 
 if TYPE_CHECKING:
-    from tokenproof._models.networks.classifier import Classifier
-    from tokenproof._models.networks.vocabulary import Vocabulary
+    from tokenproof._models.networks.classifier import Classifier, Vocabulary
     from tokenproof._models.objects.entailment import Entailment
 
 Logits = Callable[[Sequence[Example], Advance], np.ndarray]

@@ -11,9 +11,7 @@ from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.head import REGRESSION, Head
 from tokenproof._models.objects.probabilities import Scale, as_table
-from tokenproof._store.identity import digest_of
-from tokenproof._store.spot_check import words_in
-from tokenproof._store.store import Store
+from tokenproof._store import Store, digest_of, words_in
 
 Function = Callable[[list[Any]], Any]
 

@@ -16,7 +16,7 @@ from tokenproof._models.objects.interfaces import object_in
 from tokenproof._models.objects.objects import UsersObject
 from tokenproof._models.objects.witnesses import longest_of
 from tokenproof._models.settings import ReadingSettings
-from tokenproof._store.store import Store
+from tokenproof._store import Store
 
 if TYPE_CHECKING:
     from tokenproof._models.networks.classifier import Classifier

@@ -17,8 +17,7 @@ from tokenproof._data.labels import class_index
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
 from tokenproof._models.networks.classifier import reading_length
 from tokenproof._models.networks.loading import quiet_transformers
-from tokenproof._models.networks.network import Network
-from tokenproof._models.networks.views import View
+from tokenproof._models.networks.network import Network, View
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
 from tokenproof._models.objects.decisions import gives_likeliest

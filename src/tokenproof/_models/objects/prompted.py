@@ -13,13 +13,13 @@ from transformers.models.auto.modeling_auto import (
 
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._data.examples import Example
-from tokenproof._models.given import Given, core_of
+from tokenproof._models.given import Given, core_of, name_of
 from tokenproof._models.head import SINGLE, Head
-from tokenproof._models.naming import name_of
 from tokenproof._models.networks import templates
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.loading import loading
+from tokenproof._models.networks.network import View
 from tokenproof._models.networks.sources import (
     classifier_of,
     held_in,
@@ -27,7 +27,6 @@ from tokenproof._models.networks.sources import (
     network_and_tokenizer,
     placed,
 )
-from tokenproof._models.networks.views import View
 
 _LEAST_MASS = 0.2
 _WRITERS = {

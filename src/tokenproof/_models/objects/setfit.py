@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tokenproof._models.given import core_of
 from tokenproof._models.head import Head
-from tokenproof._models.networks.views import View
+from tokenproof._models.networks.network import View
 
 
 class LinearOnEmbedding(View):

@@ -11,9 +11,8 @@ from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
 from tokenproof._models.given import core_of, holds_network, is_a
 from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.live import as_classifier
 from tokenproof._models.networks.network import Network
-from tokenproof._models.networks.sources import classifier_of, live_name, placed
+from tokenproof._models.networks.sources import as_classifier, classifier_of, live_name, placed
 from tokenproof._models.objects.agreement import Agreement
 from tokenproof._models.objects.black_box import BlackBox
 from tokenproof._models.objects.interfaces import takes_ids

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import AutoModelForMaskedLM
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._data.stop_words import STOP_WORDS
+from tokenproof._data.words import STOP_WORDS
 from tokenproof._perturb.language_models import LanguageModel, rows_of
 from tokenproof._perturb.rewording import LETTERS, Word
 from tokenproof._perturb.toolkit import Toolkit

@@ -1,21 +1,30 @@
-"""Values by their keys, kept so that a run which was stopped need not compute them again."""
+"""What has been computed, kept so that a stopped run can go on, and when it may be used again."""
 
+import hashlib
 import json
 import math
+import random
+import re
 import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
 from pydantic import TypeAdapter
 
-from tokenproof._base.errors import warn
-from tokenproof._store.identity import Identity
-from tokenproof._store.spot_check import SpotCheck, StaleError, words_in
+from tokenproof._base.errors import InputError, flag, warn
+
+_SHARE_ASKED_AGAIN = 1 / 32
+# Of the largest value. Other batches and devices round differently, and a backward pass magnifies that.
+_ROUNDING, _ROUNDING_IN_16_BITS = 0.005, 0.2
+_LEAST_ROUNDING = 1e-5
+_WORD = re.compile(r"[^\W\u2e80-\U0010ffff]+|\S")  # from U+2E80 on, scripts may put no space between words
 
 Q = TypeVar("Q")
 V = TypeVar("V")
@@ -25,6 +34,104 @@ _SECONDS_UNWRITTEN = 1  # what a killed run can lose. Each write waits for the d
 _SECONDS_OF_WAITING = 600  # for a write by another of a study's workers
 
 _stopped: list[tuple[Any, dict[str, list[float]]]] = []
+
+
+class OccupiedError(InputError):
+    """The place for the output holds other work, which only --overwrite may discard."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Two runs are the same if their inputs have the same content, and their options the same values."""
+
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Under names that a user knows, since those that differ are shown."""
+
+    @classmethod
+    def of(cls, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> Self:
+        flags = {"--" + name.replace("_", "-"): value for name, value in options.items()}
+        return cls(json.loads(json.dumps({**inputs, **flags})))  # as they are read back: tuples become lists
+
+    @classmethod
+    def of_run(cls, model: "Identity", inputs: Mapping[str, Any], options: Mapping[str, Any]) -> Self:
+        """For work that depends on tokenproof's own algorithms, and not on the model alone."""
+        return cls.of({"tokenproof's version": version("tokenproof"), **model.facts, **inputs}, options)
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        try:
+            return cls(dict(json.loads(file.read_bytes())))
+        except (OSError, TypeError, ValueError):
+            raise OccupiedError(f"{file} is damaged. Pass {flag(overwrite=True)} to start again.") from None
+
+    def write(self, file: Path) -> None:
+        file.write_text(json.dumps(self.facts), "ascii")
+
+    def differences_from(self, earlier: "Identity") -> list[str]:
+        """As the caller would name them."""
+        return [
+            getattr(flag, name[2:].replace("-", "_")) if name.startswith("--") else name
+            for name in {**self.facts, **earlier.facts}
+            if self.facts.get(name) != earlier.facts.get(name)
+        ]
+
+
+def require_no_other_run(out: Path | None, differences: Iterable[str]) -> None:
+    if listed := ", ".join(differences):
+        raise OccupiedError(
+            f"{out} holds an unfinished run that differs in {listed}. Repeat that run's command to finish "
+            f"it, pass a different {flag.out}, or pass {flag(overwrite=True)} to start again."
+        )
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+class StaleError(Exception):
+    """A stored answer was asked for again, and differs. Others may have been used, so the run starts over."""
+
+
+@dataclass
+class SpotCheck:
+    """Picks the stored answers to ask for again, since code can change while weights and names do not.
+
+    A rule on one word changes too few answers for a random sample to meet one. So each answer has marks, such
+    as its words, and the first two with each mark are picked too: two, since one may have been right by luck.
+    """
+
+    watched: set[str] = field(default_factory=set)
+    """Words that are picked every time."""
+    left: float = math.inf
+    """After so many picks, only the random sample is taken."""
+    _once: set[Hashable] = field(default_factory=set)
+    _twice: set[Hashable] = field(default_factory=set)
+    _random: random.Random = field(default_factory=lambda: random.Random(0))
+
+    def picks(self, marks: Iterable[Hashable]) -> bool:
+        marks = set(marks if self.left > 0 else ())
+        new = {mark for mark in marks if mark not in self._twice or str(mark).casefold() in self.watched}
+        self._twice |= new & self._once
+        self._once |= new
+        is_picked = bool(new) or self._random.random() < _SHARE_ASKED_AGAIN
+        self.left -= is_picked
+        return is_picked
+
+
+def words_in(texts: Iterable[str]) -> list[str]:
+    """Marks for a spot check, as they are spelt."""
+    return [word for text in texts for word in _WORD.findall(text)]
+
+
+def agree(now: Any, earlier: Any, precision: str, least_size: float = 0) -> bool:
+    """Whether two arrays differ by rounding alone. None stands for NaN.
+
+    Logits that happen to lie near 0 are rounded like any others, and so need a `least_size`.
+    """
+    a, b = np.asarray(now, dtype=float), np.asarray(earlier, dtype=float)
+    size = np.abs(a).max(where=np.isfinite(a), initial=least_size)
+    slack = (_ROUNDING_IN_16_BITS if "16" in precision else _ROUNDING) * size + _LEAST_ROUNDING
+    return a.shape == b.shape and np.allclose(a, b, rtol=0, atol=slack, equal_nan=True)
 
 
 class Codec(NamedTuple):

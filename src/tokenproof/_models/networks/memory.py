@@ -1,18 +1,25 @@
-"""What a device's memory has turned out to hold. Once it has run out, every later pass is smaller."""
+"""Fitting a model, and then its passes, into the memory of a device."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import chain
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor, nn
 
 from tokenproof._base.errors import InputError, flag
+from tokenproof._models.networks.alterations import reset_hub_kernels
 
 T = TypeVar("T")
 
 # Only CUDA has a class of error for it. These are the words of MPS, and of the CPU on Unix and on Windows.
 _NO_MEMORY = ("out of memory", "Invalid buffer size", "allocate memory", "not enough memory")
+
+M = TypeVar("M", bound=nn.Module)
 
 
 class TextTooLargeError(InputError, torch.OutOfMemoryError):
@@ -27,6 +34,8 @@ def is_lack_of_memory(error: BaseException) -> bool:
 
 @dataclass
 class Headroom:
+    """What the memory has turned out to hold. Once it has run out, every later pass is smaller."""
+
     share: float = 1.0
     """Of the rows that were planned for a pass."""
     _last_rows: int = 0
@@ -65,3 +74,44 @@ class Headroom:
                     continue
                 yield chosen, result
                 left = left[len(chosen) :]
+
+
+def moved(model: M, device: torch.device) -> M:
+    """For a model that we loaded."""
+    with room_for("The model", device):
+        return model.to(device)
+
+
+def copied(model: M, device: torch.device, dtype: torch.dtype | None = None) -> M:
+    """For a model of the user's. Each weight goes straight to its place, so no third copy is ever held."""
+
+    def copy_of(tensor: Tensor) -> Tensor:
+        values = tensor.detach().to(device, dtype if tensor.is_floating_point() else None, copy=True)
+        return nn.Parameter(values, tensor.requires_grad) if isinstance(tensor, nn.Parameter) else values
+
+    with room_for("A copy of the model", device):
+        tensors = chain(model.parameters(), model.buffers())
+        made: dict[int, Any] = {
+            id(tensor): copy_of(tensor) for tensor in tensors if type(tensor) in (Tensor, nn.Parameter)
+        }
+        duplicate = copy.deepcopy(model, made).to(device, dtype)  # at which an LSTM joins its weights again
+    reset_hub_kernels(duplicate)
+    return duplicate
+
+
+@contextmanager
+def room_for(what: str, device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) or not is_lack_of_memory(error):
+            raise
+        fix = (
+            "Use a smaller model"
+            if device.type == "cpu"
+            else f"Pass {flag(device='cpu')}, or use a smaller model"
+        )
+        raise InputError(
+            f"{what} does not fit in the memory of {device}. {fix}. One that is stored in bf16 needs half "
+            f"as much with {flag(precision='bf16')}, except to be trained."
+        ) from None

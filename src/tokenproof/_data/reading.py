@@ -1,21 +1,151 @@
-"""Which of a table's columns hold the texts, the labels and the marks."""
+"""The rows of a table as examples: which columns are meant, and which rows are used."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import regex
 
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._data.settings import DataSettings, Wanted
-from tokenproof._data.table import CHAT_NAMES, PAIR_NAMES, USUAL_NAMES, Table, column_key
+from tokenproof._base.progress import note
+from tokenproof._data.examples import LEFT_OUT, Chat, Example, Examples, and_others, is_chat, is_missing
+from tokenproof._data.settings import DataSettings, DataSource, Wanted
+from tokenproof._data.sources import read_table
+from tokenproof._data.table import CHAT_NAMES, PAIR_NAMES, USUAL_NAMES, FaultyCell, Table, column_key
 
 _CELLS_SAMPLED, _CHARACTERS_SAMPLED = 200, 200
 _SENTENCE, _PHRASE = 4, 2  # words. A name or a date is a phrase, but seldom a sentence.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|\p{{L}}[^\s{_UNSPACED}]*")
 _HOLDS = {"text": "texts", "pair": "paired texts", "label": "labels", "rationale": "marks", "id": "IDs"}
+
+MOST_CHARACTERS = 1_000_000
+TEXTS, LABELLED = Wanted(), Wanted(labels=True)
+_PRODIGY_ANSWERS = ("accept", "reject", "ignore")
+_LONE_SURROGATE = regex.compile(r"\p{Surrogate}")
+
+
+def read_examples(
+    data: DataSource | Examples,
+    settings: DataSettings,
+    wanted: Wanted = TEXTS,
+    *,
+    for_training: bool = False,
+    announced: bool = True,
+) -> Examples:
+    """Read all the rows that have a text. A column that is not wanted cannot cause an error."""
+    if isinstance(data, Examples):
+        return data
+    columns = Columns.of(read_table(data, settings, for_training=for_training), settings, wanted)
+    table, label = columns.table, columns.indices.get("label")
+    texts, pairs, labels, rationales, ids = (
+        _cells(table, columns.indices.get(role)) for role in ("text", "pair", "label", "rationale", "id")
+    )
+    class_names = None if label is None else table.class_names.get(table.names[label])
+    unaccepted = set() if label is None else _unaccepted_rows(table, label)
+    examples = [
+        Example(
+            row,
+            id=_id(ids[row]) if "id" in columns.indices else None,
+            label=None if row in unaccepted else _label(labels[row], class_names),
+            rationale=rationales[row],
+            **_content(table, row, texts[row], pairs[row]),
+        )
+        for row in range(table.length)
+        if not is_missing(texts[row])
+    ]
+    under = f"under {table.names[columns.indices['text']]!r}"
+    if not examples:
+        raise InputError(f"No row of {table.source} has a text {under}. {table.how_to_choose('text')}")
+    textless = [row for row, text in enumerate(texts) if is_missing(text)]
+    unlabelled = [] if label is None else [row.row for row in examples if row.label is None]
+    description = _description(columns, len(textless), len(unlabelled))
+    if announced:
+        note(description)
+    _warn_of(table, textless, f"has nothing {under}", "is left out")
+    _warn_of(table, [row.row for row in examples if not row.text], "has no text", "is read as an empty one")
+    rejected = [row for row in unlabelled if row in unaccepted]
+    _warn_of(table, rejected, "has a label that its 'answer' does not accept", LEFT_OUT)
+    if len(unlabelled) < len(examples):
+        _warn_of(table, [row for row in unlabelled if row not in unaccepted], "has no label", LEFT_OUT)
+    return Examples(table.source, examples, class_names, table.lines, description, table.sha256)
+
+
+def _warn_of(table: Table, rows: Sequence[int], fault: str, outcome: str) -> None:
+    if rows:
+        warn(f"{table.where(rows[0])} {fault}{and_others(rows)} {outcome}.")
+
+
+def _description(columns: "Columns", textless: int, unlabelled: int) -> str:
+    table = columns.table
+    how = f" ({'; '.join(table.remarks)})" if table.remarks else ""
+    counts = {"left out with no text": textless, "with no label": unlabelled}
+    lacking = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
+    rows = f"{table.length:,} row{'s' * (table.length != 1)}"
+    return f"Read {rows} of {table.source}{how}: {columns.described()}{lacking}."
+
+
+def _cells(table: Table, index: int | None) -> Sequence[Any]:
+    if index is None:
+        return [None] * table.length
+    cells = table.column(index)
+    if not (faulty := [row for row, cell in enumerate(cells) if isinstance(cell, FaultyCell)]):
+        return cells
+    warn(
+        f"{table.where(faulty[0])} has {cells[faulty[0]].fault} under {table.names[index]!r}"
+        f"{and_others(faulty)} counts as missing. Mend the cells in a spreadsheet program, and save it again."
+    )
+    return [None if isinstance(cell, FaultyCell) else cell for cell in cells]
+
+
+def _unaccepted_rows(table: Table, label: int) -> set[int]:
+    """Prodigy stores the label that it proposed, and under `answer` what the annotator made of it."""
+    for index, name in enumerate(table.names):
+        if column_key(name) == "answer" and index != label and index not in table.not_text:
+            answers = table.column(index)
+            given = [answer for answer in answers if isinstance(answer, str) and answer]
+            if given and all(answer in _PRODIGY_ANSWERS for answer in given):
+                return {row for row, answer in enumerate(answers) if answer != "accept"}
+    return set()
+
+
+def _label(cell: Any, class_names: list[str] | None) -> Any:
+    """None if there is none. `datasets` marks that with −1 among its class indices."""
+    is_blank = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
+    return None if is_blank or (class_names and isinstance(cell, int) and cell == -1) else cell
+
+
+def _id(cell: Any) -> str:
+    """A column of whole numbers turns to floats in a spreadsheet, or if a cell is missing."""
+    if is_missing(cell):
+        return ""
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return _LONE_SURROGATE.sub("\ufffd", text)
+
+
+def _content(table: Table, row: int, text: Any, pair: Any) -> dict[str, Any]:
+    if not is_chat(text) or pair is not None:
+        return {"text": _text(table, row, text), "pair": _text(table, row, pair) or None}
+    chat, exchange = Chat.split([(turn["role"], _text(table, row, turn["content"])) for turn in text])
+    return {"text": exchange[0], "pair": exchange[1] if exchange[1:] else None, "chat": chat}
+
+
+def _text(table: Table, row: int, cell: Any) -> str:
+    if is_missing(cell):
+        return ""
+    if isinstance(cell, list | dict | tuple | bytes | np.ndarray):
+        raise InputError(
+            f"{table.where(row)} has a {type(cell).__name__} where a text should be. "
+            + table.how_to_choose("text")
+        )
+    text = str(cell)
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{table.where(row)} has more than {MOST_CHARACTERS:,} characters. Split it.")
+    # Half an emoji, left by a cut in UTF-16, can be neither tokenized nor written as UTF-8.
+    return _LONE_SURROGATE.sub("\ufffd", text)
 
 
 @dataclass(frozen=True)

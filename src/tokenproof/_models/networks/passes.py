@@ -11,9 +11,7 @@ from torch import Tensor
 from tokenproof._models.networks.batching import run_whole
 from tokenproof._models.networks.classifier import network_content
 from tokenproof._models.networks.network import Batch, Job, Network, Tensors
-from tokenproof._store.identity import Identity, digest_of
-from tokenproof._store.spot_check import StaleError, agree
-from tokenproof._store.store import Codec, Store
+from tokenproof._store import Codec, Identity, StaleError, Store, agree, digest_of
 
 
 def _saved(tensors: Tensors) -> bytes:

@@ -1,34 +1,31 @@
-"""Explain many rows: in passes formed by length, and in the fastest precision that is faithful."""
+"""What suits one model, found by trying it on a few rows: a baseline for ig, a method, and bf16."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
 
-from tokenproof._attribution.degeneracy import default_baseline, is_degenerate
-from tokenproof._attribution.engine import attribute
-from tokenproof._attribution.methods import METHODS
-from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, UNITS, Options, Scored
-from tokenproof._attribution.quadrature import FEWEST_ADAPTIVE_POINTS
-from tokenproof._attribution.settings import MethodSettings
-from tokenproof._base.errors import InputError, flag
-from tokenproof._base.progress import Advance, unheard
-from tokenproof._models.encoded import Encoded, Row, unit_numbers, units_of
+from tokenproof._attribution.engine import engine_row, score_rows
+from tokenproof._attribution.integrated import FEWEST_ADAPTIVE_POINTS
+from tokenproof._attribution.methods import obstacle
+from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
+from tokenproof._attribution.settings import MethodSettings, PathStart
+from tokenproof._attribution.trace import Trace
+from tokenproof._base.errors import InputError, UnsupportedMethodError, flag, warn
+from tokenproof._models.encoded import Row
 from tokenproof._models.networks.alterations import is_foreign
-from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
+from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.hardware import has_bf16
-from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
-from tokenproof._models.settings import Unit
-
-_CLASSES = "explained_classes"
 
 _FEWEST_TRIAL_ROWS, _TRIAL_ROWS = 4, 12
 _SHORTEST_TRIAL_ROW = 24  # tokens
 _TRIAL_SHARE = 1 / 16
 _FAITHFUL_CORRELATION = 0.99
+
+# Of the size of their terms, scores keep about 1/√width. Where e goes straight into a norm, the terms cancel.
+_LEAST_KEPT = 2e-3
 
 
 def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
@@ -55,87 +52,6 @@ def require_enough_steps(settings: MethodSettings) -> None:
         raise InputError(
             f"{flag.tolerance} starts from {FEWEST_ADAPTIVE_POINTS} points. Pass more {flag.steps}."
         )
-
-
-def engine_row(encoded: Encoded, units: Sequence[int] = (), zeroed: Collection[int] | None = None) -> Row:
-    """`units` numbers the groups of tokens that occlusion hides; without it, it hides none.
-
-    The tokens in `zeroed` lose their word embedding. All the rows of a pass must give it, or none.
-    """
-    tokens = range(len(encoded.ids))
-    row: Row = {**encoded.inputs, "special_tokens_mask": encoded.special, UNITS: units or [0] * len(tokens)}
-    return row if zeroed is None else {**row, ZEROED: [token in zeroed for token in tokens]}
-
-
-def engine_rows(
-    rows: Sequence[Encoded],
-    methods: Sequence[str],
-    unit: Unit,
-    zeroed: Sequence[Collection[int]] | None = None,
-) -> list[Row]:
-    """Units are found only if they are needed, since training scores many thousands of rows by token."""
-    has_units = any(METHODS[name].scores_units for name in methods)
-    return [
-        engine_row(
-            row, unit_numbers(row, units_of(row, unit)) if has_units else (), zeroed[i] if zeroed else None
-        )
-        for i, row in enumerate(rows)
-    ]
-
-
-@torch.inference_mode(False)
-def score_rows(
-    classifier: Classifier,
-    rows: Sequence[Row],
-    methods: Sequence[str],
-    classes: np.ndarray | None,
-    options: Options,
-    advance: Advance = unheard,
-) -> list[Scored]:
-    """The rows' scores, in order. Progress is counted in tokens, since long rows go first."""
-    network = classifier.network
-    lengths = [len(row["input_ids"]) for row in rows]
-    # Even with no gradient, every layer's A is kept.
-    keeps_layers = any(METHODS[name].uses_gradient or METHODS[name].inside for name in methods)
-    derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
-    scored: dict[int, Scored] = {}
-    total = sum(lengths)
-
-    def batch_of(chosen: list[int]) -> Batch:
-        batch = pad(network, [rows[i] for i in chosen])
-        return batch if classes is None else {**batch, _CLASSES: torch.from_numpy(classes[chosen])}
-
-    job = partial(_score, methods=sorted(methods), options=options)
-    passes = by_length(network, lengths, derivatives, options.most_rows)
-    for chosen, result in run_passes(network, job, passes, batch_of):
-        network.require_finite(result["logits"], "model's logits")
-        for name in methods:
-            network.require_finite(result["scores"][name], f"{name} scores")
-
-        real, logits, explained = (result[name].numpy() for name in ("real", "logits", "classes"))
-        scores = {name: result["scores"][name].numpy() for name in methods}
-        diagnostics = {name: values.tolist() for name, values in result["diagnostics"].items()}
-        for at, i in enumerate(chosen):
-            scored[i] = Scored(
-                logits[at],
-                explained[at],
-                {name: values[at][real[at]] for name, values in scores.items()},
-                {name: values[at] for name, values in diagnostics.items()},
-            )
-        advance(sum(lengths[i] for i in chosen) / total)
-    return [scored[i] for i in range(len(rows))]
-
-
-def _score(network: Network, batch: Batch, *, methods: Sequence[str], options: Options) -> Tensors:
-    inputs = on_device(network, batch)
-    result = attribute(network, inputs, methods, inputs.pop(_CLASSES, None), options)
-    return {
-        "real": batch["attention_mask"].bool(),
-        "logits": result.logits.cpu(),
-        "classes": result.classes.cpu(),
-        "scores": {name: values.cpu() for name, values in result.scores.items()},
-        "diagnostics": {name: values.cpu() for name, values in result.diagnostics.items()},
-    }
 
 
 def fastest_faithful(
@@ -203,3 +119,43 @@ def _tried(classifier: Classifier, name: str, options: Options) -> list[Scored]:
         return score_rows(classifier, list(map(engine_row, classifier.samples())), [name], None, options)
     except InputError:
         return []
+
+
+def default_baseline(classifier: Classifier) -> PathStart:
+    """Zero, unless the model cannot tell one point on the way from zero from another."""
+    if not _ignores_scale(classifier):
+        return "zero"
+    if classifier.tokenizer.mask_token_id is not None:
+        return "mask"
+    return "zero" if classifier.tokenizer.pad_token_id is None else "pad"
+
+
+def is_degenerate(classifier: Classifier, method: str, options: Options) -> bool:
+    """Where e goes straight into a norm, the methods that scale it follow their formula and say nothing."""
+    scales_e = method == "grad-x-input" or (method == "ig" and options.baseline_id is None)
+    return scales_e and _ignores_scale(classifier)
+
+
+def warn_if_degenerate(classifier: Classifier, method: str, options: Options) -> None:
+    """For a method that the user named. No default is degenerate."""
+    if is_degenerate(classifier, method, options):
+        warn(
+            f"{method} asks what scaling a word's embedding does, but this {classifier.network.architecture} "
+            f"model normalises the scale away, so the scores say little. Try {flag(method='occlusion')} or "
+            "shapley."
+        )
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _ignores_scale(classifier: Classifier) -> bool:
+    network = classifier.network.in_bf16(False)
+    # A block laid out as BERT's adds positions before its norm, and the word networks have no norm.
+    if network.family.layout or network.family.attention != "layers" or obstacle(network, "grad-x-input"):
+        return False
+    try:
+        trace = Trace(network, on_device(network, pad(network, classifier.sample_rows()[-1:])))
+        terms = trace.value("e").detach() * trace.gradient(trace.logits[:, 0], "e")
+    except UnsupportedMethodError:
+        return False
+    return bool(terms.sum(-1).abs().sum() < _LEAST_KEPT * terms.abs().sum())

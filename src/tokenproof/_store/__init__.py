@@ -1,1 +1,0 @@
-"""What has been computed, and when it may be used again."""
