@@ -3,9 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from tokenproof._data.examples import Example
-from tokenproof._data.words import Span, trimmed, word_spans
+from tokenproof._data.examples import Example, Mention
+from tokenproof._data.words import Span, sentence_spans, trimmed, word_spans
 from tokenproof._models.settings import Unit
 
 # Attention maps grow with the square of the length, so longer texts are read only when asked for.
@@ -52,8 +53,9 @@ def units_of(encoded: Encoded, unit: Unit) -> list[TextUnit]:
     for segment, text in enumerate(encoded.example.segments):
         tokens = [i for i, side in enumerate(encoded.segments) if side == segment]
         spans = [trimmed(text, encoded.spans[i]) for i in tokens]
-        if unit == "word":
-            spans = _widened_to_words(text, spans, encoded.truncated)
+        if unit != "token":
+            name = None if segment else encoded.example.span
+            spans = _widened(text, spans, encoded.truncated, unit, name)
         units += _merged(segment, tokens, spans)
     return units
 
@@ -67,18 +69,27 @@ def unit_numbers(encoded: Encoded, units: Sequence[TextUnit]) -> list[int]:
     return numbers
 
 
-def _widened_to_words(text: str, spans: list[Span | None], truncated: bool) -> list[Span | None]:
+def _widened(text: str, spans: list[Span | None], truncated: bool, unit: Unit, name: Mention | None) -> list[Span | None]:
     visible = [span for span in spans if span]
     if not visible:
         return spans
-    # A word that the cut went through ends at the cut.
+    # A unit that the cut went through ends at the cut.
     first, last = (visible[0][0], visible[-1][1]) if truncated else (0, len(text))
-    starts, ends = zip(*word_spans(text, within=(first, last)), strict=True)
+    units = word_spans(text, within=(first, last)) if unit == "word" else _sentences(text, first, last, name)
+    starts, ends = zip(*units, strict=True)
 
     def widened(start: int, end: int) -> Span:
         return max(first, starts[bisect_right(starts, start) - 1]), min(last, ends[bisect_left(ends, end)])
 
     return [widened(*span) if span else None for span in spans]
+
+
+def _sentences(text: str, first: int, last: int, name: Mention | None) -> list[Span]:
+    """An entity's name stands apart from the rest of its sentence, since it is never deleted."""
+    cuts = {first, last, *(first + start for start, _ in sentence_spans(text[first:last]))}
+    if name:
+        cuts = {cut for cut in cuts if not name.start < cut < name.end} | {name.start, name.end}
+    return [span for run in pairwise(sorted(cuts)) if (span := trimmed(text, run))]
 
 
 def _merged(segment: int, tokens: list[int], spans: list[Span | None]) -> list[TextUnit]:

@@ -14,7 +14,7 @@ from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource
 
 ProblemType = Literal["single_label_classification", "multi_label_classification", "regression"]
 Precision = Literal["auto", "fp32", "bf16"]
-Unit = Literal["word", "token"]
+Unit = Literal["word", "token", "sentence"]
 Pool = Literal["sum", "mean"]
 
 NETWORKS = ("attention-only", "cnn", "lstm", "lstm-attention")

@@ -18,7 +18,7 @@ PerWord = list[np.ndarray]
 FEWEST_WORDS = 4
 """A rank among fewer says too little."""
 
-_CONTEXT_WORDS = 20
+_CONTEXT_WORDS, _CONTEXT_SENTENCES = 20, 3
 
 
 class Passage(NamedTuple):
@@ -34,10 +34,12 @@ class Text:
     tokens: int
     """What one reading of it costs."""
     truncated: bool = False
+    unit: Unit = "word"
+    """What its "words" are."""
 
     @classmethod
     def of(cls, encoded: Encoded, unit: Unit = "word") -> "Text":
-        return cls(encoded.example, units_of(encoded, unit), len(encoded.ids), encoded.truncated)
+        return cls(encoded.example, units_of(encoded, unit), len(encoded.ids), encoded.truncated, unit)
 
     @cached_property
     def words(self) -> list[str]:
@@ -72,8 +74,9 @@ class Text:
     def around(self, index: int) -> "Passage":
         """The part of the text that an example about this word shows."""
         segment = self.units[index].segment
+        reach = _CONTEXT_SENTENCES if self.unit == "sentence" else _CONTEXT_WORDS
         near = [
-            n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= _CONTEXT_WORDS
+            n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= reach
         ]
         whole, span = self.example.marked.segments[segment], self.example.span
         marks = (span.start, span.end) if span else ()
