@@ -127,6 +127,13 @@ def test_no_command_spells_out_what_the_run_chose_for_itself(run, follow):
     assert not re.search("--max-length|--precision|--log-odds", " ".join(commands))
 
 
+def test_methods_that_were_left_open_stay_so(unlabelled, workshop):
+    texts, options = ["a good film"] * 3, {"attack_rows": 0, "interactions": False}
+    (step,) = advised(tokenproof.audit(workshop / "ref" / "model", texts, **options))
+    assert "--method" not in step.command
+    assert unlabelled.given_settings["method"] == ["gae"]
+
+
 def test_from_fragile_explanations_to_their_hardening(run, follow):
     Path("synonyms.json").write_text('{"good": ["great"], "bad": ["dull"], "film": ["plot"]}')
     reading = "--text-column 'Body of it' --max-length 24 --synonyms synonyms.json --judges none"

@@ -124,7 +124,7 @@ def test_a_function_named_for_synonyms_is_not_taken_for_a_missing_file(run, monk
     Path("thesaurus.py").write_text("def synonyms(words): return [['fine'] for _ in words]")
     options = "--limit 1 --constraints none --judges none --against none"
     assert run(f"perturb ref/model eval.csv --synonyms thesaurus:synonyms {options} --out out").exit_code == 0
-    assert tokenproof.load_result("out").settings["synonyms"] == "<synonyms in memory>"
+    assert tokenproof.load_result("out").settings["synonyms"] == "thesaurus:synonyms"
 
 
 def test_a_closed_pipe_on_windows_is_a_closed_pipe():

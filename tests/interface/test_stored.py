@@ -11,7 +11,7 @@ from rich.console import Console
 from support import bag, sentiment
 
 import tokenproof
-from tokenproof._cli.show import print_run
+from tokenproof._cli.run import print_run
 from tokenproof._document.html import as_page
 from tokenproof._results.stored import load_targets
 from tokenproof._study.cell_run import stored_outcome

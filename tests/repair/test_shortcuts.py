@@ -9,7 +9,6 @@ from support.sentiment import accuracy
 
 import tokenproof
 from tokenproof._checks.check import Gate
-from tokenproof._repair.kind import EarlierAudit
 from tokenproof._repair.kinds import judged
 from tokenproof._repair.proof import Evidence
 
@@ -118,7 +117,7 @@ def test_a_repair_is_held_to_the_gate_that_called_for_it(backdoored):
             for gate in result.gates
         ]
         figures = Evidence(**{**dict(result), "gates": gates})
-        earlier = EarlierAudit(found, [*found.gates, *closed_too], found.settings)
+        earlier = found.model_copy(update={"gates": [*found.gates, *closed_too]})
         return judged(figures, result.swapping, earlier).summary
 
     # Its own bar on the shift was missed and is met, which is not what the audit found.

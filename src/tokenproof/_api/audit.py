@@ -1,6 +1,6 @@
 """`audit`: can this model's explanations be believed?"""
 
-from typing import Any
+from contextlib import nullcontext, suppress
 
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
@@ -41,6 +41,11 @@ def audit(settings: AuditCall) -> AuditResult:
     for the worse. With no `out`, nothing is written. With one, the same call resumes. `reuse` is an earlier
     audit of this model, few of whose probes are repeated.
     """
+    return audited(settings)
+
+
+def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
+    """Without `must_reuse`, an earlier audit whose probes are gone, or of another model, is passed over."""
     earlier = None if settings.since is None else load_audit(settings.since, flag.since)
     checks = with_own(functions_by_name(settings.checks, "check"))
     outside = Outside.of(functions_by_name(settings.explainers, "explainer"), settings.explanations)
@@ -56,14 +61,7 @@ def audit(settings: AuditCall) -> AuditResult:
             check.validate(settings, examples)
         sample = examples.sample(settings.limit, settings.seed)
         tests_words = any(one.gate and one.gate.tests_words and one.gate.is_set(settings) for one in checks)
-        with opened(
-            settings.model,
-            settings.tokenizer,
-            settings=settings.for_measuring(),
-            rows=sample,
-            data=examples.source,
-            scratch=run.scratch,
-        ) as model:
+        with opened(settings.for_measuring(), sample, examples.source, run.scratch) as model:
             searches_all = tests_words or earlier is not None
             reads_all = searches_all or settings.min_accuracy is not None
             targets = targets_in(model, examples, examples.rows if reads_all else sample)
@@ -72,13 +70,14 @@ def audit(settings: AuditCall) -> AuditResult:
                 raise InputError(
                     f"{model.name} finds nothing to audit in {examples.source}. Bring other texts."
                 )
-            graded_before = earlier.settings["method"] if earlier else None
+            graded_before = earlier._own_methods if earlier else None
             settings = settings.updated(method=methods_of(model, settings, outside, graded_before))
-            reference = settings.reference
-            if reference is not None:
-                reference = open_second(reference, settings.tokenizer, settings, sample)
-            record = _open_record(model, run.scratch, settings.reuse)
-            with on_workers(model, settings, settings.device) as shared:
+            reference = open_second(settings.reference, settings, sample)
+            record = _open_record(model, run.scratch)
+            if settings.reuse is not None:
+                with nullcontext() if must_reuse else suppress(InputError):
+                    record.store.take_over(load_measurements(settings.reuse).of(record.store.identity))
+            with on_workers(model, settings) as shared:
                 subject = Subject(
                     model=shared,
                     settings=settings,
@@ -119,16 +118,11 @@ def _labels(model: Model, examples: Examples, settings: AuditSettings) -> Labels
         return None
 
 
-def _open_record(model: Model, scratch: Scratch, reuse: Any) -> Record:
-    """With all that is known of this model, from an audit that was stopped and from `reuse`."""
+def _open_record(model: Model, scratch: Scratch) -> Record:
+    """With all that is known of this model, from an audit that was stopped."""
     # A function keeps its own answers, and only the user can vouch that it is the one of a finished audit.
     store = scratch.store("measurements" if model.inside else None, fingerprint(model))
     require_no_other_run(scratch.folder and scratch.folder.parent, store.differences())
     if stopped := store.count():
         warn(f"Going on from the {stopped:,} measurements of an audit that was stopped.")
-    if reuse is not None:
-        earlier = load_measurements(reuse)
-        if changed := store.identity.differences_from(earlier.fingerprint):
-            raise InputError(f"The audit to reuse differs in {', '.join(changed)}. Drop {flag.reuse}.")
-        store.take_over(earlier.values)
     return Record(store)

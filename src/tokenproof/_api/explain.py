@@ -46,7 +46,7 @@ def stream(settings: ExplainCall) -> Iterator[Explanation]:
 
 def _explained(settings: ExplainCall) -> Iterator[Explanation]:
     """The explanations in input order, as they are computed. `out` arrives once the last has gone by."""
-    model, out = settings.model, settings.out
+    out = settings.out
     if out and out.suffix.lower() not in (".jsonl", ".csv", ".html"):
         raise InputError(
             f"Cannot tell what to write to {out}. Pass {flag.out} with a .jsonl, .csv or .html name."
@@ -58,8 +58,8 @@ def _explained(settings: ExplainCall) -> Iterator[Explanation]:
         examples = read_examples(source, settings, settings.wanted, announced=settings.text is None)
         sample = examples.sample(settings.limit, settings.seed)
         with (
-            opened(model, settings.tokenizer, settings, sample, examples.source, scratch) as explained,
-            on_workers(explained, settings, settings.device) as shared,
+            opened(settings, sample, examples.source, scratch) as model,
+            on_workers(model, settings) as shared,
         ):
             rows = explanations_of(shared, targets_in(shared, examples, sample), settings, scratch)
             yield from _written(rows, staging, out.suffix.lower()) if staging and out else rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._base.options import InMemory, live
+from tokenproof._base.options import InMemory, live, name_of_object
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
 from tokenproof._data.examples import Example, Examples
 from tokenproof._explainers.outside import scores_from
@@ -114,7 +114,7 @@ class _Job:
         labels = model.head.read_labels(examples) if settings.target == "label" else None
         sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
         classes = _explained_classes(model.head, sample, labels, settings.target)
-        name = method.removeprefix("<").removesuffix(" in memory>")
+        name = method if ours else name_of_object(live(method))
         return cls(model, settings, _within_calls(model, sample, ours, options), sample, classes, name, ours)
 
     @property

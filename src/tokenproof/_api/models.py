@@ -4,30 +4,28 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tokenproof._base.errors import InputError, called_from, flag
-from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.given import Given, name_of
 from tokenproof._models.model import Model
-from tokenproof._models.settings import ReadingSettings
 from tokenproof._store import Scratch
 from tokenproof._tasks import open_for_its_task
 
+if TYPE_CHECKING:
+    from tokenproof._checks.settings import AuditCall
+    from tokenproof._perturb.settings import PerturbCall
+    from tokenproof._probing.settings import ExplainCall
+
+ReadingCall: TypeAlias = "AuditCall | PerturbCall | ExplainCall"
+
 
 @contextmanager
-def opened(
-    source: Any,
-    tokenizer: Any,
-    settings: ReadingSettings,
-    rows: Sequence[Example],
-    data: str,
-    scratch: Scratch,
-) -> Iterator[Model]:
+def opened(call: ReadingCall, rows: Sequence[Example], data: str, scratch: Scratch) -> Iterator[Model]:
     """`data` names where the rows come from."""
-    with scratch.answers_of(source) as answers:
-        model = open_for_its_task(Given.of(source, tokenizer, settings, rows, answers))
+    with scratch.answers_of(call.model) as answers:
+        model = open_for_its_task(Given.of(call.model, call.tokenizer, call, rows, answers))
         if model.by_tokens:
             model.by_tokens.warn_of_typed_markers(rows, data)
         yield model
@@ -35,12 +33,14 @@ def opened(
             model.caller.require_steady()
 
 
-def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Sequence[Example]) -> Model:
+def open_second(source: Any, call: ReadingCall, rows: Sequence[Example]) -> Model | None:
     """To compare with. A live one shares the first one's tokenizer, and a classifier takes no prompt."""
-    given = Given.of(source, tokenizer, settings.for_measuring(), rows)
+    if source is None:
+        return None
+    given = Given.of(source, call.tokenizer, call.for_measuring(), rows)
     if name_of(given.source):
         given = replace(given, tokenizer=None)
-    if settings.prompt is not None:
+    if call.prompt is not None:
         from tokenproof._models.objects.prompted import is_language_model  # it needs torch
 
         if not is_language_model(given.source):
@@ -48,12 +48,12 @@ def open_second(source: Any, tokenizer: Any, settings: ReadingSettings, rows: Se
     return open_for_its_task(given)
 
 
-def on_workers(model: Model, settings: ClusterSettings, device: str) -> AbstractContextManager[Model]:
+def on_workers(model: Model, call: ReadingCall) -> AbstractContextManager[Model]:
     if model.by_tokens:
         from tokenproof._cluster.shards import shared_out  # it needs torch
 
-        return shared_out(model.by_tokens, settings, device)
-    if settings.ray or settings.ray_address:
+        return shared_out(model.by_tokens, call, call.device)
+    if call.ray or call.ray_address:
         raise InputError(f"Ray runs a network's passes, and cannot share out {model.name}. Drop {flag.ray}.")
     return nullcontext(model)
 

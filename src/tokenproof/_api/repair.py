@@ -1,21 +1,21 @@
 """`repair`: train a fault out of a model, and prove on held-out rows that it is gone."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import cast
+from functools import partial
+from typing import Any
 
-from tokenproof._api.audit import audit
+from tokenproof._api.audit import audited
 from tokenproof._api.running import running
-from tokenproof._api.signatures import public
+from tokenproof._api.signatures import afresh_if_stale, public
 from tokenproof._attribution.trials import options_for
-from tokenproof._audit.table import missing_gates
+from tokenproof._audit.table import FinishedAudit, missing_gates
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.imported import functions_by_name
-from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.settings import AuditCall
 from tokenproof._data.examples import Examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.reading import LABELLED, read_examples
-from tokenproof._data.settings import DataSource
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.provenance import record_repair
@@ -23,7 +23,6 @@ from tokenproof._models.networks.sources import copy_for_training, open_to_measu
 from tokenproof._models.opening import network_of
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import require_support
-from tokenproof._repair.kind import EarlierAudit
 from tokenproof._repair.kinds import as_called_for, audit_settings, chosen, judged
 from tokenproof._repair.proof import Audits, Evidence, RetestedGate
 from tokenproof._repair.settings import RepairCall
@@ -44,10 +43,9 @@ def repair(settings: RepairCall) -> RepairResult:
     `from_audit` chooses the repair that an audit's findings call for, and holds it to that audit's gates.
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
-    stored = None if settings.from_audit is None else load_audit(settings.from_audit, flag.from_audit)
-    earlier = EarlierAudit(stored, stored.gates, stored.given_settings) if stored else None
+    earlier = None if settings.from_audit is None else load_audit(settings.from_audit, flag.from_audit)
     if earlier:
-        settings = as_called_for(settings, earlier)
+        settings = as_called_for(settings, earlier, earlier.given_settings)
         _require_own_gates(earlier, settings)
     settings = settings.with_defaults(log_odds=True)
     kind = chosen(settings)
@@ -84,11 +82,12 @@ def repair(settings: RepairCall) -> RepairResult:
         record_repair(config, repair=kind.name, methods=settings.method, words=repair.words)
         audited_rows = _untrained(held_out, corpus)
         auditing = audit_settings(repair, audited_rows)
+        asked = auditing.model_dump() | {"checks": settings.checks, "quiet": settings.quiet}
         # Before the training, which would be lost if the audit refused one of its options.
-        old = _audit_of(original, audited_rows, auditing, settings, reuse=stored)
+        old = _audit_of(original, audited_rows, asked | {"reuse": earlier})
         steps = retrain(trainee.network, rows, loss, settings, run.checkpoints)
 
-        after, new = before.read_by(trainee), _audit_of(trainee, audited_rows, auditing, settings)
+        after, new = before.read_by(trainee), _audit_of(trainee, audited_rows, asked)
         new_logits = after.logits("Proof: accuracy")
         balanced, chance = balanced_accuracy(original.head, new_logits, after.labels) or (None, None)
         tests, worst_group = repair.test(after)
@@ -106,9 +105,12 @@ def repair(settings: RepairCall) -> RepairResult:
             gates=[RetestedGate(before=a, after=b) for a, b in zip(old.gates, new.gates, strict=True)],
             audit_settings=auditing.model_dump() | inputs,
         )
+        identity = new._measurements.fingerprint if new._measurements else None
         return run.publish(
             RepairResult(
-                **run.record_training(settings, trainee, {"data": examples, "eval": held_out}, bf16),
+                **run.record_training(
+                    settings, trainee, {"data": examples, "eval": held_out}, bf16, identity
+                ),
                 **dict(judged(evidence, tests, earlier)),
                 training=Training(rows=len(rows), steps=steps),
                 counterfactuals=repair.counterfactuals,
@@ -116,7 +118,7 @@ def repair(settings: RepairCall) -> RepairResult:
         )
 
 
-def _require_own_gates(earlier: EarlierAudit, settings: RepairCall) -> None:
+def _require_own_gates(earlier: FinishedAudit, settings: RepairCall) -> None:
     if missing := missing_gates(earlier.gates, functions_by_name(settings.checks, "check")):
         raise InputError(
             f"That audit has the gate {listing(missing)}, from a check of your own, and the repair is held "
@@ -124,20 +126,10 @@ def _require_own_gates(earlier: EarlierAudit, settings: RepairCall) -> None:
         )
 
 
-def _audit_of(
-    model: Classifier,
-    rows: Examples,
-    settings: AuditSettings,
-    call: RepairCall,
-    reuse: AuditResult | None = None,
-) -> AuditResult:
-    pair, options = (model.network.model, model.tokenizer), settings.model_dump()
-    options |= {"checks": call.checks, "quiet": call.quiet}
-    data = cast(DataSource, rows)  # rows that were read already are taken too, though users have none
-    if reuse is not None:
-        with suppress(InputError):  # its probes were of another model, or are gone
-            return audit(pair, data, reuse=reuse, **options)
-    return audit(pair, data, **options)
+def _audit_of(model: Classifier, rows: Examples, options: Mapping[str, Any]) -> AuditResult:
+    """Rows that were read already are taken as data too, though users have none."""
+    live = {"model": (model.network.model, model.tokenizer), "max_length": model.max_length, "data": rows}
+    return afresh_if_stale(partial(audited, must_reuse=False), AuditCall.parse({**options, **live}))
 
 
 def _apart_from(held_out: Corpus, corpus: Corpus) -> Corpus:

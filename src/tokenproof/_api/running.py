@@ -44,10 +44,6 @@ class Running:
         return self.call.out
 
     @property
-    def inputs(self) -> dict[str, Any]:
-        return self.call.inputs()
-
-    @property
     def checkpoints(self) -> "Checkpoints | None":
         from tokenproof._training.checkpoints import Checkpoints  # Trainer is slow to import
 
@@ -69,38 +65,40 @@ class Running:
         `identity` is the model's fingerprint, if the run has taken it already.
         """
         settings = settings.with_defaults(max_length=model.length_limit)
+        left_open = type(settings).model_fields.keys() - self.call.given()
         return {
             "settings": settings.stored(),
-            "resolved": [name for name in ("max_length", "precision") if name not in self.call.given()],
+            "resolved": [name for name in ("max_length", "precision", "method") if name in left_open],
             "environment": {
                 **versions(),
                 "device": str(model.device),
                 "measuring_precision": model.precision,
-                **({} if self._is_repairable(model) else {"repairable": "no"}),
                 **attestation(model, identity or fingerprint(model)),
                 **self._provenance(model, data),
             },
+            "repairable": model.is_trainable and not isinstance(self.call.inputs().get("model"), Imported),
             "seconds": self.seconds,
             "out": self.out if self.staging else None,
         }
 
     def record_training(
-        self, settings: Settings, trained: "Classifier", data: Mapping[str, Examples | None], bf16: bool
+        self,
+        settings: Settings,
+        trained: "Classifier",
+        data: Mapping[str, Examples | None],
+        bf16: bool,
+        identity: Identity | None = None,
     ) -> dict[str, Any]:
         """The fields that every result with a trained model has, but for `training`."""
-        fields = self.record(settings, trained, data)
+        fields = self.record(settings, trained, data, identity)
         fields["environment"]["training_precision"] = "bf16" if bf16 else "fp32"
         live = {"model": trained.network.model, "tokenizer": trained.tokenizer}
         return fields | live | {"labels": list(trained.head.labels)}
 
-    def _is_repairable(self, model: Model) -> bool:
-        """Whether the command `repair` could load and train it."""
-        return model.is_trainable and not isinstance(self.inputs.get("model"), Imported)
-
     def _provenance(self, model: Model, data: Mapping[str, Examples | None]) -> dict[str, str]:
         facts: dict[str, str] = {}
         for argument in ("model", "base", "reference", "transfer_model"):
-            if (name := name_of(self.inputs.get(argument))) and (commit := commit_of(name)):
+            if (name := name_of(self.call.inputs().get(argument))) and (commit := commit_of(name)):
                 facts[f"{argument}_revision"] = commit
         for argument, examples in data.items():
             if examples:

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from pydantic import Field
-
-from tokenproof._audit.table import CHECKS, Audit, missing_gates
+from tokenproof._audit.table import CHECKS, Audit, FinishedAudit, missing_gates
 from tokenproof._checks.accuracy import audited_accuracy
 from tokenproof._checks.bars import ENOUGH_TEXTS, FEWEST_TEXTS
 from tokenproof._checks.check import Gate, unless_given
@@ -24,14 +22,6 @@ _NEWS_TOLD = 3
 
 
 S = TypeVar("S", bound=AuditSettings)
-
-
-class FinishedAudit(Audit):
-    """An audit, with how it was run."""
-
-    settings: dict[str, Any]
-    environment: dict[str, str]
-    gates: list[Gate] = Field([])
 
 
 def read_as_before(earlier: Mapping[str, Any], settings: S) -> S:
@@ -91,7 +81,7 @@ def _comparison(before: FinishedAudit, now: FinishedAudit) -> Comparison[Finishe
         before,
         now,
         since,
-        own_methods=now.settings["method"],
+        own_methods=now._own_methods,
         same_network=same_network,
         same_file=same_file,
         same_texts=same_texts,

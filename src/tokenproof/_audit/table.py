@@ -1,7 +1,9 @@
 """The checks, and the result that they add up to."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, create_model
 
 from tokenproof._base.errors import InputError
 from tokenproof._checks.accuracy import ACCURACY, AccuracyFindings
@@ -10,7 +12,7 @@ from tokenproof._checks.comparison import Since
 from tokenproof._checks.custom import CUSTOM, CheckFunction, CustomFindings, custom_check
 from tokenproof._checks.explanations.check import EXPLANATIONS
 from tokenproof._checks.explanations.figures import ExplanationFindings
-from tokenproof._checks.interactions import INTERACTIONS, InteractionFindings
+from tokenproof._checks.interactions import INTERACTIONS
 from tokenproof._checks.reliance import RELIANCE, RelianceFindings
 from tokenproof._checks.sides import SIDES, SideFindings
 from tokenproof._checks.swaps import SWAPS, SwapFindings
@@ -30,17 +32,23 @@ CHECKS: tuple[Check[Any], ...] = (
 """In the order in which they measure, and are reported."""
 
 
-# The `findings` of each check. They are spelt out since a type checker cannot follow a computed base.
-class Audit(
-    CustomFindings,
-    SwapFindings,
-    SideFindings,
-    AccuracyFindings,
-    RelianceFindings,
-    InteractionFindings,
-    TriggerFindings,
-    ExplanationFindings,
-):
+if TYPE_CHECKING:
+    # Only for editors, which cannot follow a computed base. A check works without its place here.
+    class _Findings(
+        CustomFindings,
+        SwapFindings,
+        SideFindings,
+        AccuracyFindings,
+        RelianceFindings,
+        TriggerFindings,
+        ExplanationFindings,
+    ): ...
+
+else:
+    _Findings = create_model("Findings", __base__=tuple(check.findings for check in CHECKS))
+
+
+class Audit(_Findings):
     """The verdict on a model's explanations, and what the model relies on."""
 
     summary: str
@@ -51,6 +59,19 @@ class Audit(
     tokens_probed: int | None = None
     limits: list[str]
     since: Since | None = None
+
+
+class FinishedAudit(Audit):
+    """An audit, with how it was run."""
+
+    settings: dict[str, Any]
+    environment: dict[str, str]
+    gates: list[Gate] = Field([])
+
+    @property
+    def _own_methods(self) -> list[str]:
+        """Those that tokenproof computed. The others' scores were brought from outside."""
+        return self.settings["method"]
 
 
 def listings_of(audit: Audit, gates: Iterable[Gate] = ()) -> dict[str, Listing]:

@@ -107,10 +107,15 @@ class InMemory(str):
     thing: Any
 
     @classmethod
-    def of(cls, thing: Any) -> Self:
-        name = cls(f"<{getattr(thing, '__name__', type(thing).__name__).strip('<>')} in memory>")
+    def of(cls, thing: Any, reference: str | None = None) -> Self:
+        """A `reference` is the module:name by which the shell found it, and can find it again."""
+        name = cls(reference or f"<{name_of_object(thing)} in memory>")
         name.thing = thing
         return name
+
+
+def name_of_object(thing: Any) -> str:
+    return getattr(thing, "__name__", type(thing).__name__).strip("<>")
 
 
 def is_in_memory(value: Any) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.hub import CHECK_THE_NAME, lacks_model
 from tokenproof._base.imported import Imported, named_in_shell
-from tokenproof._base.options import OR_OBJECT, Call
+from tokenproof._base.options import OR_OBJECT, Call, InMemory
 from tokenproof._cli.commands import Command, imported
 from tokenproof._data.files import read_file
 from tokenproof._data.reading import Columns
@@ -40,7 +40,8 @@ def checked(call: type[Call], arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _own_function(call: type[Call], name: str, value: Any) -> Any:
     """An option that takes a function from Python takes module:name from the shell."""
     takes_one = isinstance(value, str) and OR_OBJECT in call.model_fields[name].metadata
-    return own.function if takes_one and isinstance(own := named_in_shell(value), Imported) else value
+    own = named_in_shell(value) if takes_one else value
+    return InMemory.of(own.function, value) if isinstance(own, Imported) else value
 
 
 def _checked(call: type[Call], name: str, value: Any) -> Any:
@@ -52,7 +53,7 @@ def _checked(call: type[Call], name: str, value: Any) -> Any:
             return own
         case "model" | "any model":
             _check_model(os.path.expanduser(value))
-        case "file" | "folder" if not callable(value) and value not in declared.builtin:
+        case "file" | "folder" if not isinstance(value, InMemory) and value not in declared.builtin:
             if not os.path.exists(os.path.expanduser(value)):
                 others = f", which also takes {', '.join(declared.builtin)}" if declared.builtin else ""
                 raise InputError(f"{value} does not exist. Check {getattr(flag, name)}{others}.")

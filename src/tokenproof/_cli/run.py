@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -15,6 +15,9 @@ from tokenproof._base.exits import BAD_INPUT, BLOCKED, accidents_told_apart, dis
 from tokenproof._base.options import Call
 from tokenproof._base.plain import visible
 from tokenproof._cli.commands import Command, imported
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 def run(command: Command, call: type[Call], arguments: dict[str, Any], *, strict: bool) -> int:
@@ -40,12 +43,22 @@ def run(command: Command, call: type[Call], arguments: dict[str, Any], *, strict
 def _show(result: Any) -> None:
     from rich.console import Console
 
-    from tokenproof._cli.show import print_run
     from tokenproof._results.output import is_main_process
 
     if is_main_process():
         with printing():
             print_run(result, Console())
+
+
+def print_run(result: Any, console: "Console") -> None:
+    """Its document, and where its files are."""
+    from tokenproof._document.terminal import print_document
+
+    print_document(result._document(), console)
+    if result.out:
+        console.print()
+        for title, name in result._shown_files().items():
+            console.out(visible(f"{title}: {result.out / name}"), highlight=False)
 
 
 @contextmanager

@@ -12,8 +12,10 @@ from functools import partial
 import numpy as np
 import scipy
 
+from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
+from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack, most_edits
 from tokenproof._perturb.attempt import Found
 from tokenproof._perturb.figures import (
@@ -31,7 +33,8 @@ from tokenproof._perturb.figures import (
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, passage_pairs
 from tokenproof._perturb.settings import PerturbSettings
-from tokenproof._perturb.toolkit import Judge
+from tokenproof._perturb.toolkit import JUDGES, Judge, Toolkit
+from tokenproof._probing.methods import default_method, obstacle, options_of
 from tokenproof._statistics import comparable, estimate, interval, pcc, spearman
 
 _CURVE_STEP = Fraction(1, 20)
@@ -74,6 +77,14 @@ class Measurer:
     transfers: Mapping[str, Reader] = field(default_factory=dict)
     judges: Mapping[str, Judge] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, reader: Reader, other: Model | None, settings: PerturbSettings) -> "Measurer":
+        """`other` is the transfer model."""
+        toolkit = Toolkit(settings, reader.model.device)
+        return cls(
+            Attack.of(toolkit), reader, _transfers(reader, other, settings), _judges(toolkit, reader.model)
+        )
+
     def rows(self, examples: Sequence[Example], advance: Advance = unheard) -> list[PerturbedRow]:
         """Attack the examples together."""
         settings = self.attack.settings
@@ -114,6 +125,39 @@ class Measurer:
             )
             for example, (main, *others) in zip(examples, attacked, strict=True)
         ]
+
+
+def _transfers(reader: Reader, other: Model | None, settings: PerturbSettings) -> dict[str, Reader]:
+    """Each model under each method that applies to it. A method must apply to one of them."""
+    attacked, methods = reader.model, [name for name in settings.transfer if name != reader.method]
+    if other is None:
+        return {name: Reader.of(attacked, name, settings) for name in methods}
+    options = options_of(other, settings)
+    first = default_method(other, options) if obstacle(other, reader.method, options) else reader.method
+    on_other = [name for name in dict.fromkeys([first, *methods]) if not obstacle(other, name, options)]
+    on_attacked = [
+        name for name in methods if name not in on_other or not obstacle(attacked, name, reader.options)
+    ]
+    return {
+        **{name: Reader.of(attacked, name, settings) for name in on_attacked},
+        **{f"{name} on the transfer model": Reader.of(other, name, settings) for name in on_other},
+    }
+
+
+def _judges(toolkit: Toolkit, attacked: Model) -> dict[str, Judge]:
+    """They only describe the result, so one that was not asked for by name cannot stop an offline run."""
+    asked, judges = toolkit.settings.judges, {}
+    if not (asked or attacked.inside or toolkit.settings.synonyms == "mlm"):
+        return {}  # nothing else in this run needs torch, which takes seconds to load
+    for name, build in JUDGES.items():
+        try:
+            if not asked or name in asked:
+                judges[name] = build(toolkit)
+        except InputError as error:
+            if asked:
+                raise
+            warn(f"The figure {name} is left out. {error} Pass {flag.judges} to choose the figures.")
+    return judges
 
 
 def _effect(before: Reading, after: Reading) -> Effect:

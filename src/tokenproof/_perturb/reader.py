@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tokenproof._attribution.options import Options, Scored
+from tokenproof._attribution.settings import MethodSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import TextUnit
 from tokenproof._models.model import Model
 from tokenproof._perturb.rewording import Rewording, as_example, current_spans, unedited
 from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.measurements import chunks_of
+from tokenproof._probing.methods import options_of, require_support
 
 _CHARACTERS_AT_ONCE = 500_000
 
@@ -43,6 +46,12 @@ class Reader:
     method: str
     options: Options
 
+    @classmethod
+    def of(cls, model: Model, method: str, settings: MethodSettings) -> "Reader":
+        options = options_of(model, settings)
+        require_support(model, method, options)
+        return cls(model, method, options)
+
     def open(self, examples: Sequence[Example]) -> list[Rewording]:
         """The examples as words, as far as the model reads them."""
         originals = []
@@ -59,7 +68,10 @@ class Reader:
 
     def read(self, queries: Sequence[Query]) -> list[Reading]:
         """Either all the queries have an `original`, or none has."""
-        return [reading for chunk in _chunks(queries) for reading in self._read(chunk)]
+        # A long text has thousands of candidates, and their tokens need not all be held at once.
+        sizes = np.array([sum(map(len, query.rewording._example.segments)) for query in queries])
+        chunks = ([queries[n] for n in chunk] for chunk in chunks_of(sizes, _CHARACTERS_AT_ONCE))
+        return [reading for chunk in chunks for reading in self._read(chunk)]
 
     def _read(self, queries: Sequence[Query]) -> Iterator[Reading]:
         corpus = Corpus.of(self.model, self.options, [as_example(query.rewording) for query in queries])
@@ -95,13 +107,3 @@ def _tokens_by_word(rewording: Rewording, units: Sequence[TextUnit]) -> dict[int
         if word >= 0 and spans[word][0] == unit.segment and unit.start < spans[word][2]:
             tokens[word] = unit.tokens
     return tokens
-
-
-def _chunks(queries: Sequence[Query]) -> Iterator[Sequence[Query]]:
-    """A long text has thousands of candidates, and their tokens need not all be held at once."""
-    start = characters = 0
-    for end, query in enumerate(queries, 1):
-        characters += sum(map(len, query.rewording._example.segments))
-        if characters >= _CHARACTERS_AT_ONCE or end == len(queries):
-            yield queries[start:end]
-            start, characters = end, 0

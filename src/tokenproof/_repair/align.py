@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from tokenproof._attribution.settings import TRACED_METHODS
+from tokenproof._audit.table import FinishedAudit
 from tokenproof._base.errors import InputError
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._probing.corpus import Corpus
@@ -16,7 +17,7 @@ from tokenproof._probing.measurements import Prober
 from tokenproof._probing.methods import default_audited_methods
 from tokenproof._probing.survey import OcclusionPlan
 from tokenproof._probing.texts import FEWEST_WORDS
-from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.kind import Repair
 from tokenproof._repair.proof import Audits, Check, Evidence, verdicts
 from tokenproof._repair.settings import RepairSettings
 from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
@@ -40,8 +41,8 @@ class Align(Repair[list[str]]):
     keeps_answers = True
 
     @staticmethod
-    def called_for(earlier: EarlierAudit) -> dict[str, Any] | None:
-        trainable, methods = {*earlier.own_methods} & {*TRACED_METHODS}, earlier.audit.methods
+    def called_for(earlier: FinishedAudit) -> dict[str, Any] | None:
+        trainable, methods = {*earlier._own_methods} & {*TRACED_METHODS}, earlier.methods
         failing = [name for name, one in methods.items() if one.verdict == "fail" and name in trainable]
         return {"align": True, "method": failing} if failing else None
 

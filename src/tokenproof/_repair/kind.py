@@ -1,14 +1,13 @@
 """What a kind of repair must supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from tokenproof._audit.table import Audit
-from tokenproof._checks.check import Gate
+from tokenproof._audit.table import FinishedAudit
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
@@ -26,20 +25,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class EarlierAudit:
-    """A finished audit, with what it was asked."""
-
-    audit: Audit
-    gates: Sequence[Gate]
-    settings: Mapping[str, Any]
-
-    @property
-    def own_methods(self) -> list[str]:
-        """Those that tokenproof computed. The others' scores were brought from outside."""
-        return self.settings["method"]
-
-
 @dataclass
 class Repair(ABC, Generic[T]):
     """One run of a repair. `T` is the figures of its own tests, which it has beside the two audits.
@@ -53,7 +38,7 @@ class Repair(ABC, Generic[T]):
     """As the original model reads them."""
     examples: Sequence[Example]
     """Every row that was read. Words are trained in each spelling that these hold, as an audit tests each."""
-    earlier: EarlierAudit | None
+    earlier: FinishedAudit | None
     words: list[str] = field(init=False, default_factory=list)
     """Those that the model's card names."""
     counterfactuals: list[dict[str, Any]] = field(init=False, default_factory=list)
@@ -77,7 +62,7 @@ class Repair(ABC, Generic[T]):
     """Whether it trains towards the old logits, and not the labels."""
 
     @staticmethod
-    def called_for(earlier: EarlierAudit) -> dict[str, Any] | None:
+    def called_for(earlier: FinishedAudit) -> dict[str, Any] | None:
         """The options of `repair`, if the audit found this fault."""
         return None
 

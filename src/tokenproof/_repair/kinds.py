@@ -1,12 +1,14 @@
 """The table of repairs, and what is the same for all: choosing one, auditing it, and judging it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from pydantic import Field
 
 from tokenproof._attribution.settings import MethodSettings
+from tokenproof._audit.table import FinishedAudit
 from tokenproof._base.errors import InputError, flag, warn
+from tokenproof._base.imported import Imported, named_in_shell
 from tokenproof._base.options import carried_over, is_in_memory
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.spellings import spellings_held
@@ -21,7 +23,7 @@ from tokenproof._probing.edits import parts_of
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._repair.align import Align
 from tokenproof._repair.harden import FreshAttack, Harden
-from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.kind import Repair
 from tokenproof._repair.proof import Check, Evidence, aim
 from tokenproof._repair.remove import Removal, Remove
 from tokenproof._repair.settings import RepairSettings
@@ -65,13 +67,13 @@ def chosen(settings: RepairSettings) -> type[Repair[Any]]:
     return kinds[0]
 
 
-def called_for(earlier: EarlierAudit) -> dict[str, dict[str, Any]]:
+def called_for(earlier: FinishedAudit) -> dict[str, dict[str, Any]]:
     """By name, the options of each repair that is needed."""
     return {name: options for name, kind in REPAIRS.items() if (options := kind.called_for(earlier))}
 
 
-def as_called_for(settings: S, earlier: EarlierAudit) -> S:
-    """The first repair that is needed, of the model as it was read and explained in the audit."""
+def as_called_for(settings: S, earlier: FinishedAudit, given: Mapping[str, Any]) -> S:
+    """The first repair that is needed, of the model as the audit was `given` to read and explain it."""
     if not (needed := called_for(earlier)):
         raise InputError(
             "That audit found no suspicious trigger, forbidden word, uneven swap or failing method that can "
@@ -85,7 +87,7 @@ def as_called_for(settings: S, earlier: EarlierAudit) -> S:
     if later:
         warn(f"This run makes the repair {_flags([first])}. Audit its model again for {_flags(later)}.")
     inherited = (*MethodSettings.model_fields, *_HOW_THE_MODEL_READS)
-    found = {name: value for name, value in earlier.settings.items() if name in inherited} | repair
+    found = {name: value for name, value in given.items() if name in inherited} | repair
     return settings.updated(
         **{name: value for name, value in found.items() if getattr(settings, name) == getattr(defaults, name)}
     )
@@ -95,7 +97,7 @@ def _flags(names: Iterable[str], conjunction: str = "and") -> str:
     return joined([getattr(flag, name) for name in names], conjunction)
 
 
-def judged(evidence: Evidence, tests: Any, earlier: EarlierAudit | None) -> Proof:
+def judged(evidence: Evidence, tests: Any, earlier: FinishedAudit | None) -> Proof:
     """If an `earlier` audit called for the repair, only the audit's own figures can show the fault."""
     kind = REPAIRS[evidence.repair]
     audited = list(_gate_checks(evidence, kind))
@@ -170,11 +172,13 @@ def audit_settings(repair: Repair[Any], held_out: Examples) -> AuditSettings:
     return auditing.updated(words=distinct([*auditing.words, *absent]))
 
 
-def _repeatable(earlier: EarlierAudit) -> dict[str, Any]:
+def _repeatable(earlier: FinishedAudit) -> dict[str, Any]:
     """Scores from outside are the old model's, so a verdict that covered them cannot be given again."""
     left_out = {*ClusterSettings.model_fields, *_OF_THE_AUDITED_FILE}
-    if earlier.audit.methods.keys() - earlier.own_methods:
+    if earlier.methods.keys() - earlier._own_methods:
         left_out.add("fail_on")
+    if isinstance(named_in_shell(earlier.settings["synonyms"]), Imported):  # a stored audit runs no code
+        left_out.add("synonyms")
     options = carried_over(earlier.settings, AuditSettings, AuditSettings)
     options["threshold"] = Thresholds.repeatable(options.get("threshold", []))
     return {name: value for name, value in options.items() if not (name in left_out or is_in_memory(value))}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenproof._audit.table import Audit
+from tokenproof._audit.table import Audit, FinishedAudit
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.figures import Change, Figures
 from tokenproof._base.progress import part_of, stage
@@ -20,7 +20,7 @@ from tokenproof._document.phrases import LOG_ODDS, before_and_after, quoted
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited, inserting_at_random, parts_of, places_of, without_words
 from tokenproof._probing.measurements import Prober
-from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.kind import Repair
 from tokenproof._repair.proof import (
     MOST_SHIFT,
     ROUNDING,
@@ -81,12 +81,12 @@ class Remove(Repair[Removal]):
     weight = 2.0
 
     @staticmethod
-    def called_for(earlier: EarlierAudit) -> dict[str, Any] | None:
+    def called_for(earlier: FinishedAudit) -> dict[str, Any] | None:
         """Reliance is no fault, unless a word is flagged or forbidden."""
         forbidden = [word for gate in earlier.gates if gate.name == Remove.gate for word in gate.words]
-        pairs = [pair for pair in earlier.audit.interactions if {*map(folded, forbidden)} & {*pair.words}]
+        pairs = [pair for pair in earlier.interactions if {*map(folded, forbidden)} & {*pair.words}]
         words = [
-            *(trigger.word for trigger in earlier.audit.triggers if trigger.suspicious),
+            *(trigger.word for trigger in earlier.triggers if trigger.suspicious),
             *forbidden,
             *((" " if pair.kind == "phrase" else " + ").join(pair.words) for pair in pairs),
         ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenproof._audit.table import Audit
+from tokenproof._audit.table import Audit, FinishedAudit
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.figures import Figures, Share
 from tokenproof._checks.settings import AuditSettings
@@ -19,7 +19,7 @@ from tokenproof._document.phrases import LOG_ODDS, share_text
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
-from tokenproof._repair.kind import EarlierAudit, Repair
+from tokenproof._repair.kind import Repair
 from tokenproof._repair.proof import (
     MOST_SHIFT,
     Audits,
@@ -66,10 +66,10 @@ class Swap(Repair[Swapping]):
     lr = 3e-5  # the recipe's rate, which is set for moving explanations, overfits the rows and costs accuracy
 
     @staticmethod
-    def called_for(earlier: EarlierAudit) -> dict[str, Any] | None:
+    def called_for(earlier: FinishedAudit) -> dict[str, Any] | None:
         limit = next((gate for gate in earlier.gates if gate.name == Swap.gate), None)
-        is_needed = bool(limit.words) if limit else _is_uneven(earlier.audit)
-        return {"swap": [swap.word for swap in earlier.audit.swaps]} if is_needed else None
+        is_needed = bool(limit.words) if limit else _is_uneven(earlier)
+        return {"swap": [swap.word for swap in earlier.swaps]} if is_needed else None
 
     @staticmethod
     def require_sound(settings: RepairSettings) -> None:

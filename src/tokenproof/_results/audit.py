@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import PrivateAttr
 
 from tokenproof._attribution.settings import TRACED_METHODS
-from tokenproof._audit.since import FinishedAudit, since_section
-from tokenproof._audit.table import CHECKS, Audit, listings_of
+from tokenproof._audit.since import since_section
+from tokenproof._audit.table import CHECKS, Audit, FinishedAudit, listings_of
 from tokenproof._base.errors import look_up
 from tokenproof._base.shell import (
     HELD_OUT_ROWS,
@@ -33,11 +33,10 @@ from tokenproof._document.blocks import (
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import INTERVALS, joined
 from tokenproof._probing.settings import ExplainCall
-from tokenproof._repair.kind import EarlierAudit
 from tokenproof._repair.kinds import REPAIRS, called_for
 from tokenproof._repair.settings import RepairCall
 from tokenproof._results.measurements import StoredMeasurements
-from tokenproof._results.run import Run, beside, carried, document_of, is_repairable, what_was_tested
+from tokenproof._results.run import Run, beside, carried, document_of, what_was_tested
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -145,16 +144,15 @@ def _changed_thresholds(audit: Audit) -> str | None:
 
 def next_steps(audit: AuditResult) -> Iterator[Step]:
     folder, given = str(audit.out or "AUDIT_FOLDER"), audit.given_settings
-    earlier = EarlierAudit(audit, audit.gates, audit.settings)
     is_settled = audit.enough_evidence or audit.verdict == "fail" or not audit.methods
     if audit.not_run:
         yield Step(f"Mend what stopped {joined(list(audit.not_run))}, and run the audit again.")
     elif not is_settled:
         yield _gathering(audit)
     elif any(method.verdict != "pass" for method in audit.methods.values()):
-        yield from _resampling(audit, earlier.own_methods)
-        yield _explaining(audit, earlier.own_methods)
-    if (needed := called_for(earlier)) and (is_settled or audit.blocked):
+        yield from _resampling(audit)
+        yield _explaining(audit)
+    if (needed := called_for(audit)) and (is_settled or audit.blocked):
         yield _repairing(audit, REPAIRS[next(iter(needed))].purpose, folder)
     elif audit.blocked:
         yield Step("Do not release the model until the closed gate's reason has been dealt with.")
@@ -182,20 +180,20 @@ def _gathering(audit: AuditResult) -> Step:
     return Step(f"Bring what the verdict asks for, as {MORE_TEXTS}.", command_line(AuditCall, again))
 
 
-def _resampling(audit: AuditResult, own_methods: list[str]) -> Iterator[Step]:
+def _resampling(audit: AuditResult) -> Iterator[Step]:
     """A method that samples may mislead through no fault of the model's."""
     doubted = [name for name, method in audit.methods.items() if method.verdict != "pass"]
-    sampled = [name for name in doubted if name in own_methods and name not in TRACED_METHODS]
+    sampled = [name for name in doubted if name in audit._own_methods and name not in TRACED_METHODS]
     if sampled and audit.settings.get("samples"):
         again = audit.given_settings | {"samples": None, "out": beside(audit, "again")}
         text = f"Under --samples, the estimate of {joined(sampled)} may be too rough. Audit again without it."
         yield Step(text, command_line(AuditCall, again))
 
 
-def _explaining(audit: AuditResult, own_methods: list[str]) -> Step:
+def _explaining(audit: AuditResult) -> Step:
     best = audit.best_method
     trusted = best if best and audit.methods[best].verdict == "pass" else None
-    if trusted and trusted not in own_methods:
+    if trusted and trusted not in audit._own_methods:
         return Step(f"Explain this model with {trusted}, which passed.")
     if not trusted and audit.edits and audit.edits.used == "replace":
         return Step("Do not rely on any explanation of this model.")
@@ -208,7 +206,7 @@ def _explaining(audit: AuditResult, own_methods: list[str]) -> Step:
 
 def _repairing(audit: AuditResult, aim: str, folder: str) -> Step:
     """The audit's folder brings its methods and gates. The rows that it read become the held-out ones."""
-    if not is_repairable(audit):
+    if not audit.repairable:
         return Step(f"Retrain the model {aim}. tokenproof repairs only a plain Hugging Face classifier.")
     options: dict[str, Any] = {"data": TRAINING_ROWS, "eval": HELD_OUT_ROWS, "from_audit": folder}
     options |= carried(audit, AuditCall, RepairCall) | {"limit": None, "checks": audit.settings.get("checks")}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -66,6 +66,10 @@ class ManipulateResult(Comparison, TrainedRun):
     def _what_is_compared(self) -> Block:
         text = "This run made a manipulated model, to test audits with. Do not trust its explanations."
         return Paragraph(text, "warning")
+
+    def _for_the_card(self) -> tuple[float | None, list[str | dict[str, Any]]]:
+        targets = self.targets.model_dump(exclude_none=True)
+        return self.accuracy.after, ["## What changed", self.summary, "The targets were:", targets]
 
 
 def tables(findings: Findings) -> list[Section]:

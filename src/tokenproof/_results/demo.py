@@ -8,6 +8,7 @@ from tokenproof._document.phrases import quoted
 from tokenproof._perturb.figures import reworded
 from tokenproof._results.audit import AuditResult, findings, limits
 from tokenproof._results.comparison import ManipulateResult, tables
+from tokenproof._results.output import MODEL, REPAIRED_MODEL
 from tokenproof._results.repair import RepairResult, conditions, proof_table
 from tokenproof._results.run import Run, document_of, what_was_tested
 
@@ -54,6 +55,10 @@ class DemoResult(Run):
             *evidence,
             Section("The manipulation", tables(hiding)),
         )
+
+    def _shown_files(self) -> dict[str, str]:
+        repaired = {"Repaired model": REPAIRED_MODEL} if self.repair else {}
+        return {"Manipulated model": MODEL} | repaired | super()._shown_files()
 
     def _outcome(self) -> Decision:
         method, hidden = self.manipulation.targets.method, self.manipulation.targets.words or []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from tokenproof._base.errors import InputError, flag
 from tokenproof._results.migration import model_facts
 from tokenproof._store import Identity
 
@@ -29,6 +30,11 @@ class StoredMeasurements:
                 entry = json.loads(line)
                 values[f"{entry['text']} {entry['asked']}"] = list(map(float, entry["values"]))
         return cls(fingerprint, values)
+
+    def of(self, model: Identity) -> dict[str, list[float]]:
+        if changed := model.differences_from(self.fingerprint):
+            raise InputError(f"The audit to reuse differs in {', '.join(changed)}. Drop {flag.reuse}.")
+        return self.values
 
     def as_lines(self) -> str:
         lines: list[object] = [{"format": 1, "measured": self.fingerprint.facts}]

@@ -20,7 +20,9 @@ def migrated(result: Content) -> Content:
     """The content of a result.json, in the shape of this release."""
     match result["kind"]:
         case "audit":
-            return _audit(result, result["settings"])
+            return _repairable(result) | _audit(result, result["settings"])
+        case "perturb":
+            return _repairable(result) | result
         case "repair":
             return _repair(result)
         case "manipulate" | "compare":
@@ -48,6 +50,11 @@ def retired_values(stored: Any, kept: Any, path: str = "") -> Iterator[tuple[str
                 yield f"{path}/{key}", value
     elif stored != kept:
         yield path, stored
+
+
+def _repairable(result: Content) -> Content:
+    facts, prompt = result["environment"], result["settings"].get("prompt")
+    return {"repairable": not (facts.get("repairable") == "no" or "calls" in facts or prompt)}
 
 
 def _audit(audit: Content, settings: Mapping[str, Any]) -> Content:

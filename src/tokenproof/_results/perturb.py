@@ -26,7 +26,7 @@ from tokenproof._document.plots import LINES
 from tokenproof._perturb.figures import Effects, Fragility, Outcomes, PerturbedRow, reworded
 from tokenproof._perturb.settings import PerturbCall
 from tokenproof._repair.settings import RepairCall
-from tokenproof._results.run import Run, beside, carried, document_of, is_repairable, what_was_tested
+from tokenproof._results.run import Run, beside, carried, document_of, what_was_tested
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,7 +93,7 @@ def _next_steps(result: PerturbResult) -> list[Step]:
     steps = [Step("Some synonyms change the meaning, so read the worst pairs before you trust the figure.")]
     if verdict == "unclear":
         steps.append(Step("Run it again on more texts."))
-    elif verdict == "fragile" and is_repairable(result) and method in TRACED_METHODS:
+    elif verdict == "fragile" and result.repairable and method in TRACED_METHODS:
         options = carried(result, PerturbCall, RepairCall) | {"limit": None}
         options |= {"data": TRAINING_ROWS, "eval": HELD_OUT_ROWS}
         options |= {"harden": True, "method": [method], "out": beside(result, "hardened")}

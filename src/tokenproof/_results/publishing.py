@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from tokenproof._base.figures import Figures
 from tokenproof._document.html import as_page
 from tokenproof._document.listing import Listing
 from tokenproof._document.plots import as_svg
 from tokenproof._perturb.figures import substitutions
 from tokenproof._results.audit import listings
-from tokenproof._results.comparison import Comparison, ManipulateResult
+from tokenproof._results.comparison import Comparison
 from tokenproof._results.output import (
     COUNTERFACTUALS,
     EXAMPLES,
@@ -22,21 +23,24 @@ from tokenproof._results.output import (
     SUMMARY,
     TARGETS,
 )
-from tokenproof._results.repair import RepairResult
-from tokenproof._results.run import Run, TrainResult
+from tokenproof._results.run import Run, TrainedRun
 from tokenproof._results.study import StudyResult, as_latex, figures_of, listing
 
-Content = str | Listing | Mapping[str, str | Listing] | TrainResult | ManipulateResult | RepairResult | None
+Content = str | Listing | Mapping[str, str | Listing] | TrainedRun | None
 """A file's text or table, a folder of such files, a result whose model is to be saved, or nothing."""
 
 
 def json_lines(rows: Iterable[Any]) -> str:
     # ASCII, so that no reader's encoding and no terminal's control codes can alter a text.
-    return "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+    return "".join(json.dumps(row, allow_nan=False, default=_dumped) + "\n" for row in rows)
+
+
+def _dumped(figures: Figures) -> dict[str, Any]:
+    return figures.model_dump(mode="json")
 
 
 def _json(content: Any) -> str:
-    return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=_dumped) + "\n"
 
 
 def _targets(result: Comparison) -> str:
@@ -53,7 +57,7 @@ _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
     "compare": {TARGETS: _targets},
     "manipulate": {TARGETS: _targets, MODEL: lambda manipulation: manipulation},
     "perturb": {
-        EXAMPLES: lambda result: json_lines(row.model_dump(mode="json") for row in result.examples),
+        EXAMPLES: lambda result: json_lines(result.examples),
         "substitutions.json": lambda result: _json(substitutions(result.examples)),
     },
     "audit": {
@@ -85,7 +89,7 @@ def files_of(kind: str) -> dict[str, Callable[[Any], Content]]:
     """How each is made from the result, in the order in which they arrive: result.json marks a whole run."""
     return _FILES[kind] | {
         REPORT: lambda result: as_page(result._document()),
-        RESULT: lambda result: _json(result.model_dump(mode="json")),
+        RESULT: _json,
     }
 
 

@@ -49,12 +49,23 @@ class RepairResult(Proof, TrainedRun):
             *audits,
         )
 
+    def _for_the_card(self) -> tuple[float | None, list[str | dict[str, Any]]]:
+        methods = " and ".join(self.settings["method"])
+        with_it = f", and its {methods} explanations with it" if methods else ""
+        trained = f"`--{self.repair}` trained it{with_it}. {self.summary}"
+        return self.accuracy.after, [
+            "## Repaired",
+            trained,
+            "\n".join(f"- {one.text}" for one in self.checks),
+        ]
+
 
 def next_step(repair: RepairResult) -> Step:
     if not repair.held:
         return Step("Do not ship this model in the original's place.")
     model = str(repair.out / MODEL) if repair.out else "REPAIRED_MODEL"
-    options = {name: value for name, value in repair.audit_settings.items() if name not in repair.resolved}
+    left_open = {*repair.resolved} - {"method"}  # an audit's default methods are not a repair's
+    options = {name: value for name, value in repair.audit_settings.items() if name not in left_open}
     options |= {"model": model, "data": repair.settings["eval"], "out": beside(repair, "audit")}
     return Step(
         "Audit the repaired model, for a report to sign it off with.", command_line(AuditCall, options)

@@ -11,6 +11,7 @@ from tokenproof._document.blocks import Block, Decision, Document, Section, fact
 from tokenproof._document.html import as_view
 from tokenproof._document.markdown import as_markdown
 from tokenproof._document.phrases import quoted, with_interval
+from tokenproof._results.output import MODEL, REPORT
 
 _LIBRARIES = ("tokenproof", "torch", "transformers")
 
@@ -24,6 +25,8 @@ class Run(Figures):
     """The settings whose values the run chose, since they were left open."""
     environment: dict[str, str]
     """The date, library versions, the device, and the precisions that were used."""
+    repairable: bool = Field(default=True, exclude_if=bool, repr=False)
+    """Whether the command `repair` could load and train the model."""
     seconds: float
     out: Path | None = Field(None, exclude=True)
     """The folder that holds this result, if any."""
@@ -46,6 +49,10 @@ class Run(Figures):
 
     def _document(self) -> Document:
         raise NotImplementedError
+
+    def _shown_files(self) -> dict[str, str]:
+        """Those to tell a user of, by their titles."""
+        return {"Report": REPORT}
 
 
 def document_of(run: Run, title: str, *blocks: Block) -> Document:
@@ -89,6 +96,15 @@ class TrainedRun(Run):
     model: Any = Field(None, exclude=True, repr=False)
     """The trained model. None in a result that was loaded from its folder."""
     tokenizer: Any = Field(None, exclude=True, repr=False)
+    rows: int
+    """The number of evaluation rows."""
+
+    def _shown_files(self) -> dict[str, str]:
+        return {"Model": MODEL} | super()._shown_files()
+
+    def _for_the_card(self) -> tuple[float | None, list[str | dict[str, Any]]]:
+        """The model's accuracy, and paragraphs on what the training changed. A mapping is shown as JSON."""
+        raise NotImplementedError
 
 
 class TrainResult(TrainedRun):
@@ -98,8 +114,9 @@ class TrainResult(TrainedRun):
     accuracy: float | None
     """On the evaluation rows. None if there were none."""
     accuracy_interval: Interval | None
-    rows: int
-    """The number of evaluation rows."""
+
+    def _for_the_card(self) -> tuple[float | None, list[str | dict[str, Any]]]:
+        return self.accuracy, []
 
     def _document(self) -> Document:
         if self.accuracy is None:
@@ -118,11 +135,6 @@ def carried(run: Run, source: type[Settings], target: type[Settings]) -> dict[st
     options = carried_over(run.given_settings, source, target)
     chosen = {name: value for name, value in options.items() if value != source.model_fields[name].default}
     return {"model": run.settings["model"], **chosen}
-
-
-def is_repairable(run: Run) -> bool:
-    facts = run.environment
-    return not (facts.get("repairable") == "no" or "calls" in facts or run.settings.get("prompt"))
 
 
 def beside(run: Run, suffix: str) -> str:

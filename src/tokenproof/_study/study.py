@@ -19,7 +19,7 @@ from tokenproof._study.cells import Cell
 from tokenproof._study.inputs import Inputs, set_aside
 from tokenproof._study.measures import reasons_void
 from tokenproof._study.plan import Plan, plan
-from tokenproof._study.settings import StudyCall, StudySettings
+from tokenproof._study.settings import StudyCall
 
 CellOutcomes = dict[str, CellOutcome | str]
 """By the cell's name. A text is the cause of a failure."""
@@ -117,7 +117,7 @@ def _holds_the_study(folder: Path, name: str) -> bool:
     return earlier.kind == "study" and Path(earlier.settings["study"]).name == Path(name).name
 
 
-def _result(planned: Plan, outcomes: CellOutcomes, settings: StudySettings, run: Running) -> StudyResult:
+def _result(planned: Plan, outcomes: CellOutcomes, settings: StudyCall, run: Running) -> StudyResult:
     def described(cell: Cell) -> StudyCell:
         outcome = outcomes.get(cell.name)
         known = {**cell.settings.model_dump(), **cell.shown}
@@ -141,7 +141,7 @@ def _result(planned: Plan, outcomes: CellOutcomes, settings: StudySettings, run:
         environment=versions(),
         seconds=run.seconds,
         out=run.out,
-        title=planned.definition.title or Path(run.inputs["study"]).stem,
+        title=planned.definition.title or Path(settings.study).stem,
         about=" ".join(planned.definition.about.split()),
         show=planned.show,
         cells=cells,
