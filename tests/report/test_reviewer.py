@@ -17,7 +17,7 @@ from support.bag import CUES, audit, bag, rows
 import tokenproof
 from tokenproof._attribution import settings as declared
 from tokenproof._checks.explanations.report import METHODS
-from tokenproof._document.blocks import Document, Table, WordPlot, walk
+from tokenproof._document.blocks import Document, Table, WordPlot, facts_table, walk
 from tokenproof._document.terminal import print_document
 from tokenproof._results.audit import decision as decision_on
 
@@ -217,3 +217,8 @@ def test_no_word_is_broken_at_80_columns(columns):
     shown = in_a_terminal(Document("Title", [table]), width=80)
     assert (shown.count("Comprehensiveness"), shown.count("grad-x-input")) == (1, columns)
     assert shown.count("0.46)") == columns
+
+
+def test_a_fact_too_wide_for_columns_follows_its_name():
+    facts = facts_table({"Model": "mine", "Their SHA-256": "f" * 80})
+    assert "Model: mine\n" in in_a_terminal(Document("Title", [facts]), width=80)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Tone = Literal["pass", "warn", "fail", "note"]
+FACTS_HEADER = ("Item", "Value")
 SIGNS = {"pass": "✓", "warn": "!", "fail": "✗", "note": "i"}
 
 
@@ -217,4 +218,4 @@ def facts_table(facts: Mapping[str, object]) -> Table:
         return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
     rows = [[name, shown(value)] for name, value in facts.items() if value not in (None, "", [])]
-    return Table(["Item", "Value"], rows)
+    return Table(FACTS_HEADER, rows)

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from tokenproof._base.plain import visible
 from tokenproof._document.blocks import (
+    FACTS_HEADER,
     SIGNS,
     Block,
     ColourKey,
@@ -96,7 +97,9 @@ def _print_table(table: Table, console: Console) -> None:
         console.print(grid)
     else:  # columns would break words, so each row becomes a line
         for name, *cells in rows:
-            figures = (f"{title} {cell}" for title, cell in zip(header[1:], cells, strict=True) if cell)
+            figures = [f"{title} {cell}" for title, cell in zip(header[1:], cells, strict=True) if cell]
+            if table.header == FACTS_HEADER:  # "Value" would say nothing
+                figures = cells
             console.print(Text.assemble((f"{name}: ", "bold"), "; ".join(figures)))
     if table.note:
         console.print(_text(table.note, "dim"))
