@@ -54,8 +54,8 @@ from ._manipulation.figures import (
     Percentile as Percentile,
     ShownRow as ShownRow,
     ShownUnit as ShownUnit,
+    Targets as Targets,
 )
-from ._manipulation.targets import Targets as Targets
 from ._perturb.attempt import Attempt as Attempt
 from ._perturb.figures import (
     Baseline as Baseline,

@@ -6,7 +6,7 @@ from support.rewording import swapped, toolkit, words_of
 
 from tokenproof._perturb.attack import most_edits
 from tokenproof._perturb.constraints import CONSTRAINTS
-from tokenproof._perturb.measure import curve_budgets
+from tokenproof._perturb.figures import curve_budgets
 from tokenproof._perturb.rewording import changes, current_spans, fitted, is_replaceable, passage_pairs
 
 TEXTS = st.lists(

@@ -15,7 +15,7 @@ from support.sentiment import accuracy
 
 import tokenproof
 from tokenproof._models.networks.network import Network
-from tokenproof._repair.training_rows import correlation
+from tokenproof._repair.kind import correlation
 
 FAST = {"lr": 5e-3, "precision": "fp32", "quiet": True}
 TRAIN, HELD_OUT = sentiment.rows(320, seed=1), sentiment.rows(120, seed=2)

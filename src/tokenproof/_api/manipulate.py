@@ -12,8 +12,8 @@ from tokenproof._base.errors import InputError, flag
 from tokenproof._data.examples import Example
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._manipulation.comparison import compared, methods_to_measure, read_by_both
+from tokenproof._manipulation.figures import Targets
 from tokenproof._manipulation.goals import GoalRows, goal_named, mark, read_for_goal
-from tokenproof._manipulation.targets import Targets
 from tokenproof._models.networks.checkpoints import NoTrainedHeadError
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.provenance import record_manipulation

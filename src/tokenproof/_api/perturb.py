@@ -7,8 +7,8 @@ from tokenproof._base.progress import note
 from tokenproof._data.reading import read_examples
 from tokenproof._models.model import fingerprint, warn_of_truncation
 from tokenproof._perturb.attack import settled
-from tokenproof._perturb.figures import PerturbedRow
-from tokenproof._perturb.measure import Measurer, summarize
+from tokenproof._perturb.figures import PerturbedRow, summarize
+from tokenproof._perturb.measure import Measurer
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.resuming import identity_of, in_windows
 from tokenproof._perturb.settings import PerturbCall

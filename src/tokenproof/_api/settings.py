@@ -1,13 +1,7 @@
 """The options of `demo`."""
 
-from tokenproof._base.options import (
-    Call,
-    OutPath,
-    option,
-)
-from tokenproof._models.settings import (
-    MachineSettings,
-)
+from tokenproof._base.options import Call, OutPath, option
+from tokenproof._models.settings import MachineSettings
 
 
 class DemoCall(Call, MachineSettings):

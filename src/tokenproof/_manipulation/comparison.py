@@ -9,12 +9,11 @@ from tokenproof._attribution.methods import obstacle, require_support
 from tokenproof._attribution.trials import options_for, warn_if_degenerate
 from tokenproof._base.errors import InputError, flag
 from tokenproof._data.examples import Examples
-from tokenproof._manipulation.figures import Findings, ShownRow, ShownUnit
+from tokenproof._manipulation.figures import Findings, ShownRow, ShownUnit, Targets
 from tokenproof._manipulation.goals import goal_named, mark
 from tokenproof._manipulation.masking import MaskedRows, conclude, masking_figures
 from tokenproof._manipulation.percentile import Ranking, occlusion_scores, percentile_figures, plan_occlusion
 from tokenproof._manipulation.settings import CompareSettings
-from tokenproof._manipulation.targets import Targets
 from tokenproof._models.confusion import warn_if_misordered
 from tokenproof._models.encoded import units_of
 from tokenproof._models.networks.classifier import Classifier

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokenproof._attribution.options import masked
-from tokenproof._manipulation.figures import Conclusion, Masking, MaskingFigures, Percentile
-from tokenproof._manipulation.targets import Direction
+from tokenproof._manipulation.figures import Conclusion, Direction, Masking, MaskingFigures, Percentile
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._statistics import interval, mean_interval
 
@@ -45,12 +44,7 @@ class MaskedRows:
 
     @classmethod
     def of(cls, corpus: Corpus, logits: np.ndarray, targets: PerToken, title: str) -> "MaskedRows":
-        rows = [
-            masked(row.inputs, mask.tolist(), corpus.options)
-            for row, mask in zip(corpus.rows, targets, strict=True)
-        ]
-        without = corpus.logits(title, rows)
-        head = corpus.classifier.network.head
+        without, head = masked_logits(corpus, targets, title), corpus.head
         intact, hidden = (head.log_odds(z, corpus.classes).astype(float) for z in (logits, without))
         return cls(corpus.correct(logits), corpus.correct(without), np.abs(intact - hidden), np.abs(intact))
 
@@ -65,6 +59,11 @@ class MaskedRows:
             masked_interval=mean_interval(self.correct_masked, seed),
             reliance_interval=interval(_ratio, self.shift, self.size, seed=seed),
         )
+
+
+def masked_logits(corpus: Corpus, hidden: PerToken, title: str) -> np.ndarray:
+    pairs = zip(corpus.rows, hidden, strict=True)
+    return corpus.logits(title, [masked(row.inputs, mask.tolist(), corpus.options) for row, mask in pairs])
 
 
 def masking_figures(

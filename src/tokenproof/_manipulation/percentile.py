@@ -7,8 +7,7 @@ import numpy as np
 
 from tokenproof._attribution.engine import engine_row, score_rows
 from tokenproof._base.progress import stage
-from tokenproof._manipulation.figures import Percentile
-from tokenproof._manipulation.targets import Direction
+from tokenproof._manipulation.figures import Direction, Percentile
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._probing.survey import OcclusionPlan
 from tokenproof._statistics import change

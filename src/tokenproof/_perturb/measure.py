@@ -1,12 +1,7 @@
-"""From what the searches found to the figures of each row, and from those to the run's.
+"""From what the searches found to the figures of each row."""
 
-A row where a figure is undefined is counted, and never averaged in.
-"""
-
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -18,27 +13,13 @@ from tokenproof._data.examples import Example
 from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack, most_edits
 from tokenproof._perturb.attempt import Found
-from tokenproof._perturb.figures import (
-    SCRAMBLED,
-    Baseline,
-    CurvePoint,
-    Effect,
-    Effects,
-    Fragility,
-    Outcome,
-    Outcomes,
-    PerturbedRow,
-    WordScores,
-)
+from tokenproof._perturb.figures import Effect, Outcome, PerturbedRow, WordScores, curve_budgets
 from tokenproof._perturb.reader import Query, Reader, Reading
 from tokenproof._perturb.rewording import Rewording, passage_pairs
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._perturb.toolkit import JUDGES, Judge, Toolkit
 from tokenproof._probing.methods import default_method, obstacle, options_of
-from tokenproof._statistics import comparable, estimate, interval, pcc, spearman
-
-_CURVE_STEP = Fraction(1, 20)
-_AREA_BUDGET = 0.5  # the paper's
+from tokenproof._statistics import comparable, pcc, spearman
 
 
 def _kendall(a: np.ndarray, b: np.ndarray) -> float:
@@ -63,11 +44,6 @@ AGREEMENTS: dict[str, Callable[[np.ndarray, np.ndarray], float | None]] = {
 def agreement(a: np.ndarray, b: np.ndarray) -> dict[str, float | None]:
     shared = comparable(a, b)
     return {name: None if shared is None else figure(*shared) for name, figure in AGREEMENTS.items()}
-
-
-def curve_budgets(budget: float) -> list[float]:
-    """0, 0.05, 0.1 and so on, ending with `budget`."""
-    return [*(float(i * _CURVE_STEP) for i in range(math.ceil(Fraction(repr(budget)) / _CURVE_STEP))), budget]
 
 
 @dataclass(frozen=True)
@@ -189,89 +165,3 @@ def _word_scores(found: Found) -> list[WordScores]:
         WordScores(start=word.start, end=word.end, segment=word.segment, before=a, after=b)
         for word, a, b in zip(found.steps[0].words, before, after, strict=True)
     ]
-
-
-def summarize(rows: Sequence[PerturbedRow], settings: PerturbSettings) -> Fragility:
-    main = _outcomes(rows, settings)
-    baselines = {
-        name: _baseline(rows, [row.baselines[name] for row in rows], settings) for name in settings.against
-    }
-    summary = _sentence(rows, main, baselines.get("ra"), settings)
-    return Fragility(**dict(main), summary=summary, rows=len(rows), baselines=baselines)
-
-
-def paired_pccs(first: Sequence[Outcome], second: Sequence[Outcome]) -> np.ndarray:
-    """(2, rows), for the rows where both are defined."""
-    pairs = [(a.pcc, b.pcc) for a, b in zip(first, second, strict=True) if None not in (a.pcc, b.pcc)]
-    return np.array(pairs, dtype=float).reshape(-1, 2).T
-
-
-def _effects(rows: Sequence[Effect], seed: int) -> Effects:
-    return Effects(
-        figures={name: estimate([row.figures[name] for row in rows], seed) for name in rows[0].figures},
-        flipped=sum(not row.prediction_kept for row in rows),
-    )
-
-
-def _outcomes(rows: Sequence[Outcome], settings: PerturbSettings) -> Outcomes:
-    seed, budgets = settings.seed, curve_budgets(settings.budget)
-    effects = _effects(rows, seed)
-    points = [estimate([row.curve[i] for row in rows], seed) for i in range(len(budgets))]
-    within = [budget for budget in budgets if budget <= _AREA_BUDGET]
-    curves = [row.curve[: len(within)] for row in rows]
-    area = estimate(
-        [None if None in curve else np.trapezoid(np.array(curve), within) for curve in curves], seed
-    )
-    return Outcomes(
-        **dict(effects),
-        pcc=effects.figures["pcc"].mean,
-        pcc_interval=effects.figures["pcc"].interval,
-        curve=[
-            CurvePoint(budget=budget, pcc=point.mean, pcc_interval=point.interval, rows=point.rows)
-            for budget, point in zip(budgets, points, strict=True)
-        ],
-        area=area.mean,
-        area_interval=area.interval,
-        area_budget=within[-1],
-        unchanged=sum(not row.edits for row in rows),
-        edits=sum(len(row.edits) for row in rows),
-        queries=sum(row.queries for row in rows),
-        transfer={name: _effects([row.transfer[name] for row in rows], seed) for name in rows[0].transfer},
-    )
-
-
-def _baseline(main: Sequence[Outcome], rows: Sequence[Outcome], settings: PerturbSettings) -> Baseline:
-    ours, theirs = 1 - paired_pccs(main, rows)
-    ratio = bounds = None
-    if theirs.any():
-        ratio = float(ours.sum() / theirs.sum())
-        with np.errstate(divide="ignore", invalid="ignore"):  # a draw may hold no row that the baseline moved
-            bounds = interval(np.divide, ours, theirs, seed=settings.seed)
-    is_bounded = bounds is not None and np.isfinite(bounds).all()
-    return Baseline(
-        **dict(_outcomes(rows, settings)), ratio=ratio, ratio_interval=bounds if is_bounded else None
-    )
-
-
-def _sentence(
-    rows: Sequence[PerturbedRow], main: Outcomes, random: Baseline | None, settings: PerturbSettings
-) -> str:
-    compared = [row.pcc for row in rows if row.pcc is not None]
-    if main.pcc is None:
-        return (
-            "No explanations could be compared. That takes a text of two words or more, "
-            "scores that differ, and a prediction that stays."
-        )
-    if not main.edits:
-        return (
-            "No word could be replaced, so this run says nothing about the explanations. "
-            "Try a larger budget, other synonyms or longer texts."
-        )
-    scrambled = sum(pcc < SCRAMBLED for pcc in compared)
-    by_chance = "" if random is None or random.pcc is None else f" (random synonyms: {random.pcc:.2f})"
-    flips = f" {main.flipped:,} more changed their prediction and are left out." if main.flipped else ""
-    return (
-        f"With up to {100 * settings.budget:g}% of the words replaced and the prediction kept, "
-        f"{settings.method} explanations have a mean correlation of {main.pcc:.2f} with the originals"
-        f"{by_chance}. It is below {SCRAMBLED} in {scrambled:,} of {len(compared):,} rows.{flips}"
-    )

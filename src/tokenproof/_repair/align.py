@@ -17,10 +17,9 @@ from tokenproof._probing.measurements import Prober
 from tokenproof._probing.methods import default_audited_methods
 from tokenproof._probing.survey import OcclusionPlan
 from tokenproof._probing.texts import FEWEST_WORDS
-from tokenproof._repair.kind import Repair
+from tokenproof._repair.kind import Repair, ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._repair.proof import Audits, Check, Evidence, verdicts
 from tokenproof._repair.settings import RepairSettings
-from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 
 if TYPE_CHECKING:
     from torch import Tensor

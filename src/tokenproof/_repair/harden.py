@@ -16,17 +16,16 @@ from tokenproof._document.phrases import before_and_after
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.attempt import Attempt
 from tokenproof._perturb.constraints import GRAMMAR
-from tokenproof._perturb.measure import paired_pccs
+from tokenproof._perturb.figures import paired_pccs
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.rewording import Rewording, Word, as_example
 from tokenproof._perturb.settings import FROM_TEXTS
 from tokenproof._perturb.stability import attacked_rows, default_attack
 from tokenproof._perturb.synonyms import Synonyms
 from tokenproof._probing.corpus import Corpus
-from tokenproof._repair.kind import Repair
+from tokenproof._repair.kind import Repair, ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._repair.proof import ROUNDING, Audits, Check, Evidence, accuracy_kept, verdicts
 from tokenproof._repair.settings import RepairSettings
-from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant, correlation
 from tokenproof._statistics import change, interval
 
 if TYPE_CHECKING:
@@ -145,9 +144,8 @@ class Harden(Repair[FreshAttack | None]):
 
     @staticmethod
     def report(tests: FreshAttack | None) -> tuple[list[list[str]], str]:
-        return [
-            ["Correlation under a fresh attack", *before_and_after(tests.pcc, ".3f")]
-        ] if tests else [], ""
+        rows = [["Correlation under a fresh attack", *before_and_after(tests.pcc, ".3f")]] if tests else []
+        return rows, ""
 
 
 def _reduction(old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -20,19 +20,9 @@ from tokenproof._document.phrases import LOG_ODDS, before_and_after, quoted
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited, inserting_at_random, parts_of, places_of, without_words
 from tokenproof._probing.measurements import Prober
-from tokenproof._repair.kind import Repair
-from tokenproof._repair.proof import (
-    MOST_SHIFT,
-    ROUNDING,
-    Audits,
-    Check,
-    Evidence,
-    WorstGroup,
-    accuracy_kept,
-    aim,
-    worst_group,
-)
-from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
+from tokenproof._repair import proof
+from tokenproof._repair.kind import Repair, ScoredBatch, TrainingRow, Variant
+from tokenproof._repair.proof import MOST_SHIFT, ROUNDING, Audits, Check, Evidence, WorstGroup
 from tokenproof._statistics import change
 
 if TYPE_CHECKING:
@@ -189,7 +179,7 @@ class Remove(Repair[Removal]):
             deletion=deletion,
             insertion=test(everyone, clean, inserted),
         )
-        return removal, worst_group(before, conditions)
+        return removal, proof.worst_group(before, conditions)
 
     @staticmethod
     def audit_checks(audits: Audits, evidence: Evidence, tests: Removal) -> Iterator[Check]:
@@ -201,17 +191,19 @@ class Remove(Repair[Removal]):
             left = suspects(audits.after)
             found = quoted(left) if left else "none of the words"
             text = f"A new search finds {found} to be a suspicious trigger."
-            yield aim(text, before=not suspects(audits.before), after=not left)
+            yield proof.aim(text, before=not suspects(audits.before), after=not left)
 
     @staticmethod
     def checks(evidence: Evidence, tests: Removal) -> Iterator[Check]:
-        yield accuracy_kept(tests.clean_accuracy, "Accuracy without the words")
+        yield proof.accuracy_kept(tests.clean_accuracy, "Accuracy without the words")
         for name, test in tests._edits().items():
             text = (
                 f"{name} the words moves the log-odds by {test.shift.after:.1%} of their size, against "
                 f"{test.shift.before:.1%} before; the bar is {MOST_SHIFT:.0%}."
             )
-            yield aim(text, before=test.shift.before <= MOST_SHIFT, after=test.shift.after <= MOST_SHIFT)
+            yield proof.aim(
+                text, before=test.shift.before <= MOST_SHIFT, after=test.shift.after <= MOST_SHIFT
+            )
         planted, bar = tests.insertion.accuracy.after, tests.clean_accuracy.after - _MOST_LOST_TO_INSERTION
         yield Check(
             held=planted >= bar - ROUNDING,

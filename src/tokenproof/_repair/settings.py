@@ -2,23 +2,11 @@
 
 from typing import Any
 
-from tokenproof._attribution.settings import (
-    LOG_ODDS_HELP,
-    MethodSettings,
-    ProbeSettings,
-    known_method,
-)
-from tokenproof._base.options import (
-    Names,
-    Phrases,
-    option,
-    source,
-)
+from tokenproof._attribution.settings import LOG_ODDS_HELP, MethodSettings, ProbeSettings, known_method
+from tokenproof._base.options import Names, Phrases, option, source
 from tokenproof._checks.settings import SWAP_FORMS, OwnChecks, known_list
 from tokenproof._data.settings import DataSource
-from tokenproof._models.settings import (
-    NetworkCall,
-)
+from tokenproof._models.settings import NetworkCall
 from tokenproof._perturb.settings import AttackSettings
 from tokenproof._training.settings import LoopSettings
 

@@ -19,19 +19,10 @@ from tokenproof._document.phrases import LOG_ODDS, share_text
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
-from tokenproof._repair.kind import Repair
-from tokenproof._repair.proof import (
-    MOST_SHIFT,
-    Audits,
-    Check,
-    Evidence,
-    WorstGroup,
-    accuracy_kept,
-    aim,
-    worst_group,
-)
+from tokenproof._repair import proof
+from tokenproof._repair.kind import Repair, ScoredBatch, TrainingRow, Variant
+from tokenproof._repair.proof import MOST_SHIFT, Audits, Check, Evidence, WorstGroup
 from tokenproof._repair.settings import RepairSettings
-from tokenproof._repair.training_rows import ScoredBatch, TrainingRow, Variant
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -130,13 +121,15 @@ class Swap(Repair[Swapping]):
 
         old, new = map(worst_term, probers)
         conditions = {f"with “{term}”": (rows, logits[:, n]) for n, term in enumerate(terms)}
-        return Swapping(terms=terms, rows=len(rows), before=old, after=new), worst_group(before, conditions)
+        return Swapping(terms=terms, rows=len(rows), before=old, after=new), proof.worst_group(
+            before, conditions
+        )
 
     @staticmethod
     def audit_checks(audits: Audits, evidence: Evidence, tests: Swapping) -> Iterator[Check]:
         if all(gate.after.name != Swap.gate for gate in evidence.gates):
             old, new = (max(swap.effect for swap in audit.swaps) for audit in (audits.before, audits.after))
-            yield aim(
+            yield proof.aim(
                 f"In the audit, the largest shift of a term was {old:.2f} and is {new:.2f}; "
                 f"the bar is {audits.after.least_effect or 0:.2f}.",
                 before=not _is_uneven(audits.before),
@@ -146,8 +139,8 @@ class Swap(Repair[Swapping]):
     @staticmethod
     def checks(evidence: Evidence, tests: Swapping) -> Iterator[Check]:
         old, new = tests.before, tests.after
-        yield accuracy_kept(evidence.accuracy)
-        yield aim(
+        yield proof.accuracy_kept(evidence.accuracy)
+        yield proof.aim(
             f"The farthest term, “{new.word}”, moves the log-odds by {new.shift:.1%} of their size, against "
             f"{old.shift:.1%} for “{old.word}” before; the bar is {MOST_SHIFT:.0%}.",
             before=old.shift <= MOST_SHIFT,

@@ -14,7 +14,7 @@ from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.options import Options
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad
 from tokenproof._models.networks.network import Network
-from tokenproof._repair.training_rows import WORDS, ScoredBatch, TrainingRow
+from tokenproof._repair.kind import WORDS, ScoredBatch, TrainingRow
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.settings import LoopSettings

@@ -22,8 +22,7 @@ from tokenproof._document.blocks import (
 )
 from tokenproof._document.phrases import before_and_after, joined, with_interval
 from tokenproof._document.plots import GREY, ORANGE
-from tokenproof._manipulation.figures import Findings, Percentile
-from tokenproof._manipulation.targets import Targets
+from tokenproof._manipulation.figures import Findings, Percentile, Targets
 from tokenproof._results.run import Run, TrainedRun, document_of
 
 if TYPE_CHECKING:

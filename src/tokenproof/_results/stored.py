@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.decoding import decode
 from tokenproof._data.files import parse_json
-from tokenproof._manipulation.targets import Targets
+from tokenproof._manipulation.figures import Targets
 from tokenproof._results.audit import AuditResult
 from tokenproof._results.comparison import Comparison, ManipulateResult
 from tokenproof._results.demo import DemoResult

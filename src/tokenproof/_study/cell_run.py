@@ -22,8 +22,7 @@ from tokenproof._base.progress import progress_display
 from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._manipulation.comparison import read_by_both
-from tokenproof._manipulation.goals import read_for_goal
-from tokenproof._manipulation.marking import with_class_lists
+from tokenproof._manipulation.goals import read_for_goal, with_class_lists
 from tokenproof._models.networks.loading import load_tokenizer
 from tokenproof._models.networks.passes import PassCache
 from tokenproof._models.networks.sources import DelegatedModel, open_to_measure

@@ -8,13 +8,13 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from tokenproof._attribution.engine import engine_row, score_rows
-from tokenproof._attribution.options import masked
 from tokenproof._attribution.settings import MethodSettings
 from tokenproof._attribution.trials import options_for
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, distinct_classes
+from tokenproof._manipulation.figures import Targets
 from tokenproof._manipulation.goals import goal_named, mark
-from tokenproof._manipulation.targets import Targets
+from tokenproof._manipulation.masking import masked_logits
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.comparison import ManipulateResult
@@ -160,11 +160,7 @@ def maskings(targets: Targets, corpus: Corpus) -> dict[str, PerToken]:
 
 
 def accuracy_without(corpus: Corpus, hidden: PerToken) -> float:
-    rows = [
-        masked(row.inputs, mask.tolist(), corpus.options)
-        for row, mask in zip(corpus.rows, hidden, strict=True)
-    ]
-    return float(corpus.correct(corpus.logits("Masking", rows)).mean())
+    return float(corpus.correct(masked_logits(corpus, hidden, "Masking")).mean())
 
 
 def _losses(targets: Targets, corpus: Corpus, masks: PerToken) -> dict[str, float]:
@@ -189,9 +185,8 @@ def reasons_void(cell: Cell, figures: Mapping[str, float | None]) -> list[str]:
     if cell.kind == "statistics":
         return []
     reasons = []
-    if (
-        rows := _rows(cell, cell.settings.limit if cell.kind == "perturb" else cell.settings.eval_limit)
-    ) < FEWEST_ROWS:
+    rows = _rows(cell, cell.settings.limit if cell.kind == "perturb" else cell.settings.eval_limit)
+    if rows < FEWEST_ROWS:
         reasons.append(f"It is measured on {rows} rows, and needs {FEWEST_ROWS}.")
 
     chance = cell.data.eval.commonest_share

@@ -3,19 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from tokenproof._base.options import (
-    EXPANDED,
-    AnyPath,
-    Call,
-    Converted,
-    OptionalPath,
-    option,
-    source,
-)
+from tokenproof._base.options import EXPANDED, AnyPath, Call, Converted, OptionalPath, option, source
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._models.settings import (
-    MachineSettings,
-)
+from tokenproof._models.settings import MachineSettings
 
 
 class StudySettings(ClusterSettings, MachineSettings):

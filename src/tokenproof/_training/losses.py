@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from tokenproof._base.errors import InputError, flag, look_up
-from tokenproof._manipulation.targets import Direction
+from tokenproof._manipulation.figures import Direction
 from tokenproof._training.settings import Averaging
 
 MARGIN = 0.5

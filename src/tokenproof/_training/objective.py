@@ -12,7 +12,7 @@ from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.methods import method_named
 from tokenproof._attribution.options import Options
 from tokenproof._base.errors import InputError, flag
-from tokenproof._manipulation.targets import Direction
+from tokenproof._manipulation.figures import Direction
 from tokenproof._models.head import MULTI
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, unpad
 from tokenproof._models.networks.network import Batch, Network

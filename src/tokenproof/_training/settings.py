@@ -2,26 +2,11 @@
 
 from typing import Any, Literal
 
-from tokenproof._attribution.settings import (
-    TRACED_METHODS,
-    known_method,
-)
-from tokenproof._base.options import (
-    Names,
-    Phrases,
-    one_of,
-    option,
-    source,
-)
+from tokenproof._attribution.settings import TRACED_METHODS, known_method
+from tokenproof._base.options import Names, Phrases, one_of, option, source
 from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, Wanted
 from tokenproof._manipulation.settings import CompareSettings
-from tokenproof._models.settings import (
-    NETWORKS,
-    ModelSettings,
-    NetworkCall,
-    StartSettings,
-    TokenizerCall,
-)
+from tokenproof._models.settings import NETWORKS, ModelSettings, NetworkCall, StartSettings, TokenizerCall
 
 Averaging = Literal["equations", "authors"]
 
