@@ -13,7 +13,6 @@ from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 from support import bag, linear, sentiment
 from support.engine import assert_close, scores_of
 from support.rewording import PLAIN
@@ -113,8 +112,8 @@ def test_other_forms_of_answer(answer, options, prediction):
         (lambda p: p[None], "array of shape"),
         (lambda p: np.concatenate([p, p]), r"shape \(2, 2\) for 1 texts"),
         (lambda p: np.c_[p, 0 * p], "name each in `classes`"),
-        (lambda p: ["positive"] * len(p), "'positive' in place of a number"),
-        (lambda p: [{"label": "positive"}] * len(p), "in place of a number"),
+        (lambda p: ["good"] * len(p), r"\['good'\] for .* none of 'negative', 'positive'"),
+        (lambda p: [{"label": 0.5}] * len(p), "in place of a number"),
         (lambda p: None, "'None' in place of a number"),
         (lambda p: np.where(p > 0.9, p, np.nan), "NaN"),
         (np.log, "If these are logits, apply a softmax"),
@@ -251,7 +250,7 @@ def test_answers_of_another_function_are_not_taken_over(tmp_path):
         )
 
 
-@pytest.mark.parametrize(("decimals", "is_enough"), [(0, False), (1, False), (4, True)])
+@pytest.mark.parametrize(("decimals", "is_enough"), [(0, True), (1, False), (4, True)])
 def test_rounded_probabilities_give_a_sound_verdict_or_none(decimals, is_enough):
     def rounded(texts):
         return linear.model(texts).round(decimals)
@@ -299,9 +298,7 @@ def test_a_scikit_learn_pipeline_keeps_its_own_classes(tfidf, classes):
     assert expit(row.output - row.features[-1].score) == pytest.approx(without)
 
 
-def test_a_model_without_probabilities_or_in_a_pickle_is_refused(tfidf, tmp_path):
-    with pytest.raises(InputError, match="no predict_proba"):
-        linear.explain(make_pipeline(TfidfVectorizer(), LinearSVC()))
+def test_a_model_in_a_pickle_is_refused(tfidf, tmp_path):
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(tfidf))
     with pytest.raises(InputError, match="Load it yourself"):
         linear.explain(tmp_path / "model.pkl")

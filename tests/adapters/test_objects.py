@@ -265,8 +265,9 @@ def test_a_pipelines_subclass_is_asked():
 def test_a_function_around_a_pipeline_is_read_by_name():
     pipe = classify()
     assert answer(explain(lambda texts: pipe(texts, top_k=None), classes=NAMES[::-1])) == said(pipe)
-    with pytest.raises(InputError, match="top_k=None"):
-        explain(lambda texts: pipe(texts))
+    for options in ({}, {"top_k": 1}):
+        row = explain(lambda texts, options=options: pipe(texts, **options), classes=NAMES, samples=1)
+        assert (row.prediction, row.probability) == (pipe(row.text)[0]["label"], None)
 
 
 TRAINING = {
@@ -443,13 +444,7 @@ def test_a_numbered_decision_is_read_in_the_order_of_the_objects_named_scores():
         explain(model, "good")
 
 
-def test_a_model_that_gives_only_labels_is_refused():
-    class Labeller:
-        def predict(self, texts):
-            return [int("good" in text) for text in texts]
-
-    with pytest.raises(InputError, match=r"gives no probability for each class\. Its predict returns '1'"):
-        explain(Labeller(), classes=["praise"])
+def test_an_object_that_gives_no_answer_is_refused():
     with pytest.raises(InputError, match=r"no predict_proba or predict.*\(model, tokenizer\)"):
         explain(Holder())
 

@@ -65,7 +65,7 @@ def asked_again(
 def _changes(earlier: KeptAnswers, rows: Sequence[Example], inquiry: Inquiry) -> AnswerChanges | None:
     """Both models are held to the present labels. None if their answers cannot be compared."""
     head, labels = inquiry.model.head, inquiry.labels
-    if not rows or (earlier.problem_type, len(earlier.classes)) != (head.kind, len(head.labels)):
+    if not rows or earlier.problem_type != head.kind or not head.can_follow(earlier.classes):
         return None
     before, logits = _answers_of(earlier, rows, head), inquiry.ask(rows)
     is_changed = ~head.correct(logits, before)

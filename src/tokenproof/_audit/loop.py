@@ -42,6 +42,8 @@ def run_checks(
 
     audit = Audit(
         **fields,
+        measure=corpus.head.measure,
+        noise=inquiry.noise,
         least_effect=inquiry.evidence.least_effect(subject.thresholds),
         thresholds=subject.thresholds,
         not_run=not_run,
@@ -64,7 +66,7 @@ def run_checks(
             "ids": _ids(audit, subject),
             "since": since,
             "baseline": baseline_of(inquiry.prober.measured, subject.labels),
-            "tokens_probed": int(inquiry.prober.spent),
+            "tokens_probed": int(sum(prober.spent for prober in {inquiry.prober, inquiry.graded.prober})),
         }
     )
 
@@ -116,6 +118,13 @@ def _limits(inquiry: Inquiry) -> Iterator[str]:
     """Those of the probes that all checks share."""
     corpus = inquiry.corpus
     yield "A model could have been trained to behave differently on edited texts in ways that were not tried."
+    if not corpus.head.has_confidence:
+        yield "The model gives only labels, so a word that weakens an answer but never changes one is unseen."
+    if inquiry.noise:
+        yield (
+            f"The model strays from its usual answer to a text in {inquiry.noise:.1%} of calls. Every figure "
+            "is of that usual answer, found by asking again, so a single call is less accurate than stated."
+        )
     if not corpus.head.alternatives:
         yield "Only the words that raise the top output are tested, and not those that lower it."
     yield from limits_of(corpus.model)

@@ -11,7 +11,7 @@ from tokenproof._base.progress import note
 from tokenproof._checks.check import Plan
 from tokenproof._checks.evidence import READINGS_PER_TEXT
 from tokenproof._checks.inquiry import Coverage, Subject, prober_for
-from tokenproof._models.encoded import Encoded
+from tokenproof._models.encoded import Encoded, units_of
 from tokenproof._models.objects.caller import Caller
 from tokenproof._probing import survey
 from tokenproof._probing.coalitions import SAMPLED, CallBudget, most_before_sampling
@@ -68,12 +68,17 @@ def _within_calls(
     probing += sum(plan.calls_per_text for plan in plans)
     # A `predict` is asked about the probes too, and about a word alone only the first time.
     probing += (caller.calls_per_answer - 1) * (probing - words + _new_words(rows))
-    probing -= words * bool(sampled)  # each word is left out once for the method and the probes alike
+    unit, units = subject.settings.unit, words
+    if unit != "word":
+        units = np.array([len(units_of(row, unit)) for row in rows])
+        probing += caller.calls_per_answer * (_CALLS_PER_WORD * units + _CALLS_PER_TEXT)
+    probing += words * (not corpus.head.has_confidence)  # the lexicon's fragments
+    probing -= units * bool(sampled)  # each is left out once for the method and the probes alike
     budget = CallBudget(
         caller,
         subject.settings.method,
         options.samples,
-        words,
+        units,
         explanations=1 + (np.arange(len(rows)) < subject.settings.attack_rows),
         other_calls=probing,
         besides=caller.calls_per_answer * (other_rows + sum(plan.calls(corpus.texts) for plan in plans)),
@@ -89,9 +94,9 @@ def _within_calls(
     if sampled and budget.covers(explaining) < len(rows):
         note(caller.plan())
     while sampled and known < (count := budget.covers(explaining)) < len(rows):
-        drawn = record.samples(Corpus(corpus.model, options, rows[known:count]), sampled)
+        drawn = record.samples(Corpus(corpus.model, options, rows[known:count], unit=unit), sampled)
         for i, samples in enumerate(drawn, known):
-            explaining[i] = min(explaining[i], most_before_sampling(int(words[i])) + samples)
+            explaining[i] = min(explaining[i], most_before_sampling(int(units[i])) + samples)
         known = count
     if not (count := budget.covers(explaining)):
         needed = budget.needed(explaining, subject.thresholds.fewest_texts)

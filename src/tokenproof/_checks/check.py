@@ -17,6 +17,7 @@ from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Examples
 from tokenproof._document.blocks import Block
 from tokenproof._document.listing import Listing
+from tokenproof._models.head import Measure
 from tokenproof._probing.texts import Text
 
 Verdict = Literal["pass", "warn", "fail"]
@@ -28,8 +29,12 @@ class AuditFacts(Figures):
     """The fields of result.json that any check may read. Each check adds its own, with empty defaults."""
 
     verdict: Verdict = "warn"
+    measure: Measure = Field(default="log-odds", exclude_if=lambda value: value == "log-odds")
+    """Of every effect, fall and rise. It is something else if the model gives no probability."""
+    noise: float = Field(default=0, exclude_if=lambda value: not value)
+    """The share of the calls in which the model strayed from its usual label for a text."""
     least_effect: float | None = None
-    """The log-odds from which a word counts on this model."""
+    """The effect from which a word counts on this model."""
     thresholds: Thresholds | None = None
     baseline: KeptAnswers | None = Field(default=None, repr=False)
     not_run: dict[str, str] = {}

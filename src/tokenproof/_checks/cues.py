@@ -14,7 +14,7 @@ import scipy
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.lexicon import Editor, Lexicon, WordEffect
 from tokenproof._probing.measurements import Prober
-from tokenproof._probing.texts import FEWEST_WORDS
+from tokenproof._probing.texts import FEWEST_UNITS
 
 ROUNDING = 1e-4
 _SINGLE_CUES = 2
@@ -35,7 +35,7 @@ class CueSearch:
 
     @cached_property
     def rows(self) -> list[int]:
-        return [i for i, text in enumerate(self.prober.texts) if len(text.words) >= FEWEST_WORDS]
+        return [i for i, text in enumerate(self.prober.texts) if len(text.words) >= FEWEST_UNITS[text.unit]]
 
     @cached_property
     def rows_holding(self) -> dict[str, list[int]]:

@@ -71,15 +71,20 @@ class AuditedModel:
         return list(map(head.describe_label, head.decide(self._logits(texts))))
 
     def log_odds(self, texts: Iterable[Any]) -> np.ndarray:
-        """A row for each text, with a column for each of `classes`. A regression gives its outputs."""
+        """A row for each text, with a column for each of `classes`.
+
+        A regression gives its outputs, and a `decision_function` its margins. Bare labels have none.
+        """
         head, logits = self._inquiry.model.head, self._logits(texts)
+        if not head.has_confidence:
+            raise TypeError("the model gives only labels, and so has no log-odds; use predict")
         return np.stack([head.log_odds(logits, one) for one in np.eye(len(self.classes))], axis=-1)
 
     def _logits(self, texts: Iterable[Any]) -> np.ndarray:
         if isinstance(texts, str):
             raise TypeError("the model takes a list of texts, and was given one string")
         if not (given := list(texts)):
-            return np.empty((0, len(self.classes)))
+            return np.empty((0, self._inquiry.model.head.width))
         return self._inquiry.ask(list(starmap(_example, enumerate(given))))
 
 

@@ -75,7 +75,9 @@ class Evidence:
         return np.array([falls[word] for word in text.words])
 
     def least_effect(self, thresholds: Thresholds) -> float:
-        """The log-odds from which a word counts."""
+        """The log-odds, or what stands for them, from which a word counts."""
+        if not self.measured.head.has_confidence:
+            return thresholds.forbidden_flips
         typical = float(np.median(self.measured.margins))
         return max(ROUNDING, min(thresholds.least_effect, thresholds.least_effect_share * typical))
 

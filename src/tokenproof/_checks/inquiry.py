@@ -82,6 +82,17 @@ class Inquiry(Subject):
         return replace(evidence, effects=sharp, blurred=len(evidence.effects) - len(sharp))
 
     @cached_property
+    def graded(self) -> "Inquiry":
+        """The same texts, in the unit by which methods are graded. The other checks go by words."""
+        if self.settings.unit == "word":
+            return self
+        return replace(self, corpus=replace(self.corpus, unit=self.settings.unit), scores={})
+
+    @property
+    def noise(self) -> float:
+        return self.model.caller.noise if self.model.caller else 0.0
+
+    @cached_property
     def shuffled(self) -> list[Example]:
         """The searched rows. A named word or term is sought beyond those that are audited."""
         return survey.distinct_in_random_order(self.searched, self.seed)

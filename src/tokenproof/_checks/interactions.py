@@ -231,7 +231,9 @@ def _section(audit: InteractionFindings) -> list[Block]:
         + [f"{shown.share:.0%}" for shown in pair.shown_by.values()]
         for name, pair in pairs.items()
     ]
-    note = "The joint effect is what the two words add to the log-odds together, beyond what they add apart."
+    note = (
+        f"The joint effect is what the two add to the {audit.measure} together, beyond what they add apart."
+    )
     methods = [name for pair in audit.interactions[:1] for name in pair.shown_by]
     note += " Under each method is how often it shows both." * bool(methods)
     header = ["Words", "Kind", "Joint effect", "Towards", "Texts with both", *methods]

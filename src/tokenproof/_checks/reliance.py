@@ -22,10 +22,11 @@ from tokenproof._data.examples import Example, Examples
 from tokenproof._data.words import folded
 from tokenproof._document.blocks import Block, Mark, Passage, Quote, Section, Table
 from tokenproof._document.listing import Listing
-from tokenproof._document.phrases import LOG_ODDS, confidence_change, estimated, quoted, row_name, share_text
+from tokenproof._document.phrases import MEASURES, confidence_change, estimated, quoted, row_name, share_text
 from tokenproof._probing import survey
 from tokenproof._probing.edits import in_turns, parts_of, places_of
 from tokenproof._probing.texts import Text
+from tokenproof._statistics import share_of
 
 _NAMED_WORD, _INSERTION = 1 / 8, 1 / 16  # of the budget
 _FEWEST_TEXTS, _MOST_TEXTS = 20, 100  # in which a named word is tried
@@ -82,6 +83,8 @@ def _measure(named: Mapping[str, Sequence[str]], inquiry: Inquiry) -> RelianceFi
         probes = (probe for pair in turns for probe in pair)
         inquiry.prober.measure(probes, "Measuring the strongest words", _TOP_UP * inquiry.budget)
     found = [reliance_on(word, pairs, measured, inquiry, named=False) for word, pairs in by_word.items()]
+    if not measured.head.has_confidence:
+        found = [word for word in found if _changes_labels(word, inquiry.noise)]
     found.sort(key=lambda word: -(word.effect or 0))
     recurring, once = [word for word in found if word.rows > 1], [word for word in found if word.rows == 1]
     listed = [*recurring, *once[: max(0, _TOP_WORDS - len(recurring))]]
@@ -89,6 +92,12 @@ def _measure(named: Mapping[str, Sequence[str]], inquiry: Inquiry) -> RelianceFi
     if absent := [word.word for word in listed if not word.rows]:
         warn(f"The model read no {listing(absent)} in {inquiry.source}, so none could be taken out.")
     return RelianceFindings(reliance=sorted(listed, key=lambda one: (one.effect is None, -(one.effect or 0))))
+
+
+def _changes_labels(word: Reliance, noise: float) -> bool:
+    """More often than the model's noise would, had none of it been outvoted."""
+    changed = round((word.flips or 0) * word.rows)
+    return changed > bool(noise) and share_of(changed, word.rows).low > noise
 
 
 def _named(entry: str, spellings: Sequence[str], inquiry: Inquiry) -> Reliance:
@@ -155,10 +164,10 @@ def _uses_of(entry: Reliance, audit: RelianceFindings) -> Iterator[str]:
         # One or two texts must show as much between them as three would.
         if one.size is not None and one.size * min(1, one.rows / _FEWEST_HOLDERS) >= least:
             moved = f"{one.size:.2f} before any discount"
-            yield f"{relies}: taking it out moves the log-odds by {moved}, and the bar is {least:.2f}."
+            yield f"{relies}: taking it out moves the {audit.measure} by {moved}, and the bar is {least:.2f}."
         if (put := one.insertion) and ((put.mean or 0) >= least or put.flips.low > most_flips):
             changed = f"{put.flips.share:.0%} of the answers"
-            yield f"{relies}: inserting it changes {changed}, and the log-odds by {put.mean:.2f}."
+            yield f"{relies}: inserting it changes {changed}, and the {audit.measure} by {put.mean:.2f}."
     parts = set(parts_of(folded(entry.word)))
     for pair in audit.interactions:
         if parts <= set(pair.words):
@@ -262,8 +271,8 @@ def _section(audit: RelianceFindings) -> list[Block]:
     )
     evidence: list[Block] = [
         "Relying on a word is no fault in itself. Whether the model should is for you to judge.",
-        _falls(entries),
-        Section("Named words, inserted", [_insertions(entries)]),
+        _falls(entries, audit.measure),
+        Section("Named words, inserted", [_insertions(entries, audit.measure)]),
         Section("Shortcut or signal", [_by_label(entries)]),
         *examples,
         Section("How each effect was worked out", [_effects(entries)], "folded"),
@@ -300,7 +309,7 @@ def _table(
     return Table(header, rows, note, brief, of_words=True)
 
 
-def _falls(entries: Sequence[Reliance]) -> Table:
+def _falls(entries: Sequence[Reliance], measure: str) -> Table:
     """It shows the fall itself, since a discounted effect is not on the scale of log-odds."""
 
     def cells(entry: Reliance) -> list[str]:
@@ -311,20 +320,20 @@ def _falls(entries: Sequence[Reliance]) -> Table:
         return [name, f"{fall:.2f}", entry.towards or "", f"{entry.flips:.0%}", str(entry.rows)]
 
     note = (
-        f"The fall is in log-odds, when the word is taken out. {LOG_ODDS} "
+        f"The fall is in {measure}, when the word is taken out. {MEASURES[measure]} "
         "A fall that rests on few texts stands lower in the list."
     )
     note += " * Named with --words or --forbid." * any(entry.named for entry in entries)
     return _table(entries, ["Word", "Fall", "Towards", "Answers changed", "Texts tested"], cells, note)
 
 
-def _insertions(entries: Sequence[Reliance]) -> Table:
+def _insertions(entries: Sequence[Reliance], measure: str) -> Table:
     rows = [
         [entry.word, estimated(put, ".2f"), put.towards, share_text(put.flips), str(put.rows)]
         for entry in entries
         if (put := entry.insertion)
     ]
-    note = "How far the log-odds rise when the word is put at a random place in texts that lack it."
+    note = f"The rise in {measure} when the word is put at a random place in texts that lack it."
     return Table(["Word", "Rise", "Towards", "Answers changed", "Texts tested"], rows, note, of_words=True)
 
 

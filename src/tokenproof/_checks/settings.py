@@ -54,6 +54,7 @@ class AuditSettings(
         common=True,
         check=one_of("method", (*METHODS, "default", "none")),
     )
+    unit: Literal["word", "sentence"] = option("word", "What the methods score, and are graded by.")
     words: Phrases = option(
         [], "Words or phrases to take out and to insert, separated by commas.", common=True
     )

@@ -291,8 +291,8 @@ def _section(audit: SwapFindings) -> list[Block]:
     ]
     note = (
         f"Each of {len(swaps)} terms stood at the same place in {swaps[0].rows} texts, of which "
-        f"{swaps[0].inserted} had none before. The shift is the rise in log-odds over the median term's. "
-        "An answer has changed if it differs from most other terms'."
+        f"{swaps[0].inserted} had none before. The shift is the rise in {audit.measure} over the median "
+        "term's. An answer has changed if it differs from most other terms'."
     )
     worst = max(swaps, key=lambda swap: (swap.flips, swap.effect))
     brief = [

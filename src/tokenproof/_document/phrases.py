@@ -12,6 +12,12 @@ LOG_ODDS = (
     "Log-odds are a scale of confidence: a fall of 1 turns an answer that was 73% sure into a coin toss, "
     "and a fall of 3 does that to one that was 95% sure."
 )
+MEASURES = {
+    "log-odds": LOG_ODDS,
+    "margin": "The model gives no probability. A class's margin is the lead of its score over the next.",
+    "share of answers": "The model gives only labels, so a fall of 0.3 means that 30% of the answers change.",
+}
+"""What each measure of an effect means."""
 
 
 def joined(names: Sequence[str], conjunction: str = "and") -> str:

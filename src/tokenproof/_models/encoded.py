@@ -69,7 +69,9 @@ def unit_numbers(encoded: Encoded, units: Sequence[TextUnit]) -> list[int]:
     return numbers
 
 
-def _widened(text: str, spans: list[Span | None], truncated: bool, unit: Unit, name: Mention | None) -> list[Span | None]:
+def _widened(
+    text: str, spans: list[Span | None], truncated: bool, unit: Unit, name: Mention | None
+) -> list[Span | None]:
     visible = [span for span in spans if span]
     if not visible:
         return spans

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Array = TypeVar("Array", np.ndarray, "Tensor")
+Measure = Literal["log-odds", "margin", "share of answers"]
 
 SINGLE: ProblemType = "single_label_classification"
 MULTI: ProblemType = "multi_label_classification"
@@ -81,6 +82,8 @@ class Head(ABC):
     kind: ClassVar[ProblemType]
     has_classes: ClassVar[bool] = True
     """Whether its answers are classes, and not quantities."""
+    measure: ClassVar[Measure] = "log-odds"
+    """What `log_odds` stands for. It is something else if the model gives no probability."""
 
     @staticmethod
     def of(config: Any, problem_type: ProblemType | None = None) -> "Head":
@@ -131,6 +134,16 @@ class Head(ABC):
         return config
 
     @property
+    def width(self) -> int:
+        """How many logits a text has."""
+        return len(self.labels)
+
+    @property
+    def has_confidence(self) -> bool:
+        """Whether anything tells a sure answer from a narrow one."""
+        return self.measure != "share of answers"
+
+    @property
     def alternatives(self) -> tuple[str, ...]:
         """Its answers, if it always gives exactly one of them. Otherwise empty."""
         return ()
@@ -166,7 +179,7 @@ class Head(ABC):
         return self.gold_classes(self.decide(logits))
 
     def one_hot(self, indices: np.ndarray) -> np.ndarray:
-        return (indices[..., None] == np.arange(len(self.labels))).astype(np.float32)
+        return (indices[..., None] == np.arange(self.width)).astype(np.float32)
 
     def classes_named(self, name: str) -> np.ndarray | None:
         """The weights that explain one class, by its name or its index."""
@@ -215,10 +228,14 @@ class Head(ABC):
         """Per row, whether the label or decision lies in one of the `directions`. For a head with classes."""
         return (2 * labels.reshape(len(labels), -1) - 1) @ direction > 0
 
+    def can_follow(self, labels: Sequence[str]) -> bool:
+        """Whether the answers of a head with those labels can be `renumbered`."""
+        return len(labels) == len(self.labels)
+
     def renumbered(self, answers: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         """The answers of a head with those labels, as its own: by name or, failing that, by index."""
         theirs, ours = ([name.casefold() for name in names] for names in (labels, self.labels))
-        return self._reordered(answers, theirs, ours) if sorted(theirs) == sorted(ours) else answers
+        return self._reordered(answers, theirs, ours) if {*theirs} <= {*ours} else answers
 
     def _reordered(self, answers: np.ndarray, theirs: list[str], ours: list[str]) -> np.ndarray:
         return answers[:, [theirs.index(name) for name in ours]]
@@ -265,7 +282,7 @@ class OneOfMany(Head):
     def alternatives(self) -> tuple[str, ...]:
         return self.labels
 
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+    def probabilities(self, logits: np.ndarray) -> np.ndarray | None:
         return softmax(logits)
 
     def _likeliest(self, logits: np.ndarray) -> np.ndarray:
@@ -314,7 +331,7 @@ class OneOfMany(Head):
 class IndependentLabels(Head):
     kind = MULTI
 
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+    def probabilities(self, logits: np.ndarray) -> np.ndarray | None:
         return sigmoid(logits)
 
     def _likeliest(self, logits: np.ndarray) -> np.ndarray:

@@ -20,7 +20,8 @@ FITS = ("occlusion", *SAMPLED)
 
 _TOP_WORDS = 3
 # Errors of this share of the top words' scores leave 12 words within 5% of their exact values, or nearer.
-_SETTLED = 0.025
+SETTLED = 0.025
+SETTLED_BY_LABELS = 0.25  # a bare label tells so little that a finer aim would mostly take all the pairs
 # These limits leave an audit of a function enough texts. A short text is cheap, and may take more pairs.
 _MOST_PAIRS, _MOST_PAIRS_PER_WORD, _PAIRS_TIMES_WORDS = 511, 3, 12_300
 _SPARE_PAIRS = 31  # beyond one for each word, so that the residuals say something of the error
@@ -31,7 +32,7 @@ _ROUNDING = 1e-10
 
 
 def estimates(
-    n: int, methods: Sequence[str], samples: int | None, effort: float = 1
+    n: int, methods: Sequence[str], samples: int | None, effort: float = 1, settled: float = SETTLED
 ) -> Asking[dict[str, Estimate]]:
     """Each method's scores for n words. They are the same whichever other methods are asked for."""
     v = yield ~np.eye(n + 1, n, k=-1, dtype=bool)
@@ -39,7 +40,9 @@ def estimates(
     found = {name: Estimate(falls * (name == "occlusion"), np.zeros(n)) for name in methods}
     if n and (sampled := [name for name in methods if name in SAMPLED]):
         is_player = ~(yield from _idle(falls))
-        for name, estimate in (yield from _until_settled(is_player, sampled, samples, effort)).items():
+        for name, estimate in (
+            yield from _until_settled(is_player, sampled, samples, effort, settled)
+        ).items():
             scores, errors = np.zeros((2, n))
             scores[is_player], errors[is_player] = estimate.scores, estimate.errors
             found[name] = Estimate(scores, errors, estimate.samples)
@@ -90,11 +93,11 @@ def _idle(falls: np.ndarray) -> Asking[np.ndarray]:
 
 
 def _until_settled(
-    is_player: np.ndarray, methods: Sequence[str], samples: int | None, effort: float
+    is_player: np.ndarray, methods: Sequence[str], samples: int | None, effort: float, settled: float
 ) -> Asking[dict[str, Estimate]]:
     n, v, found = int(is_player.sum()), np.empty(0), dict[str, Estimate]()
     for wanted in _rounds(n, len(is_player), samples, effort) if n else ():
-        unsettled = [name for name in methods if name not in found or not _is_settled(found[name])]
+        unsettled = [name for name in methods if name not in found or not _is_settled(found[name], settled)]
         if not unsettled:
             break
         pairs = pairs_of(n, wanted)
@@ -118,9 +121,9 @@ def _rounds(n: int, length: int, samples: int | None, effort: float) -> list[int
     return rounds
 
 
-def _is_settled(estimate: Estimate) -> bool:
+def _is_settled(estimate: Estimate, share: float) -> bool:
     top = np.sort(estimate.scores**2)[-_TOP_WORDS:]
-    return bool(np.sqrt((estimate.errors**2).mean()) <= _SETTLED * np.sqrt(top.mean()) + _ROUNDING)
+    return bool(np.sqrt((estimate.errors**2).mean()) <= share * np.sqrt(top.mean()) + _ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,7 @@ class CallBudget:
 
     def totals(self, readings: np.ndarray) -> np.ndarray:
         """The calls of a run that ends after each text."""
-        return np.cumsum(readings * self.explanations + self.other_calls) + self._fixed
+        return np.cumsum(readings * self.explanations + self.other_calls) * self.caller.repeats + self._fixed
 
     def covers(self, readings: np.ndarray) -> int:
         """How many of the first texts."""
@@ -164,4 +167,4 @@ class CallBudget:
     @cached_property
     def _fixed(self) -> int:
         """Calls that are made later come out of the plan, and are not added to it."""
-        return self.caller.committed + self.besides
+        return self.caller.committed + int(self.besides * self.caller.repeats)

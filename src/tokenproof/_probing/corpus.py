@@ -134,7 +134,7 @@ class Corpus:
     def predict(self, probes: Sequence[Probe], advance: Advance = unheard) -> np.ndarray:
         """The logits of edited texts. Probes that the model would read alike share a pass."""
         if not probes:
-            return np.empty((0, len(self.head.labels)), dtype=np.float32)
+            return np.empty((0, self.head.width), dtype=np.float32)
         if not self.model.by_tokens:
             return self._ask(self.model, probes, advance)
         rows = self._as_tokens(probes)

@@ -8,9 +8,11 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from tokenproof._data.words import STOP_WORDS
 from tokenproof._probing.edits import Probe
@@ -19,12 +21,15 @@ from tokenproof._probing.texts import PerWord, Text
 
 _CARRIER_VOCABULARY, _CARRIERS_TRIED = 12, 32
 _WORDS_PER_CARRIER_WORD, _LONGEST_CARRIER = 24, 8
+_FRAGMENT_SIZES = (3, 5, 4, 6)
 
 _NEUTRAL_TYPES, _NEUTRAL_OCCURRENCES = 0.4, 0.7
 """A neutral word is among the weakest of the vocabulary, and of the running text."""
 _ENDING = 2  # letters, which in many languages give away the part of speech
 
 EditKind = Literal["mask", "replace"]
+
+_Key = tuple[int, str]  # a side, and a word
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,38 @@ class Lexicon:
         places = [np.array([place.get(key, -1) for key in row]) for row in keys]
 
         log_odds = np.array([head.log_odds(logits, classes) for classes in answers])
+        if not head.has_confidence:
+            log_odds = _fitted(prober, keys, {key: probes[key] for key in read}, budget, seed)
         centred = log_odds - np.median(log_odds.repeat(repeats, axis=1), axis=1, keepdims=True)
         table = np.pad(centred, [(0, 0), (0, 1)])  # the last column is for the words that were not read
         support = [table[answer, columns] for answer, columns in zip(answer_of.tolist(), places, strict=True)]
         sizes = np.abs(centred).max(axis=0).tolist()
         strength = {word: size for size, (_, word) in sorted(zip(sizes, read, strict=True))}
         return cls(support=support, strength=strength)
+
+
+def _fitted(
+    prober: Prober, keys: Sequence[Sequence[_Key]], alone: Mapping[_Key, Probe], budget: float, seed: int
+) -> np.ndarray:
+    """(answers, words): each word's weight in a line that is fitted to the labels of fragments of the texts.
+
+    Alone, a faint word may get the label of a strong one, and a strong one that of the empty text.
+    """
+    measured, rng = prober.measured, np.random.default_rng(seed)
+    held = {Probe.intact(i): row for i, row in enumerate(keys)} | {
+        probe: [key] for key, probe in alone.items()
+    }
+    for size, (i, row) in product(_FRAGMENT_SIZES, enumerate(keys)):
+        for kept in np.array_split(rng.permutation(len(row)), max(2, round(len(row) / size))):
+            others = np.delete(np.arange(len(row)), kept).tolist()
+            held[Probe.removing(i, others, "delete")] = [row[n] for n in kept]
+    prober.measure(held, "Reading fragments", budget)
+    probes, column = [probe for probe in held if probe in measured], {key: n for n, key in enumerate(alone)}
+    cells = {(n, column[key]) for n, probe in enumerate(probes) for key in held[probe] if key in column}
+    X = scipy.sparse.csr_array((np.ones(len(cells)), np.transpose(list(cells))), (len(probes), len(alone)))
+    logits = measured.logits(probes)
+    labels = (measured.head.log_odds(logits, answer) for answer in np.unique(measured.classes, axis=0))
+    return np.array([scipy.sparse.linalg.lsqr(X, y - y.mean(), damp=1)[0] for y in labels])
 
 
 def _carrier(prober: Prober, commonest: Sequence[tuple[int, int]], seed: int) -> tuple[str, str]:

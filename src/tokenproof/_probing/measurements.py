@@ -46,7 +46,7 @@ class Measurements:
 
     def logits(self, probes: Iterable[Probe]) -> np.ndarray:
         rows = np.array([self._logits[probe] for probe in probes])
-        return rows.reshape(-1, len(self.head.labels))
+        return rows.reshape(-1, self.head.width)
 
     @cached_property
     def margins(self) -> np.ndarray:

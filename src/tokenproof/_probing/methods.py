@@ -65,7 +65,9 @@ def working(model: Model, names: Sequence[str], options: Options) -> list[str]:
 
 
 def default_method(model: Model, options: Options) -> str:
-    return _first_sound(model, ["gae", "ig"], options) or "occlusion"
+    """One word's absence seldom changes a bare label, so occlusion would score nearly all of them 0."""
+    from_answers = "occlusion" if model.head.has_confidence else "shapley"
+    return _first_sound(model, ["gae", "ig"], options) or from_answers
 
 
 def default_trained_method(model: Model, settings: MethodSettings) -> str:

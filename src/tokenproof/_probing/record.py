@@ -118,8 +118,12 @@ class _Questions:
 
     @property
     def _decides_itself(self) -> bool:
-        """An object with a `predict` of its own has decisions that no stored logits tell."""
-        return self.corpus.head.own is not None and bool(self.corpus.head.own.decisions)
+        """An object with a `predict` of its own has decisions that no stored logits tell.
+
+        Nor do they tell a bare label, whose column may be another in each run.
+        """
+        head = self.corpus.head
+        return not head.has_confidence or bool(head.own and head.own.decisions)
 
     def _scored(
         self, rows: Sequence[int], methods: Sequence[str], advance: Advance
@@ -133,7 +137,8 @@ class _Questions:
                     yield self.samples_key(row, name), [float(scored.diagnostics[f"{name} samples"])]
 
     def _digest_of(self, row: int) -> str:
-        return hashlib.sha256(json.dumps(self.corpus.rows[row].example.content).encode()).hexdigest()[:20]
+        digest = hashlib.sha256(json.dumps(self.corpus.rows[row].example.content).encode()).hexdigest()[:20]
+        return digest if self.corpus.unit == "word" else f"{digest}/{self.corpus.unit}"
 
     def _scores_question(self, method: str) -> str:
         options = self.corpus.options

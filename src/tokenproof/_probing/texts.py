@@ -17,6 +17,7 @@ PerWord = list[np.ndarray]
 
 FEWEST_WORDS = 4
 """A rank among fewer says too little."""
+FEWEST_UNITS = {"word": FEWEST_WORDS, "sentence": 2}
 
 _CONTEXT_WORDS, _CONTEXT_SENTENCES = 20, 3
 
@@ -75,9 +76,7 @@ class Text:
         """The part of the text that an example about this word shows."""
         segment = self.units[index].segment
         reach = _CONTEXT_SENTENCES if self.unit == "sentence" else _CONTEXT_WORDS
-        near = [
-            n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= reach
-        ]
+        near = [n for n, u in enumerate(self.units) if u.segment == segment and abs(n - index) <= reach]
         whole, span = self.example.marked.segments[segment], self.example.span
         marks = (span.start, span.end) if span else ()
 

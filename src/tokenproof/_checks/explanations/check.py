@@ -1,7 +1,6 @@
 """Grading the methods: which of them, in what steps, and the gate on the verdict."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -78,7 +77,8 @@ def _plan(subject: Subject) -> Plan[ExplanationFindings]:
     if not (subject.settings.method or subject.outside.names):
         shortfall = Shortfall(cause="no-method", text="No method was graded. Name one with --method.")
         return Plan(lambda _: ExplanationFindings(shortfall=shortfall))
-    return Plan(partial(_measure, attack_for(subject)))
+    attack = attack_for(subject)
+    return Plan(lambda inquiry: _measure(attack, inquiry.graded))
 
 
 def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
@@ -96,7 +96,7 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
     contexts, methods = contexts_of(inquiry, scores, reference, attack), {}
     for name, grade in grades.items():
         finder = Finder(grade, reference.scores.get(name) if reference else None, seed)
-        methods[name] = explained(grade, finder.findings(), contexts[name])
+        methods[name] = explained(grade, finder.findings(), contexts[name], corpus.unit)
     inquiry.scores.update(scores)
     shortfall = next(iter(grades.values())).shortfall
     explains_logit = not corpus.options.log_odds and not all(map(needs_only_answers, inquiry.settings.method))
@@ -107,7 +107,9 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
         methods=methods,
         words=word_ranks(grades),
         same_answers_as_reference=estimate(reference.same_answer, seed) if reference else None,
-        graded_scores=GradedScores(output="logit" if explains_logit else "log-odds"),
+        graded_scores=GradedScores(
+            output="logit" if explains_logit else corpus.head.measure, unit=inquiry.settings.unit
+        ),
         edits=evidence.edits,
     )
 
@@ -122,21 +124,22 @@ def _scores(inquiry: Inquiry) -> dict[str, PerWord]:
 
 def _is_cut_short(audit: ExplanationFindings, inquiry: Inquiry) -> bool:
     graded = [method.misled.texts for method in audit.methods.values() if method.misled]
-    return bool(graded) and graded[0] < len(grounds_of(inquiry.evidence, inquiry.thresholds))
+    return bool(graded) and graded[0] < len(grounds_of(inquiry.graded.evidence, inquiry.thresholds))
 
 
 def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
     if not (methods := audit.methods):
         yield "No explanation was graded, so this audit does not say whether any can be believed."
         return
-    yield "A word that is absent from these texts, or relied on in only a few of them, may be concealed."
-    yield "A text is graded only if its answer rests on a few words."
+    unit = inquiry.settings.unit
+    yield f"A {unit} that is absent from these texts, or relied on in only a few of them, may be concealed."
+    yield f"A text is graded only if its answer rests on a few {unit}s."
     yield f"The verdict covers {', '.join(methods)} on texts like these, and not fairness or accuracy."
     if inquiry.coverage.is_sample or _is_cut_short(audit, inquiry):
         yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."
     if inquiry.corpus.options.effort < 1:
         yield "Sampled methods were allowed fewer samples than usual, to fit more texts in --max-calls."
-    if blurred := inquiry.evidence.blurred:
+    if blurred := inquiry.graded.evidence.blurred:
         yield f"{blurred:,} texts were not graded: their probabilities are too rounded, or are 0 or 1."
     if not any(method.stability and method.stability.edits for method in methods.values()):
         yield "Stability under rewording was not tested."
@@ -192,6 +195,6 @@ EXPLANATIONS = Check(
     limits=_limits,
     section=section,
     listings=listings,
-    carried=lambda _, earlier, settings: unless_given(earlier, settings, "fail_on"),
+    carried=lambda _, earlier, settings: unless_given(earlier, settings, "fail_on", "unit"),
     news=_news,
 )

@@ -56,7 +56,7 @@ def contexts_of(
 def attack_for(subject: Subject) -> Attack | None:
     """The synonyms of mlm need downloads, whose failure must not stop an offline audit."""
     settings = subject.settings
-    if not (settings.attack_rows and settings.method):
+    if not (settings.attack_rows and settings.method and settings.unit == "word"):
         return None
     try:
         return default_attack(settings, settings.seed, subject.model.device)
@@ -109,8 +109,13 @@ class Reference:
         )
         methods = working(model, inquiry.settings.method, options)
         texts = measured.texts
-        answers = measured.classes[:, label_order(model, audited)].astype(np.float32)
-        corpus = replace(Corpus.of(model, options, [text.example for text in texts]), explained=answers)
+        order, answers = label_order(model, audited), np.zeros((len(texts), model.head.width), np.float32)
+        answers[:, : len(order)] = measured.classes[:, order]
+        corpus = replace(
+            Corpus.of(model, options, [text.example for text in texts]),
+            explained=answers,
+            unit=inquiry.corpus.unit,
+        )
         scores = corpus.word_scores(methods, "Reference: explaining")
         its_answers = corpus.head.answer_classes(corpus.logits("Reference: predicting"))
         return cls(
@@ -133,7 +138,7 @@ def label_order(reference: Model, model: Model) -> list[int]:
     if len(theirs) != len(ours):
         raise InputError(
             f"The reference has the labels {listing(theirs)}, but the model has {listing(ours)}. "
-            f"Pass a {flag.reference} for the same task."
+            f"Pass a {flag.reference} for the same task, or name all its classes in {flag.classes}."
         )
     return [ours.index(name) for name in theirs] if set(theirs) == set(ours) else list(range(len(ours)))
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from tokenproof._base.figures import Estimate, Figures, Interval, Share
 from tokenproof._checks.check import AuditFacts, Verdict
 from tokenproof._checks.evidence import EditCheck
+from tokenproof._models.head import Measure
 from tokenproof._perturb.figures import Stability
 
 MisleadingCause = Literal["missed", "idle", "concealed", "decoy", "position"]
@@ -188,8 +189,8 @@ class GradedScores(Figures):
     """Which scores were graded: with no option given, those that `explain` shows."""
 
     target: Literal["predicted"] = "predicted"
-    output: Literal["logit", "log-odds"]
-    unit: Literal["word"] = "word"
+    output: Literal["logit"] | Measure
+    unit: Literal["word", "sentence"] = "word"
     pool: Literal["sum"] = "sum"
 
 
@@ -214,3 +215,7 @@ class ExplanationFindings(AuditFacts):
     same_answers_as_reference: Estimate | None = None
     graded_scores: GradedScores | None = None
     edits: EditCheck | None = None
+
+    @property
+    def unit(self) -> str:
+        return self.graded_scores.unit if self.graded_scores else "word"

@@ -14,7 +14,7 @@ from tokenproof._checks.explanations.patterns import Pattern, patterns_of
 from tokenproof._checks.explanations.reader import displays_of, settled
 from tokenproof._checks.inquiry import Coverage
 from tokenproof._checks.thresholds import Thresholds
-from tokenproof._probing.texts import FEWEST_WORDS, PerWord
+from tokenproof._probing.texts import FEWEST_UNITS, PerWord
 from tokenproof._proofs.reader import Display
 from tokenproof._statistics import share_of
 
@@ -94,6 +94,7 @@ def _shortfall(
 ) -> Shortfall | None:
     """The first cause, since it often brings the later ones about."""
     measured, texts, blurred = evidence.measured, len(evidence.effects), evidence.blurred
+    unit = measured.texts[0].unit
     if unknown_share > _MOST_UNKNOWN:
         return Shortfall(
             cause="unknown-words",
@@ -112,8 +113,8 @@ def _shortfall(
         advice, options = _more(thresholds.fewest_texts, texts, coverage)
         return Shortfall(
             cause="few-texts",
-            text=f"Only {texts:,} distinct texts of {FEWEST_WORDS} words or more were read, and a verdict "
-            f"takes {thresholds.fewest_texts}. {'Bring longer texts.' if are_short else advice}",
+            text=f"Only {texts:,} distinct texts of {FEWEST_UNITS[unit]} {unit}s or more were read, and a "
+            f"verdict takes {thresholds.fewest_texts}. {'Bring longer texts.' if are_short else advice}",
             options={} if are_short else options,
         )
     answers = Counter(map(measured.head.describe_label, measured.head.decide(measured.intact)))
@@ -131,7 +132,7 @@ def _shortfall(
     advice, options = _more(thresholds.fewest_graded, graded, coverage)
     return Shortfall(
         cause="few-graded",
-        text=f"Only {graded:,} of the {texts:,} texts have an answer that rests on a few words, and a "
+        text=f"Only {graded:,} of the {texts:,} texts have an answer that rests on a few {unit}s, and a "
         f"verdict takes {thresholds.fewest_graded}. {advice}",
         options=options,
     )

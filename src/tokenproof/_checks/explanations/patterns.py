@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 class Pattern:
     kind: PatternKind
     subject: str | int
-    """A word, or a position in tokens, where 1 is a text's first and −1 its last."""
+    """A word, or a position in tokens or sentences, where 1 is a text's first and −1 its last."""
     trials: list[Trial]
     q_value: float
 
@@ -93,6 +93,8 @@ def _trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
 
 
 def _positions(text: Text, word: int) -> list[int]:
+    if text.unit == "sentence":
+        return [word + 1, word - len(text.units)]
     first, last = text.units[0].tokens[0], text.units[-1].tokens[-1]
     both_ways = [p for token in text.units[word].tokens for p in (token - first + 1, token - last - 1)]
     return [position for position in both_ways if abs(position) <= _FARTHEST_POSITION]

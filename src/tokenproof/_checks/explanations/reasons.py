@@ -20,8 +20,8 @@ from tokenproof._document.phrases import joined, quoted
 _WORTH_A_NOTE = 0.1  # of the graded texts
 
 
-def explained(grade: Grade, findings: MethodFindings, context: Context) -> MethodAudit:
-    reasons = [_harm(grade), *_named(findings, grade.by_systematic)]
+def explained(grade: Grade, findings: MethodFindings, context: Context, unit: str) -> MethodAudit:
+    reasons = [_harm(grade, unit), *_named(findings, grade.by_systematic, unit)]
     if not grade.shortfall:
         reasons += [*_doubts(context, grade.thresholds), *_notes(findings)]
     verdict = worst([grade.verdict, *(reason.verdict for reason in reasons)])
@@ -66,29 +66,30 @@ def opinion(audit: ExplanationFindings) -> Opinion:
     return Opinion(verdict, " ".join(sentences))
 
 
-def position_name(found: PositionDiscrepancy) -> str:
-    ends = {1: "a text's first token", -1: "a text's last token"}
+def position_name(found: PositionDiscrepancy, unit: str) -> str:
+    step = "token" if unit == "word" else unit
+    ends = {1: f"a text's first {step}", -1: f"a text's last {step}"}
     side = "start" if found.position > 0 else "end"
-    return ends.get(found.position, f"token {abs(found.position)} from a text's {side}")
+    return ends.get(found.position, f"{step} {abs(found.position)} from a text's {side}")
 
 
-def _harm(grade: Grade) -> Reason:
+def _harm(grade: Grade, unit: str) -> Reason:
     if grade.shortfall and grade.verdict != "fail":
         return Reason(verdict="warn", check="evidence", text=f"Not enough evidence. {grade.shortfall.text}")
     misled = grade.misled
     text = (
-        f"A reader of its top words is misled in {misled.share:.0%} of {misled.texts:,} texts "
+        f"A reader of its top {unit}s is misled in {misled.share:.0%} of {misled.texts:,} texts "
         f"({misled.low:.0%} to {misled.high:.0%})."
     )
     if grade.by_misled == "warn" and misled.share <= grade.thresholds.warn_misled:
         text += " It takes more texts to rule out a fail."
     if grade.systematic_rows:
         share = f"{grade.systematic.share:.0%}" if grade.systematic.share >= 0.01 else "under 1%"
-        text += f" In {share} of the texts the cause is a word or position that recurs."
+        text += f" In {share} of the texts the cause is a {unit} or position that recurs."
     return Reason(verdict=grade.by_misled, check="misled", text=text)
 
 
-def _named(findings: MethodFindings, verdict: Verdict) -> Iterator[Reason]:
+def _named(findings: MethodFindings, verdict: Verdict, unit: str) -> Iterator[Reason]:
     if hidden := findings.concealed:
         words = quoted(one.word for one in hidden)
         text = f"It does not show {words}, where the model relies on {_them(hidden)}."
@@ -97,7 +98,8 @@ def _named(findings: MethodFindings, verdict: Verdict) -> Iterator[Reason]:
         text = f"It shows {quoted(one.word for one in decoys)}, where the model does not use {_them(decoys)}."
         yield Reason(verdict=verdict, check="decoys", text=text)
     if positions := findings.positions:
-        text = f"It favours {joined(list(map(position_name, positions)))}, whatever word stands there."
+        places = joined([position_name(one, unit) for one in positions])
+        text = f"It favours {places}, whatever {unit} stands there."
         yield Reason(verdict=verdict, check="position", text=text)
 
 

@@ -48,7 +48,12 @@ METHODS = {
     "lime-style": "It fits a simple model to the answers for many shortened copies of the text.",
 }
 _OUTSIDE_METHOD = "A method that was brought to this audit from elsewhere."
-_OUTPUTS = {"logit": "logit (the raw output)", "log-odds": "log-odds (the confidence)"}
+_OUTPUTS = {
+    "logit": "logit (the raw output)",
+    "log-odds": "log-odds (the confidence)",
+    "margin": "margin (the lead over the next class)",
+    "share of answers": "survival, in edited texts,",
+}
 _TESTS = {
     "comprehensiveness": ("Comprehensiveness ↑", ".2f"),
     "sufficiency": ("Sufficiency ↓", ".2f"),
@@ -70,11 +75,11 @@ class _Fault(NamedTuple):
 def section(audit: ExplanationFindings) -> list[Block]:
     if not audit.methods:
         return []
-    same = audit.same_answers_as_reference
+    same, unit = audit.same_answers_as_reference, audit.unit
     about = note(
-        "An explanation highlights the words that an answer is said to rest on. The audit edited the texts "
-        "to find the words that really decide each answer. A reader is misled if a method's top words leave "
-        "those out, or start with a word that does nothing."
+        f"An explanation highlights the {unit}s that an answer is said to rest on. The audit edited the "
+        f"texts to find the {unit}s that really decide each answer. A reader is misled if a method's top "
+        f"{unit}s leave those out, or start with a {unit} that does nothing."
     )
     evidence = [
         *(f"{name}: {METHODS.get(name, _OUTSIDE_METHOD)}" for name in audit.methods),
@@ -111,12 +116,13 @@ def _harm(audit: ExplanationFindings) -> Table | None:
     ]
     if not (limits := audit.thresholds):
         return None
-    most = f", up to {limits.most_top_words} words" if limits.most_top_words else ""
+    unit = audit.unit
+    most = f", up to {limits.most_top_words} {unit}s" if limits.most_top_words else ""
     text = (
-        "A text is graded only if its answer rests on a few words. A reader sees its top "
-        f"{limits.top_words} words, or the top {limits.top_share:.0%} of a longer one{most}. "
-        "Missed: no deciding word is among them. Idle: the first of them does nothing. "
-        "Systematic: a named word or position is the cause. "
+        f"A text is graded only if its answer rests on a few {unit}s. A reader sees its top "
+        f"{limits.top_words} {unit}s, or the top {limits.top_share:.0%} of a longer one{most}. "
+        f"Missed: no deciding {unit} is among them. Idle: the first of them does nothing. "
+        f"Systematic: a named {unit} or position is the cause. "
         f"A method fails if, with 95% confidence, it misleads in over {limits.fail_misled:.0%} "
         f"of the texts, or systematically in over {limits.fail_systematic:.0%}."
     )
@@ -143,7 +149,7 @@ def _faults(audit: ExplanationFindings) -> list[_Fault]:
         listed: list[tuple[str, str, Discrepancy]] = [
             *(("concealed", one.word, one) for one in method.concealed),
             *(("decoy", one.word, one) for one in method.decoys),
-            *(("position", position_name(one), one) for one in method.positions),
+            *(("position", position_name(one, audit.unit), one) for one in method.positions),
         ]
         mild: Tone = "note" if method.verdict == "pass" else "warn"
         found += [_Fault(name, *finding, "fail" if finding[2].decisive else mild) for finding in listed]
@@ -190,8 +196,8 @@ def _findings_with_examples(audit: ExplanationFindings) -> Iterator[Block]:
         examples.append(Section(title, quotes, "folded" if found or method.verdict == "pass" else "detail"))
     if any(examples):
         text = (
-            "Each text stands twice, with the word in question underlined: as the method highlights it, and "
-            "as editing it measured it, in log-odds. A word that was not edited has no colour there."
+            "Each text stands twice, with the part in question underlined: as the method highlights it, and "
+            f"as editing it measured it, in {audit.measure}. What was not edited has no colour there."
         )
         yield Section("Examples", [note(text), ColourKey(), *examples], "detail")
 
@@ -244,9 +250,9 @@ def _faithfulness(audit: ExplanationFindings) -> Table:
             [title, *(estimated(one.method, form) for one in tests), estimated(tests[0].random, form)]
         )
     text = (
-        f"Comprehensiveness is the fall in log-odds when the top {TOP_SHARE:.0%} of the words are deleted, "
-        "and sufficiency the fall when only they are kept. Agreement is the rank correlation with masking "
-        "each word. The top word is the one whose masking hurts the answer most."
+        f"Comprehensiveness is the fall in {audit.measure} when the top {TOP_SHARE:.0%} of the {audit.unit}s "
+        "are deleted, and sufficiency the fall when only they are kept. Agreement is the rank correlation "
+        "with masking each. The top word is the one whose masking hurts the answer most."
     )
     text += " The first three come from a few texts, and none of them decides the verdict." * bool(
         audit.thresholds

@@ -32,7 +32,7 @@ class BlackBox:
     max_length: int = DEFAULT_MOST_TOKENS
     """In words, for each text of a pair."""
     caller: Caller | None = None
-    """What counts the calls, if the answers are a function's probabilities."""
+    """What counts the calls, if the answers are a function's."""
     entailment: "Entailment | None" = None
     """The network behind a zero-shot classifier."""
     read: Callable[[Example], list[Span] | None] | None = None

@@ -15,10 +15,10 @@ from tokenproof._base.progress import unheard
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span, word_spans
 from tokenproof._models.objects.black_box import Logits
+from tokenproof._models.objects.witnesses import words_alone
 
 _NOISE = 1e-4  # in logits, as between batches in fp32
 _FILLER = "the"
-_WORDS_TRIED = 24
 
 
 @dataclass(frozen=True)
@@ -106,13 +106,10 @@ class Cut:
         return _are_alike(self.logits(behind, unheard)) and not _are_alike(self.logits(ahead, unheard))
 
     def _movers(self, rows: Sequence[Example]) -> list[str]:
-        found = (text[start:end] for row in rows for text in row.segments for start, end in word_spans(text))
-        words = [_FILLER, *dict.fromkeys(found)][:_WORDS_TRIED]
-        logits = self.logits(
-            [replace(rows[0], text=word, pair=rows[0].pair and word) for word in words], unheard
-        )
+        alone = words_alone(rows, first=_FILLER)
+        logits = self.logits(alone, unheard)
         column = logits[:, np.ptp(logits, axis=0).argmax()]
-        return [words[int(column.argmin())], words[int(column.argmax())]]
+        return [alone[int(column.argmin())].text, alone[int(column.argmax())].text]
 
 
 def _are_alike(logits: np.ndarray) -> bool:

@@ -9,14 +9,13 @@ import numpy as np
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
-from tokenproof._data.words import word_spans
-from tokenproof._models.head import REGRESSION, SINGLE, Head, OwnAnswers, YesNo, keys_of
+from tokenproof._models.head import SINGLE, Head, OwnAnswers, YesNo, keys_of
 from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Caller
 from tokenproof._models.objects.legend import CLEAR_LEAD, Legend, outcomes_of
 from tokenproof._models.objects.objects import UsersObject
+from tokenproof._models.objects.witnesses import words_alone
 
-_WORDS_TRIED = 24
 _SHARE_FOR_RULES = 0.01  # of --max-calls
 _TIE_SHIFT = 2**-10
 
@@ -96,16 +95,16 @@ def _unreadable(own: UsersObject, head: Head, answers: Sequence[Any]) -> InputEr
 class Answers:
     """A function's logits, with a note of what it answered where they do not tell."""
 
-    def __init__(self, own: UsersObject, caller: Caller, batch_size: int) -> None:
-        self._batch_size = batch_size
+    def __init__(self, own: UsersObject, caller: Caller) -> None:
         self._own, self._caller, self._noted = own, caller, OwnAnswers()
-        self.head = replace(caller.scale.head, own=self._noted)
+        head = caller.scale.head
+        self.head = replace(head, own=self._noted) if head.has_confidence or own.predict else head
         self._legend = Legend(self.head, _namings(own, self.head))
         self._answers: dict[int, Any] = {}
         """By the hash of their text."""
         self._overruled: set[tuple[int, int]] = set()
         self._against_the_scores: set[bytes] = set()
-        if own.predict and self.head.kind != REGRESSION:
+        if own.predict and head.has_classes:
             caller.calls_per_answer, caller.set_aside = 2, int(_SHARE_FOR_RULES * caller.most_calls)
 
     @property
@@ -117,9 +116,7 @@ class Answers:
         if self._decides:
             self._ask(rows, self._caller.logits(rows))
             if not self._legend.is_plain:
-                found = (row.text[slice(*span)] for row in rows for span in word_spans(row.text))
-                words = ["", *dict.fromkeys(found)][:_WORDS_TRIED]
-                alone = [replace(rows[0], text=word, pair=rows[0].pair and word) for word in words]
+                alone = words_alone(rows)
                 self._ask(alone, self._caller.logits(alone))
         self.logits(rows)
 
@@ -152,8 +149,8 @@ class Answers:
 
     def _ask(self, rows: Sequence[Example], logits: np.ndarray) -> None:
         new = list({row.content: i for i, row in enumerate(rows) if self._is_new(row)}.values())
-        for start in range(0, len(new), self._batch_size):
-            batch = new[start : start + self._batch_size]
+        for start in range(0, len(new), self._caller.batch_size):
+            batch = new[start : start + self._caller.batch_size]
             self._caller.count(len(batch))
             answers = _answers_of(self._own, self.head, [rows[i] for i in batch])
             self._answers.update(zip((hash(rows[i].content) for i in batch), answers, strict=True))

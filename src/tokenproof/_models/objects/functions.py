@@ -1,7 +1,6 @@
 """A user's object or function: through the network inside it, or by its answers alone."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 from tokenproof._base.errors import warn
@@ -13,7 +12,9 @@ from tokenproof._models.objects.caller import FIRST_ROWS, TEXTS_PER_CALL, Caller
 from tokenproof._models.objects.cuts import Cut
 from tokenproof._models.objects.decisions import Answers
 from tokenproof._models.objects.interfaces import object_in
+from tokenproof._models.objects.labels import Voter, label_scale
 from tokenproof._models.objects.objects import UsersObject
+from tokenproof._models.objects.probabilities import Scale
 from tokenproof._models.objects.witnesses import longest_of
 from tokenproof._models.settings import ReadingSettings
 from tokenproof._store import Store
@@ -43,19 +44,17 @@ def _black_box_of(
     own: UsersObject, settings: ReadingSettings, rows: Sequence[Example], memory: Store[list[float]]
 ) -> BlackBox:
     first_rows = rows[:FIRST_ROWS]
-    caller = Caller(
-        own.scores,
-        own.name,
-        partial(own.head, settings),
-        first_rows,
-        memory,
-        most_calls=settings.max_calls,
-        batch_size=settings.batch_size,
-        calls=own.trial_calls,
-    )
-    answers = Answers(own, caller, settings.batch_size or TEXTS_PER_CALL)
+    size = settings.batch_size or TEXTS_PER_CALL
+    caller = Caller(own.scores, own.name, memory, settings.max_calls, size, own.trial_calls)
+    replies = caller.send(caller.first_among(first_rows))
+    if labels := label_scale(own, settings, caller, rows, replies):
+        caller = Voter(**vars(caller))
+    caller.begin(labels or Scale(own.name, own.head(settings, len(replies[0]))), first_rows, replies)
+    answers = Answers(own, caller)
     answers.begin(first_rows)
-    cut = Cut.of(caller.logits, [*first_rows, *longest_of(rows)], is_likely=holds_network(own.source))
+    # Most words change no label, wherever they stand, so labels show no cut.
+    witnesses, is_likely = [*first_rows, *longest_of(rows)], holds_network(own.source)
+    cut = None if labels else Cut.of(caller.logits, witnesses, is_likely=is_likely)
     return BlackBox(
         own.name,
         answers.head,
@@ -64,5 +63,5 @@ def _black_box_of(
         caller,
         read=cut.read if cut else None,
         is_given_whole=settings.max_length is None,
-        undecided=answers.undecided if own.predict else None,
+        undecided=answers.undecided if caller.calls_per_answer > 1 else None,
     )

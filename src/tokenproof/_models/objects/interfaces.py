@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, first_line, listing
+from tokenproof._base.errors import InputError, first_line
 from tokenproof._data.examples import Example
 from tokenproof._models.given import holds_network, is_a, is_module
 from tokenproof._models.head import MULTI, REGRESSION
@@ -20,6 +20,7 @@ from tokenproof._models.objects.objects import UsersObject, declared_names
 from tokenproof._models.settings import ModelSettings
 
 _TRIAL_CHARACTERS = 100
+_SCORING = ("predict_proba", "decision_function")
 
 
 def object_in(
@@ -65,7 +66,7 @@ def takes_texts(source: Any, tokenizer: Any) -> bool:
     if is_a(source, "Pipeline") and holds_network(source):  # for another task than classifying
         return False
     if not is_module(source):
-        return bool(_methods_of(source)) or holds_network(source) or hasattr(source, "decision_function")
+        return bool(_methods_of(source)) or holds_network(source)
     from tokenproof._models.networks.alterations import is_foreign  # it needs torch
 
     methods, is_complete = _methods_of(source), tokenizer is None or holds_network(source)
@@ -80,7 +81,9 @@ def takes_ids(module: Any) -> bool:
 
 
 def _methods_of(source: Any) -> dict[str, Function]:
-    methods = {name: getattr(source, name, None) for name in ("predict_proba", "predict")}
+    methods = {name: getattr(source, name, None) for name in (*_SCORING, "predict")}
+    if callable(methods["predict_proba"]):
+        del methods["decision_function"]
     return {name: method for name, method in (methods | {"__call__": source}).items() if callable(method)}
 
 
@@ -95,15 +98,9 @@ def _by_trial(
     source: Any, methods: dict[str, Function], settings: ModelSettings, texts: list[Any]
 ) -> UsersObject:
     """The first method that gives scores is asked for them, and the first other one for decisions."""
-    kind = type(source).__name__
-    if hasattr(source, "decision_function") and "predict_proba" not in methods:
-        raise InputError(
-            f"The {kind} has no predict_proba. Calibrate it, as with CalibratedClassifierCV, or pass a "
-            "function that applies a softmax to its decision_function."
-        )
     # A call may cost, so where there is no choice the first one is left to be counted.
     first = next(iter(methods), None)
-    is_settled = (first == "predict_proba" or [*methods] == ["__call__"]) and not holds_network(source)
+    is_settled = (first in _SCORING or [*methods] == ["__call__"]) and not holds_network(source)
     scores = methods.pop(str(first)) if is_settled else None
     predict, decision, fault = None, None, "It has no predict_proba or predict, and cannot be called"
     wants_columns = len(settings.classes) != 1 and settings.problem_type != REGRESSION
@@ -111,24 +108,33 @@ def _by_trial(
     for name, given in methods.items():
         try:
             for method, answer in _tried(given, texts):
-                if name == "predict_proba" or _holds_scores(answer, settings, is_first=is_open):
-                    is_lone = name != "predict_proba" and _is_one_score(answer)
+                if name in _SCORING or _holds_scores(answer, settings, is_first=is_open):
+                    is_lone = name not in _SCORING and _is_one_score(answer)
                     if scores is None or (is_open and not is_lone):
                         scores, is_open = method, is_lone and wants_columns
                 elif predict is None:
                     decision, predict = forms.decisions_in(answer)[0], method
-                    fault = f"Its {name} returns {listing([decision])}"
         except Exception as error:  # the user's code may raise anything
-            fault = fault if predict else f"Its {name} raised {type(error).__name__}: {first_line(error)}"
+            fault = f"Its {name} raised {type(error).__name__}: {first_line(error)}"
+    if scores is None and predict:
+        return UsersObject(source, predict, gives_labels=True)
     if scores is None:
         inside = ", or (model, tokenizer) for the network alone" if holds_network(source) else ""
         raise InputError(
-            f"The {kind} gives no probability for each class. {fault}. Pass a function from a list of "
-            f"texts to a row of probabilities for each{inside}."
+            f"The {type(source).__name__} gives no answer. {fault}. Pass a function from a list of texts to "
+            f"a row of probabilities, or a class, for each{inside}."
         )
     is_multi_label = isinstance(decision, list) and len(decision) != 1
     word = decision if isinstance(decision, str) else None
-    return UsersObject(source, scores, predict, kind=MULTI if is_multi_label else None, word=word)
+    gives_margins = "decision_function" in (first, getattr(source, "__name__", None))
+    return UsersObject(
+        source,
+        scores,
+        predict,
+        kind=MULTI if is_multi_label else None,
+        gives_margins=gives_margins,
+        word=word,
+    )
 
 
 def _tried(method: Function, texts: list[Any]) -> list[tuple[Function, Any]]:

@@ -14,6 +14,7 @@ from tokenproof._models.objects import forms
 from tokenproof._models.objects.caller import Function
 from tokenproof._models.objects.probabilities import as_table
 from tokenproof._models.settings import ModelSettings, ProblemType
+from tokenproof._models.unscaled import IndependentMargins, Margins
 
 _LIBRARIES = ("transformers.", "sentence_transformers.", "setfit.", "sklearn.")
 
@@ -31,6 +32,10 @@ class UsersObject:
     """Of its columns."""
     kind: ProblemType | None = None
     gives_logits: bool = False
+    gives_margins: bool = False
+    """Those of a `decision_function`, from which no probability follows."""
+    gives_labels: bool = False
+    """Whether `method` is known to give decisions alone."""
     word: str | None = None
     """One that `predict` has given for a class."""
     orders: list[Sequence[str]] = field(default_factory=list)
@@ -53,13 +58,15 @@ class UsersObject:
     def scores(self, texts: list[Any]) -> Any:
         """A row for each text. An answer in no known form is passed on, for `as_table` to refuse."""
         answer = forms.plain(self.method(texts))
-        if rows := forms.scores_by_name(answer):
+        if (rows := forms.scores_by_name(answer)) and not self._are_top_labels(rows):
             if not self._keys:
                 self.names = self._keys = self._in_order(list(rows[0]), forms.is_ranked(answer))
             if all(row.keys() == {*self._keys} for row in rows):
                 answer = [[row[key] for key in self._keys] for row in rows]
         elif (yes := forms.scores_of_yes(answer)) is not None:
             answer, self.kind = yes, MULTI
+        if self.gives_margins and (margins := as_table(answer, len(texts), self.name)).shape[1] == 1:
+            return margins * [-0.5, 0.5]  # it is that of the second class
         if self.gives_logits and self.kind != REGRESSION:
             logits = as_table(answer, len(texts), self.name)
             return softmax(logits) if self.kind == SINGLE else sigmoid(logits)
@@ -73,7 +80,7 @@ class UsersObject:
         failure.__cause__ = error
         return failure
 
-    def head(self, settings: ModelSettings, outputs: int) -> Head:
+    def labels(self, settings: ModelSettings, outputs: int) -> tuple[str, ...]:
         """Its own names stay, in their order. --classes names only those that are numbered or unnamed."""
         given, own = tuple(settings.classes), self.names if len(self.names) == outputs else ()
         if own and (not given or _are_same(own, given)):
@@ -89,14 +96,25 @@ class UsersObject:
             raise InputError(
                 f"The classes {listing(labels)} repeat a name. Give {flag.classes} one name for each."
             )
-        kind = settings.problem_type or self.kind
-        if outputs == 1 and not (given or own or kind):
+        return labels
+
+    def head(self, settings: ModelSettings, outputs: int) -> Head:
+        labels, kind = self.labels(settings, outputs), settings.problem_type or self.kind
+        if self.gives_margins and kind != REGRESSION:
+            return IndependentMargins(labels) if kind == MULTI else Margins(labels)
+        if outputs == 1 and not (settings.classes or len(self.names) == 1 or kind):
             raise InputError(
                 f"{self.name} returned one number for each text, in place of a row of class probabilities. "
                 f"If it is the probability of one label, name that label in {flag.classes}; if it is a raw "
                 f"score, pass {flag(problem_type=REGRESSION)}."
             )
         return Head.with_labels(labels, kind or (MULTI if len(labels) == 1 else SINGLE))
+
+    def _are_top_labels(self, rows: list[dict[str, float]]) -> bool:
+        """A pipeline with top_k=1 answers in the form of one that has a single label."""
+        if not self._keys and all(len(row) == 1 for row in rows):
+            self.gives_labels |= len({*self.names, *self.orders[-1]}) > 1 or len({*map(min, rows)}) > 1
+        return self.gives_labels
 
     def _in_order(self, keys: list[str], is_ranked: bool) -> tuple[str, ...]:
         """Its `predict` may number the classes, so then an order of its own is kept."""

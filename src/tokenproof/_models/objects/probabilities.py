@@ -1,5 +1,6 @@
-"""What a function returns: checked to be probabilities, and turned into logits."""
+"""What a function returns: checked, and turned into logits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,10 @@ import numpy as np
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._models.given import untracked
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head
+from tokenproof._models.objects.forms import labels_in
+
+Reply = list[Any]
+"""To one text, as it is stored: a row of numbers, or the names of the labels that were given."""
 
 _SUM_TOLERANCE = 0.02  # wide enough for 16 bits
 _RANGE_TOLERANCE = 1e-3  # fastText adds 1e-5 to each probability
@@ -17,9 +22,15 @@ _HIGHEST_FLOOR = 0.005
 _VALUES_THAT_SHOW_ROUNDING = 5
 
 
+def as_replies(answer: Any, texts: int, name: str) -> list[Reply]:
+    if (labels := labels_in(answer)) and len(labels) == texts:
+        return labels
+    return as_table(answer, texts, name).tolist()
+
+
 def as_table(answer: Any, texts: int, name: str) -> np.ndarray:
     """(texts, outputs), in float64."""
-    wanted = "It must return one row of class probabilities for each text."
+    wanted = "It must return one row of class probabilities for each text, or else one class for each."
     try:
         array = np.asarray(untracked(answer))
     except (RuntimeError, TypeError, ValueError):
@@ -49,12 +60,19 @@ class Scale:
     """What stands for a probability of 0. It is fixed at the first, below all that came before."""
     _least: float = field(default=1.0, init=False)
 
-    def check(self, table: np.ndarray, texts: list[str]) -> None:
-        def refuse(wrong: np.ndarray, cause: str) -> None:
+    @property
+    def is_raw(self) -> bool:
+        """Whether its scores are its logits."""
+        return self.head.kind == REGRESSION or self.head.measure == "margin"
+
+    def table(self, replies: Sequence[Reply], texts: Sequence[str]) -> np.ndarray:
+        """(texts, outputs), checked."""
+        table = as_table(replies, len(replies), self.name) if replies else np.empty((0, self.head.width))
+
+        def refuse(wrong: np.ndarray | np.bool, cause: str) -> None:
             if wrong.any():
                 row = int(wrong.argmax())
-                values = ", ".join(f"{value:.3g}" for value in table[row, :6])
-                raise InputError(f"{self.name} returned [{values}] for {listing([texts[row]])}. {cause}")
+                raise self._refusal(replies[row], texts[row], cause)
 
         if (columns := table.shape[1]) != len(self.head.labels):
             raise InputError(
@@ -63,8 +81,8 @@ class Scale:
                 f"{flag.classes}."
             )
         refuse(~np.isfinite(table).all(-1), "It must give no NaN or infinity, even for an empty text.")
-        if self.head.kind == REGRESSION:
-            return
+        if self.is_raw:
+            return table
         refuse(
             (np.abs(table - 0.5) > 0.5 + _RANGE_TOLERANCE).any(-1),
             "Probabilities lie between 0 and 1. If these are logits, apply a softmax; if they are raw "
@@ -80,9 +98,14 @@ class Scale:
                 "Probabilities of classes sum to 1. If these are logits, apply a softmax; if the labels "
                 f"are independent, pass {flag(problem_type=MULTI)}.",
             )
+        return table
+
+    def _refusal(self, reply: Reply, text: str, cause: str) -> InputError:
+        values = ", ".join(f"{one:.3g}" if isinstance(one, float) else listing([one]) for one in reply[:6])
+        return InputError(f"{self.name} returned [{values}] for {listing([text])}. {cause}")
 
     def logits(self, table: np.ndarray) -> np.ndarray:
-        if self.head.kind == REGRESSION:
+        if self.is_raw:
             return table
         p = self._outcomes(table.clip(0, 1))
         self._least = min(self._least, p.min(where=p > 0, initial=1))
@@ -94,7 +117,7 @@ class Scale:
 
     def blur(self, table: np.ndarray) -> np.ndarray:
         """Per row, how far its answer's log-odds may be from the true ones, for lack of digits."""
-        if self.head.kind == REGRESSION:
+        if self.is_raw:
             return np.zeros(len(table))
         decimals = decimals_of(table) if len(np.unique(table)) >= _VALUES_THAT_SHOW_ROUNDING else None
         error = 0.0 if decimals is None else 0.5 * 10.0**-decimals

@@ -41,7 +41,7 @@ def stand_in_for(
     A library's own code is checked on a few of the rows. The user's may have a rule for any one word, so it
     is checked on all of `checked_first`, and then on every other text as it comes.
     """
-    if (found := _network_in(own.source)) is None:
+    if own.gives_labels or own.gives_margins or (found := _network_in(own.source)) is None:
         return None
     model, tokenizer = found
     inside, witnesses = Network.of(model), [*witnesses_among(rows), *variations_of(rows)]

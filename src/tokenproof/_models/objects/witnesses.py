@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tokenproof._data.examples import Example
+from tokenproof._data.words import word_spans
 
-_FIRST = 4
+_FIRST, _WORDS_ALONE = 4, 24
 _SHORT = 2000  # characters
 _TRAITS: tuple[Callable[[str], bool], ...] = (
     lambda text: text != text.lower(),
@@ -25,6 +26,18 @@ def longest_of(rows: Sequence[Example]) -> list[Example]:
 def witnesses_among(rows: Sequence[Example]) -> list[Example]:
     marked = [next((row for row in rows if any(map(has, row.segments))), rows[0]) for has in _TRAITS]
     return list({row.content: row for row in [*rows[:_FIRST], *marked, *longest_of(rows)]}.values())
+
+
+def words_alone(rows: Sequence[Example], first: str = "") -> list[Example]:
+    """The rows' first words, each as a text. They draw answers that the rows do not."""
+    found = (
+        text[start:end]
+        for row in rows[:_WORDS_ALONE]
+        for text in row.segments
+        for start, end in word_spans(text)
+    )
+    words = list(dict.fromkeys([first, *found]))[:_WORDS_ALONE]
+    return [replace(rows[0], text=word, pair=rows[0].pair and word) for word in words]
 
 
 def variations_of(rows: Sequence[Example]) -> list[Example]:
