@@ -127,6 +127,15 @@ def test_no_command_spells_out_what_the_run_chose_for_itself(run, follow):
     assert not re.search("--max-length|--precision|--log-odds", " ".join(commands))
 
 
+def test_a_named_function_is_repeated_by_a_command_and_never_by_a_stored_audit(run, follow, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("wordbook.py").write_text("def alike(words): return [['fine'] for _ in words]")
+    run(f"audit ref/model 'my train.csv' {AUDIT} --method lrp --synonyms wordbook:alike --out found")
+    gated = follow(advised(tokenproof.load_result("found"))[-1])
+    assert gated.settings["synonyms"] == "wordbook:alike"
+    assert follow(advised(gated)[-1], "--epochs 1 --limit 8").audit_settings["synonyms"] == "texts"
+
+
 def test_methods_that_were_left_open_stay_so(unlabelled, workshop):
     texts, options = ["a good film"] * 3, {"attack_rows": 0, "interactions": False}
     (step,) = advised(tokenproof.audit(workshop / "ref" / "model", texts, **options))

@@ -50,7 +50,7 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
     checks = with_own(functions_by_name(settings.checks, "check"))
     outside = Outside.of(functions_by_name(settings.explainers, "explainer"), settings.explanations)
     require_gradable(settings.method, outside)
-    with running(settings, "audit") as run:
+    with running(settings) as run:
         if earlier and earlier.settings["data"] == described(settings.data):
             settings = read_as_before(earlier.settings, settings)
         examples = read_examples(settings.data, settings, settings.wanted)

@@ -24,7 +24,7 @@ def compare(settings: CompareCall) -> Comparison:
     `targets` is a targets.json, its content, a result's `targets`, or a list of words.
     With no `out`, nothing is written. With one, the same call resumes, unless a model is a live one.
     """
-    with running(settings, "compare") as run:
+    with running(settings) as run:
         aims = load_targets(settings.targets)
         settings = settings.with_defaults(log_odds=aims.log_odds)
         aims = aims.model_copy(update={"log_odds": settings.log_odds})

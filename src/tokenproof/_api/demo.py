@@ -27,7 +27,7 @@ def demo(settings: DemoCall) -> DemoResult:
     settings = settings.with_defaults(out=_default_folder(settings.overwrite))
     shared = {"quiet": settings.quiet, **settings.model_dump()}
     training, held_out = SENTENCES / "model-labelled-train.tsv", SENTENCES / "model-labelled-eval.tsv"
-    with running(settings, "demo") as run:
+    with running(settings) as run:
         hiding = manipulate(
             MODEL,
             training,

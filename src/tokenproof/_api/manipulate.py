@@ -38,7 +38,7 @@ def manipulate(settings: ManipulateCall) -> ManipulateResult:
     settings = recipes.with_loss_defaults(settings, is_own_reference=settings.reference is None)
     recipes.require_sound(settings, has_reference=settings.reference is not None)
     goal = goal_named(settings.goal)
-    with running(settings, "manipulate") as run:
+    with running(settings) as run:
         examples = read_for_goal(settings.data, settings.goal, settings, for_training=True)
         held_out = read_for_goal(settings.eval, settings.goal, settings)
         settings = with_phrases_in(examples.rows + held_out.rows, settings)

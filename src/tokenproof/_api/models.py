@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tokenproof._base.errors import InputError, called_from, flag
 from tokenproof._data.examples import Example
-from tokenproof._models.given import Given, name_of
+from tokenproof._models.given import Given
 from tokenproof._models.model import Model
+from tokenproof._models.opening import as_second
 from tokenproof._store import Scratch
 from tokenproof._tasks import open_for_its_task
 
@@ -34,18 +34,10 @@ def opened(call: ReadingCall, rows: Sequence[Example], data: str, scratch: Scrat
 
 
 def open_second(source: Any, call: ReadingCall, rows: Sequence[Example]) -> Model | None:
-    """To compare with. A live one shares the first one's tokenizer, and a classifier takes no prompt."""
+    """To compare with, if one was given."""
     if source is None:
         return None
-    given = Given.of(source, call.tokenizer, call.for_measuring(), rows)
-    if name_of(given.source):
-        given = replace(given, tokenizer=None)
-    if call.prompt is not None:
-        from tokenproof._models.objects.prompted import is_language_model  # it needs torch
-
-        if not is_language_model(given.source):
-            given = replace(given, settings=given.settings.updated(prompt=None, label_words=[]))
-    return open_for_its_task(given)
+    return open_for_its_task(as_second(Given.of(source, call.tokenizer, call.for_measuring(), rows)))
 
 
 def on_workers(model: Model, call: ReadingCall) -> AbstractContextManager[Model]:

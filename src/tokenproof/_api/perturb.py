@@ -28,7 +28,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
     functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
     """
     settings = settled(settings)
-    with running(settings, "perturb") as run:
+    with running(settings) as run:
         examples = read_examples(settings.data, settings)
         sample = examples.sample(settings.limit, settings.seed)
         with opened(settings.for_measuring(), sample, examples.source, run.scratch) as attacked:

@@ -51,7 +51,7 @@ def repair(settings: RepairCall) -> RepairResult:
     kind = chosen(settings)
     if settings.method:
         ExplanationLoss(settings.method)  # which refuses a method that cannot be trained
-    with running(settings, "repair") as run:
+    with running(settings) as run:
         examples = read_examples(settings.data, settings, LABELLED, for_training=True)
         held_out = read_examples(settings.eval, settings, LABELLED)
         if earlier is None:

@@ -31,7 +31,6 @@ R = TypeVar("R", bound=Run)
 
 @dataclass(frozen=True)
 class Running:
-    kind: str
     call: Call
     """As it was made, before the run filled in any default."""
     staging: Path | None
@@ -74,7 +73,7 @@ class Running:
                 "device": str(model.device),
                 "measuring_precision": model.precision,
                 **attestation(model, identity or fingerprint(model)),
-                **self._provenance(model, data),
+                **self._provenance(data),
             },
             "repairable": model.is_trainable and not isinstance(self.call.inputs().get("model"), Imported),
             "seconds": self.seconds,
@@ -95,10 +94,11 @@ class Running:
         live = {"model": trained.network.model, "tokenizer": trained.tokenizer}
         return fields | live | {"labels": list(trained.head.labels)}
 
-    def _provenance(self, model: Model, data: Mapping[str, Examples | None]) -> dict[str, str]:
+    def _provenance(self, data: Mapping[str, Examples | None]) -> dict[str, str]:
         facts: dict[str, str] = {}
-        for argument in ("model", "base", "reference", "transfer_model"):
-            if (name := name_of(self.call.inputs().get(argument))) and (commit := commit_of(name)):
+        for argument, given in self.call.inputs().items():
+            is_model = self.call.option(argument).kind in ("model", "any model")
+            if is_model and (name := name_of(given)) and (commit := commit_of(name)):
                 facts[f"{argument}_revision"] = commit
         for argument, examples in data.items():
             if examples:
@@ -111,7 +111,7 @@ class Running:
             return
         if name not in self._growing:
             self._growing.add(name)
-            for file in reversed(_replaced_by(self.kind)):
+            for file in reversed(_replaced_by(self.call.command)):
                 (self.out / file).unlink(missing_ok=True)
         with (self.out / name).open("ab") as stream:
             stream.write(text.encode())
@@ -123,8 +123,9 @@ class Running:
 
 
 @contextmanager
-def running(call: Call, kind: str) -> Iterator[Running]:
-    started, out, trains = time.perf_counter(), call.out, MODEL in files_of(kind)
+def running(call: Call) -> Iterator[Running]:
+    started, out, kind = time.perf_counter(), call.out, call.command
+    trains = MODEL in files_of(kind)
     if out and not trains and os.path.exists(out / MODEL):
         raise InputError(
             f"{out} holds a model, whose results must stay with it. Pass a different {flag.out}."
@@ -137,7 +138,7 @@ def running(call: Call, kind: str) -> Iterator[Running]:
         else nullcontext()
     )
     with claim as staging, progress_display(call.quiet or only_helps):
-        yield Running(kind, call, staging, started, scratch)
+        yield Running(call, staging, started, scratch)
 
 
 def _replaced_by(kind: str) -> list[str]:

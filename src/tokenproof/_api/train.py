@@ -23,7 +23,7 @@ def train(settings: TrainCall) -> TrainResult:
     A live model is copied; the trained one is the result's `model`. With no `out`, nothing is written.
     """
     settings = recipes.with_opening_defaults(settings)
-    with running(settings, "train") as run:
+    with running(settings) as run:
         examples = read_examples(settings.data, settings, LABELLED, for_training=True)
         held_out = None if settings.eval is None else read_examples(settings.eval, settings, LABELLED)
         base = network_of(settings.base, settings.tokenizer, settings, examples.rows)

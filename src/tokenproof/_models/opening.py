@@ -1,12 +1,13 @@
 """The kinds of model, and opening whichever the user gave as MODEL."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._data.examples import Example
-from tokenproof._models.given import Given
+from tokenproof._models.given import Given, name_of
 from tokenproof._models.model import Model
 from tokenproof._models.objects.interfaces import object_in, takes_texts
 from tokenproof._models.settings import ModelSettings
@@ -30,6 +31,18 @@ def open_model(given: Given) -> Model:
         )
     opener = next(place for place, fits in KINDS.items() if fits(given))
     return resolve_name(f"{__package__}.{opener}")(given)
+
+
+def as_second(given: Given) -> Given:
+    """Beside another model. A live one shares the first one's tokenizer, and a classifier takes no prompt."""
+    if name_of(given.source):
+        given = replace(given, tokenizer=None)
+    if given.settings.prompt is not None:
+        from tokenproof._models.objects.prompted import is_language_model  # it needs torch
+
+        if not is_language_model(given.source):
+            given = replace(given, settings=given.settings.updated(prompt=None, label_words=[]))
+    return given
 
 
 def network_of(

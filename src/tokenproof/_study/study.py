@@ -39,7 +39,7 @@ def study(settings: StudyCall) -> StudyResult:
         out=None if settings.dry_run else folder,
         overwrite=settings.overwrite or _holds_the_study(folder, name),
     )
-    with running(claim, "study") as run:
+    with running(claim) as run:
         every = [*planned.references, *planned.cells]
         inputs = Inputs(cell_folder, outputs=[folder, cell_folder])
         unusable = {cell.name for cell in every} if settings.overwrite else inputs.outdated(every)
