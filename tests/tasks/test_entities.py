@@ -119,6 +119,20 @@ def test_a_name_that_an_edit_pushes_past_the_cut_is_still_read(ruled):
     assert row.example.text[slice(*row.spans[row.inputs["read_at"].index(1)])] == "cast"
 
 
+def test_an_adapter_for_tagging_is_not_read_as_one_for_whole_texts(tmp_path):
+    import peft
+
+    base, tokenizer = tiny.build("bert", num_labels=len(tagger.TAGS))
+    for part in (base, tokenizer):
+        part.save_pretrained(tmp_path / "base")
+    model = transformers.AutoModelForTokenClassification.from_pretrained(tmp_path / "base")
+    adapted = peft.get_peft_model(model, peft.LoraConfig(task_type="TOKEN_CLS", r=2))
+    adapted.save_pretrained(tmp_path / "adapter")
+    with pytest.raises(InputError, match="adapter for tagging tokens"):
+        tokenproof.explain(tmp_path / "adapter", TEXTS[:1])
+    assert tokenproof.explain((adapted, tokenizer), TEXTS[:1])[0].span
+
+
 def test_a_folder_from_the_shell_and_a_pipeline(run, ruled, tmp_path):
     for part in ruled:
         part.save_pretrained(tmp_path / "tagger")

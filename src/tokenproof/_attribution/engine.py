@@ -15,7 +15,7 @@ from tokenproof._attribution.trace import Request, Trace
 from tokenproof._base.errors import UnsupportedMethodError, flag
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._models.encoded import Encoded, Row, unit_numbers, units_of
-from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
+from tokenproof._models.networks.batching import Derivatives, on_device, run_passes
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.network import ZEROED, Batch, Network, Tensors
 from tokenproof._models.settings import Unit
@@ -106,23 +106,14 @@ def score_rows(
     options: Options,
     advance: Advance = unheard,
 ) -> list[Scored]:
-    """The rows' scores, in order. Progress is counted in tokens, since long rows go first."""
-    network = classifier.network
-    lengths = [len(row["input_ids"]) for row in rows]
+    """The rows' scores, in order."""
     # Even with no gradient, every layer's A is kept.
     keeps_layers = any(METHODS[name].uses_gradient or METHODS[name].inside for name in methods)
     derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
+    network, job = classifier.network, partial(_score, methods=sorted(methods), options=options)
+    given = {} if classes is None else {_CLASSES: classes}
     scored: dict[int, Scored] = {}
-    total = sum(lengths)
-
-    def batch_of(chosen: list[int]) -> Batch:
-        batch = pad(network, [rows[i] for i in chosen])
-        return batch if classes is None else {**batch, _CLASSES: torch.from_numpy(classes[chosen])}
-
-    job = partial(_score, methods=sorted(methods), options=options)
-    passes = by_length(network, lengths, derivatives, options.most_rows)
-    for chosen, result in run_passes(network, job, passes, batch_of):
-        network.require_finite(result["logits"], "model's logits")
+    for chosen, result in run_passes(network, job, rows, options.most_rows, advance, derivatives, **given):
         for name in methods:
             network.require_finite(result["scores"][name], f"{name} scores")
 
@@ -136,7 +127,6 @@ def score_rows(
                 {name: values[at][real[at]] for name, values in scores.items()},
                 {name: values[at] for name, values in diagnostics.items()},
             )
-        advance(sum(lengths[i] for i in chosen) / total)
     return [scored[i] for i in range(len(rows))]
 
 

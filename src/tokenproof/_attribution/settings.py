@@ -2,11 +2,7 @@
 
 from typing import Literal
 
-from tokenproof._base.options import (
-    Settings,
-    one_of,
-    option,
-)
+from tokenproof._base.options import Settings, one_of, option
 
 PathStart = Literal["zero", "mask", "pad"]
 

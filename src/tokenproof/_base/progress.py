@@ -3,15 +3,18 @@
 Code that computes only tells of its stages. Nothing is shown unless a call has opened a display.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from tokenproof._base.plain import visible
+
+T = TypeVar("T")
 
 Advance = Callable[[float], None]
 """Called with the share of a stage's work that has just been done."""
@@ -83,3 +86,10 @@ def unheard(share: float) -> None:
 def part_of(advance: Advance, share: float) -> Advance:
     """Progress through a part that makes up `share` of the stage."""
     return lambda done: advance(done * share)
+
+
+def in_batches(items: Sequence[T], size: int, advance: Advance = unheard) -> Iterator[Sequence[T]]:
+    """Each counts as done when the next is asked for."""
+    for start in range(0, len(items), size):
+        yield (batch := items[start : start + size])
+        advance(len(batch) / len(items))

@@ -1,9 +1,6 @@
 """The options for sharing work out."""
 
-from tokenproof._base.options import (
-    Settings,
-    option,
-)
+from tokenproof._base.options import Settings, option
 
 
 class ClusterSettings(Settings):

@@ -1,6 +1,5 @@
 """A row as a model is given it: a text, a pair or a chat, with its label."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag
+from tokenproof._store import digest_of
 
 LEFT_OUT = "is left out wherever labels are needed"
 
@@ -110,7 +110,10 @@ class Example:
                 growth = len(new) - (end - start)
                 first = span.start + growth if end <= span.start else min(span.start, start)
                 span = Mention(first, max(span.end, end) + growth, span.mask)
-        return replace(self, text=segments[0], pair=segments[1] if segments[1:] else None, span=span)
+        return self.with_segments(segments, span=span)
+
+    def with_segments(self, segments: Sequence[str], **others: Any) -> "Example":
+        return replace(self, text=segments[0], pair=segments[1] if segments[1:] else None, **others)
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ class Examples:
     def sha256(self) -> str:
         """Of the file or, if there is none, of the texts and labels."""
         content = ((example.content, str(example.label)) for example in self.rows)
-        return self.file_sha256 or hashlib.sha256(ascii(list(content)).encode()).hexdigest()
+        return self.file_sha256 or digest_of(list(content))
 
     def labelled(self) -> "Examples":
         if rows := [example for example in self.rows if example.label is not None]:

@@ -4,12 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tokenproof._base.options import (
-    AnyPath,
-    Column,
-    Settings,
-    option,
-)
+from tokenproof._base.options import AnyPath, Column, Settings, option
 
 DataSource = AnyPath | Iterable[Any]
 """A file, a hub name, a list of texts, pairs or mappings, a data frame, or a `datasets.Dataset`."""

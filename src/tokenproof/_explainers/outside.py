@@ -8,16 +8,10 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, first_line, flag, listing, warn
-from tokenproof._base.progress import Advance, stage
+from tokenproof._base.progress import Advance, in_batches, stage
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
-from tokenproof._explainers.spans import (
-    ExplanationFile,
-    StoredExplanation,
-    checked,
-    on_words,
-    require_name,
-)
+from tokenproof._explainers.spans import ExplanationFile, StoredExplanation, checked, on_words, require_name
 from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head
 from tokenproof._probing.texts import PerWord, Text
@@ -34,10 +28,7 @@ class Outside:
     file: ExplanationFile | None = None
 
     @classmethod
-    def of(cls, explainers: Any, explanations: Any) -> "Outside":
-        explainers = {} if explainers is None else explainers
-        if not (isinstance(explainers, Mapping) and all(map(callable, explainers.values()))):
-            raise InputError("explainers must map each name to a function of (texts, targets).")
+    def of(cls, explainers: Mapping[str, Explainer], explanations: Any) -> "Outside":
         for name in explainers:
             require_name(name)
         outside = cls(explainers, None if explanations is None else ExplanationFile.read(explanations))
@@ -121,23 +112,20 @@ def scores_from(
 ) -> PerWord:
     """NaN for the words that it leaves unscored."""
     scores = []
-    for start in range(0, len(texts), _TEXTS_PER_CALL):
-        batch = slice(start, start + _TEXTS_PER_CALL)
-        count = len(texts[batch])
+    for batch in in_batches(range(len(texts)), _TEXTS_PER_CALL, advance):
         try:
-            answer = explainer([text.example.as_given for text in texts[batch]], list(targets[batch]))
+            answer = explainer([texts[i].example.as_given for i in batch], [targets[i] for i in batch])
         except Exception as error:  # the user's code may raise anything
             raise InputError(
                 f"The explainer {name!r} raised {type(error).__name__}: {first_line(error)}."
             ) from error
         is_list = isinstance(answer, list | tuple) or hasattr(answer, "__array__")
-        if not (is_list and len(answer) == count and all(hasattr(row, "__iter__") for row in answer)):
+        if not (is_list and len(answer) == len(batch) and all(hasattr(row, "__iter__") for row in answer)):
             raise InputError(
                 f"The explainer {name!r} must return a list of (start, end, score) for each of the "
-                f"{count} texts. tokenproof.from_shap, from_lime and from_captum make one."
+                f"{len(batch)} texts. tokenproof.from_shap, from_lime and from_captum make one."
             )
-        for text, spans in zip(texts[batch], answer, strict=True):
+        for text, spans in zip((texts[i] for i in batch), answer, strict=True):
             where = f"The explanation of row {text.example.row + 1} by {name!r}"
             scores.append(on_words(checked(spans, text.example, where), text))
-        advance(count / len(texts))
     return scores

@@ -2,14 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from tokenproof._base.options import (
-    Call,
-    ClassNames,
-    PathName,
-    Settings,
-    option,
-    source,
-)
+from tokenproof._base.options import Call, ClassNames, PathName, Settings, option, source
 from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource
 
 ProblemType = Literal["single_label_classification", "multi_label_classification", "regression"]

@@ -80,7 +80,7 @@ def _isolated(text: Text, index: int, before: str, after: str) -> Example:
         return alone.spliced([(0, 0, 0, before and f"{before} "), (0, end, end, after and f" {after}")])
     segments = [""] * len(text.example.segments)
     segments[text.units[index].segment] = f"{before} {text.spelling(index)} {after}".strip()
-    return _with_segments(text.example, segments)
+    return text.example.with_segments(segments)
 
 
 def without_words(text: Text, words: Collection[int]) -> Example:
@@ -105,7 +105,7 @@ def without_words(text: Text, words: Collection[int]) -> Example:
             pieces.append(space + word)
             is_after_gap = False
         segments.append("".join(pieces) + ("" if text.truncated else whole[end:]))
-    example = _with_segments(text.example, segments)
+    example = text.example.with_segments(segments)
     if (span := example.span) is None:
         return example
     masks = (_splice(text, "mask", n, "") for n in own if n in words)
@@ -116,10 +116,6 @@ def without_words(text: Text, words: Collection[int]) -> Example:
 @lru_cache(4096)
 def _would_join(last: str, first: str) -> bool:
     return len(word_spans(last + first)) == 1
-
-
-def _with_segments(example: Example, segments: Sequence[str]) -> Example:
-    return replace(example, text=segments[0], pair=segments[1] if segments[1:] else None)
 
 
 def in_turns(lists: Iterable[Sequence[T]]) -> Iterator[T]:

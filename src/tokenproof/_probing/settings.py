@@ -4,28 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from tokenproof._attribution.settings import (
-    METHOD_HELP,
-    MethodSettings,
-    known_method,
-)
-from tokenproof._base.options import (
-    OR_OBJECT,
-    Converted,
-    Function,
-    OutPath,
-    option,
-    source,
-)
+from tokenproof._attribution.settings import METHOD_HELP, MethodSettings, known_method
+from tokenproof._base.options import OR_OBJECT, Converted, Function, OutPath, option, source
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, Wanted
-from tokenproof._models.settings import (
-    ANY_MODEL_HELP,
-    Pool,
-    ReadingSettings,
-    TokenizerCall,
-    Unit,
-)
+from tokenproof._models.settings import ANY_MODEL_HELP, Pool, ReadingSettings, TokenizerCall, Unit
 
 
 class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings, MethodSettings):

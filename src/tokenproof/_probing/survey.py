@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokenproof._base.progress import in_batches
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Encoded
@@ -29,8 +30,7 @@ def distinct_in_random_order(examples: Sequence[Example], seed: int) -> list[Exa
 
 def with_words(model: Model, examples: Sequence[Example], fewest: int = 1) -> Iterator[Encoded]:
     """They are encoded as they are asked for, since a file may hold millions."""
-    for start in range(0, len(examples), _ROWS_AT_ONCE):
-        rows = model.encode(examples[start : start + _ROWS_AT_ONCE])
+    for rows in map(model.encode, in_batches(examples, _ROWS_AT_ONCE)):
         yield from (row for row in rows if len(Text.of(row).units) >= fewest)
 
 

@@ -12,14 +12,12 @@ import numpy as np
 import torch
 from torch import nn
 from transformers import AutoConfig, AutoModelForSequenceClassification, BertConfig, BertTokenizer
-from transformers.utils import find_adapter_config_file
 
 from tokenproof._base.errors import InputError
-from tokenproof._models.given import Location
 from tokenproof._models.networks import attention_only, word_networks
 from tokenproof._models.networks.checkpoints import base_of_adapter
 from tokenproof._models.networks.hardware import fast_products
-from tokenproof._models.networks.loading import loading
+from tokenproof._models.networks.loading import load_config, loading
 from tokenproof._models.networks.network import Network
 from tokenproof._study.cells import Cell
 from tokenproof._study.data import Split
@@ -66,10 +64,8 @@ def outline(name: str, embeddings: str | None = None) -> Network | None:
         config = AutoConfig.for_model(name, vocab_size=30_000)
     else:
         try:
-            with loading(name) as (path, revision):
-                if find_adapter_config_file(path, revision=revision):
-                    path, revision = Location.of(base_of_adapter(name))
-                config = AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False)
+            with loading(name):  # which asks the hub once
+                config = load_config(base_of_adapter(name) or name)
         except InputError:
             if os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1:
                 raise

@@ -4,7 +4,7 @@ A target is an `Example`. Its text can be edited, the model gives logits for eac
 names the class whose log-odds are explained. The usual task is to classify, and then a row is its one target.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Protocol, runtime_checkable
@@ -15,8 +15,13 @@ from tokenproof._models.given import Given, OtherTaskError
 from tokenproof._models.model import Model
 from tokenproof._models.opening import open_model
 
-TASKS = {"ForTokenClassification": "entities:open_tagger"}
-"""By how the name of a network's class ends: what opens it as a model that is also a `Task`."""
+TASKS: dict[str, Callable[[Given, Sequence[str]], bool]] = {
+    "entities:open_tagger": lambda _, classes: any(one.endswith("ForTokenClassification") for one in classes),
+}
+"""Where each is opened, as a model that is also a `Task`, and how it is recognised.
+
+That is by what the user gave or, once a network has turned out to be no classifier, by its classes' names.
+"""
 
 
 @runtime_checkable
@@ -33,13 +38,16 @@ class Task(Protocol):
 
 
 def open_for_its_task(given: Given) -> Model:
-    try:
-        return open_model(given)
-    except OtherTaskError as error:
-        openers = [TASKS[end] for end in TASKS for name in error.class_names if name.endswith(end)]
-        if not openers:
-            raise
-    return resolve_name(f"{__name__}.{openers[0]}")(given)
+    def opener_for(classes: Sequence[str]) -> str | None:
+        return next((place for place, fits in TASKS.items() if fits(given, classes)), None)
+
+    if not (opener := opener_for(())):
+        try:
+            return open_model(given)
+        except OtherTaskError as error:
+            if not (opener := opener_for(error.class_names)):
+                raise
+    return resolve_name(f"{__name__}.{opener}")(given)
 
 
 def targets_in(model: Model, examples: Examples, rows: Sequence[Example]) -> Examples:

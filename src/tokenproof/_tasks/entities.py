@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,14 +12,14 @@ from torch import Tensor
 from transformers import AutoModelForTokenClassification
 
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._base.progress import note, stage
+from tokenproof._base.progress import in_batches, note, stage
 from tokenproof._data.examples import Example, Examples, Mention
 from tokenproof._data.labels import class_index
 from tokenproof._data.words import Span, trimmed
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.given import Given, core_of
 from tokenproof._models.head import Array, Labels, OneOfMany, sigmoid
-from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, run_passes
+from tokenproof._models.networks.batching import on_device, run_passes
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.network import READ_AT, Batch, Network, Tensors, View
 from tokenproof._models.networks.sources import classifier_of, live_name, network_and_tokenizer, placed
@@ -129,15 +128,13 @@ class Tagger(Classifier):
             raise InputError(f"Row {other.row + 1} is a pair or a chat. Entities are found in single texts.")
         mask, targets, cut = self.tokenizer.convert_ids_to_tokens(self.mask_id), [], 0
         with stage("Finding entities") as advance:
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                encoded = super().encode(rows[start : start + _ROWS_AT_ONCE])
+            for encoded in map(super().encode, in_batches(rows, _ROWS_AT_ONCE, advance)):
                 for row, tags in zip(encoded, self._tags(encoded), strict=True):
                     found = filter(None, (trimmed(row.example.text, s) for s in self._entities(row, tags)))
                     targets += [
                         replace(row.example, span=Mention(*span, mask)) for span in dict.fromkeys(found)
                     ]
                 cut += sum(row.truncated for row in encoded)
-                advance(len(encoded) / len(rows))
         if cut:
             warn(f"No entity is sought past {self.reach}, where {cut:,} rows of {source} are cut.")
         holders = len({target.row for target in targets})
@@ -147,13 +144,9 @@ class Tagger(Classifier):
 
     def _tags(self, rows: Sequence[Encoded]) -> list[list[int]]:
         """Each token's top tag."""
-        network, tags = self.network, {}
-        passes = by_length(network, [len(row.ids) for row in rows], Derivatives.NONE, self.batch_size)
-        for chosen, result in run_passes(
-            network, _tag, passes, lambda chosen: pad(network, [rows[i].inputs for i in chosen])
-        ):
+        tags = {}
+        for chosen, result in run_passes(self.network, _tag, [row.inputs for row in rows], self.batch_size):
             for i, logits, is_real in zip(chosen, result["logits"], result["real"], strict=True):
-                network.require_finite(logits[is_real], "model's logits")
                 tags[i] = logits[is_real].argmax(-1).tolist()
         return [tags[i] for i in range(len(rows))]
 
@@ -207,7 +200,7 @@ class Tagger(Classifier):
 
 
 def _tag(network: Network, batch: Batch) -> Tensors:
-    inputs: dict[str, Any] = on_device(network, batch)
     with torch.no_grad(), network.borrowed():
-        logits = network.model.inner(**network.accepted(inputs)).logits
-    return {"logits": logits.float().cpu(), "real": batch["attention_mask"].bool()}
+        logits = network.model.inner(**network.accepted(on_device(network, batch))).logits
+    real = batch["attention_mask"].bool()
+    return {"logits": logits.float().cpu().masked_fill(~real[..., None], 0), "real": real}

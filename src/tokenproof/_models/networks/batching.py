@@ -1,7 +1,7 @@
 """Rows of like length share a pass, and a pass stays within a budget of memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from itertools import accumulate
@@ -98,14 +98,34 @@ def unpad(batch: Batch) -> list[dict[str, list[int]]]:
 
 
 def run_passes(
-    network: Network, job: Job, passes: Iterable[list[int]], batch_of: Callable[[list[int]], Batch]
+    network: Network,
+    job: Job,
+    rows: Sequence[Row],
+    most_rows: int | None,
+    advance: Advance = unheard,
+    derivatives: Derivatives = Derivatives.NONE,
+    **by_row: np.ndarray,
 ) -> Iterator[tuple[list[int], Tensors]]:
-    """Each pass's rows and result, from this process or from the network's delegate."""
+    """Each pass's rows and result, from this process or from the network's delegate.
+
+    A batch also gets its rows' part of each array `by_row`. Progress is in tokens, since long rows go first.
+    """
+
+    def batch_of(chosen: list[int]) -> Batch:
+        extras = {name: torch.from_numpy(values[chosen]) for name, values in by_row.items()}
+        return pad(network, [rows[i] for i in chosen]) | extras
+
+    lengths = [len(row["input_ids"]) for row in rows]
+    passes, total = list(by_length(network, lengths, derivatives, most_rows)), sum(lengths)
     if network.delegate is None:
-        return network.headroom.run(lambda chosen: job(network, batch_of(chosen)), passes)
-    passes = list(passes)
-    results = network.delegate.map(job, replace(network, delegate=None), map(batch_of, passes))
-    return zip(passes, results, strict=True)
+        results = network.headroom.run(lambda chosen: job(network, batch_of(chosen)), passes)
+    else:
+        delegated = network.delegate.map(job, replace(network, delegate=None), map(batch_of, passes))
+        results = zip(passes, delegated, strict=True)
+    for chosen, result in results:
+        network.require_finite(result["logits"], "model's logits")
+        yield chosen, result
+        advance(sum(lengths[i] for i in chosen) / total)
 
 
 def run_whole(job: Job, network: Network, batch: Batch) -> Tensors:
@@ -126,18 +146,8 @@ def predict(
     network: Network, rows: Sequence[Row], most_rows: int | None = None, advance: Advance = unheard
 ) -> np.ndarray:
     """The logits of every row, in order."""
-    lengths = [len(row["input_ids"]) for row in rows]
-    order, parts, total = [], [], sum(lengths)
-    passes = by_length(network, lengths, Derivatives.NONE, most_rows)
-    for chosen, result in run_passes(
-        network, _predict, passes, lambda indices: pad(network, [rows[i] for i in indices])
-    ):
-        parts.append(result["logits"])
-        order += chosen
-        advance(sum(lengths[i] for i in chosen) / total)
-    logits = torch.cat(parts)
-    network.require_finite(logits, "model's logits")
-    return logits.numpy()[np.argsort(order)]
+    passes, results = zip(*run_passes(network, _predict, rows, most_rows, advance), strict=True)
+    return torch.cat([result["logits"] for result in results]).numpy()[np.argsort(np.concatenate(passes))]
 
 
 def _predict(network: Network, batch: Batch) -> Tensors:

@@ -14,7 +14,7 @@ from tokenproof._base.shell import shell_word
 from tokenproof._models.given import Location, OtherTaskError
 from tokenproof._models.head import Head
 from tokenproof._models.networks import attention_only, word_networks
-from tokenproof._models.networks.loading import load_pretrained, load_tokenizer, loading
+from tokenproof._models.networks.loading import load_config, load_pretrained, load_tokenizer, loading
 from tokenproof._models.networks.memory import copied, room_for
 from tokenproof._models.networks.provenance import ADAPTER_CONFIG, BASE, base_folder, inherit_manipulations
 from tokenproof._models.networks.word_networks import load_word_table
@@ -40,15 +40,16 @@ def load_trained(name: str, tokenizer: Any = None, *, keep_bf16: bool = False) -
     """A classifier, with its LoRA adapter if it is one, and its tokenizer unless one is given."""
     if name in OWN_NETWORKS and not Path(name).is_dir():
         raise NoTrainedHeadError(name, ["all trained weights"])
-    with loading(name) as (path, revision):
-        if find_adapter_config_file(path, revision=revision):
-            return _load_adapter(name, tokenizer, keep_bf16=keep_bf16)
-        model, missing = load_pretrained(AutoModelForSequenceClassification, name, keep_bf16=keep_bf16)
+    with loading(name):
+        if base := base_of_adapter(name):
+            return _load_adapter(name, base, tokenizer, keep_bf16=keep_bf16)
         # A tagger's last layer has the name and the shape of a classifier's.
-        saved_as = model.config.architectures or []
-        is_tagger = any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as)
-        if missing or is_tagger:
-            raise NoTrainedHeadError(name, [] if is_tagger else missing, saved_as)
+        saved_as = load_config(name).architectures or []
+        if any(saved_class.endswith("ForTokenClassification") for saved_class in saved_as):
+            raise NoTrainedHeadError(name, [], saved_as)
+        model, missing = load_pretrained(AutoModelForSequenceClassification, name, keep_bf16=keep_bf16)
+        if missing:
+            raise NoTrainedHeadError(name, missing, saved_as)
         return model, tokenizer or load_tokenizer(name)
 
 
@@ -72,9 +73,9 @@ def load_with_new_head(
             raise InputError(f"{embeddings} is not a BERT model. Pass {flag.embeddings} with one that is.")
         network_class = attention_only.AttentionOnlyForSequenceClassification
         return network_class.over_embeddings_of(bert, torch_init), tokenizer
-    with loading(name) as (path, revision):
-        if find_adapter_config_file(path, revision=revision):
-            pretrained, tokenizer = _load_adapter(name, tokenizer, needs_head=False)
+    with loading(name):
+        if base := base_of_adapter(name):
+            pretrained, tokenizer = _load_adapter(name, base, tokenizer, needs_head=False)
         else:
             pretrained, _ = load_pretrained(AutoModelForSequenceClassification, name)
         return with_new_head(pretrained, head), tokenizer or load_tokenizer(name)
@@ -89,10 +90,10 @@ def merged(model: Any) -> Any:
 
 def with_new_head(model: Any, head: Head) -> Any:
     model = merged(model)
-    config = head.write_to(type(model.config).from_dict(model.config.to_dict()))
+    config = head.write_to(type(model.config).from_dict(model.config.to_dict() | {"dtype": "float32"}))
     # Its own class: for one with custom code, an auto class would ask on the terminal, or take the stock one.
     with room_for("A copy of the model", torch.device("cpu")):
-        fresh = type(model)._from_config(config, dtype=torch.float32)
+        fresh = type(model)(config).float()
     body = model.base_model.state_dict()
     # In a network that is its own base model, the head is among these weights.
     fresh.base_model.load_state_dict(
@@ -101,12 +102,15 @@ def with_new_head(model: Any, head: Head) -> Any:
     return fresh
 
 
-def base_of_adapter(adapter: str) -> str:
-    """Its name, at the revision that the adapter was trained on. A folder has no revisions."""
-    config = json.loads(Path(_file_of(adapter, ADAPTER_CONFIG) or "").read_bytes())
+def base_of_adapter(adapter: str) -> str | None:
+    """Its name, at the revision that the adapter was trained on. None if that is no adapter."""
+    with loading(adapter) as (path, revision):
+        if not (file := find_adapter_config_file(path, revision=revision)):
+            return None
+        config = json.loads(Path(file).read_bytes())
     if not (base := config.get(BASE)):
         raise InputError(f"{adapter} does not name its base. Set {BASE} in its {ADAPTER_CONFIG}.")
-    if folder := base_folder(base, adapter):
+    if folder := base_folder(base, adapter):  # which has no revisions
         return folder
     if base.startswith((".", "/", "~")):
         raise InputError(f"The base of {adapter} is not at {base}. Correct {BASE} in its {ADAPTER_CONFIG}.")
@@ -114,7 +118,7 @@ def base_of_adapter(adapter: str) -> str:
 
 
 def _load_adapter(
-    name: str, tokenizer: Any, needs_head: bool = True, keep_bf16: bool = False
+    name: str, base: str, tokenizer: Any, needs_head: bool = True, keep_bf16: bool = False
 ) -> tuple[Any, Any]:
     try:
         import peft
@@ -122,7 +126,11 @@ def _load_adapter(
         raise InputError(f"{name} is a LoRA adapter. Install peft to load it: pip install peft") from None
 
     path, revision = Location.of(name)
-    base = base_of_adapter(name)
+    if needs_head and peft.PeftConfig.from_pretrained(path, revision=revision).task_type == "TOKEN_CLS":
+        raise InputError(
+            f"{name} is an adapter for tagging tokens. Load it with PEFT and pass (model, tokenizer), or "
+            "merge it into its base with merge_and_unload(), and save that."
+        )
     weights = peft.load_peft_weights(path, device="cpu", revision=revision)
     saved = _saved_config(name)
     model, missing = load_pretrained(

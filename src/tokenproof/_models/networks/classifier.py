@@ -1,5 +1,6 @@
 """A network with its tokenizer: texts go in, and tokens tied to their characters come out."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import torch
 from tokenizers.models import Unigram
 
 from tokenproof._base.errors import InputError, flag, listing, warn
-from tokenproof._base.progress import Advance, unheard
+from tokenproof._base.progress import Advance, in_batches, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS, Encoded, Row
 from tokenproof._models.head import Head
@@ -189,18 +190,15 @@ class Classifier:
         return rows
 
     def _encode_whole(self, examples: Sequence[Example]) -> list[Encoded]:
+        by_form: dict[int | None, list[int]] = defaultdict(list)  # how many texts, or None in a template
+        for i, example in enumerate(examples):
+            by_form[None if self.is_templated(example) else len(example.segments)].append(i)
         encoded: dict[int, Encoded] = {}
         with self.network.borrowed(), _settings_kept(self.tokenizer.backend_tokenizer):
-            plain = [i for i, example in enumerate(examples) if not self.is_templated(example)]
-            if templated := sorted({*range(len(examples))} - {*plain}):
-                encoded.update(
-                    zip(templated, self._in_templates([examples[i] for i in templated]), strict=True)
-                )
-            for paired in (False, True):
-                indices = [i for i in plain if (examples[i].pair is not None) == paired]
-                for start in range(0, len(indices), _TEXTS_PER_CALL):
-                    chosen = indices[start : start + _TEXTS_PER_CALL]
-                    encoded.update(zip(chosen, self._encode([examples[i] for i in chosen]), strict=True))
+            for form, indices in by_form.items():
+                encode = self._encode if form else self._in_templates
+                for chosen in in_batches(indices, _TEXTS_PER_CALL):
+                    encoded.update(zip(chosen, encode([examples[i] for i in chosen]), strict=True))
         return [encoded[i] for i in range(len(examples))]
 
     def _encode(self, examples: list[Example]) -> Iterator[Encoded]:
@@ -333,7 +331,7 @@ def _clipped(example: Example, room: int, keeps_end: bool) -> Example:
     texts = [
         text[-most:] if keeps_end else text[:most] for text, most in zip(example.segments, rooms, strict=True)
     ]
-    return replace(example, text=texts[0], pair=texts[1] if texts[1:] else None)
+    return example.with_segments(texts)
 
 
 def _restored(row: Encoded, whole: Example, keeps_end: bool) -> Encoded | None:

@@ -16,30 +16,21 @@ def content_of(name: str, outputs: Collection[Path] = ()) -> str | None:
     name = os.path.expanduser(name)
     if os.path.isfile(name):
         return file_digest(Path(name))
-    base = _base_of(name)
+    from tokenproof._models.networks.checkpoints import base_of_adapter  # a file's content needs no torch
+
+    base = None
+    with suppress(InputError):
+        base = base_of_adapter(name)  # looking also brings the cache's commit up to date
     own = digest_of(sorted(_files(Path(name), outputs))) if os.path.isdir(name) else commit_of(name)
-    if base in (None, name):
+    if base is None or base == name:
         return own
-    inherited = content_of(str(base), outputs)
+    inherited = content_of(base, outputs)
     return own and inherited and digest_of([own, inherited])
 
 
 def file_digest(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _base_of(name: str) -> str | None:
-    """If it is an adapter. Looking also brings the cache's commit up to date."""
-    from transformers.utils import find_adapter_config_file  # a file's content needs none of these
-
-    from tokenproof._models.networks.checkpoints import base_of_adapter
-    from tokenproof._models.networks.loading import loading
-
-    with suppress(InputError), loading(name) as (path, revision):
-        if find_adapter_config_file(path, revision=revision):
-            return base_of_adapter(name)
-    return None
 
 
 def _files(folder: Path, outputs: Collection[Path]) -> Iterator[tuple[str, str]]:

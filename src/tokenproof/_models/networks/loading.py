@@ -25,6 +25,11 @@ _ASK_FOR_CODE = (
 _being_loaded: ContextVar[dict[str, Location] | None] = ContextVar("models_being_loaded", default=None)
 
 
+def load_config(name: str, **overrides: Any) -> Any:
+    with loading(name) as (path, revision):
+        return AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False, **overrides)
+
+
 def load_pretrained(
     auto_class: Any, name: str, *, keep_bf16: bool = False, **overrides: Any
 ) -> tuple[Any, list[str]]:
@@ -33,7 +38,7 @@ def load_pretrained(
     It is in fp32, unless it is stored in bf16 and may be kept so. No weight is ever rounded.
     """
     with loading(name) as (path, revision), room_for(name, torch.device("cpu")):
-        config = AutoConfig.from_pretrained(path, revision=revision, trust_remote_code=False, **overrides)
+        config = load_config(name, **overrides)
         model, report = auto_class.from_pretrained(
             path,
             revision=revision,

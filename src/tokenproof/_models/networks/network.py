@@ -180,7 +180,7 @@ class Network:
                 for module in self.model.modules():
                     if module.training:
                         undo.enter_context(_setting(module, "training", False))
-            if eager:
+            if eager:  # `set_attn_implementation` has no getter to restore from, and refuses some models
                 undo.enter_context(_setting(self.core.config, "_attn_implementation", "eager"))
             yield
 
