@@ -73,7 +73,8 @@ def test_from_an_audit_to_its_gate_its_repair_and_the_next_audit(run, follow):
     )
 
     (step,) = advised(repaired.model_copy(update={"held": True}))
-    assert differences(follow(step), gated) == {"model"}
+    assert differences(again := follow(step), gated) == {"model"}
+    assert again.environment["model_sha256"] == repaired.environment["model_sha256"]
 
     explain, align = advised(failing(found, "lrp"))[:2]
     assert "--method occlusion" in explain.command

@@ -1,5 +1,6 @@
 """What every kind of model does. Logits are NumPy arrays, with a row for each text."""
 
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tokenproof._models.objects.entailment import Entailment
 
 _DECIMALS = 4  # so that another machine's rounding gives the same digest
+_SET_BY_SAVING = ("_name_or_path", "architectures", "dtype", "transformers_version")
 
 
 class Model(Protocol):
@@ -109,8 +111,13 @@ def attestation(model: Model, identity: Identity) -> dict[str, str]:
         covered = f"its name, its classes and its answers to the first {len(answers)} texts, but not its code"
         digest = digest_of([identity.facts, answers])
         return {"calls": str(model.caller.calls), "model_sha256": digest, "model_sha256_covers": covered}
+    assert model.inside, "a model is either called or has a network"
+    # So that a trained model has the same one in its training's report and when it is read from its folder.
+    weights, config = identity.facts["the model"][0], model.inside.network.core.config
+    as_saved = json.loads(config.to_json_string(use_diff=False))  # which sorts the keys
+    lasting = {name: value for name, value in as_saved.items() if name not in _SET_BY_SAVING}
     return {
-        "weights_sha256": identity.facts["the model"][0],
-        "model_sha256": digest_of(identity.facts),
+        "weights_sha256": weights,
+        "model_sha256": digest_of({**identity.facts, "the model": [weights, lasting]}),
         "model_sha256_covers": "its weights, config and tokenizer, and how it reads a text, but no hook",
     }
