@@ -3,6 +3,7 @@
 from tokenproof._api.models import on_workers, open_second, opened
 from tokenproof._api.running import running
 from tokenproof._api.signatures import public
+from tokenproof._base.errors import InputError
 from tokenproof._base.progress import note
 from tokenproof._data.reading import read_examples
 from tokenproof._models.model import fingerprint, warn_of_truncation
@@ -33,6 +34,11 @@ def perturb(settings: PerturbCall) -> PerturbResult:
         sample = examples.sample(settings.limit, settings.seed)
         with opened(settings.for_measuring(), sample, examples.source, run.scratch) as attacked:
             require_whole_rows(attacked, "perturb")
+            if not attacked.head.has_confidence:
+                raise InputError(
+                    f"{attacked.name} gives only labels. Its scores are rough estimates, so a search would "
+                    "chase their error, at thousands of calls a row. Use audit, which tests their stability."
+                )
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = Reader.of(attacked, str(settings.method), settings)
             measurer = Measurer.of(reader, open_second(settings.transfer_model, settings, sample), settings)

@@ -101,8 +101,10 @@ def _untested(since: Comparison[FinishedAudit]) -> Iterator[News]:
     doubts = []
     if are_few or (before.enough_evidence and now.methods and not now.enough_evidence):
         doubts.append("There is too little evidence to compare the audits. Give both the same texts.")
-    if before.baseline and now.baseline and len(before.baseline.classes) != len(now.baseline.classes):
+    if not answers and len({len(one.baseline.classes) for one in (before, now) if one.baseline}) > 1:
         doubts.append("The model has another number of classes.")
+    if before.measure != now.measure:
+        doubts.append(f"Effects were in {before.measure}, and are on another scale: {now.measure}.")
     if now.not_run:
         doubts.append(f"Nothing could be compared for {joined(list(now.not_run))}, which did not finish.")
     # A check that did not finish closed a gate, whether or not it was meant as one.

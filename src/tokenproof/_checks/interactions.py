@@ -34,6 +34,7 @@ _MOST_SUSPECTS, _MOST_CONFIRMED = 200, 16
 _SCREENINGS, _CONFIRMATIONS, _EXCHANGES = 2, 12, 6
 _SCREENING, _CONFIRMING, _ORDERING = 0.5, 0.4, 0.1  # of the budget
 _FEWEST_CONFIRMATIONS = 2
+_FEWEST_BY_LABELS = 5  # in a narrow answer any two words that add up are each needed
 _ADJACENT = 0.7  # of its texts, for a phrase
 _TOP_PAIRS = 5  # that can be news
 
@@ -136,7 +137,8 @@ class _Search:
 
     def _is_confirmed(self, suspect: Suspect) -> bool:
         rows = self._confirming_rows(suspect)
-        if len(self._acted_in(suspect, rows)) < _FEWEST_CONFIRMATIONS:
+        fewest = _FEWEST_CONFIRMATIONS if self.prober.measured.head.has_confidence else _FEWEST_BY_LABELS
+        if len(self._acted_in(suspect, rows)) < fewest:
             return False
         synergy = estimate(list(self._synergies(suspect, rows).values()), self.inquiry.seed)
         is_sure = synergy.interval is not None and synergy.interval[0] > 0

@@ -90,14 +90,13 @@ class OneLabel(_LabelsAlone, OneOfMany):
             unheard = [name for name in names if name != "-1" and not self._knows_any([name])]
             if not names or None in map(self.admit, unheard):
                 raise self._unheard(unheard or values)
-            if unheard:
-                warn(f"{examples.source} has the label {listing(unheard)}, which the model is yet to give.")
+            if unheard and len(self.labels) > len({*map(str.casefold, names)}):
+                warn(f"{examples.source} has {listing(unheard)}, which may be spelt otherwise by the model.")
         return super().read_labels(examples)
 
     def can_follow(self, labels: Sequence[str]) -> bool:
-        if self.is_open and self._knows_any(labels):
-            return None not in map(self.admit, labels)
-        return not self.is_open and super().can_follow(labels)
+        is_known_by_name = self._knows_any(labels) and None not in map(self.admit, labels)
+        return is_known_by_name or (not self.is_open and super().can_follow(labels))
 
     def _knows_any(self, names: Sequence[str]) -> bool:
         return not {label_text(name).casefold() for name in names}.isdisjoint(map(str.casefold, self.labels))

@@ -22,7 +22,7 @@ _TIE_SHIFT = 2**-10
 
 def gives_likeliest(own: UsersObject, head: Head, rows: Sequence[Example], likeliest: np.ndarray) -> bool:
     """A word that names no class must stand for the same one each time."""
-    legend = Legend(head, _namings(own, head))
+    legend = Legend(head, own.namings(head.labels))
 
     def means(answer: Any, label: int | list[float]) -> bool:
         if isinstance(answer, list):
@@ -50,13 +50,13 @@ def _answers_of(own: UsersObject, head: Head, rows: Sequence[Example]) -> list[A
             "the order of their numbers, in its attribute classes_."
         )
     fitted = getattr(getattr(own.source, "model_head", own.source), "classes_", None)
-    read = [_as_answer(decision, head, _namings(own, head), fitted) for decision in decisions]
+    read = [_as_answer(decision, head, own.namings(head.labels), fitted) for decision in decisions]
     if len(read) != len(rows) or None in read:
         raise _unreadable(own, head, [decisions[read.index(None)] if None in read else decisions])
     return read
 
 
-def _as_answer(decision: Any, head: Head, namings: list[tuple[str, ...]], fitted: Any) -> Any:
+def _as_answer(decision: Any, head: Head, namings: Sequence[Sequence[str]], fitted: Any) -> Any:
     """None if it is in no known form. `fitted` is scikit-learn's `classes_`."""
     chosen = decision if isinstance(decision, list) else [decision]
     is_one = len(chosen) == 1 and np.isscalar(chosen[0])
@@ -74,10 +74,6 @@ def _as_answer(decision: Any, head: Head, namings: list[tuple[str, ...]], fitted
         return list(map(float, chosen))
     columns = [forms.column_of(value, namings) for value in chosen]
     return None if None in columns else [float(column in columns) for column in range(len(head.labels))]
-
-
-def _namings(own: UsersObject, head: Head) -> list[tuple[str, ...]]:
-    return [names for names in (own.names, head.labels) if len(names) == len(head.labels)]
 
 
 def _label(head: Head, column: int) -> int | list[float]:
@@ -99,7 +95,7 @@ class Answers:
         self._own, self._caller, self._noted = own, caller, OwnAnswers()
         head = caller.scale.head
         self.head = replace(head, own=self._noted) if head.has_confidence or own.predict else head
-        self._legend = Legend(self.head, _namings(own, self.head))
+        self._legend = Legend(self.head, own.namings(head.labels))
         self._answers: dict[int, Any] = {}
         """By the hash of their text."""
         self._overruled: set[tuple[int, int]] = set()

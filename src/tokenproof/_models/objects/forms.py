@@ -1,7 +1,6 @@
 """The forms in which objects return scores and decisions, other than a plain array."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -86,27 +85,18 @@ def decisions_in(answer: Any) -> list[Any]:
     return list(map(decision, _by_text(plain(answer))))
 
 
-def labels_in(answer: Any) -> list[list[str | bool]] | None:
-    """For each text the labels that it was given, unless the answer is an array of numbers or no list.
-
-    An empty name stands for no answer.
-    """
-    with suppress(AttributeError, IndexError, RuntimeError, TypeError, ValueError):
-        array = np.asarray(plain(answer))
-        if array.dtype.kind in "fiu" and array.size:
-            return None
-        if array.dtype.kind == "b":
-            return array.reshape(len(array), -1).tolist() if array.size == len(array) else None
-    with suppress(AttributeError, IndexError, TypeError, ValueError):
+def labels_in(answer: Any) -> list[list[Any]] | None:
+    """For each text the labels that it was given, unless the answer holds scores. "" stands for none."""
+    try:
         rows = [one if isinstance(one, list) else [one] for one in decisions_in(answer)]
-        if not isinstance(answer, str) and all(
-            isinstance(one, str | int | None) for row in rows for one in row
-        ):
-            return [
-                ["" if one is None else one if isinstance(one, bool) else str(one) for one in row]
-                for row in rows
-            ]
-    return None
+    except (AttributeError, IndexError, TypeError, ValueError):
+        return None
+    if isinstance(answer, str) or not all(isinstance(one, str | int | None) for row in rows for one in row):
+        return None
+    return [
+        ["" if one is None else one if isinstance(one, str | bool) else float(one) for one in row]
+        for row in rows
+    ]
 
 
 def _decision_among(fields: dict[Any, Any]) -> Any:

@@ -13,7 +13,7 @@ from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.progress import note
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import label_text
-from tokenproof._models.head import MULTI, REGRESSION
+from tokenproof._models.head import MULTI, REGRESSION, Head
 from tokenproof._models.objects.caller import Caller
 from tokenproof._models.objects.forms import column_of
 from tokenproof._models.objects.objects import UsersObject
@@ -24,9 +24,9 @@ from tokenproof._models.unscaled import NO_ANSWER, Flags, OneLabel
 from tokenproof._statistics import share_of
 
 _MOST_UNNAMED = 32  # classes
-_ROWS_FOR_A_FRACTION, _ROWS_PER_LABEL = 64, 8
+_ROWS_FOR_A_FRACTION = 64
 _REPEATS = 160  # a noise of 3% goes unseen in under one run of 100
-_SHARE_FOR_TRIALS = 0.1  # of --max-calls, for each of the three
+_SHARE_FOR_TRIALS = 0.1  # of --max-calls, to look for a fraction and again for noise
 _MOST_NOISE = 0.25
 _WRONG_VOTES = 1e-3  # their share, if the noise is at the top of its interval
 _MOST_VOTES_PER_LEAD = 5
@@ -40,38 +40,28 @@ def label_scale(
     kind, replies = settings.problem_type or own.kind, list(first)
     if kind == REGRESSION or own.gives_margins or not all(map(_is_label, replies)):
         return None
-    are_numbers = all(isinstance(one, float) for reply in replies for one in reply)
-    if are_numbers and (len(first[0]) > 1 or len(settings.classes) == 1 or kind == MULTI):
-        # Probabilities may be 0 and 1 for these texts alone.
+    types = {type(one) for reply in first for one in reply}
+    has_columns = _is_row(first[0]) or (kind == MULTI and str not in types)
+    names_the_yes = len(settings.classes) == len(first[0]) == 1 and kind != MULTI
+    if types == {float} and (has_columns or names_the_yes):  # they may be probabilities that are sure so far
         others = [*words_alone(rows), *rows[len(first) : _ROWS_FOR_A_FRACTION]]
         replies += caller.send(others[: int(_SHARE_FOR_TRIALS * caller.most_calls)])
         if not {one for reply in replies for one in reply} <= {0, 1}:
             return None
 
-    has_columns = _is_row(first[0]) or (kind == MULTI and are_numbers)
-    if len(settings.classes) == 1 and kind != MULTI and len(first[0]) == 1:
+    if names_the_yes:
         settings = settings.updated(classes=[f"not {settings.classes[0]}", *settings.classes])
-    elif not (own.names or settings.classes) and all(isinstance(reply[0], bool) for reply in first if reply):
-        own.names = ("False", "True") * (not has_columns and any(first))
+    elif types == {bool} and not has_columns:
+        own.names = own.names or ("False", "True")
     count = len(first[0]) if has_columns else len(settings.classes or own.names)
-    labels = own.labels(settings, count) if count else ()
-    namings = [names for names in (own.names, labels) if len(names) == count]
-    if kind == MULTI or any(sum(one) > 1 if _is_row(one) else len(one) != 1 for one in replies):
-        if not labels:
-            raise InputError(f"{own.name} gives each text a list of labels. Name them all in {flag.classes}.")
-        return LabelScale(own.name, Flags(labels), namings)
-    head = OneLabel(labels, columns=count + 1 if labels else _MOST_UNNAMED, is_open=not labels)
-    scale = LabelScale(own.name, head, namings)
-    if head.is_open:  # the rows of each label are the likeliest to draw it
-        seen = Counter[str]()
-        drawing = (row for row in rows if row.label is not None and _is_early(label_text(row.label), seen))
-        scale.to_hear = list(islice(drawing, min(_MOST_UNNAMED * _ROWS_PER_LABEL, caller.most_calls // 10)))
-    return scale
-
-
-def _is_early(label: str, seen: Counter[str]) -> bool:
-    seen[label] += 1
-    return seen[label] <= _ROWS_PER_LABEL
+    labels = own.labels(settings, count)
+    if kind != MULTI and all(sum(one) <= 1 if _is_row(one) else len(one) == 1 for one in replies):
+        head: Head = OneLabel(labels, columns=count + 1 if labels else _MOST_UNNAMED, is_open=not labels)
+    elif labels:
+        head = Flags(labels)
+    else:
+        raise InputError(f"{own.name} gives each text a list of labels. Name them all in {flag.classes}.")
+    return LabelScale(own.name, head, own.namings(labels))
 
 
 def _is_row(reply: Reply) -> bool:
@@ -88,8 +78,6 @@ def _is_label(reply: Reply) -> bool:
 @dataclass
 class LabelScale(Scale):
     namings: Sequence[Sequence[str]]
-    """The classes' names, as the model has them and as the user does."""
-    to_hear: Sequence[Example] = ()
     _has_warned: bool = False
 
     def table(self, replies: Sequence[Reply], texts: Sequence[str]) -> np.ndarray:
@@ -105,7 +93,7 @@ class LabelScale(Scale):
         return np.zeros(len(table))
 
     def _columns(self, reply: Reply, text: str) -> list[int]:
-        head, count = self.head, len(self.namings[-1]) if self.namings else 0
+        head, count = self.head, len(self.namings[-1])
         is_flag = isinstance(head, Flags) and count == len(reply) == 1 and not isinstance(reply[0], str)
         if _is_row(reply) or is_flag:
             if len(reply) != count or not (np.abs(np.array(reply, float) - 0.5) <= 0.5).all():
@@ -153,13 +141,11 @@ class Voter(Caller):
     """A sample of the texts."""
 
     def begin(self, scale: Scale, rows: Sequence[Example], replies: list[Reply]) -> None:
-        assert isinstance(scale, LabelScale)
         first = self.first_among(rows)
         scale.table(replies, [row.text for row in first])
         note(f"{self.name} gives only labels, so no probability is reported.")
         self._measure_noise(first, replies)
         super().begin(scale, rows, self._settled(first, replies))
-        self.table(scale.to_hear)
 
     def send(self, rows: Sequence[Example]) -> list[Reply]:
         self._asked += random.Random(self.calls).sample(list(rows), min(1, len(rows)))

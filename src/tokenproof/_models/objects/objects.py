@@ -91,12 +91,16 @@ class UsersObject:
                 "position. Drop it, or give those names."
             )
         else:
-            labels = given or Head.unnamed(outputs, None).labels
+            labels = given or tuple(f"LABEL_{n}" for n in range(outputs))
         if len({label.casefold() for label in labels}) < len(labels):
             raise InputError(
                 f"The classes {listing(labels)} repeat a name. Give {flag.classes} one name for each."
             )
         return labels
+
+    def namings(self, labels: Sequence[str]) -> list[Sequence[str]]:
+        """The classes' names, as it has them and as the user does."""
+        return [names for names in (self.names, labels) if len(names) == len(labels)]
 
     def head(self, settings: ModelSettings, outputs: int) -> Head:
         labels, kind = self.labels(settings, outputs), settings.problem_type or self.kind
