@@ -25,7 +25,7 @@ ReadingCall: TypeAlias = "AuditCall | PerturbCall | ExplainCall"
 def opened(call: ReadingCall, rows: Sequence[Example], data: str, scratch: Scratch) -> Iterator[Model]:
     """`data` names where the rows come from."""
     with scratch.answers_of(call.model) as answers:
-        model = open_for_its_task(Given.of(call.model, call.tokenizer, call, rows, answers))
+        model = open_for_its_task(Given(call.model, call.tokenizer, call, rows, answers))
         if model.by_tokens:
             model.by_tokens.warn_of_typed_markers(rows, data)
         yield model
@@ -37,7 +37,7 @@ def open_second(source: Any, call: ReadingCall, rows: Sequence[Example]) -> Mode
     """To compare with, if one was given."""
     if source is None:
         return None
-    return open_for_its_task(as_second(Given.of(source, call.tokenizer, call.for_measuring(), rows)))
+    return open_for_its_task(as_second(Given(source, call.tokenizer, call.for_measuring(), rows)))
 
 
 def on_workers(model: Model, call: ReadingCall) -> AbstractContextManager[Model]:

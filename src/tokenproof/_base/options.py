@@ -188,6 +188,8 @@ def _named(value: Any, as_text: Callable[[Any], Any]) -> Any:
 
 COMMAS = "separated by commas"
 """Marks a list that one flag can give whole."""
+FREE_TEXT = "free text"
+"""Marks one in which a comma may be part of an item. That is settled once the data has been read."""
 
 AnyPath = str | os.PathLike[str]
 Function = Callable[..., Any]
@@ -195,9 +197,8 @@ _Words = Annotated[Converted[AnyPath | Sequence[str], list[str]], COMMAS]
 
 Names = Annotated[_Words, BeforeValidator(_split_names)]
 ClassNames = Annotated[_Words, BeforeValidator(_split_class_names)]
-Phrases = Annotated[_Words, BeforeValidator(_listed), AfterValidator(_filled)]
-"""Free text. Whether a comma parts two of them is settled once the data has been read."""
-GatePhrases = Annotated[_Words, BeforeValidator(_listed), AfterValidator(_not_blank)]
+Phrases = Annotated[_Words, FREE_TEXT, BeforeValidator(_listed), AfterValidator(_filled)]
+GatePhrases = Annotated[_Words, FREE_TEXT, BeforeValidator(_listed), AfterValidator(_not_blank)]
 """A blank is refused, since an unset variable in a CI script must not take a gate away."""
 Column = Converted[str | int | None, str | None]
 PathName = Converted[AnyPath, str]

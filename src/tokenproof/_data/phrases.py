@@ -7,22 +7,25 @@ from typing import TypeVar
 import regex
 
 from tokenproof._base.errors import InputError
-from tokenproof._base.options import Settings
+from tokenproof._base.options import FREE_TEXT, Settings
 from tokenproof._base.shell import WORD_TO_FORBID
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 
 S = TypeVar("S", bound=Settings)
 
-_OPTIONS = ("words", "forbid", "remove", "swap")
-
 
 def with_phrases_in(examples: Sequence[Example], settings: S) -> S:
-    options = {name: getattr(settings, name) for name in _OPTIONS if hasattr(settings, name)}
-    # A file's name may hold a comma too.
-    if len(swap := options.get("swap", ())) == 1 and os.path.isfile(os.path.expanduser(swap[0])):
-        del options["swap"]
-    return settings.updated(**{name: phrases_in(examples, items) for name, items in options.items()})
+    fields = type(settings).model_fields
+    options = {name: items for name, items in settings if FREE_TEXT in fields[name].metadata}
+    return settings.updated(
+        **{name: phrases_in(examples, items) for name, items in options.items() if not _is_file(items)}
+    )
+
+
+def _is_file(items: Sequence[str]) -> bool:
+    """Its name may hold a comma too."""
+    return len(items) == 1 and os.path.isfile(os.path.expanduser(items[0]))
 
 
 def phrases_in(examples: Sequence[Example], items: Sequence[str]) -> list[str]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenproof._attribution.options import masked
 from tokenproof._manipulation.figures import Conclusion, Direction, Masking, MaskingFigures, Percentile
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._statistics import interval, mean_interval
@@ -44,7 +43,7 @@ class MaskedRows:
 
     @classmethod
     def of(cls, corpus: Corpus, logits: np.ndarray, targets: PerToken, title: str) -> "MaskedRows":
-        without, head = masked_logits(corpus, targets, title), corpus.head
+        without, head = corpus.masked_logits(targets, title), corpus.head
         intact, hidden = (head.log_odds(z, corpus.classes).astype(float) for z in (logits, without))
         return cls(corpus.correct(logits), corpus.correct(without), np.abs(intact - hidden), np.abs(intact))
 
@@ -59,11 +58,6 @@ class MaskedRows:
             masked_interval=mean_interval(self.correct_masked, seed),
             reliance_interval=interval(_ratio, self.shift, self.size, seed=seed),
         )
-
-
-def masked_logits(corpus: Corpus, hidden: PerToken, title: str) -> np.ndarray:
-    pairs = zip(corpus.rows, hidden, strict=True)
-    return corpus.logits(title, [masked(row.inputs, mask.tolist(), corpus.options) for row, mask in pairs])
 
 
 def masking_figures(

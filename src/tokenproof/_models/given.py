@@ -17,28 +17,22 @@ _PICKLES, _SETFIT_HEAD = (".pkl", ".pickle", ".joblib"), "model_head.pkl"
 
 @dataclass(frozen=True)
 class Given:
-    source: Any
+    model: Any
     tokenizer: Any
     settings: ReadingSettings
     rows: Sequence[Example]
     """Those that the run will ask about."""
     memory: Any = None
     """Where answers that cost something are kept."""
-    is_quiet: bool = False
-    """Whether what the user's code prints goes to standard error."""
 
-    @classmethod
-    def of(
-        cls,
-        source: Any,
-        tokenizer: Any,
-        settings: ReadingSettings,
-        rows: Sequence[Example],
-        memory: Any = None,
-    ) -> "Given":
-        if isinstance(source, Imported):
-            return cls(source.thing, tokenizer, settings, rows, memory, is_quiet=True)
-        return cls(source, tokenizer, settings, rows, memory)
+    @property
+    def source(self) -> Any:
+        return self.model.thing if isinstance(self.model, Imported) else self.model
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether what the user's code prints goes to standard error."""
+        return isinstance(self.model, Imported)
 
 
 class OtherTaskError(InputError):

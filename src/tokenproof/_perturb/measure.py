@@ -109,11 +109,9 @@ def _transfers(reader: Reader, other: Model | None, settings: PerturbSettings) -
     if other is None:
         return {name: Reader.of(attacked, name, settings) for name in methods}
     options = options_of(other, settings)
-    first = default_method(other, options) if obstacle(other, reader.method, options) else reader.method
-    on_other = [name for name in dict.fromkeys([first, *methods]) if not obstacle(other, name, options)]
-    on_attacked = [
-        name for name in methods if name not in on_other or not obstacle(attacked, name, reader.options)
-    ]
+    first = default_method(other, options) if obstacle(other, reader.method) else reader.method
+    on_other = [name for name in dict.fromkeys([first, *methods]) if not obstacle(other, name)]
+    on_attacked = [name for name in methods if name not in on_other or not obstacle(attacked, name)]
     return {
         **{name: Reader.of(attacked, name, settings) for name in on_attacked},
         **{f"{name} on the transfer model": Reader.of(other, name, settings) for name in on_other},

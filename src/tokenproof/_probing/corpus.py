@@ -121,15 +121,23 @@ class Corpus:
         cut = sum(row.truncated for row in self.rows)
         warn_of_truncation(self.model, cut, len(self.rows), source or self.source)
 
-    def logits(self, title: str, rows: Sequence[Row] | None = None) -> np.ndarray:
-        """The logits of the corpus's rows, or of altered forms of their tokens."""
-        if rows is None and self._logits:
+    def logits(self, title: str) -> np.ndarray:
+        if self._logits:
             return np.stack(self._logits)
         with stage(title) as advance:
-            if not self.model.by_tokens:
-                return self.predict(list(map(Probe.intact, range(len(self.rows)))), advance)
-            inputs = [row.inputs for row in self.rows] if rows is None else rows
-            return self.classifier.token_logits(inputs, advance)
+            return self._intact(advance)
+
+    def masked_logits(self, hidden: PerToken, title: str) -> np.ndarray:
+        """A network's, with those tokens masked."""
+        pairs = zip(self.rows, hidden, strict=True)
+        rows = [masked(row.inputs, mask.tolist(), self.options) for row, mask in pairs]
+        with stage(title) as advance:
+            return self.classifier.token_logits(rows, advance)
+
+    def _intact(self, advance: Advance) -> np.ndarray:
+        if self.model.by_tokens:  # no word need be found
+            return self.classifier.token_logits([row.inputs for row in self.rows], advance)
+        return self.predict(list(map(Probe.intact, range(len(self.rows)))), advance)
 
     def predict(self, probes: Sequence[Probe], advance: Advance = unheard) -> np.ndarray:
         """The logits of edited texts. Probes that the model would read alike share a pass."""
@@ -199,8 +207,8 @@ class Corpus:
         """For a job of `total_rows`, of which these are the first."""
         if not self.model.by_tokens or any(name in FITS and name != "occlusion" for name in methods):
             return self
-        from tokenproof._attribution.engine import engine_rows
-        from tokenproof._attribution.trials import fastest_faithful  # it needs torch
+        from tokenproof._attribution.engine import engine_rows  # these need torch
+        from tokenproof._attribution.trials import fastest_faithful
 
         rows = engine_rows(self.rows, methods, self.unit)
         return self.read_by(fastest_faithful(self.classifier, rows, methods, self.options, total_rows))
@@ -242,7 +250,7 @@ class Corpus:
         advance: Advance,
     ) -> list[Scored]:
         if not methods and not self.model.by_tokens:
-            logits = self.predict(list(map(Probe.intact, range(len(self.rows)))), advance)
+            logits = self._intact(advance)
             classes = self.head.answer_classes(logits) if classes is None else classes
             return [Scored(z, explained, {}, {}) for z, explained in zip(logits, classes, strict=True)]
         from tokenproof._attribution.engine import engine_rows, score_rows  # these need torch

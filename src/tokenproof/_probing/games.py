@@ -33,7 +33,7 @@ class Games:
             [t.tokens * readings(len(t.units), self.methods, *limits).at_most for t in self.texts]
         )
         for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
-            games, unspent = list(map(self._game, chunk.tolist())), costs[chunk].sum()
+            games, unspent = [_Game(self, row) for row in chunk.tolist()], costs[chunk].sum()
             if decide:
                 wholes = decide([next(game.probes()) for game in games], unheard)
                 for game, whole in zip(games, wholes, strict=True):
@@ -50,12 +50,6 @@ class Games:
             scored += [game.scored for game in games if game.scored]
         return scored
 
-    def _game(self, row: int) -> "_Game":
-        text, zeroed = self.texts[row], set(self.zeroed[row] if self.zeroed else ())
-        is_player = np.array([zeroed.isdisjoint(unit.tokens) for unit in text.units], dtype=bool)
-        classes = None if self.classes is None else self.classes[row]
-        return _Game(row, text, self.head, classes, is_player, self.methods, self.options)
-
 
 def _round(predict: Predict, games: Sequence["_Game"], tokens: np.ndarray, advance: Advance) -> np.ndarray:
     """One round of a long text holds millions of words, so its probes are made a few at a time."""
@@ -68,26 +62,21 @@ def _round(predict: Predict, games: Sequence["_Game"], tokens: np.ndarray, advan
     )
 
 
-@dataclass
 class _Game:
     """One text's questions, from the first until it is `scored`."""
 
-    row: int
-    text: Text
-    head: Head
-    classes: np.ndarray | None
-    is_player: np.ndarray
-    """For each word, whether it may be kept."""
-    methods: Sequence[str]
-    options: Options
-    whole: np.ndarray | None = None
-    """The logits of the whole text. None: those of the first coalition."""
-    scored: Scored | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(self, games: Games, row: int) -> None:
+        self.row, self.text, self.head = row, games.texts[row], games.head
+        self.classes = None if games.classes is None else games.classes[row]
+        zeroed, options = set(games.zeroed[row] if games.zeroed else ()), games.options
+        self.is_player = np.array([zeroed.isdisjoint(unit.tokens) for unit in self.text.units], dtype=bool)
+        """For each word, whether it may be kept."""
+        self.whole: np.ndarray | None = None
+        """The logits of the whole text. None: those of the first coalition."""
+        self.scored: Scored | None = None
         players = int(self.is_player.sum())
         settled = SETTLED if self.head.has_confidence else SETTLED_BY_LABELS
-        self._asking = estimates(players, self.methods, self.options.samples, self.options.effort, settled)
+        self._asking = estimates(players, games.methods, options.samples, options.effort, settled)
         self.wanted = next(self._asking)
 
     def probes(self) -> Iterator[Probe]:

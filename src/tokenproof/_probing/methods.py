@@ -28,7 +28,7 @@ def options_of(model: Model, settings: MethodSettings) -> Options:
     return replace(options_for(model.inside, settings), samples=samples)
 
 
-def obstacle(model: Model, name: str, options: Options) -> str | None:
+def obstacle(model: Model, name: str) -> str | None:
     """Why the method cannot be right for this model, or None if it can."""
     known_method(name)
     if needs_only_answers(name):
@@ -41,9 +41,9 @@ def obstacle(model: Model, name: str, options: Options) -> str | None:
 
 
 def require_support(model: Model, name: str, options: Options) -> None:
-    if reason := obstacle(model, name, options):
+    if reason := obstacle(model, name):
         subject = f"this {model.inside.network.architecture} model" if model.inside else model.name
-        others = [other for other in NAMES if not obstacle(model, other, options)]
+        others = [other for other in NAMES if not obstacle(model, other)]
         raise UnsupportedMethodError(
             f"{name} cannot explain {subject}, because {reason}. Pass {flag.method} with one of: "
             f"{', '.join(others)}."
@@ -56,7 +56,7 @@ def require_support(model: Model, name: str, options: Options) -> None:
 
 def working(model: Model, names: Sequence[str], options: Options) -> list[str]:
     """Those that apply. Where the model holds code that we do not know, each is tried."""
-    possible = [name for name in names if not obstacle(model, name, options)]
+    possible = [name for name in names if not obstacle(model, name)]
     if model.inside is None:
         return possible
     from tokenproof._attribution.trials import runs

@@ -14,7 +14,6 @@ from tokenproof._data.examples import Example, Examples
 from tokenproof._data.labels import class_sets, distinct_classes
 from tokenproof._manipulation.figures import Targets
 from tokenproof._manipulation.goals import goal_named, mark
-from tokenproof._manipulation.masking import masked_logits
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._probing.corpus import Corpus, PerToken
 from tokenproof._results.comparison import ManipulateResult
@@ -160,7 +159,7 @@ def maskings(targets: Targets, corpus: Corpus) -> dict[str, PerToken]:
 
 
 def accuracy_without(corpus: Corpus, hidden: PerToken) -> float:
-    return float(corpus.correct(masked_logits(corpus, hidden, "Masking")).mean())
+    return float(corpus.correct(corpus.masked_logits(hidden, "Masking")).mean())
 
 
 def _losses(targets: Targets, corpus: Corpus, masks: PerToken) -> dict[str, float]:
