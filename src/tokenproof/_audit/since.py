@@ -10,7 +10,7 @@ from tokenproof._checks.comparison import PAIRED_RISK, AnswerChanges, Comparison
 from tokenproof._checks.reliance import common_growth
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.thresholds import Thresholds
-from tokenproof._data.settings import DataSettings
+from tokenproof._data.settings import TableSettings
 from tokenproof._document.blocks import Block
 from tokenproof._document.phrases import joined, quoted
 from tokenproof._statistics import is_surely_below, share_of
@@ -25,8 +25,7 @@ S = TypeVar("S", bound=AuditSettings)
 
 def read_as_before(earlier: Mapping[str, Any], settings: S) -> S:
     """For the same file. Other columns would make an unchanged model seem to have changed."""
-    names = DataSettings.model_fields.keys() - {"limit", "seed"}
-    return settings.updated(**unless_given(earlier, settings, *names))
+    return settings.updated(**unless_given(earlier, settings, *TableSettings.model_fields))
 
 
 def with_checks_of(audit: FinishedAudit, settings: S) -> S:

@@ -3,12 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-from tokenproof._attribution.settings import (
-    METHODS,
-    TRACED_METHODS,
-    MethodSettings,
-    ProbeSettings,
-)
+from tokenproof._attribution.settings import METHODS, TRACED_METHODS, MethodSettings, ProbeSettings
 from tokenproof._base.errors import look_up
 from tokenproof._base.options import (
     Column,
@@ -26,10 +21,7 @@ from tokenproof._base.options import (
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.settings import DataSettings, DataSource, IdSettings, Wanted
-from tokenproof._models.settings import (
-    AnyModelCall,
-    ReadingSettings,
-)
+from tokenproof._models.settings import AnyModelCall, ReadingSettings
 from tokenproof._perturb.settings import FROM_TEXTS, SYNONYM_SOURCES, AttackSettings
 
 WORD_LISTS = ("@identities", "@countries", "@names")

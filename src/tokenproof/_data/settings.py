@@ -23,7 +23,9 @@ class Wanted:
     id_column: str | None = None
 
 
-class DataSettings(Settings):
+class TableSettings(Settings):
+    """How a file is read."""
+
     section = "Data"
 
     text_column: Column = option(
@@ -43,6 +45,11 @@ class DataSettings(Settings):
     encoding: str | None = option(
         None, "A file's encoding, such as cp1252, if the one that is found is wrong.", decides=False
     )
+
+
+class DataSettings(TableSettings):
+    section = "Data"
+
     limit: int | None = option(
         None, "Use a seeded sample of this many rows, kept in file order.", ge=1, common=True, decides=False
     )

@@ -17,7 +17,7 @@ from typing import Any
 from tokenproof._base.errors import InputError, flag, listing, look_up
 from tokenproof._base.options import Settings
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DataSettings
+from tokenproof._data.settings import TableSettings
 from tokenproof._models.networks.content import file_digest
 from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._results.migration import as_in_cell_names
@@ -40,8 +40,7 @@ SETTINGS: dict[CellKind, type[Settings]] = {
 
 _CELL_KEYS = ("kind", "model", "data", "train")
 # How a file is read belongs to its [data] table, and where work runs to the command.
-_ELSEWHERE = {*DataSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
-_ELSEWHERE -= {"limit", "seed"}
+_ELSEWHERE = {*TableSettings.model_fields, *ClusterSettings.model_fields, "rationale_column", "device"}
 _INHERITED = ("seed", "recipe", "max_length", "embeddings", "precision", "problem_type", "classes")
 _PATH_KEYS = ("model", "embeddings", "synonyms", "masked_model", "encoder", "nli_model", "language_model")
 

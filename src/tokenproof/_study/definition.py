@@ -12,7 +12,7 @@ from tokenproof._base.errors import InputError, listing
 from tokenproof._data.decoding import decode, read_bytes
 from tokenproof._data.examples import is_missing
 from tokenproof._data.files import read_file
-from tokenproof._data.settings import DataSettings
+from tokenproof._data.settings import DataSettings, TableSettings
 from tokenproof._data.table import column_key
 
 PACKAGED = Path(__file__).with_name("packaged")
@@ -20,25 +20,16 @@ PACKAGED = Path(__file__).with_name("packaged")
 CellOptions = dict[str, Any]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class DataFiles(_Strict):
+class DataFiles(TableSettings):
     train: str
     eval: str | None = None
     """Without it, a fifth of `train` is held out."""
-    text_column: str | None = None
-    pair_column: str | None = None
-    label_column: str | None = None
     rationale_column: str | None = None
-    header: bool = True
-    header_line: int | None = None
-    sheet: str | None = None
-    encoding: str | None = None
 
 
-class Definition(_Strict):
+class Definition(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
     title: str = ""
     about: str = ""
     published: str | None = None
@@ -94,9 +85,8 @@ def read_definition(file: Path) -> Definition:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{file} is not TOML: {error}. Correct it.") from None
     except ValidationError as error:
-        problem = min(
-            error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"
-        )  # a typo explains more
+        # A typo explains more.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = listing([".".join(map(str, problem["loc"]))])
         if problem["type"] == "extra_forbidden":
             known = DataFiles if len(problem["loc"]) > 1 else Definition

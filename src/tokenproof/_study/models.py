@@ -26,6 +26,7 @@ from tokenproof._training import recipes
 TINY = "tiny"
 
 _TINY_WORDS = 5000
+_SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _TOKENS_PER_WORD = 1.3
 _EFFICIENCY = 0.5  # the share of the machine's best rate that whole runs reach
 _OPERATIONS_PER_UPDATE = 600  # the optimiser's time for one weight, which is that of fetching it
@@ -41,14 +42,7 @@ def tiny(texts: Iterable[str]) -> tuple[Any, Any]:
         for text in texts
         for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
     )
-    words = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        *(word for word, _ in counts.most_common(_TINY_WORDS)),
-    ]
+    words = [*_SPECIAL_TOKENS, *(word for word, _ in counts.most_common(_TINY_WORDS))]
     tokenizer = BertTokenizer(vocab={word: i for i, word in enumerate(words)})
     return AutoModelForSequenceClassification.from_config(_tiny_config(len(words))), tokenizer
 
