@@ -89,7 +89,10 @@ def gather_evidence(prober: Prober, budget: float, seed: int) -> Evidence:
     masking, natural = (Editor(prober.measured, substitutes, edit) for edit in ("mask", "replace"))
     deleting = Editor(prober.measured, Substitutes(prober.texts, (), seed), "replace")
     search = CueSearch(prober, lexicon, masking)
-    if counts_words := _counts_words(search, natural, deleting, _TRIAL * budget / 2):
+    # A text reads naturally without one of its sentences, and another text's sentence is seldom neutral.
+    by_sentence = prober.texts[0].unit == "sentence"
+    counts_words = not by_sentence and _counts_words(search, natural, deleting, _TRIAL * budget / 2)
+    if by_sentence or counts_words:
         natural = deleting
     edits = _compare_edits(search, natural, _TRIAL * budget, counts_words)
     if edits.used == "replace":
