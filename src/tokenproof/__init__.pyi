@@ -69,6 +69,12 @@ from ._perturb.figures import (
     WordScores as WordScores,
 )
 from ._perturb.rewording import Rewording as Rewording, Word as Word
+from ._proofs.figures import (
+    Answered as Answered,
+    Exhibit as Exhibit,
+    Fingerprint as Fingerprint,
+    Proof as Proof,
+)
 from ._repair.harden import FreshAttack as FreshAttack
 from ._repair.proof import (
     Audits as Audits,

@@ -30,6 +30,7 @@ def explain(settings: ExplainCall) -> Explanations:
     A live transformers model needs its `tokenizer`, and is left as it was. The model may also be a pipeline,
     a function from texts to probabilities, or an object with `predict_proba`. A token classifier gets an
     explanation for each entity that it finds. `method` may be your own function of (texts, targets).
+    With `prove`, each explanation gets a `proof`: edited texts that show what the answer rests on.
     `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """
     with progress_display(settings.quiet):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tokenproof._explainers.outside import scores_from
 from tokenproof._explainers.targets import Target
 from tokenproof._models.encoded import TextUnit
 from tokenproof._models.head import Head, Labels
-from tokenproof._models.model import Model, fingerprint, warn_of_truncation
+from tokenproof._models.model import Model, attestation, fingerprint, warn_of_truncation
 from tokenproof._probing.coalitions import SAMPLED, CallBudget
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
@@ -30,6 +31,8 @@ from tokenproof._probing.methods import (
 from tokenproof._probing.record import SAMPLER
 from tokenproof._probing.settings import ExplainSettings
 from tokenproof._probing.texts import Text
+from tokenproof._proofs.figures import Fingerprint
+from tokenproof._proofs.proving import Claim, prove, usual_calls
 from tokenproof._results.explanation import Explanation, Feature, Span
 from tokenproof._store import Codec, Identity, Scratch, SpotCheck, StaleError, Store, agree, digest_of
 
@@ -37,6 +40,7 @@ from tokenproof._store import Codec, Identity, Scratch, SpotCheck, StaleError, S
 _WINDOW_ROWS = 1024
 _WINDOW_WORK = 102_400  # tokens read, which is what a stopped run can lose
 _CHARACTERS_PER_TOKEN = 4
+_PROVING = 0.8  # of the work, for the progress bar
 _MARGIN = 1.1  # on advice that rests on the first texts alone
 
 
@@ -57,11 +61,12 @@ def explanations_of(
     job = _Job.of(model, examples, settings)
     characters = (sum(map(len, example.segments)) for example in job.sample)
     lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
-    sizes = np.array([explaining_work([length], job.ours, job.options) for length in lengths])
+    sizes = np.array(list(map(job.work, lengths)))
     windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
     # A function keeps its answers instead, and nothing vouches for the code of the user's explainer.
     is_kept = scratch.folder and len(windows) > 1 and model.inside and job.ours
     store, cut, incomplete = job.store_in(scratch) if is_kept else None, set[int](), 0
+    unfinished = 0
 
     with stage(f"Explaining with {job.method}") as advance:
         for number, indices in enumerate(windows):
@@ -74,16 +79,20 @@ def explanations_of(
                 if number == 0:
                     warn("Going on from the rows of a run that was stopped.")
             else:
-                if number == 0 and settings.precision == "auto" and job.ours:
+                # A proof must hold for the user's own pipeline, which does not round.
+                if number == 0 and settings.precision == "auto" and job.ours and not settings.prove:
                     job.model = job.read(indices).in_fastest_precision(job.ours, len(job.sample)).model
-                window = job.explain(indices, part_of(advance, share))
+                window = job.explain(indices, part_of(advance, share), settings.prove)
                 if store:
                     store.keep({str(number): window})
             cut.update(row.row for row in window.rows if row.truncated)
             incomplete += window.incomplete
+            unfinished += sum(row.proof.reason == "out-of-calls" for row in window.rows if row.proof)
             yield from window.rows
 
     warn_of_truncation(model, len(cut), len({target.row for target in job.sample}), examples.source)
+    if unfinished:
+        warn(f"{unfinished:,} of {len(job.sample):,} proofs ran out of calls. Raise {flag.max_calls}.")
     if incomplete:
         refine = "" if settings.tolerance else f"pass {flag.tolerance}, "
         warn(
@@ -103,6 +112,8 @@ class _Job:
     method: str
     ours: list[str]
     """The method, unless it is the user's own explainer."""
+    reserved: np.ndarray
+    """For each row, the most calls that explaining it takes, if they are counted."""
 
     @classmethod
     def of(cls, model: Model, examples: Examples, settings: ExplainSettings) -> "_Job":
@@ -115,7 +126,14 @@ class _Job:
         sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
         classes = _explained_classes(model.head, sample, labels, settings.target)
         name = method if ours else name_of_object(live(method))
-        return cls(model, settings, _within_calls(model, sample, ours, options), sample, classes, name, ours)
+        options, reserved = _within_calls(model, sample, ours, options, settings.prove)
+        return cls(model, settings, options, sample, classes, name, ours, reserved)
+
+    def work(self, length: int) -> float:
+        """For a row of so many tokens."""
+        return explaining_work(
+            [length], self.ours, self.options
+        ) + self.settings.prove * length * usual_calls(length)
 
     @property
     def tolerance(self) -> float:
@@ -126,13 +144,39 @@ class _Job:
         classes = None if self.classes is None else self.classes[indices]
         return Corpus(self.model, self.options, rows, explained=classes, unit=self.settings.unit)
 
-    def explain(self, indices: np.ndarray, advance: Advance = unheard) -> Window:
-        corpus = self.read(indices)
-        scored = corpus.scored(self.ours, advance) if self.ours else self._by_explainer(corpus, advance)
+    def explain(self, indices: np.ndarray, advance: Advance = unheard, proves: bool = False) -> Window:
+        corpus, scoring = self.read(indices), part_of(advance, 1 - _PROVING * proves)
+        scored = corpus.scored(self.ours, scoring) if self.ours else self._by_explainer(corpus, scoring)
+        rows = list(map(self._explanation, corpus.texts, scored))
+        if proves:
+            caller, later = self.model.caller, self.reserved[indices[-1] + 1 :].sum()
+            spare = caller.most_calls - caller.committed - later if caller else math.inf
+            claims = list(map(self._claim, corpus.texts, scored, rows))
+            proofs = prove(self.model, claims, spare, part_of(advance, _PROVING))
+            rows = [
+                replace(row, proof=proof, model=self._fingerprint)
+                for row, proof in zip(rows, proofs, strict=True)
+            ]
         return Window(
-            rows=list(map(self._explanation, corpus.texts, scored)),
+            rows=rows,
             incomplete=sum(result.is_incomplete(self.tolerance) for result in scored),
             logits=[result.logits.tolist() for result in scored],
+        )
+
+    def _claim(self, text: Text, scored: Scored, row: Explanation) -> Claim:
+        """With the scores that the user is shown."""
+        shown = {(one.segment, one.start): one.score for one in row.features}
+        scores = np.array([shown.get((unit.segment, unit.start), np.nan) for unit in text.units])
+        is_for_the_answer = np.array_equal(
+            scored.classes, self.model.head.answer_classes(scored.logits[None])[0]
+        )
+        return Claim(text, scored.logits, scores if is_for_the_answer else None)
+
+    @cached_property
+    def _fingerprint(self) -> Fingerprint:
+        stated = attestation(self.model, fingerprint(self.model))
+        return Fingerprint(
+            name=self.model.name, sha256=stated["model_sha256"], covers=stated["model_sha256_covers"]
         )
 
     def _by_explainer(self, corpus: Corpus, advance: Advance) -> list[Scored]:
@@ -211,10 +255,15 @@ class _Job:
                 raise StaleError
 
 
-def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], options: Options) -> Options:
-    """Options under which the run cannot pass --max-calls. Its cost is stated before it is paid."""
+def _within_calls(
+    model: Model, sample: Sequence[Example], methods: list[str], options: Options, proves: bool
+) -> tuple[Options, np.ndarray]:
+    """Options under which the run cannot pass --max-calls, and each row's calls. Proofs get what is left.
+
+    The cost is stated before it is paid.
+    """
     if (caller := model.caller) is None or not sample:
-        return options
+        return options, np.zeros(len(sample))
     distinct = list({example.content: example for example in sample}.values())
     method, words = methods[0] if methods else "your explainer", list[int]()
     for start in range(0, len(distinct), _WINDOW_ROWS):  # a file may be far too long, and need not be read
@@ -228,7 +277,8 @@ def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], o
                 f"{flag(max_calls=caller.most_calls)} covers {covered:,} of the {len(distinct):,} texts "
                 f"under {method}. Pass about {needed:,} or more, or a {flag.limit}."
             )
-    effort = budget.effort_for(len(distinct))
+    proving = proves * np.array(list(map(usual_calls, words))) * caller.calls_per_answer
+    effort = replace(budget, other_calls=budget.other_calls + proving).effort_for(len(distinct))
     planned, in_full = (int(budget.totals(budget.readings(one))[-1]) for one in (effort, 1))
     if effort < 1:
         note(
@@ -236,8 +286,10 @@ def _within_calls(model: Model, sample: Sequence[Example], methods: list[str], o
             f"scores are settled: see each one's error. It would take up to {in_full:,} calls."
         )
     if len(distinct) > 1:
-        note(caller.plan(planned))
-    return replace(options, effort=effort)
+        note(caller.plan(None if proves else planned))
+    costs = (budget.readings(effort) + budget.other_calls).tolist()
+    unpaid = dict(zip((example.content for example in distinct), costs, strict=True))
+    return replace(options, effort=effort), np.array([unpaid.pop(row.content, 0) for row in sample])
 
 
 def _explained_classes(

@@ -61,12 +61,12 @@ def confidence_change(answer: str, probabilities: tuple[float, float] | None, ne
     outcome = f"the answer {'stays' if new_answer == answer else 'becomes'} {new_answer}"
     if probabilities is None:
         return outcome
-    before, after = map(_percent, probabilities)
+    before, after = map(percent, probabilities)
     change = f"stays at {before}" if before == after else f"goes from {before} to {after}"
     return f"the model's confidence in {answer} {change}, and {outcome}"
 
 
-def _percent(probability: float) -> str:
+def percent(probability: float) -> str:
     """With the digits that it takes to tell 99.9% from 99.99%."""
     margin = max(min(probability, 1 - probability), 1e-6)
     return f"{probability:.{max(0, math.ceil(-math.log10(margin)) - 2)}%}"

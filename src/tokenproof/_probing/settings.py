@@ -15,6 +15,9 @@ class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings
     method: Annotated[Converted[str | Function | None, str | None], OR_OBJECT] = option(
         None, f"{METHOD_HELP} Or module:name, for an explainer of your own.", common=True, check=known_method
     )
+    prove: bool = option(
+        False, "Find the words that change or keep each answer, and judge the method by them.", common=True
+    )
     unit: Unit = option("word", "What gets a score.", common=True)
     pool: Pool = option("sum", "How a word's score is made from its pieces.")
     target: Converted[str | int, str] = option(

@@ -149,7 +149,9 @@ class Display:
     def _is_covered(self, effect: WordEffect) -> bool:
         """Behind a stronger cue that is shown, a word adds nothing. It may score nothing, but no less."""
         words, index = self.grounds.text.words, self.grounds.text.places[effect.word][0]
-        covers = (words[n] in effect.backups and self.support[n] >= self.support[index] for n in self.shown)
+        # Bare labels cannot rank two cues of which each is enough.
+        least = self.support[index] if self.natural.measured.head.has_confidence else -np.inf
+        covers = (words[n] in effect.backups and self.support[n] >= least for n in self.shown)
         is_low = self.percentiles[index] < _BURIED
         is_buried = is_low and (self.scores[index] < 0 or not self.is_signed)
         return any(covers) and not is_buried

@@ -4,15 +4,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, overload
 
-from tokenproof._document.blocks import ColourKey, Document, Mark, Passage, Quote, note
+from tokenproof._document.blocks import (
+    Block,
+    ColourKey,
+    Decision,
+    Document,
+    Mark,
+    Passage,
+    Quote,
+    Section,
+    note,
+)
 from tokenproof._document.html import as_view
 from tokenproof._document.listing import Listing
+from tokenproof._document.phrases import quoted, row_name
+from tokenproof._proofs.figures import Exhibit, Fingerprint, Proof
+from tokenproof._proofs.wording import answer_text, proof_blocks
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 FEATURE_COLUMNS = ("row", "id", "method", "prediction", "target", "segment", "start", "end", "word", "score")
 _SPAN_COLUMNS = ("span_start", "span_end", "span_text")
+_PROOF_COLUMNS = ("needed", "enough", "verdict")
 _NOTEBOOK_ROWS = 50
 
 
@@ -67,6 +81,9 @@ class Explanation:
     """From the `id_column`."""
     span: Span | None = None
     """For a token classifier, the entity. Its type is the `target`."""
+    proof: Proof | None = None
+    model: Fingerprint | None = None
+    """Both come with `prove`."""
 
     def to_dict(self) -> dict[str, Any]:
         """The line that the command writes: fields that do not apply are left out."""
@@ -76,6 +93,8 @@ class Explanation:
         record["features"] = list(record["features"])
         if self.labels is not None:
             record["labels"] = list(self.labels)
+        if self.proof and self.model:
+            record |= {"proof": self.proof.model_dump(mode="json"), "model": self.model.model_dump()}
         for feature in record["features"]:
             if self.pair is None:
                 del feature["segment"]
@@ -88,13 +107,35 @@ class Explanation:
 
     @property
     def _columns(self) -> tuple[str, ...]:
-        return FEATURE_COLUMNS + _SPAN_COLUMNS if self.span else FEATURE_COLUMNS
+        return FEATURE_COLUMNS + _SPAN_COLUMNS * bool(self.span) + _PROOF_COLUMNS * bool(self.proof)
 
     def _records(self) -> Iterator[tuple[Any, ...]]:
         shared = self.row, self.id, self.method, self.prediction, self.target
         span = astuple(self.span) if self.span else ()
-        for feature in self.features:
-            yield *shared, feature.segment, feature.start, feature.end, feature.text, feature.score, *span
+        exhibits = [_places(self.proof.needed), _places(self.proof.enough)] if self.proof else []
+        verdict = [self.proof.verdict] if self.proof else []
+        for one in self.features:
+            place = one.segment, one.start, one.end
+            yield *shared, *place, one.text, one.score, *span, *(place in held for held in exhibits), *verdict
+
+    def _decision(self, proof: Proof) -> list[Block]:
+        answer = answer_text(self.prediction, self.probability, proof.output)
+        if self.labels is not None and proof.enough and proof.enough.labels is not None:
+            answer = f"{quoted(self.labels)}, and the proof is for {answer}" if self.labels else "no label"
+        about = f" for “{self.span.text}” at {self.span.start}" if self.span else ""
+        needed = _places(proof.needed)
+        places = sorted({(one.segment, one.start, one.end) for one in self.features} | needed)
+        marks = [Mark(*place[1:], underlined=place in needed, segment=place[0]) for place in places]
+        caption = [
+            "Deleting what is underlined changes the answer." * bool(needed),
+            "The model did not read the grey part, so the edited texts leave it out." * self.truncated,
+        ]
+        return [
+            Decision("note", f"The answer{about} is {answer}."),
+            Quote([Passage(self.text, marks, self.pair, self.truncated)], " ".join(filter(None, caption))),
+            *proof_blocks(proof, self.method),
+            Section("The method's scores", [ColourKey(), self._quote()], "folded"),
+        ]
 
     def _quote(self) -> Quote:
         answer = (
@@ -117,6 +158,14 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return Explanations((self,))._repr_html_()
+
+
+def _places(exhibit: Exhibit | None) -> set[tuple[int, int, int]]:
+    """The segment, start and end of each of its units."""
+    if exhibit is None:
+        return set()
+    segments = exhibit.segments or [0] * len(exhibit.spans)
+    return {(segment, *span) for segment, span in zip(segments, exhibit.spans, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -149,6 +198,26 @@ class Explanations(Sequence[Explanation]):
         return as_view(self._document(_NOTEBOOK_ROWS))
 
     def _document(self, most: int | None = None) -> Document:
-        quotes = [row._quote() for row in self.rows[:most]]
-        cut = f"The first {most} of {len(self)} rows. Slice the result to see others."
-        return Document("Explanations", [ColourKey(), *quotes, note(cut * (len(quotes) < len(self)))])
+        rows = self.rows[:most]
+        cut = note(
+            f"The first {most} of {len(self)} rows. Slice the result to see others." * (len(rows) < len(self))
+        )
+        if not (rows and (model := rows[0].model)):
+            return Document("Explanations", [ColourKey(), *(row._quote() for row in rows), cut])
+        pages = [
+            Section(row_name(row.row, {row.row: row.id or ""}), row._decision(row.proof), "main")
+            for row in rows
+            if row.proof
+        ]
+        calls = sum(row.proof.calls for row in rows if row.proof)
+        closing = [
+            note(
+                f"To check this, give the edited texts to the model. The search had it read {calls:,} texts."
+            ),
+            note(f"The model is {model.name}. Its fingerprint covers {model.covers}:"),
+            note(f"SHA-256 {model.sha256}"),
+        ]
+        if len(self) > 1:
+            return Document("What each answer rests on", [*pages, cut, *closing])
+        name = f": ID {rows[0].id}" if rows[0].id else ""
+        return Document(f"What this answer rests on{name}", [*pages[0].blocks, *closing])

@@ -6,11 +6,12 @@ import numpy as np
 
 from tokenproof._attribution.settings import MethodSettings
 from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._base.progress import stage
 from tokenproof._checks.check import Check, GateRule, Plan, Ruling, unless_given
 from tokenproof._checks.comparison import RISK, Comparison, News
 from tokenproof._checks.explanations.context import Reference, attack_for, contexts_of, label_order
 from tokenproof._checks.explanations.figures import ExplanationFindings, GradedScores, MethodAudit, Shortfall
-from tokenproof._checks.explanations.findings import Finder, word_ranks
+from tokenproof._checks.explanations.findings import Finder, quoted_texts, word_ranks
 from tokenproof._checks.explanations.grading import judge
 from tokenproof._checks.explanations.reader import displays_of, grounds_of, open_questions
 from tokenproof._checks.explanations.reasons import best_method, explained, opinion
@@ -22,6 +23,7 @@ from tokenproof._document.phrases import joined, quoted
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack
+from tokenproof._probing.measurements import count_within
 from tokenproof._probing.methods import (
     default_audited_methods,
     needs_only_answers,
@@ -30,9 +32,13 @@ from tokenproof._probing.methods import (
     working,
 )
 from tokenproof._probing.texts import PerWord
+from tokenproof._proofs.figures import Proof
+from tokenproof._proofs.proving import Claim, prove, usual_calls
 from tokenproof._statistics import estimate, is_surely_above
 
 _FOLLOW_UP = 1 / 3  # the most that it may read, as a share of the budget
+_PROOFS = 0.15  # likewise, for the proofs of the examples
+_PROOF_CALLS, _MOST_PROOF_CALLS = 0.02, 1000  # as a share of --max-calls, and in all
 
 
 def methods_of(
@@ -78,7 +84,8 @@ def _plan(subject: Subject) -> Plan[ExplanationFindings]:
         shortfall = Shortfall(cause="no-method", text="No method was graded. Name one with --method.")
         return Plan(lambda _: ExplanationFindings(shortfall=shortfall))
     attack = attack_for(subject)
-    return Plan(lambda inquiry: _measure(attack, inquiry.graded))
+    calls = _calls_for_proofs(subject.model)
+    return Plan(lambda inquiry: _measure(attack, inquiry.graded), calls=lambda _: calls)
 
 
 def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
@@ -94,8 +101,9 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
     scores = {name: list(map(np.nan_to_num, by_row)) for name, by_row in given.items()}
     reference = Reference.of(inquiry.reference, inquiry) if inquiry.reference else None
     contexts, methods = contexts_of(inquiry, scores, reference, attack), {}
+    proofs = _proofs(inquiry, quoted_texts(grades.values()))
     for name, grade in grades.items():
-        finder = Finder(grade, reference.scores.get(name) if reference else None, seed)
+        finder = Finder(grade, reference.scores.get(name) if reference else None, seed, proofs)
         methods[name] = explained(grade, finder.findings(), contexts[name], corpus.unit)
     inquiry.scores.update(scores)
     shortfall = next(iter(grades.values())).shortfall
@@ -112,6 +120,21 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
         ),
         edits=evidence.edits,
     )
+
+
+def _calls_for_proofs(model: Model) -> int:
+    return min(_MOST_PROOF_CALLS, int(_PROOF_CALLS * model.caller.most_calls)) if model.caller else 0
+
+
+def _proofs(inquiry: Inquiry, rows: list[int]) -> dict[int, Proof]:
+    """Of the first of these texts. The search knows no method, so one serves them all."""
+    model, measured = inquiry.model, inquiry.prober.measured
+    costs = [text.tokens * usual_calls(len(text.units)) for text in map(measured.texts.__getitem__, rows)]
+    rows = rows[: max(1, count_within(costs, _PROOFS * inquiry.budget))]
+    claims = [Claim(measured.texts[row], measured.intact[row]) for row in rows]
+    with stage("Proving the examples") as advance:
+        proofs = zip(rows, prove(model, claims, _calls_for_proofs(model), advance), strict=True)
+    return {row: proof for row, proof in proofs if proof.is_complete}
 
 
 def _scores(inquiry: Inquiry) -> dict[str, PerWord]:

@@ -12,6 +12,7 @@ from tokenproof._checks.check import AuditFacts, Verdict
 from tokenproof._checks.evidence import EditCheck
 from tokenproof._models.head import Measure
 from tokenproof._perturb.figures import Stability
+from tokenproof._proofs.figures import Proof
 
 MisleadingCause = Literal["missed", "idle", "concealed", "decoy", "position"]
 
@@ -51,6 +52,8 @@ class Excerpt(Figures):
     edit: NaturalEdit | None = None
     top_words: list[str] = []
     """What a reader sees first, in the whole text."""
+    proof: Proof | None = None
+    """For the whole text. The first examples get one, as far as the budget goes."""
 
 
 class MisledText(Figures):

@@ -1,7 +1,7 @@
 """From the graded texts to what a reviewer reads: the shares, the named words, and texts that show them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,10 +19,13 @@ from tokenproof._checks.explanations.figures import (
     WordRanks,
 )
 from tokenproof._checks.explanations.grading import Grade
-from tokenproof._checks.explanations.patterns import Pattern, Trial
+from tokenproof._checks.explanations.patterns import Pattern, PatternKind, Trial
 from tokenproof._checks.thresholds import TOP_WORDS_QUOTED
+from tokenproof._probing.edits import in_turns
 from tokenproof._probing.texts import PerWord
+from tokenproof._proofs.figures import Proof
 from tokenproof._proofs.reader import Display
+from tokenproof._proofs.verdict import verdict_on
 from tokenproof._statistics import mean_interval, percentiles
 
 _FEWEST_ROWS = 3
@@ -37,11 +40,11 @@ class Finder:
     grade: Grade
     reference_scores: PerWord | None
     seed: int
+    proofs: Mapping[int, Proof]
+    """By the index of the text."""
 
     def findings(self) -> MethodFindings:
         grade, displays = self.grade, self.grade.displays
-        scattered_rows = (grade.missed_rows | grade.idle_rows) - grade.systematic_rows
-        scattered = [display for display in displays if display.grounds.row in scattered_rows]
         relied_on = Counter(word for display in displays for word in display.statuses)
         return MethodFindings(
             misled=grade.misled,
@@ -50,7 +53,7 @@ class Finder:
             idle_texts=len(grade.idle_rows),
             unconfirmed_texts=sum("unconfirmed" in display.statuses.values() for display in displays),
             misled_texts=list(_misled_texts(grade)),
-            examples=[_excerpt(display, _word_at_fault(display)) for display in scattered[:_EXAMPLES]],
+            examples=[self._proved(display, _word_at_fault(display)) for display in _scattered(grade)],
             concealed=[
                 WordDiscrepancy(word=str(p.subject), **self._figures(p)) for p in self._of_kind("concealed")
             ],
@@ -69,9 +72,6 @@ class Finder:
         wrong = [trial for trial in pattern.trials if trial.went_wrong]
         shown = np.array([display.percentiles[word] for display, word, _ in pattern.trials])
         edits = [_natural_edit(display, word) for display, word, _ in wrong]
-        # A concealed word shows best where it acts alone and strongly, and a decoy where it does least.
-        sizes = [-edit.fall if pattern.kind == "concealed" else abs(edit.fall) for edit in edits]
-        clearest = [wrong[n] for n in np.lexsort((sizes, [bool(edit.backups) for edit in edits]))]
         return {
             "rows": len(pattern.trials),
             "wrong": len(wrong),
@@ -82,14 +82,43 @@ class Finder:
             "q_value": pattern.q_value,
             "decisive": self.grade.verdict == "fail",
             "shown_by_reference": self._shown_by_reference(pattern.trials),
-            "examples": [_excerpt(display, word) for display, word, _ in clearest[:_EXAMPLES]],
+            "examples": [self._proved(display, word) for display, word, _ in _clearest(pattern)],
         }
+
+    def _proved(self, display: Display, index: int) -> Excerpt:
+        """The proof's verdict is the audit's own for that text, so it also counts a named word."""
+        row, text = display.grounds.row, display.grounds.text
+        if proof := self.proofs.get(row):
+            verdict = verdict_on(display)
+            if verdict["verdict"] != "misleads" and (named := _named_faults(self.grade).get(row)):
+                verdict |= {"verdict": "misleads", "reason": "missed", "word": text.spelling(named[1])}
+            proof = proof.model_copy(update=verdict)
+        return _excerpt(display, index, proof)
 
     def _shown_by_reference(self, trials: Sequence[Trial]) -> float | None:
         if (scores := self.reference_scores) is None:
             return None
         ranks = np.array([percentiles(scores[display.grounds.row])[word] for display, word, _ in trials])
         return None if np.isnan(ranks).all() else float(np.nanmean(ranks))
+
+
+def quoted_texts(grades: Collection[Grade]) -> list[int]:
+    """Those that are shown as examples: the first of each finding, then the second of each, and so on."""
+    by_finding = [[trial.display for trial in _clearest(one)] for grade in grades for one in grade.patterns]
+    return list(dict.fromkeys(one.grounds.row for one in in_turns([*by_finding, *map(_scattered, grades)])))
+
+
+def _clearest(pattern: Pattern) -> list[Trial]:
+    """A concealed word shows best where it acts alone and strongly, and a decoy where it does least."""
+    wrong = [trial for trial in pattern.trials if trial.went_wrong]
+    edits = [_natural_edit(display, word) for display, word, _ in wrong]
+    sizes = [-edit.fall if pattern.kind == "concealed" else abs(edit.fall) for edit in edits]
+    return [wrong[n] for n in np.lexsort((sizes, [bool(edit.backups) for edit in edits]))[:_EXAMPLES]]
+
+
+def _scattered(grade: Grade) -> list[Display]:
+    rows = (grade.missed_rows | grade.idle_rows) - grade.systematic_rows
+    return [display for display in grade.displays if display.grounds.row in rows][:_EXAMPLES]
 
 
 def word_ranks(grades: Mapping[str, Grade]) -> list[WordRanks]:
@@ -140,7 +169,7 @@ def _natural_edit(display: Display, index: int) -> NaturalEdit:
     )
 
 
-def _excerpt(display: Display, index: int) -> Excerpt:
+def _excerpt(display: Display, index: int, proof: Proof | None) -> Excerpt:
     row, text, edit = display.grounds.row, display.grounds.text, _natural_edit(display, index)
     effects = {effect.word: effect.fall for effect in display.grounds.tried}
     effects[text.words[index]] = edit.fall
@@ -160,16 +189,22 @@ def _excerpt(display: Display, index: int) -> Excerpt:
             for n, (start, end) in passage.spans.items()
         ],
         edit=edit,
+        proof=proof,
         top_words=list(map(text.spelling, display.shown[:TOP_WORDS_QUOTED])),
     )
 
 
-def _misled_texts(grade: Grade) -> Iterator[MisledText]:
-    named = {
+def _named_faults(grade: Grade) -> dict[int, tuple[PatternKind, int]]:
+    """For each text that a named word or position makes misleading, how, and where that stands."""
+    return {
         trial.display.grounds.row: (pattern.kind, trial.word)
         for pattern in reversed(grade.patterns)
         for trial in pattern.misleading
     }
+
+
+def _misled_texts(grade: Grade) -> Iterator[MisledText]:
+    named = _named_faults(grade)
     for display in sorted(grade.displays, key=lambda display: display.grounds.text.example.row):
         row, text = display.grounds.row, display.grounds.text
         cause: MisleadingCause

@@ -32,6 +32,7 @@ from tokenproof._document.phrases import (
     with_interval,
 )
 from tokenproof._perturb.figures import reworded
+from tokenproof._proofs.wording import claims
 
 METHODS = {
     "gae": "Generic Attention Explainability. It follows where the model's attention goes.",
@@ -239,6 +240,8 @@ def _quote(example: Excerpt, method: str, ids: Mapping[int, str]) -> Quote:
         first = f"With {quoted(edit.backups)} replaced first, when" if edit.backups else "When"
         outcome = confidence_change(example.prediction, edit.probabilities, edit.answer)
         caption += f" The reader sees {seen}. {first} {change}, {outcome}."
+    if example.proof:
+        caption = " ".join([caption, *(sentence for sentence, _ in claims(example.proof))])
     return Quote(passages, caption)
 
 
