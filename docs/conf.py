@@ -15,12 +15,14 @@ manual_contents = {
         "repair",
         "shortcuts",
         "any-model",
+        "entities",
         "any-explanation",
         "python",
     ],
     "For researchers": ["methods", "audit", "training", "perturb", "studies"],
     "Evidence": ["results", "findings", "performance"],
-    "Reference": ["reference/commands", "reference/python", "formats", "responsible-use", "architecture"],
+    "Reference": ["reference/commands", "reference/thresholds", "reference/python", "formats"],
+    "About": ["responsible-use", "architecture"],
 }
 
 project = html_title = "tokenproof"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sphinx.application import Sphinx
+from sphinx.pycode import ModuleAnalyzer
 
 import tokenproof
 from tokenproof._cli.commands import COMMANDS
@@ -29,6 +30,7 @@ def _complete(app: Sphinx, page: str, source: list[str]) -> None:
         "index": lambda: _sidebar(app.config.manual_contents),
         "reference/commands": _commands,
         "reference/python": _python,
+        "reference/thresholds": _thresholds,
     }.get(page, tuple)
     markdown = _LINK_UPWARDS.sub(lambda link: _as_path(link, Path(app.srcdir), page), source[0])
     source[0] = "\n".join([markdown, *generated()])
@@ -68,6 +70,13 @@ def _row(parameter: Any) -> str:
     meaning = parameter.help + (f" One of {choices}." if choices else "")
     spelled = ", ".join(f'<code style="white-space: nowrap">{name}</code>' for name in names)
     return f"| {spelled} | {'required' if parameter.required else default} | {meaning} |"
+
+
+def _thresholds() -> Iterator[str]:
+    meanings = ModuleAnalyzer.for_module(tokenproof.Thresholds.__module__).find_attr_docs()
+    yield "| Name | Default | Meaning |\n|---|---|---|"
+    for name, field in tokenproof.Thresholds.model_fields.items():
+        yield f"| `{name}` | {field.default:g} | {' '.join(meanings['Thresholds', name])} |"
 
 
 def _python() -> Iterator[str]:

@@ -23,20 +23,28 @@ class Thresholds(Figures):
     model_config = ConfigDict(allow_inf_nan=False)
 
     warn_misled: _Share = 0.2
+    """A method warns if it misleads in a larger share of the texts."""
     fail_misled: _Share = 0.25
+    """It fails if that share's whole interval is over this."""
     warn_systematic: _Share = 0.04
+    """As `warn_misled`, for the texts in which a named word or position is the cause."""
     fail_systematic: _Share = 0.04
-    """A share warns when it reaches its `warn`, and fails when its whole interval is over its `fail`."""
+    """As `fail_misled`, for those texts."""
     least_stability: _Correlation = 0.5
+    """A method warns if its correlation under rewording is surely lower."""
     least_reference_agreement: _Correlation = 0.2
+    """It also warns if its rank correlation with the reference's scores is surely lower."""
 
     top_words: _Count = bars.TOP_WORDS
+    """How many words a reader sees, though never over half of a text."""
     top_share: _Share = bars.TOP_SHARE
+    """The share of a text's words that a reader sees, if that is more."""
     most_top_words: _Count | None = Field(default=bars.MOST_TOP_WORDS, exclude_if=lambda value: value is None)
-    """A reader sees the more of the first two, up to the third, and never over half of a text."""
+    """The most words that `top_share` gives."""
     least_effect: Annotated[float, Field(gt=0)] = bars.LEAST_EFFECT
+    """The fall in log-odds from which a word counts."""
     least_effect_share: _Rate = bars.LEAST_EFFECT_SHARE
-    """A word counts from the less of these two: log-odds, and a share of the median answer's."""
+    """A word counts from this share of the median answer's log-odds, if that is less."""
     false_discovery_rate: _Rate = 0.05
     """The share of the named words and positions that may be there by chance."""
 
@@ -46,7 +54,9 @@ class Thresholds(Figures):
     """A forbidden word also closes its gate if inserting it surely changes more of the answers than this."""
 
     fewest_texts: _Count = 100
+    """The distinct texts that a pass takes."""
     fewest_graded: _Count = 30
+    """How many of them must have an answer that rests on a few words."""
 
     @classmethod
     def with_changes(cls, changes: Sequence[str]) -> Self:
