@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tokenproof._attribution.settings import MethodSettings
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.progress import stage
 from tokenproof._checks.check import Check, GateRule, Plan, Ruling, unless_given
@@ -47,20 +46,14 @@ def methods_of(
     """Those of ours to grade. An earlier audit's are added, or left for the gate to tell of."""
     if settings.method in ([], ["none"]):
         return []
-    asked = [name for name in settings.method if name != "default"]
-    asked += working(model, graded_before or [], options_of(model, settings))
+    asked, options = [name for name in settings.method if name != "default"], options_of(model, settings)
+    asked += working(model, graded_before or [], options)
     if not asked and (outside.names or graded_before == []):
         return []
-    return [name for name in methods_to_audit(model, asked, settings) if name not in outside.names]
-
-
-def methods_to_audit(model: Model, asked: Sequence[str], settings: MethodSettings) -> list[str]:
-    """Those that were asked for, or else the usual ones."""
-    options = options_of(model, settings)
     methods = list(dict.fromkeys(asked)) or default_audited_methods(model, options)
     for name in methods:
         require_support(model, name, options)
-    return methods
+    return [name for name in methods if name not in outside.names]
 
 
 def require_gradable(methods: Sequence[str], outside: Outside) -> None:

@@ -13,7 +13,6 @@ from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.figures import Estimate
 from tokenproof._checks.explanations.faithfulness import faithfulness
 from tokenproof._checks.explanations.figures import Context
-from tokenproof._checks.explanations.reader import grounds_of
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._data.labels import marked_spans
 from tokenproof._models.model import Model
@@ -26,16 +25,12 @@ from tokenproof._probing.methods import options_of, working
 from tokenproof._probing.texts import PerWord, Text
 from tokenproof._statistics import auc, estimate, spearman
 
-_FAITHFULNESS = 1 / 300  # of the budget, for the test of each ranking
-
 
 def contexts_of(
     inquiry: Inquiry, scores: Mapping[str, PerWord], reference: "Reference | None", attack: Attack | None
 ) -> dict[str, Context]:
-    seed, evidence, texts = inquiry.seed, inquiry.evidence, inquiry.corpus.texts
-    marks = _marks_of(texts, required=inquiry.settings.rationale_column is not None)
-    graded, budget = grounds_of(evidence, inquiry.thresholds), _FAITHFULNESS * inquiry.budget
-    faithful = faithfulness(inquiry.prober, evidence, graded, scores, budget=budget, seed=seed)
+    marks = _marks_of(inquiry.corpus.texts, required=inquiry.settings.rationale_column is not None)
+    faithful, seed = faithfulness(inquiry, scores), inquiry.seed
     stable = _stability(attack, inquiry) if attack else {}
     return {
         name: Context(
@@ -102,14 +97,13 @@ class Reference:
 
     @classmethod
     def of(cls, model: Model, inquiry: Inquiry) -> "Reference":
-        options, measured, audited = (
-            options_of(model, inquiry.settings),
-            inquiry.prober.measured,
-            inquiry.model,
-        )
+        options, measured = options_of(model, inquiry.settings), inquiry.prober.measured
         methods = working(model, inquiry.settings.method, options)
         texts = measured.texts
-        order, answers = label_order(model, audited), np.zeros((len(texts), model.head.width), np.float32)
+        order, answers = (
+            label_order(model, inquiry.model),
+            np.zeros((len(texts), model.head.width), np.float32),
+        )
         answers[:, : len(order)] = measured.classes[:, order]
         corpus = replace(
             Corpus.of(model, options, [text.example for text in texts]),
