@@ -1,14 +1,13 @@
 """Intervals, tests and correlations: arrays go in, and figures come out.
 
 Among scores, NaN marks an unscored item. A figure that is undefined is None.
-`scipy.stats` is slow to import. With `import scipy` alone, SciPy loads it when it is first used.
 """
 
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import scipy
 
 from tokenproof._base.figures import Change, Estimate, Interval, Share
 
@@ -19,6 +18,12 @@ _SCREENED_SHARE = 0.25
 
 # Scores that differ by less than this share of their size differ by rounding alone.
 _ROUNDING = 1e-5
+
+
+def _stats() -> Any:
+    import scipy.stats  # which takes longer than explaining a text with a small model
+
+    return scipy.stats
 
 
 def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray, seed: int) -> Interval:
@@ -35,8 +40,8 @@ def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray, seed: i
         value = float(of_means(*columns, axis=0))
         return value, value
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", scipy.stats.DegenerateDataWarning)
-        low, high = scipy.stats.bootstrap(
+        warnings.simplefilter("ignore", _stats().DegenerateDataWarning)
+        found = _stats().bootstrap(
             [column.astype(float) for column in columns],
             of_means,
             paired=True,
@@ -44,7 +49,8 @@ def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray, seed: i
             n_resamples=_RESAMPLES,
             batch=max(1, _VALUES_PER_BATCH // rows),
             rng=np.random.default_rng(seed),
-        ).confidence_interval
+        )
+    low, high = found.confidence_interval
     return float(low), float(high)
 
 
@@ -79,20 +85,20 @@ def share_of(count: int, texts: int) -> Share:
     """With Wilson's 95% interval, which keeps its width at 0, at 1 and for one text."""
     if not texts:
         return Share(share=0, low=0, high=1, texts=0)
-    low, high = scipy.stats.binomtest(count, texts).proportion_ci(method="wilson")
+    low, high = _stats().binomtest(count, texts).proportion_ci(method="wilson")
     return Share(share=count / texts, low=low, high=high, texts=texts)
 
 
 def is_surely_below(count: int, texts: int, rate: float, level: float) -> bool:
     """Whether so low a count would be rarer than `level`, if the true share were `rate`."""
-    return bool(scipy.stats.binom.cdf(count, texts, min(rate, 1)) <= level)
+    return bool(_stats().binom.cdf(count, texts, min(rate, 1)) <= level)
 
 
 def is_surely_above(first: Share, second: Share, level: float) -> bool:
     """Fisher's exact test between two independent samples."""
     counts = [(round(one.share * one.texts), one.texts) for one in (first, second)]
     table = [[count, texts - count] for count, texts in counts]
-    return bool(scipy.stats.fisher_exact(table, alternative="greater").pvalue <= level)
+    return bool(_stats().fisher_exact(table, alternative="greater").pvalue <= level)
 
 
 def screened_q_values(
@@ -120,8 +126,8 @@ def screened_q_values(
                 trials.append(len(later))
     q_values = np.ones(len(outcomes))
     if tested:
-        p_values = scipy.stats.binom.sf(np.array(successes) - 1, trials, null_rate)
-        q_values[tested] = scipy.stats.false_discovery_control(p_values)
+        p_values = _stats().binom.sf(np.array(successes) - 1, trials, null_rate)
+        q_values[tested] = _stats().false_discovery_control(p_values)
     return q_values
 
 
@@ -142,7 +148,7 @@ def pcc(a: np.ndarray, b: np.ndarray) -> float | None:
 
 def spearman(a: np.ndarray, b: np.ndarray) -> float | None:
     shared = comparable(a, b)
-    return None if shared is None else pcc(*scipy.stats.rankdata(shared, axis=1))
+    return None if shared is None else pcc(*_stats().rankdata(shared, axis=1))
 
 
 def percentiles(scores: np.ndarray) -> np.ndarray:
@@ -157,4 +163,4 @@ def auc(scores: np.ndarray, is_positive: np.ndarray) -> float | None:
     positive, negative = scores[is_positive], scores[~is_positive]
     if not (pairs := len(positive) * len(negative)):
         return None
-    return float(scipy.stats.mannwhitneyu(positive, negative, method="asymptotic").statistic / pairs)
+    return float(_stats().mannwhitneyu(positive, negative, method="asymptotic").statistic / pairs)

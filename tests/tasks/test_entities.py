@@ -163,6 +163,15 @@ def test_rows_without_entities_and_pairs(ruled):
         tokenproof.explain(ruled, text="good cast", pair="bad cast")
 
 
+def test_a_tagger_is_compared_only_with_a_tagger(ruled):
+    classifier = tiny.build("bert", num_labels=len(tagger.TAGS))  # with as many labels, so that all else fits
+    for model, reference in ((ruled, classifier), (classifier, ruled)):
+        with pytest.raises(InputError, match="for the same task"):
+            tokenproof.audit(model, ROWS[:4], reference=reference, **QUICK)
+    with pytest.raises(InputError, match="for the same task"):
+        tokenproof.perturb(classifier, TEXTS, synonyms={"good": ["long"]}, transfer_model=ruled)
+
+
 @pytest.fixture(scope="module")
 def audited(ruled):
     explainers = tagger.exact_and_shuffled(ruled, [row["text"] for row in ROWS])

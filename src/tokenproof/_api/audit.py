@@ -72,7 +72,7 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
                 )
             graded_before = earlier._own_methods if earlier else None
             settings = settings.updated(method=methods_of(model, settings, outside, graded_before))
-            reference = open_second(settings.reference, settings, sample)
+            reference = open_second(settings.reference, model, settings, sample)
             record = _open_record(model, run.scratch)
             if settings.reuse is not None:
                 with nullcontext() if must_reuse else suppress(InputError):

@@ -9,9 +9,8 @@ from tokenproof._base.errors import InputError, called_from, flag
 from tokenproof._data.examples import Example
 from tokenproof._models.given import Given
 from tokenproof._models.model import Model
-from tokenproof._models.opening import as_second
 from tokenproof._store import Scratch
-from tokenproof._tasks import open_for_its_task
+from tokenproof._tasks import open_beside, open_for_its_task
 
 if TYPE_CHECKING:
     from tokenproof._checks.settings import AuditCall
@@ -33,11 +32,11 @@ def opened(call: ReadingCall, rows: Sequence[Example], data: str, scratch: Scrat
             model.caller.require_steady()
 
 
-def open_second(source: Any, call: ReadingCall, rows: Sequence[Example]) -> Model | None:
+def open_second(source: Any, first: Model, call: ReadingCall, rows: Sequence[Example]) -> Model | None:
     """To compare with, if one was given."""
     if source is None:
         return None
-    return open_for_its_task(as_second(Given(source, call.tokenizer, call.for_measuring(), rows)))
+    return open_beside(first, Given(source, call.tokenizer, call.for_measuring(), rows))
 
 
 def on_workers(model: Model, call: ReadingCall) -> AbstractContextManager[Model]:

@@ -41,7 +41,8 @@ def perturb(settings: PerturbCall) -> PerturbResult:
                 )
             settings = settings.with_defaults(method=default_method(attacked, options_of(attacked, settings)))
             reader = Reader.of(attacked, str(settings.method), settings)
-            measurer = Measurer.of(reader, open_second(settings.transfer_model, settings, sample), settings)
+            other = open_second(settings.transfer_model, attacked, settings, sample)
+            measurer = Measurer.of(reader, other, settings)
             known_as = fingerprint(attacked)
             identity = identity_of(known_as, measurer, sample) if run.out else None
             store = run.scratch.store("rows", identity, Codec.of(list[PerturbedRow]))

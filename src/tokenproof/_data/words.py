@@ -14,7 +14,7 @@ _UNICODE_BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)
 _LINE_BREAK_TAGS = regex.compile(r"(?:<br ?/?>\s*)+", regex.IGNORECASE)
 
 # English function words: they carry a sentence's grammar, logic and degree, so no synonym is harmless.
-_BY_KIND = {
+_STOP_WORDS_BY_KIND = {
     "determiners": """a an the this that these those each every either neither both all any some such another
         other others own same several enough few fewer less least little many more most much""",
     "pronouns": """i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his
@@ -38,7 +38,7 @@ _BY_KIND = {
         mightn mustn needn shan shouldn wasn weren won wouldn""",
 }
 
-STOP_WORDS = frozenset(word for words in _BY_KIND.values() for word in words.split())
+STOP_WORDS = frozenset(word for words in _STOP_WORDS_BY_KIND.values() for word in words.split())
 
 
 def word_spans(text: str, within: Span | None = None) -> list[Span]:

@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tokenproof._models.objects.caller import Caller
-from tokenproof._probing.sampling import Estimate, Pairs, all_pairs, lime_style, pairs_of, shapley
+from tokenproof._probing.sampling import Fit, Pairs, all_pairs, lime_style, pairs_of, shapley
 
 T = TypeVar("T")
 Asking = Generator[np.ndarray, np.ndarray, T]
 """It yields coalitions, as (coalitions, words) of what is kept, and is sent the log-odds v of each."""
 
-SAMPLED: dict[str, Callable[[Pairs, np.ndarray], Estimate]] = {"shapley": shapley, "lime-style": lime_style}
+SAMPLED: dict[str, Callable[[Pairs, np.ndarray], Fit]] = {"shapley": shapley, "lime-style": lime_style}
 FITS = ("occlusion", *SAMPLED)
 
 _TOP_WORDS = 3
@@ -33,19 +33,17 @@ _ROUNDING = 1e-10
 
 def estimates(
     n: int, methods: Sequence[str], samples: int | None, effort: float = 1, settled: float = SETTLED
-) -> Asking[dict[str, Estimate]]:
+) -> Asking[dict[str, Fit]]:
     """Each method's scores for n words. They are the same whichever other methods are asked for."""
     v = yield ~np.eye(n + 1, n, k=-1, dtype=bool)
     falls = v[0] - v[1:]  # occlusion (Li et al. 2016)
-    found = {name: Estimate(falls * (name == "occlusion"), np.zeros(n)) for name in methods}
+    found = {name: Fit(falls * (name == "occlusion"), np.zeros(n)) for name in methods}
     if n and (sampled := [name for name in methods if name in SAMPLED]):
         is_player = ~(yield from _idle(falls))
-        for name, estimate in (
-            yield from _until_settled(is_player, sampled, samples, effort, settled)
-        ).items():
+        for name, fit in (yield from _until_settled(is_player, sampled, samples, effort, settled)).items():
             scores, errors = np.zeros((2, n))
-            scores[is_player], errors[is_player] = estimate.scores, estimate.errors
-            found[name] = Estimate(scores, errors, estimate.samples)
+            scores[is_player], errors[is_player] = fit.scores, fit.errors
+            found[name] = Fit(scores, errors, fit.samples)
     return found
 
 
@@ -94,8 +92,8 @@ def _idle(falls: np.ndarray) -> Asking[np.ndarray]:
 
 def _until_settled(
     is_player: np.ndarray, methods: Sequence[str], samples: int | None, effort: float, settled: float
-) -> Asking[dict[str, Estimate]]:
-    n, v, found = int(is_player.sum()), np.empty(0), dict[str, Estimate]()
+) -> Asking[dict[str, Fit]]:
+    n, v, found = int(is_player.sum()), np.empty(0), dict[str, Fit]()
     for wanted in _rounds(n, len(is_player), samples, effort) if n else ():
         unsettled = [name for name in methods if name not in found or not _is_settled(found[name], settled)]
         if not unsettled:
@@ -121,9 +119,9 @@ def _rounds(n: int, length: int, samples: int | None, effort: float) -> list[int
     return rounds
 
 
-def _is_settled(estimate: Estimate, share: float) -> bool:
-    top = np.sort(estimate.scores**2)[-_TOP_WORDS:]
-    return bool(np.sqrt((estimate.errors**2).mean()) <= share * np.sqrt(top.mean()) + _ROUNDING)
+def _is_settled(fit: Fit, share: float) -> bool:
+    top = np.sort(fit.scores**2)[-_TOP_WORDS:]
+    return bool(np.sqrt((fit.errors**2).mean()) <= share * np.sqrt(top.mean()) + _ROUNDING)
 
 
 @dataclass(frozen=True)

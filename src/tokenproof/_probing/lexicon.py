@@ -1,7 +1,7 @@
-"""What each word does when it is read alone, or among a few common words, and the neutral ones.
+"""What each word does when it is read alone, and taking words out of a text with the help of neutral ones.
 
-This costs a few tokens a word, however long the texts are. It says where to probe first, and it sees the
-cues that masking misses because others back them up.
+Reading each alone costs a few tokens, however long the texts are. It says where to probe first, and it
+sees the cues that masking misses because others back them up.
 """
 
 import unicodedata
@@ -12,7 +12,6 @@ from itertools import product
 from typing import Literal
 
 import numpy as np
-import scipy
 
 from tokenproof._data.words import STOP_WORDS
 from tokenproof._probing.edits import Probe
@@ -78,6 +77,9 @@ def _fitted(
 
     Alone, a faint word may get the label of a strong one, and a strong one that of the empty text.
     """
+    from scipy.sparse import csr_array  # slow to import
+    from scipy.sparse.linalg import lsqr
+
     measured, rng = prober.measured, np.random.default_rng(seed)
     held = {Probe.intact(i): row for i, row in enumerate(keys)} | {
         probe: [key] for key, probe in alone.items()
@@ -89,10 +91,10 @@ def _fitted(
     prober.measure(held, "Reading fragments", budget)
     probes, column = [probe for probe in held if probe in measured], {key: n for n, key in enumerate(alone)}
     cells = {(n, column[key]) for n, probe in enumerate(probes) for key in held[probe] if key in column}
-    X = scipy.sparse.csr_array((np.ones(len(cells)), np.transpose(list(cells))), (len(probes), len(alone)))
+    X = csr_array((np.ones(len(cells)), np.transpose(list(cells))), (len(probes), len(alone)))
     logits = measured.logits(probes)
     labels = (measured.head.log_odds(logits, answer) for answer in np.unique(measured.classes, axis=0))
-    return np.array([scipy.sparse.linalg.lsqr(X, y - y.mean(), damp=1)[0] for y in labels])
+    return np.array([lsqr(X, y - y.mean(), damp=1)[0] for y in labels])
 
 
 def _carrier(prober: Prober, commonest: Sequence[tuple[int, int]], seed: int) -> tuple[str, str]:

@@ -93,7 +93,7 @@ def _of_size(n: int, s: int) -> Iterator[tuple[int, ...]]:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Fit:
     scores: np.ndarray
     errors: np.ndarray
     """Each score's standard error."""
@@ -101,7 +101,7 @@ class Estimate:
     """The number of coalitions that it rests on."""
 
 
-def shapley(pairs: Pairs, v: np.ndarray) -> Estimate:
+def shapley(pairs: Pairs, v: np.ndarray) -> Fit:
     """Lundberg and Lee 2017: min Σ w (v(S) − v(∅) − Σ_S φ)², where Σ φ = v(all) − v(∅).
 
     Two things are fitted beside φ: how v moves with the mere number of words, and how much more each word
@@ -110,7 +110,7 @@ def shapley(pairs: Pairs, v: np.ndarray) -> Estimate:
     """
     n, s = pairs.smaller.shape[1], pairs.smaller.sum(-1)
     if not len(s):
-        return Estimate(v[:1] - v[1], np.zeros(1))
+        return Fit(v[:1] - v[1], np.zeros(1))
     w = n * np.where(2 * s == n, 0.5, 1) / (s * (n - s) * pairs.drawn)
     # A pair counts by the difference of its two values, so only the odd terms of the curve are left.
     y, p = (v[2::2] - v[3::2]) / 2, s / n
@@ -121,10 +121,10 @@ def shapley(pairs: Pairs, v: np.ndarray) -> Estimate:
     gains = np.stack([spread**-0.5, spread], -1)
     gains = (words @ first.scores)[:, None] * (gains - np.average(gains, axis=0, weights=w * spread))
     found = _least_squares(words, np.hstack([curve, gains]), y, w, penalty, pairs.unseen)
-    return Estimate(found.scores + (v[0] - v[1]) / n, found.errors)
+    return Fit(found.scores + (v[0] - v[1]) / n, found.errors)
 
 
-def lime_style(pairs: Pairs, v: np.ndarray) -> Estimate:
+def lime_style(pairs: Pairs, v: np.ndarray) -> Fit:
     """Ribeiro et al. 2016: a ridge regression of v on the words, weighted by nearness to the whole text.
 
     LIME draws every size equally often, so each size's coalitions share one weight here.
@@ -150,7 +150,7 @@ def _least_squares(
     w: np.ndarray,
     penalty: np.ndarray,
     unseen: np.ndarray,
-) -> Estimate:
+) -> Fit:
     """The words' coefficients, and their standard errors (HC2: MacKinnon and White 1985)."""
     # A short text has fewer sizes than there are terms beside its words, so some of those repeat others.
     root = np.sqrt(w)[:, None]
@@ -162,4 +162,4 @@ def _least_squares(
     coefficients = influence @ y
     freedom = (1 - np.einsum("ij,ji->i", X, influence)).clip(min=_ROUNDING)
     variances = influence[:n] ** 2 @ (unseen * (y - X @ coefficients) ** 2 / freedom)
-    return Estimate(coefficients[:n], np.sqrt(variances))
+    return Fit(coefficients[:n], np.sqrt(variances))

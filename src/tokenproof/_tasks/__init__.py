@@ -13,7 +13,7 @@ from tokenproof._base.errors import InputError
 from tokenproof._data.examples import Example, Examples
 from tokenproof._models.given import Given, OtherTaskError
 from tokenproof._models.model import Model
-from tokenproof._models.opening import open_model
+from tokenproof._models.opening import as_second, open_model
 
 TASKS: dict[str, Callable[[Given, Sequence[str]], bool]] = {
     "entities:open_tagger": lambda _, classes: any(one.endswith("ForTokenClassification") for one in classes),
@@ -48,6 +48,18 @@ def open_for_its_task(given: Given) -> Model:
             if not (opener := opener_for(error.class_names)):
                 raise
     return resolve_name(f"{__name__}.{opener}")(given)
+
+
+def open_beside(first: Model, given: Given) -> Model:
+    """To be compared with the first, whose targets it will be asked about."""
+    second = open_for_its_task(as_second(given))
+    ours, theirs = (one.noun if isinstance(one, Task) else "whole texts" for one in (first, second))
+    if ours != theirs:
+        raise InputError(
+            f"{first.name} answers about {ours}, and {second.name} about {theirs}, so they cannot be "
+            "compared. Pass two models for the same task."
+        )
+    return second
 
 
 def targets_in(model: Model, examples: Examples, rows: Sequence[Example]) -> Examples:

@@ -28,10 +28,10 @@ SAMPLE_TEXTS = ("It was good.", "The plot is long, but the music is not bad.")
 """For seeing what a model does, whatever the user's texts are."""
 
 _CHARACTERS_PER_TOKEN = 8  # about twice the usual
-_MARGIN = 256
+_CUT_MARGIN = 256
 """Characters next to a cut, whose tokens the cut may have changed."""
 
-_WORD = regex.compile(r"[\p{Letter}\p{Mark}\p{Number}_]+|[\p{Punctuation}\p{Symbol}]+")
+_WHOLE_WORD = regex.compile(r"[\p{Letter}\p{Mark}\p{Number}_]+|[\p{Punctuation}\p{Symbol}]+")
 _CONTINUATION, _STEM = "##", "x"
 
 
@@ -52,7 +52,7 @@ class Vocabulary:
             word = self.tokenizer.convert_tokens_to_string([token]).strip()
             if word.startswith(_CONTINUATION):
                 word = _STEM + word.removeprefix(_CONTINUATION)
-            if number not in special and _WORD.fullmatch(word) and "\ufffd" not in word:
+            if number not in special and _WHOLE_WORD.fullmatch(word) and "\ufffd" not in word:
                 yield word
 
     def unknown_share(self, rows: Sequence[Encoded]) -> float:
@@ -312,7 +312,7 @@ def encode_clipped(
     A text whose tokens come too near its cut is given more room, and read again.
     """
     encoded: dict[int, Encoded] = {}
-    room = _CHARACTERS_PER_TOKEN * max_length + _MARGIN
+    room = _CHARACTERS_PER_TOKEN * max_length + _CUT_MARGIN
     while left := [i for i in range(len(examples)) if i not in encoded]:
         clipped = [_clipped(examples[i], room, keeps_end(examples[i])) for i in left]
         for i, row in zip(left, encode(clipped), strict=True):
@@ -341,7 +341,7 @@ def _restored(row: Encoded, whole: Example, keeps_end: bool) -> Encoded | None:
     spans = []
     for (start, end), segment in zip(row.spans, row.segments, strict=True):
         is_cut = segment is not None and lost[segment] > 0
-        if is_cut and (start if keeps_end else len(row.example.segments[segment or 0]) - end) < _MARGIN:
+        if is_cut and (start if keeps_end else len(row.example.segments[segment or 0]) - end) < _CUT_MARGIN:
             return None
         shift = lost[segment or 0] if is_cut and keeps_end else 0
         spans.append((start + shift, end + shift))

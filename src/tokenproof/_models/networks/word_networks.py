@@ -30,7 +30,7 @@ from tokenproof._models.networks.loading import load_pretrained, load_tokenizer
 _MARKERS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "sep_token": "[SEP]"}
 # "n't" and "'s" stand alone, as in the text that GloVe was trained on.
 _TOKEN = r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+|\S"
-_RMS = 0.4
+_EMBEDDING_RMS = 0.4
 
 
 class WordNetworkConfig(PreTrainedConfig):
@@ -209,4 +209,4 @@ def _word_tokenizer(words: list[str]) -> Any:
 def _standardized(table: Tensor) -> Tensor:
     """Centred and at one scale, so that one learning rate suits vectors from anywhere."""
     centred = table - table.mean(0)
-    return _RMS * centred / centred.square().mean().sqrt().clamp(min=1e-12)
+    return _EMBEDDING_RMS * centred / centred.square().mean().sqrt().clamp(min=1e-12)
