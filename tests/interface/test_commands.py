@@ -128,7 +128,7 @@ def test_manipulate_and_compare_write_the_fixed_fields(run, tmp_path):
         (f"{MANIPULATE} --goal position --loss hinge", "Unknown loss"),
         (f"{MANIPULATE} --goal position --method gae,shap", "Unknown method 'shap'"),
         (f"{MANIPULATE} --goal position --transfer shap", "Unknown method 'shap'"),
-        (f"{MANIPULATE} --goal position --method occlusion", "gae or lrp"),
+        (f"{MANIPULATE} --goal position --method occlusion", "--method such as gae"),
         (f"{MANIPULATE} --goal position --position 40", "No target"),
         (f"{MANIPULATE} --goal position --position 0", "Pass 1"),
         (f"{MANIPULATE} --goal position --words good", "--goal hide or promote"),

@@ -111,6 +111,22 @@ def test_the_papers_lists_cover_the_rows_of_its_table_15(shared, distilbert, fil
     assert sum(mask.any() for mask in masks) == covered
 
 
+def test_the_demo_runs_every_step_on_a_small_model(tmp_path, monkeypatch):
+    data = demo.SENTENCES / "model-labelled-train.tsv"
+    tokenproof.train("google/bert_uncased_L-2_H-128_A-2", data, epochs=8, lr=3e-4, out=tmp_path / "small")
+    monkeypatch.setattr(demo, "MODEL", str(tmp_path / "small" / "model"))
+    monkeypatch.chdir(tmp_path)
+    printed = CliRunner().invoke(app, ["demo"])
+    story = tokenproof.load_result("runs/demo")
+    assert story.caught
+    assert {found.word for found in story.audit.methods["gae"].concealed} & set(demo.WORDS)
+    assert printed.exit_code == (0 if story.repair.held else 1)
+    assert story.repair.summary in (story.out / "report.html").read_text("utf-8")
+    for folder in ("model", "repaired-model"):
+        assert (story.out / folder / "README.md").read_text().startswith("# Manipulated model")
+
+
+@pytest.mark.slow
 def test_the_demo_hides_words_catches_them_and_repairs_the_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs" / "demo").mkdir(parents=True)
