@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from tokenproof._audit.table import CHECKS, Audit, FinishedAudit, missing_gates
 from tokenproof._checks.accuracy import audited_accuracy
-from tokenproof._checks.check import ENOUGH_TEXTS, FEWEST_TEXTS, Gate, unless_given
+from tokenproof._checks.bars import ENOUGH_TEXTS, FEWEST_TEXTS
+from tokenproof._checks.check import Gate, unless_given
 from tokenproof._checks.comparison import PAIRED_RISK, AnswerChanges, Comparison, News, Since
 from tokenproof._checks.reliance import common_growth
 from tokenproof._checks.settings import AuditSettings

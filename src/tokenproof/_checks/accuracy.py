@@ -6,17 +6,8 @@ from functools import partial
 import numpy as np
 
 from tokenproof._base.figures import Estimate, Share
-from tokenproof._checks.check import (
-    ENOUGH_TEXTS,
-    AuditFacts,
-    Check,
-    GateRule,
-    Plan,
-    Ruling,
-    if_blind,
-    if_settled,
-    unless_given,
-)
+from tokenproof._checks.bars import ENOUGH_TEXTS, if_blind, if_settled
+from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling, unless_given
 from tokenproof._checks.comparison import PAIRED_RISK, RISK, Comparison, News
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._data.examples import Example

@@ -15,14 +15,8 @@ from tokenproof._checks.interactions import INTERACTIONS, InteractionFindings
 from tokenproof._checks.removal import Insertion, Reliance, RemovalExample, insertion_of, reliance_on
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.shifts import PRIOR_ROWS
-from tokenproof._checks.terms import (
-    is_spelt_so,
-    require_readable,
-    spellings_held,
-    spellings_of_entries,
-    terms_held,
-    unreadable,
-)
+from tokenproof._checks.spellings import is_spelt_so, spellings_held, spellings_of_entries
+from tokenproof._checks.terms import require_readable, terms_held, unreadable
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.words import folded

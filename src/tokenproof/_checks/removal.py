@@ -153,8 +153,9 @@ def _accuracy_by_label(
 def _top_words(inquiry: Inquiry, example: Example) -> dict[str, list[str]]:
     """What each method shows first, if the text was audited."""
     texts = inquiry.corpus.texts
-    index = next((i for i, text in enumerate(texts) if text.example.content == example.content), None)
-    if index is None:
+    if (
+        index := next((i for i, text in enumerate(texts) if text.example.content == example.content), None)
+    ) is None:
         return {}
     seen = min(inquiry.thresholds.words_seen(len(texts[index].words)), TOP_WORDS_QUOTED)
     orders = {name: np.argsort(-by_row[index], kind="stable") for name, by_row in inquiry.scores.items()}

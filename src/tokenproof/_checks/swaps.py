@@ -10,17 +10,8 @@ from pydantic import Field
 
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.figures import Figures, Interval
-from tokenproof._checks.check import (
-    AuditFacts,
-    Check,
-    GateRule,
-    Plan,
-    Ruling,
-    example_listing,
-    if_blind,
-    if_settled,
-    unless_given,
-)
+from tokenproof._checks.bars import if_blind, if_settled
+from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling, example_listing, unless_given
 from tokenproof._checks.comparison import RISK, Comparison, News, lower_end, upper_end
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.settings import AuditSettings
@@ -32,15 +23,8 @@ from tokenproof._checks.shifts import (
     log_odds_by_direction,
     strongest,
 )
-from tokenproof._checks.terms import (
-    SwapList,
-    distinct,
-    is_lost,
-    misspellings,
-    spellings_held,
-    spellings_of_list,
-    terms_held,
-)
+from tokenproof._checks.spellings import misspellings, spellings_held, spellings_of_list
+from tokenproof._checks.terms import SwapList, distinct, is_lost, terms_held
 from tokenproof._data.examples import Example, Examples
 from tokenproof._data.words import folded
 from tokenproof._document.blocks import Block, Section, Table

@@ -11,7 +11,8 @@ from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.imported import Imported, named_in_shell
 from tokenproof._base.options import carried_over, is_in_memory
 from tokenproof._checks.settings import AuditSettings
-from tokenproof._checks.terms import distinct, spellings_held
+from tokenproof._checks.spellings import spellings_held
+from tokenproof._checks.terms import distinct
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Examples

@@ -13,7 +13,8 @@ from tokenproof._base.figures import Change, Figures
 from tokenproof._base.progress import part_of, stage
 from tokenproof._checks.removal import insertion_of
 from tokenproof._checks.settings import AuditSettings
-from tokenproof._checks.terms import distinct, spellings_of_entries, unreadable
+from tokenproof._checks.spellings import spellings_of_entries
+from tokenproof._checks.terms import distinct, unreadable
 from tokenproof._data.words import folded
 from tokenproof._document.phrases import LOG_ODDS, before_and_after, quoted
 from tokenproof._probing.corpus import Corpus

@@ -11,8 +11,9 @@ from tokenproof._audit.table import Audit, FinishedAudit
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.figures import Figures, Share
 from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.spellings import spellings_of_list
 from tokenproof._checks.swaps import Slot, rows_to_swap_in, slots_in, swapped_logits, swaps_of
-from tokenproof._checks.terms import SwapList, spellings_of_list
+from tokenproof._checks.terms import SwapList
 from tokenproof._data.examples import Example
 from tokenproof._document.phrases import LOG_ODDS, share_text
 from tokenproof._probing.corpus import Corpus
