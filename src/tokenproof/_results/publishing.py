@@ -10,19 +10,9 @@ from tokenproof._document.html import as_page
 from tokenproof._document.listing import Listing
 from tokenproof._document.plots import as_svg
 from tokenproof._perturb.figures import substitutions
+from tokenproof._results import output
 from tokenproof._results.audit import listings
 from tokenproof._results.comparison import Comparison
-from tokenproof._results.output import (
-    COUNTERFACTUALS,
-    EXAMPLES,
-    MEASUREMENTS,
-    MODEL,
-    REPAIRED_MODEL,
-    REPORT,
-    RESULT,
-    SUMMARY,
-    TARGETS,
-)
 from tokenproof._results.run import Run, TrainedRun
 from tokenproof._results.study import StudyResult, as_latex, figures_of, listing
 
@@ -53,24 +43,24 @@ def _plots(study: StudyResult) -> dict[str, str]:
 
 
 _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
-    "train": {MODEL: lambda training: training},
-    "compare": {TARGETS: _targets},
-    "manipulate": {TARGETS: _targets, MODEL: lambda manipulation: manipulation},
+    "train": {output.MODEL: lambda training: training},
+    "compare": {output.TARGETS: _targets},
+    "manipulate": {output.TARGETS: _targets, output.MODEL: lambda manipulation: manipulation},
     "perturb": {
-        EXAMPLES: lambda result: json_lines(result.examples),
+        output.EXAMPLES: lambda result: json_lines(result.examples),
         "substitutions.json": lambda result: _json(substitutions(result.examples)),
     },
     "audit": {
-        MEASUREMENTS: lambda audit: audit._measurements.as_lines(),
+        output.MEASUREMENTS: lambda audit: audit._measurements.as_lines(),
         "tables": lambda audit: {
             f"{name}.csv": table for name, table in listings(audit).items() if table.rows
         },
-        SUMMARY: lambda audit: audit.to_markdown(),
+        output.SUMMARY: lambda audit: audit.to_markdown(),
     },
     "repair": {
-        COUNTERFACTUALS: lambda repair: json_lines(repair.counterfactuals) or None,
-        SUMMARY: lambda repair: repair.to_markdown(),
-        MODEL: lambda repair: repair,
+        output.COUNTERFACTUALS: lambda repair: json_lines(repair.counterfactuals) or None,
+        output.SUMMARY: lambda repair: repair.to_markdown(),
+        output.MODEL: lambda repair: repair,
     },
     "study": {
         "table.csv": listing,
@@ -78,9 +68,9 @@ _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
         "plots": _plots,
     },
     "demo": {
-        TARGETS: lambda demo: _targets(demo.manipulation),
-        MODEL: lambda demo: demo.manipulation,
-        REPAIRED_MODEL: lambda demo: demo.repair,
+        output.TARGETS: lambda demo: _targets(demo.manipulation),
+        output.MODEL: lambda demo: demo.manipulation,
+        output.REPAIRED_MODEL: lambda demo: demo.repair,
     },
 }
 
@@ -88,8 +78,8 @@ _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
 def files_of(kind: str) -> dict[str, Callable[[Any], Content]]:
     """How each is made from the result, in the order in which they arrive: result.json marks a whole run."""
     return _FILES[kind] | {
-        REPORT: lambda result: as_page(result._document()),
-        RESULT: _json,
+        output.REPORT: lambda result: as_page(result._document()),
+        output.RESULT: _json,
     }
 
 
