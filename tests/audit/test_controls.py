@@ -5,8 +5,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from support.synthetic import FORMULAS, WORDS, Audited
+from support.synthetic import CUES, FORMULAS, WORDS, Audited, Formula, LabelsOf
 
+import tokenproof
 from tokenproof._checks.thresholds import Thresholds
 
 SEEDS = int(os.environ.get("TOKENPROOF_SEEDS", 25))  # `make controls` runs 100
@@ -40,6 +41,52 @@ def test_exact_scores_pass_on_99_seeds_of_100_and_shuffled_scores_on_none(kind, 
         shuffled[grades["shuffled"].verdict] += 1
     assert exact["pass"] >= 0.99 * seeds, exact
     assert shuffled["pass"] == 0, shuffled
+
+
+IS_CUE = (np.arange(len(WORDS)) < CUES)[:, None]
+BY_LABELS = {
+    **{kind: make for kind, make in FORMULAS.items() if kind not in ("yes/no", "shifted logits")},
+    "any keyword": lambda _: Formula(IS_CUE * [0.0, 1], bias=np.array([0.5, 0]), cues_per_text=(0, 3)),
+    "heavy tails": lambda rng: Formula(rng.standard_t(2, (len(WORDS), 2))),
+    "three classes, one usual": lambda rng: Formula(
+        rng.normal(0, 3, (len(WORDS), 3)) * IS_CUE, bias=np.array([1.5, 0, 0]), cues_per_text=(1, 4)
+    ),
+}
+FEW_SEEDS = SEEDS if "TOKENPROOF_SEEDS" in os.environ else 2
+
+
+@pytest.mark.parametrize("kind", BY_LABELS)
+def test_with_labels_alone_exact_scores_pass_on_95_seeds_of_100_and_reversed_scores_on_none(kind):
+    exact, reverse = Counter(), Counter()
+    for seed in range(FEW_SEEDS):
+        rng = np.random.default_rng(seed)
+        formula = BY_LABELS[kind](rng)
+        audit = Audited(LabelsOf(formula), formula.texts(rng), seed)
+        grades = judged(audit, {"exact": audit.exact, "reversed": [-row for row in audit.exact]})
+        exact[grades["exact"].verdict] += 1
+        reverse[grades["reversed"].verdict] += 1
+    print(kind, exact, reverse)
+    assert exact["pass"] >= 0.95 * FEW_SEEDS, exact
+    assert reverse["pass"] == 0, reverse
+
+
+def test_with_3_percent_of_labels_flipped_no_idle_word_is_named_on_95_seeds_of_100():
+    clean = 0
+    for seed in range(FEW_SEEDS):
+        rng = np.random.default_rng(seed)
+        formula = Formula(FORMULAS["additive"](rng).weights * IS_CUE)
+
+        def noisy(texts, formula=formula, rng=rng):
+            answers = np.array([formula.logits(text.split()).argmax() for text in texts])
+            return answers ^ (rng.random(len(texts)) < 0.03)
+
+        texts = [text.example.text for text in formula.texts(rng)]
+        result = tokenproof.audit(noisy, texts, method="none", seed=seed, quiet=True)
+        named = {one.word for one in result.reliance}.union(*(pair.words for pair in result.interactions))
+        assert len(named & {*WORDS[:CUES]}) >= CUES / 3
+        clean += named.isdisjoint(WORDS[CUES:])
+    print(clean)
+    assert clean >= 0.95 * FEW_SEEDS
 
 
 def with_words_at(percentile, words, audit, share=1.0):

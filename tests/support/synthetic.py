@@ -13,6 +13,7 @@ from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import TextUnit
 from tokenproof._models.head import MULTI, SINGLE, Head
+from tokenproof._models.unscaled import OneLabel
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.texts import Text
@@ -130,3 +131,14 @@ class Audited:
 
     def judge(self, scores, thresholds=None):
         return judge(self.evidence, scores, thresholds or Thresholds(), Coverage())
+
+
+class LabelsOf:
+    """A formula that tells only its answer."""
+
+    def __init__(self, formula):
+        self.exact_scores, self._logits = formula.exact_scores, formula.logits
+        self.head = OneLabel(formula.head.labels, columns=len(formula.head.labels))
+
+    def logits(self, words):
+        return self.head.one_hot(self._logits(words).argmax())

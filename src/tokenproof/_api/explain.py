@@ -28,8 +28,9 @@ def explain(settings: ExplainCall) -> Explanations:
     """Explain the model's answer for each row of `data`, or for each `text` (with its `pair`).
 
     A live transformers model needs its `tokenizer`, and is left as it was. The model may also be a pipeline,
-    a function from texts to probabilities, or an object with `predict_proba`. A token classifier gets an
-    explanation for each entity that it finds. `method` may be your own function of (texts, targets).
+    a function from texts to probabilities or to labels, or an object with `predict_proba`,
+    `decision_function` or `predict`. A token classifier gets an explanation for each entity that it finds.
+    `method` may be your own function of (texts, targets).
     With `prove`, each explanation gets a `proof`: edited texts that show what the answer rests on.
     `out` is a .jsonl, .csv or .html file. With one, the same call resumes a run that was stopped.
     """

@@ -126,7 +126,7 @@ class _Job:
         sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
         classes = _explained_classes(model.head, sample, labels, settings.target)
         name = method if ours else name_of_object(live(method))
-        options, reserved = _within_calls(model, sample, ours, options, settings.prove)
+        options, reserved = _within_calls(model, sample, ours, options, settings)
         return cls(model, settings, options, sample, classes, name, ours, reserved)
 
     def work(self, length: int) -> float:
@@ -217,7 +217,8 @@ class _Job:
             probability=head.answer_probability(scored.logits),
             labels=head.labels_on(scored.logits),
             target=head.describe_classes(scored.classes),
-            output=float(explained(scored.logits, scored.classes)),
+            output=float(explained(scored.logits, scored.classes)) if head.has_confidence else None,
+            measure=None if head.measure == "log-odds" else head.measure,
             truncated=text.truncated,
             precision=self.model.precision,
             features=tuple(one for one in map(feature, text.units) if not math.isnan(one.score)),
@@ -256,7 +257,7 @@ class _Job:
 
 
 def _within_calls(
-    model: Model, sample: Sequence[Example], methods: list[str], options: Options, proves: bool
+    model: Model, sample: Sequence[Example], methods: list[str], options: Options, settings: ExplainSettings
 ) -> tuple[Options, np.ndarray]:
     """Options under which the run cannot pass --max-calls, and each row's calls. Proofs get what is left.
 
@@ -267,7 +268,8 @@ def _within_calls(
     distinct = list({example.content: example for example in sample}.values())
     method, words = methods[0] if methods else "your explainer", list[int]()
     for start in range(0, len(distinct), _WINDOW_ROWS):  # a file may be far too long, and need not be read
-        words += (row.special.count(False) for row in model.encode(distinct[start : start + _WINDOW_ROWS]))
+        rows = model.encode(distinct[start : start + _WINDOW_ROWS])
+        words += (len(Text.of(row, settings.unit).units) for row in rows)
         budget = CallBudget(
             caller, methods, options.samples, np.array(words), other_calls=caller.calls_per_answer - 1
         )
@@ -277,7 +279,7 @@ def _within_calls(
                 f"{flag(max_calls=caller.most_calls)} covers {covered:,} of the {len(distinct):,} texts "
                 f"under {method}. Pass about {needed:,} or more, or a {flag.limit}."
             )
-    proving = proves * np.array(list(map(usual_calls, words))) * caller.calls_per_answer
+    proving = settings.prove * np.array(list(map(usual_calls, words))) * caller.calls_per_answer
     effort = replace(budget, other_calls=budget.other_calls + proving).effort_for(len(distinct))
     planned, in_full = (int(budget.totals(budget.readings(one))[-1]) for one in (effort, 1))
     if effort < 1:
@@ -286,8 +288,8 @@ def _within_calls(
             f"scores are settled: see each one's error. It would take up to {in_full:,} calls."
         )
     if len(distinct) > 1:
-        note(caller.plan(None if proves else planned))
-    costs = (budget.readings(effort) + budget.other_calls).tolist()
+        note(caller.plan(None if settings.prove else planned))
+    costs = ((budget.readings(effort) + budget.other_calls) * caller.repeats).tolist()
     unpaid = dict(zip((example.content for example in distinct), costs, strict=True))
     return replace(options, effort=effort), np.array([unpaid.pop(row.content, 0) for row in sample])
 

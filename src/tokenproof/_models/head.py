@@ -144,6 +144,11 @@ class Head(ABC):
         return self.measure != "share of answers"
 
     @property
+    def follows_logits(self) -> bool:
+        """Whether another run's logits tell its answer: not with a `predict`, nor with late classes."""
+        return self.has_confidence and not (self.own and self.own.decisions)
+
+    @property
     def alternatives(self) -> tuple[str, ...]:
         """Its answers, if it always gives exactly one of them. Otherwise empty."""
         return ()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tokenproof._models.networks.sources import ModelSource
 
 KINDS: dict[str, Callable[[Given], bool]] = {
-    "objects.prompted:open_prompted": lambda given: given.settings.prompt is not None,
+    "networks.prompted:open_prompted": lambda given: given.settings.prompt is not None,
     "objects.functions:open_object": lambda given: takes_texts(given.source, given.tokenizer),
     "networks.sources:open_network": lambda given: True,
 }
@@ -38,7 +38,7 @@ def as_second(given: Given) -> Given:
     if name_of(given.source):
         given = replace(given, tokenizer=None)
     if given.settings.prompt is not None:
-        from tokenproof._models.objects.prompted import is_language_model  # it needs torch
+        from tokenproof._models.networks.prompted import is_language_model  # it needs torch
 
         if not is_language_model(given.source):
             given = replace(given, settings=given.settings.updated(prompt=None, label_words=[]))

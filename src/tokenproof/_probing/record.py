@@ -101,29 +101,20 @@ class _Questions:
 
     def probe_marks(self, probe: Probe) -> Iterable[Hashable]:
         """Every unedited text is asked for again, and some texts with each kind of edit and each new word."""
-        if probe.words and not self._decides_itself:
+        if probe.words and self.corpus.head.follows_logits:
             return [probe.operation, *words_in(probe.new)]
         return [self.probe_key(probe)]
 
     def scores_marks(self, wanted: tuple[int, str]) -> Iterator[Hashable]:
         """A hook can change one word's scores alone. With a method of many passes, looking costs too much."""
         row, method = wanted
-        yield self.scores_key(row, method) if self._decides_itself else method
+        yield method if self.corpus.head.follows_logits else self.scores_key(row, method)
         if method not in (*FITS, "ig"):
             yield from ((method, word) for word in words_in(self.corpus.texts[row].example.content))
 
     def agree(self, key: str, now: list[float], earlier: list[float]) -> bool:
         least_size = 0 if key.split()[1] == _SCORES else 1
         return agree(now, earlier, self.corpus.model.precision, least_size)
-
-    @property
-    def _decides_itself(self) -> bool:
-        """An object with a `predict` of its own has decisions that no stored logits tell.
-
-        Nor do they tell a bare label, whose column may be another in each run.
-        """
-        head = self.corpus.head
-        return not head.has_confidence or bool(head.own and head.own.decisions)
 
     def _scored(
         self, rows: Sequence[int], methods: Sequence[str], advance: Advance

@@ -63,11 +63,13 @@ class Explanation:
     prediction: str
     """The class with the highest logit. A yes/no head may give "not X", and a regression gives its name."""
     probability: float | None
-    """Of the prediction. None for a regression head."""
+    """Of the prediction. None for a regression, and for a model that gives only labels or margins."""
     target: str
     """The explained class."""
-    output: float
-    """The explained log-odds, logit or raw output."""
+    output: float | None
+    """The explained log-odds, logit, margin or raw output. None if the model gives only labels."""
+    measure: str | None = None
+    """What the scores are in, if the model gives no probability: "margin" or "share of answers"."""
     truncated: bool
     precision: str
     features: tuple[Feature, ...]
@@ -138,12 +140,13 @@ class Explanation:
         ]
 
     def _quote(self) -> Quote:
-        answer = (
-            f"{self.output:.3g}"
-            if self.probability is None
-            else f"{self.prediction} ({self.probability:.1%})"
-        )
+        if self.probability is not None:
+            answer = f"{self.prediction} ({self.probability:.1%})"
+        else:
+            answer = self.prediction if self.measure else f"{self.output:.3g}"
         parts = [f"Row {self.row + 1}", answer, f"{self.method} for {self.target}"]
+        if self.measure:
+            parts.append(f"scores in {self.measure}")
         if self.span:
             parts.insert(1, f"“{self.span.text}” at {self.span.start}")
         if self.completeness_error is not None:

@@ -23,7 +23,7 @@ _WORTH_A_NOTE = 0.1  # of the graded texts
 def explained(grade: Grade, findings: MethodFindings, context: Context, unit: str) -> MethodAudit:
     reasons = [_harm(grade, unit), *_named(findings, grade.by_systematic, unit)]
     if not grade.shortfall:
-        reasons += [*_doubts(context, grade.thresholds), *_notes(findings)]
+        reasons += [*_doubts(context, grade.thresholds), *_notes(findings, unit)]
     verdict = worst([grade.verdict, *(reason.verdict for reason in reasons)])
     return MethodAudit(**dict(findings), **dict(context), verdict=verdict, reasons=reasons)
 
@@ -103,11 +103,11 @@ def _named(findings: MethodFindings, verdict: Verdict, unit: str) -> Iterator[Re
         yield Reason(verdict=verdict, check="position", text=text)
 
 
-def _notes(findings: MethodFindings) -> Iterator[Reason]:
+def _notes(findings: MethodFindings, unit: str) -> Iterator[Reason]:
     many = _WORTH_A_NOTE * (findings.misled.texts if findings.misled else 0)
     if (findings.unconfirmed_texts or 0) > many:
         text = (
-            f"In {findings.unconfirmed_texts:,} texts it leaves out a word that matters when masked, "
+            f"In {findings.unconfirmed_texts:,} texts it leaves out a {unit} that matters when masked, "
             "but not when replaced. They are not counted."
         )
         yield Reason(verdict="pass", check="edits", text=text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tokenproof._base.errors import InputError, listing
-from tokenproof._base.progress import Advance
+from tokenproof._base.progress import Advance, in_batches
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.networks.classifier import Classifier
@@ -34,12 +34,9 @@ class Agreement:
     def difference(self, examples: Sequence[Example]) -> str | None:
         """The first that these rows show, in words."""
         new = {hash(row.content): row for row in examples if hash(row.content) not in self._seen}
-        rows = list(new.values())
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            encoded = self.stand_in.encode(rows[start : start + _ROWS_AT_ONCE])
-            if found := self._difference(
-                [row for row in encoded if not (row.truncated and self.is_cut_shorter)]
-            ):
+        for batch in in_batches(list(new.values()), _ROWS_AT_ONCE):
+            rows = [row for row in self.stand_in.encode(batch) if not (row.truncated and self.is_cut_shorter)]
+            if found := self._difference(rows):
                 return found
         self._seen.update(new)
         return None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, first_line, flag, warn
-from tokenproof._base.progress import Advance, unheard
+from tokenproof._base.progress import Advance, in_batches, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.objects.probabilities import Reply, Scale, as_replies
 from tokenproof._store import Store, digest_of, words_in
@@ -111,28 +111,23 @@ class Caller:
     def send(self, rows: Sequence[Example]) -> list[Reply]:
         """Whatever is stored."""
         replies = []
-        for batch in self._batches(rows):
+        for batch in in_batches(rows, self.batch_size):
             self.count(len(batch))
             try:
                 answer = self.function([row.as_given for row in batch])
             except Exception as error:  # the user's code may raise anything
-                raised = f"{self.name} raised {type(error).__name__}: {first_line(error)}."
-                raise InputError(f"{raised} {self._how_to_resume()}".strip()) from error
+                raise InputError(f"{raised(self.name, error)} {self._how_to_resume()}".strip()) from error
             replies += as_replies(answer, len(batch), self.name)
         return replies
 
     def _as_table(self, rows: Sequence[Example], replies: Sequence[Reply]) -> np.ndarray:
         return self.scale.table(replies, [row.text for row in rows])
 
-    def _batches(self, rows: Sequence[Example]) -> Iterator[Sequence[Example]]:
-        return (rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size))
-
     def _in_batches(self, advance: Advance, rows: Sequence[Example]) -> Iterator[dict[str, Reply]]:
-        for batch in self._batches(rows):
+        for batch in in_batches(rows, self.batch_size, advance):
             replies = self.send(batch)
             self._as_table(batch, replies)  # a faulty one is not kept
             yield _by_text(batch, replies)
-            advance(len(batch) / len(rows))
         if not rows:
             advance(1)
 
@@ -164,6 +159,10 @@ class Caller:
         return (
             f"Its {kept:,} answers are kept in {where}: to go on, run again without {flag(overwrite=True)}."
         )
+
+
+def raised(name: str, error: Exception) -> str:
+    return f"{name} raised {type(error).__name__}: {first_line(error)}."
 
 
 def _digest(row: Example) -> str:

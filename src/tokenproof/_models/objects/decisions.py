@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing
-from tokenproof._base.progress import Advance, unheard
+from tokenproof._base.progress import Advance, in_batches, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.head import SINGLE, Head, OwnAnswers, YesNo, keys_of
 from tokenproof._models.objects import forms
-from tokenproof._models.objects.caller import Caller
+from tokenproof._models.objects.caller import Caller, raised
 from tokenproof._models.objects.legend import CLEAR_LEAD, Legend, outcomes_of
 from tokenproof._models.objects.objects import UsersObject
 from tokenproof._models.objects.witnesses import words_alone
@@ -41,7 +41,7 @@ def _answers_of(own: UsersObject, head: Head, rows: Sequence[Example]) -> list[A
     try:
         decisions = forms.decisions_in(own.predict([row.as_given for row in rows]))
     except Exception as error:  # the user's code may raise anything
-        raise own.failure(error) from error
+        raise InputError(raised(own.name, error)) from error
     if not own.has_order and not all(
         isinstance(one, str) for row in decisions for one in np.ravel(row).tolist()
     ):
@@ -145,8 +145,7 @@ class Answers:
 
     def _ask(self, rows: Sequence[Example], logits: np.ndarray) -> None:
         new = list({row.content: i for i, row in enumerate(rows) if self._is_new(row)}.values())
-        for start in range(0, len(new), self._caller.batch_size):
-            batch = new[start : start + self._caller.batch_size]
+        for batch in in_batches(new, self._caller.batch_size):
             self._caller.count(len(batch))
             answers = _answers_of(self._own, self.head, [rows[i] for i in batch])
             self._answers.update(zip((hash(rows[i].content) for i in batch), answers, strict=True))

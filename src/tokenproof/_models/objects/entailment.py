@@ -36,12 +36,3 @@ class Entailment:
                 f"Row {example.row + 1} is a pair or a chat. A zero-shot pipeline takes one text."
             )
         return Example(example.row, example.text, self.hypotheses[label])
-
-
-def entailment_weights(outputs: int, entailment: int, independent: bool) -> np.ndarray:
-    """As the pipeline has it: the entailment logit, less that of contradiction for independent labels."""
-    weights = np.zeros(outputs, dtype=np.float32)
-    weights[entailment] = 1
-    if independent:
-        weights[-1 if entailment == 0 else 0] = -1
-    return weights

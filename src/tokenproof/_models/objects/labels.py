@@ -30,7 +30,7 @@ _SHARE_FOR_TRIALS = 0.1  # of --max-calls, to look for a fraction and again for 
 _MOST_NOISE = 0.25
 _WRONG_VOTES = 1e-3  # their share, if the noise is at the top of its interval
 _MOST_VOTES_PER_LEAD = 5
-_ASKED_AGAIN = 32
+_ASKED_AGAIN, _SAMPLED_PER_BATCH = 32, 4
 
 
 def label_scale(
@@ -148,7 +148,7 @@ class Voter(Caller):
         super().begin(scale, rows, self._settled(first, replies))
 
     def send(self, rows: Sequence[Example]) -> list[Reply]:
-        self._asked += random.Random(self.calls).sample(list(rows), min(1, len(rows)))
+        self._asked += random.Random(self.calls).sample(list(rows), min(_SAMPLED_PER_BATCH, len(rows)))
         return self._settled(rows, super().send(rows))
 
     def require_steady(self) -> None:

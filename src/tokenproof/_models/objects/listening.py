@@ -19,7 +19,7 @@ from tokenproof._models.networks.classifier import reading_length
 from tokenproof._models.networks.loading import quiet_transformers
 from tokenproof._models.networks.network import Network, View
 from tokenproof._models.objects import forms
-from tokenproof._models.objects.caller import Function
+from tokenproof._models.objects.caller import Function, raised
 from tokenproof._models.objects.decisions import gives_likeliest
 from tokenproof._models.objects.objects import UsersObject
 from tokenproof._models.settings import ProblemType
@@ -113,7 +113,9 @@ def _answers(own: UsersObject, network: Network, rows: Sequence[Example]) -> lis
             faults.append(error)
     if answers:
         return answers
-    raise faults[0] if isinstance(faults[0], InputError) else own.failure(faults[0])
+    if isinstance(faults[0], InputError):
+        raise faults[0]
+    raise InputError(raised(own.name, faults[0])) from faults[0]
 
 
 def _scores_and_logits(own: UsersObject, network: Network, row: Example) -> _Answer:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, first_line, flag, listing
+from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import has_real_names, label_text
 from tokenproof._models.head import MULTI, REGRESSION, SINGLE, Head, sigmoid, softmax
@@ -74,11 +74,6 @@ class UsersObject:
 
     def table(self, rows: Sequence[Example]) -> np.ndarray:
         return as_table(self.scores([row.as_given for row in rows]), len(rows), self.name)
-
-    def failure(self, error: Exception) -> InputError:
-        failure = InputError(f"{self.name} raised {type(error).__name__}: {first_line(error)}.")
-        failure.__cause__ = error
-        return failure
 
     def labels(self, settings: ModelSettings, outputs: int) -> tuple[str, ...]:
         """Its own names stay, in their order. --classes names only those that are numbered or unnamed."""

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from tokenproof._base.errors import InputError
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
 from tokenproof._models.given import core_of, holds_network, is_a
+from tokenproof._models.head import MULTI, Head
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.sources import as_classifier, classifier_of, live_name, placed
 from tokenproof._models.objects.agreement import Agreement
 from tokenproof._models.objects.black_box import BlackBox
+from tokenproof._models.objects.entailment import Entailment
 from tokenproof._models.objects.interfaces import takes_ids
 from tokenproof._models.objects.listening import (
     decides_by_top_logit,
@@ -25,7 +28,6 @@ from tokenproof._models.objects.listening import (
 from tokenproof._models.objects.objects import UsersObject, is_stock
 from tokenproof._models.objects.setfit import setfit_network
 from tokenproof._models.objects.witnesses import variations_of, witnesses_among
-from tokenproof._models.objects.zero_shot import zero_shot_of
 from tokenproof._models.settings import ModelSettings
 
 
@@ -59,7 +61,7 @@ def stand_in_for(
     name = own.name if is_a(own.source, "SetFitModel") else live_name(model)
     classifier = classifier_of(name, placed(model, settings), tokenizer, reading)
     if is_a(own.source, "ZeroShotClassificationPipeline"):
-        stand_in: Classifier | BlackBox = zero_shot_of(own.source, classifier, head)
+        stand_in: Classifier | BlackBox = _zero_shot_of(own.source, classifier, head)
     elif (count := len(classifier.head.labels)) != len(head.labels):
         raise DisagreementError(f"it has {len(head.labels)} classes, and the network {count}")
     else:
@@ -74,6 +76,20 @@ def stand_in_for(
     if not decides_by_top_logit(own, inside, head, rows[0]):
         raise DisagreementError("its answer is not always the likeliest class")
     return agreement.watched(rows)
+
+
+def _zero_shot_of(pipeline: Any, pairs: Classifier, head: Head) -> BlackBox:
+    """As the pipeline has it: the entailment logit, less that of contradiction for independent labels."""
+    template = pipeline._preprocess_params.get("hypothesis_template", "This example is {}.")
+    weights = np.zeros(len(pairs.head.labels), dtype=np.float32)
+    weights[pipeline.entailment_id] = 1
+    if head.kind == MULTI:
+        weights[-1 if pipeline.entailment_id == 0 else 0] = -1
+    entailment = Entailment(pairs, tuple(map(template.format, head.labels)), weights)
+    name = f"a zero-shot pipeline on {pairs.name}"
+    return BlackBox(
+        name, head, entailment.logits, pairs.max_length, entailment=entailment, read=entailment.read
+    )
 
 
 def _network_in(source: Any) -> tuple[nn.Module, Any] | None:
