@@ -127,6 +127,15 @@ def test_a_function_named_for_synonyms_is_not_taken_for_a_missing_file(run, monk
     assert tokenproof.load_result("out").settings["synonyms"] == "thesaurus:synonyms"
 
 
+def test_a_search_can_be_named_in_the_shell(run, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("idle.py").write_text("async def search(attempt): return []")
+    Path("table.json").write_text('{"film": ["plot"]}')
+    options = "--limit 1 --synonyms table.json --constraints none --judges none --against none"
+    assert run(f"perturb ref/model eval.csv --search idle:search {options} --out out").exit_code == 0
+    assert tokenproof.load_result("out").settings["search"] == "idle:search"
+
+
 def test_a_closed_pipe_on_windows_is_a_closed_pipe():
     with pytest.raises(BrokenPipeError), printing():
         raise OSError(errno.EINVAL, "Invalid argument")

@@ -1,6 +1,7 @@
 """`module:name` on the command line. Only the shell makes one, so no file of settings can run code."""
 
 import importlib
+import inspect
 import os
 import re
 import sys
@@ -41,9 +42,11 @@ class Imported(os.PathLike[str]):
 
     @property
     def function(self) -> Callable[..., Any]:
-        """What it prints goes to standard error."""
+        """What it prints goes to standard error, unless it is a coroutine."""
         if not callable(self.thing):
             raise InputError(f"{self.reference} is not a function.")
+        if any(map(inspect.iscoroutinefunction, (self.thing, type(self.thing).__call__))):
+            return self.thing  # a search, which a plain wrapper would hide
 
         def call(*arguments: Any) -> Any:
             with redirect_stdout(sys.stderr):
