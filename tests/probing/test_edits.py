@@ -10,7 +10,7 @@ from tokenproof._models.networks.sources import open_classifier
 from tokenproof._models.settings import ModelSettings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe, edited
-from tokenproof._probing.lexicon import Substitutes, neutral_words
+from tokenproof._probing.substitutes import Substitutes, neutral_words
 
 
 def corpus_of(*rows):

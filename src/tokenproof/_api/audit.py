@@ -22,11 +22,10 @@ from tokenproof._document.listing import own_index
 from tokenproof._explainers.outside import Outside
 from tokenproof._models.head import Labels
 from tokenproof._models.model import Model, fingerprint
-from tokenproof._probing.record import Record
 from tokenproof._results.audit import AuditResult
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.stored import load_audit, load_measurements
-from tokenproof._store import Scratch, require_no_other_run
+from tokenproof._store import Scratch, Store, require_no_other_run
 from tokenproof._tasks import targets_in
 
 
@@ -73,10 +72,10 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
             graded_before = earlier._own_methods if earlier else None
             settings = settings.updated(method=methods_of(model, settings, outside, graded_before))
             reference = open_second(settings.reference, model, settings, sample)
-            record = _open_record(model, run.scratch)
+            store = _open_store(model, run.scratch)
             if settings.reuse is not None:
                 with nullcontext() if must_reuse else suppress(InputError):
-                    record.store.take_over(load_measurements(settings.reuse).of(record.store.identity))
+                    store.take_over(load_measurements(settings.reuse).of(store.identity))
             with on_workers(model, settings) as shared:
                 subject = Subject(
                     model=shared,
@@ -88,17 +87,18 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
                     labels=_labels(model, targets, settings),
                     outside=outside,
                     reference=reference,
+                    store=store,
                     is_compared=earlier is not None,
                 )
-                found = run_checks(checks, subject, record, run.scratch, earlier)
-        facts = run.record(settings, model, {"data": examples}, record.store.identity)
+                found = run_checks(checks, subject, run.scratch, earlier)
+        facts = run.record(settings, model, {"data": examples}, store.identity)
         result = AuditResult(
             **facts, **dict(found), gates=list(gates_of(checks, found, settings)), blocked=False
         )
         gates = [*result.gates, *([since_gate(earlier, result)] if earlier else [])]
         result = result.model_copy(update={"gates": gates, "blocked": any(gate.closed for gate in gates)})
         result._frame_index = own_index(settings.data)
-        result._measurements = StoredMeasurements(record.store.identity, record.store.everything())
+        result._measurements = StoredMeasurements(store.identity, store.everything())
         result = run.publish(result)
         if result.out:
             result._measurements = None
@@ -118,11 +118,11 @@ def _labels(model: Model, examples: Examples, settings: AuditSettings) -> Labels
         return None
 
 
-def _open_record(model: Model, scratch: Scratch) -> Record:
+def _open_store(model: Model, scratch: Scratch) -> Store[list[float]]:
     """With all that is known of this model, from an audit that was stopped."""
     # A function keeps its own answers, and only the user can vouch that it is the one of a finished audit.
     store = scratch.store("measurements" if model.inside else None, fingerprint(model))
     require_no_other_run(scratch.folder and scratch.folder.parent, store.differences())
     if stopped := store.count():
         warn(f"Going on from the {stopped:,} measurements of an audit that was stopped.")
-    return Record(store)
+    return store

@@ -12,13 +12,12 @@ from tokenproof._base.errors import InputError, first_line, warn
 from tokenproof._checks.check import SEVERITY, Check, Gate, Opinion, Plan, Ruling
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.settings import AuditSettings
-from tokenproof._probing.record import Record
 from tokenproof._store import Scratch, StaleError
 from tokenproof._tasks import limits_of
 
 
 def run_checks(
-    checks: Sequence[Check[Any]], subject: Subject, record: Record, scratch: Scratch, earlier: Audit | None
+    checks: Sequence[Check[Any]], subject: Subject, scratch: Scratch, earlier: Audit | None
 ) -> Audit:
     not_run: dict[str, str] = {}
     plans: dict[str, Plan[Any]] = {}
@@ -30,8 +29,8 @@ def run_checks(
 
     kept = earlier.baseline if earlier else None
     shared = rows_answered(kept, subject.searched) if kept else []
-    corpus, coverage = select(subject, list(plans.values()), record, other_rows=len(shared))
-    inquiry = Inquiry(**vars(subject), corpus=corpus, coverage=coverage, record=record)
+    corpus, coverage = select(subject, list(plans.values()), other_rows=len(shared))
+    inquiry = Inquiry(**vars(subject), corpus=corpus, coverage=coverage)
     fields: dict[str, Any] = {}
     for name, plan in plans.items():
         with _apart(name, not_run):

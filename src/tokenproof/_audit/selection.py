@@ -10,7 +10,7 @@ from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import note
 from tokenproof._checks.check import Plan
 from tokenproof._checks.evidence import READINGS_PER_TEXT
-from tokenproof._checks.inquiry import Coverage, Subject, prober_for
+from tokenproof._checks.inquiry import Coverage, Subject
 from tokenproof._models.encoded import Encoded, units_of
 from tokenproof._models.objects.caller import Caller
 from tokenproof._probing import survey
@@ -26,9 +26,7 @@ _CALLS_PER_WORD, _CALLS_PER_TEXT = 2, 20
 _SPARE_TEXTS = 1.25  # times those that a verdict takes, since some will be too short or too sure
 
 
-def select(
-    subject: Subject, plans: Sequence[Plan[Any]], record: Record, other_rows: int
-) -> tuple[Corpus, Coverage]:
+def select(subject: Subject, plans: Sequence[Plan[Any]], other_rows: int) -> tuple[Corpus, Coverage]:
     """`other_rows` is how many will be asked about besides those of the plans."""
     model, outside, settings = subject.model, subject.outside, subject.settings
     examples = outside.among(survey.distinct_in_random_order(subject.sample, settings.seed))
@@ -42,23 +40,18 @@ def select(
 
     corpus = Corpus(model, options_of(model, settings), rows[:most])
     if caller := model.caller:
-        affordable = _within_calls(corpus, caller, subject, plans, record, other_rows)
+        affordable = _within_calls(corpus, caller, subject, plans, other_rows)
         if len(affordable.rows) < len(corpus.rows):
             coverage = replace(coverage, outgrown_calls=caller.most_calls)
         corpus = affordable
     if outside.names:
-        answers = prober_for(corpus, record).measured.classes
+        answers = Record(subject.store, corpus).prober().measured.classes
         corpus = corpus.sample(outside.for_the_answer(corpus.texts, corpus.head, answers))
     return corpus, coverage
 
 
 def _within_calls(
-    corpus: Corpus,
-    caller: Caller,
-    subject: Subject,
-    plans: Sequence[Plan[Any]],
-    record: Record,
-    other_rows: int,
+    corpus: Corpus, caller: Caller, subject: Subject, plans: Sequence[Plan[Any]], other_rows: int
 ) -> Corpus:
     """Its first rows, with the effort that the calls allow."""
     rows, options = corpus.rows, corpus.options
@@ -94,8 +87,8 @@ def _within_calls(
     if sampled and budget.covers(explaining) < len(rows):
         note(caller.plan())
     while sampled and known < (count := budget.covers(explaining)) < len(rows):
-        drawn = record.samples(Corpus(corpus.model, options, rows[known:count], unit=unit), sampled)
-        for i, samples in enumerate(drawn, known):
+        further = Corpus(corpus.model, options, rows[known:count], unit=unit)
+        for i, samples in enumerate(Record(subject.store, further).samples(sampled), known):
             explaining[i] = min(explaining[i], most_before_sampling(int(units[i])) + samples)
         known = count
     if not (count := budget.covers(explaining)):

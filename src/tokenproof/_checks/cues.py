@@ -12,8 +12,9 @@ import numpy as np
 import scipy
 
 from tokenproof._probing.edits import Probe, in_turns
-from tokenproof._probing.lexicon import Editor, Lexicon, WordEffect
+from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Prober
+from tokenproof._probing.substitutes import Editor, WordEffect
 from tokenproof._probing.texts import FEWEST_UNITS
 
 ROUNDING = 1e-4

@@ -12,8 +12,9 @@ from tokenproof._checks.cues import ROUNDING, CueSearch
 from tokenproof._checks.shifts import PRIOR_ROWS, log_odds_by_direction
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.edits import Probe, in_turns
-from tokenproof._probing.lexicon import EditKind, Editor, Lexicon, Substitutes, WordEffect, neutral_words
+from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Measurements, Prober
+from tokenproof._probing.substitutes import EditKind, Editor, Substitutes, WordEffect, neutral_words
 from tokenproof._statistics import share_of
 
 READINGS_PER_TEXT = 7

@@ -20,6 +20,7 @@ from tokenproof._probing.edits import without_words
 from tokenproof._probing.measurements import Prober
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
+from tokenproof._store import Store
 
 _MOST_BLUR = 0.2  # of the least effect that counts
 
@@ -39,6 +40,8 @@ class Subject:
     labels: Labels | None
     outside: Outside
     reference: Model | None
+    store: Store[list[float]]
+    """Its answers and scores so far."""
     is_compared: bool
     """With an earlier audit."""
 
@@ -62,13 +65,12 @@ class Inquiry(Subject):
     corpus: Corpus
     """The audited texts, in random order, since a budget takes the first ones."""
     coverage: Coverage
-    record: Record
     scores: dict[str, PerWord] = field(default_factory=dict)
     """Those of each method, once it has been graded. Other checks quote them, and are not steered by them."""
 
     @cached_property
     def prober(self) -> Prober:
-        return prober_for(self.corpus, self.record)
+        return Record(self.store, self.corpus).prober()
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -108,12 +110,8 @@ class Inquiry(Subject):
 
     def prober_of(self, rows: list[Encoded]) -> Prober:
         """For other rows than those that are audited."""
-        return prober_for(Corpus(self.model, self.corpus.options, rows), self.record)
+        return Record(self.store, Corpus(self.model, self.corpus.options, rows)).prober()
 
     def ask(self, examples: Sequence[Example]) -> np.ndarray:
         """The model's logits for any texts."""
         return self.prober_of(self.model.encode(examples)).measured.intact
-
-
-def prober_for(corpus: Corpus, record: Record) -> Prober:
-    return Prober(corpus.texts, corpus.head, record.predicting(corpus))

@@ -22,8 +22,8 @@ from tokenproof._document.blocks import Block, Section, Table
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import estimated, quoted
 from tokenproof._probing.edits import Probe, in_turns
-from tokenproof._probing.lexicon import Editor
 from tokenproof._probing.measurements import Prober
+from tokenproof._probing.substitutes import Editor
 from tokenproof._probing.texts import PerWord
 from tokenproof._statistics import estimate, share_of
 

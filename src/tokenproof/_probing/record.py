@@ -3,8 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tokenproof._base.progress import Advance, part_of, stage
 from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.measurements import Predict, chunks_of
+from tokenproof._probing.measurements import Prober, chunks_of
 from tokenproof._probing.texts import PerWord
 from tokenproof._store import Store, agree, words_in
 
@@ -26,67 +26,58 @@ Entries = dict[str, list[float]]
 """A key is a text's digest, a space, and what was asked about the text."""
 
 
-@dataclass(frozen=True)
 class Record:
-    store: Store[list[float]]
+    """A corpus, asked through a store. It names each question, and marks it for the spot check."""
 
-    def predicting(self, corpus: Corpus) -> Predict:
-        return partial(self._predict, _Questions(corpus))
+    def __init__(self, store: Store[list[float]], corpus: Corpus) -> None:
+        self.store, self.corpus, self._digest = store, corpus, cache(self._digest_of)
 
-    def word_scores(self, corpus: Corpus, methods: Sequence[str]) -> dict[str, PerWord]:
+    def prober(self) -> Prober:
+        return Prober(self.corpus.texts, self.corpus.head, self._predict)
+
+    def word_scores(self, methods: Sequence[str]) -> dict[str, PerWord]:
         """Each method's scores for the model's answers."""
-        questions = _Questions(corpus)
-        found = self._by_method(questions, methods, questions.scores_key)
+        found = self._by_method(methods, self._scores_key)
         return {name: list(map(np.array, rows)) for name, rows in found.items()}
 
-    def samples(self, corpus: Corpus, methods: Sequence[str]) -> list[int]:
+    def samples(self, methods: Sequence[str]) -> list[int]:
         """For each text, the most coalitions that one of these sampled methods took to settle."""
-        questions = _Questions(corpus)
-        found = self._by_method(questions, methods, questions.samples_key)
+        found = self._by_method(methods, self._samples_key)
         return [int(np.max(counts)) for counts in zip(*found.values(), strict=True)]
 
-    def _by_method(
-        self, questions: "_Questions", methods: Sequence[str], key: Callable[[int, str], str]
-    ) -> dict[str, list[list[float]]]:
-        texts = questions.corpus.texts
+    def _by_method(self, methods: Sequence[str], key: Callable[[int, str], str]) -> dict[str, list[Any]]:
+        texts = self.corpus.texts
         longest_first = sorted(range(len(texts)), key=lambda i: -texts[i].tokens)
         asked = {key(i, name): (i, name) for i in longest_first for name in methods}
-        known = self.store.values(asked, questions.scores, questions.scores_marks, questions.agree)
+        known = self.store.values(asked, self._scores, self._scores_marks, self._agree)
         return {name: [known[key(i, name)] for i in range(len(texts))] for name in methods}
 
-    def _predict(self, questions: "_Questions", probes: Sequence[Probe], advance: Advance) -> np.ndarray:
-        keys = list(map(questions.probe_key, probes))
-        asked, compute = dict(zip(keys, probes, strict=True)), partial(questions.logits, advance)
-        known = self.store.values(asked, compute, questions.probe_marks, questions.agree)
+    def _predict(self, probes: Sequence[Probe], advance: Advance) -> np.ndarray:
+        keys = list(map(self._probe_key, probes))
+        asked, compute = dict(zip(keys, probes, strict=True)), partial(self._logits, advance)
+        known = self.store.values(asked, compute, self._probe_marks, self._agree)
         return np.array([known[key] for key in keys], dtype=float)
 
-
-class _Questions:
-    """How those about one corpus are named, answered, and marked for the spot check."""
-
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus, self._digest = corpus, cache(self._digest_of)
-
-    def probe_key(self, probe: Probe) -> str:
+    def _probe_key(self, probe: Probe) -> str:
         asked = (
             [probe.operation, *map(str, probe.words), *map(ascii, probe.new)] if probe.words else [_INTACT]
         )
         return " ".join([self._digest(probe.text), *asked])
 
-    def scores_key(self, row: int, method: str) -> str:
+    def _scores_key(self, row: int, method: str) -> str:
         return f"{self._digest(row)} {self._scores_question(method)}"
 
-    def samples_key(self, row: int, method: str) -> str:
+    def _samples_key(self, row: int, method: str) -> str:
         return f"{self._digest(row)} samples of {self._scores_question(method)}"
 
-    def logits(self, advance: Advance, probes: Sequence[Probe]) -> Iterator[Entries]:
+    def _logits(self, advance: Advance, probes: Sequence[Probe]) -> Iterator[Entries]:
         if probes:
             logits = self.corpus.predict(probes, advance).tolist()
-            yield dict(zip(map(self.probe_key, probes), logits, strict=True))
+            yield dict(zip(map(self._probe_key, probes), logits, strict=True))
         else:
             advance(1)
 
-    def scores(self, wanted: Sequence[tuple[int, str]]) -> Iterator[Entries]:
+    def _scores(self, wanted: Sequence[tuple[int, str]]) -> Iterator[Entries]:
         """Rows that lack the same methods are explained together."""
         lacking: dict[int, tuple[str, ...]] = {}
         for row, method in wanted:
@@ -99,20 +90,20 @@ class _Questions:
                     progress = part_of(advance, tokens[chunk].sum() / tokens.sum())
                     yield dict(self._scored([rows[n] for n in chunk], methods, progress))
 
-    def probe_marks(self, probe: Probe) -> Iterable[Hashable]:
+    def _probe_marks(self, probe: Probe) -> Iterable[Hashable]:
         """Every unedited text is asked for again, and some texts with each kind of edit and each new word."""
         if probe.words and self.corpus.head.follows_logits:
             return [probe.operation, *words_in(probe.new)]
-        return [self.probe_key(probe)]
+        return [self._probe_key(probe)]
 
-    def scores_marks(self, wanted: tuple[int, str]) -> Iterator[Hashable]:
+    def _scores_marks(self, wanted: tuple[int, str]) -> Iterator[Hashable]:
         """A hook can change one word's scores alone. With a method of many passes, looking costs too much."""
         row, method = wanted
-        yield method if self.corpus.head.follows_logits else self.scores_key(row, method)
+        yield method if self.corpus.head.follows_logits else self._scores_key(row, method)
         if method not in (*FITS, "ig"):
             yield from ((method, word) for word in words_in(self.corpus.texts[row].example.content))
 
-    def agree(self, key: str, now: list[float], earlier: list[float]) -> bool:
+    def _agree(self, key: str, now: list[float], earlier: list[float]) -> bool:
         least_size = 0 if key.split()[1] == _SCORES else 1
         return agree(now, earlier, self.corpus.model.precision, least_size)
 
@@ -121,11 +112,11 @@ class _Questions:
     ) -> Iterator[tuple[str, list[float]]]:
         chosen = self.corpus.sample(rows)
         for row, text, scored in zip(rows, chosen.texts, chosen.scored(methods, advance), strict=True):
-            yield self.probe_key(Probe.intact(row)), scored.logits.tolist()
+            yield self._probe_key(Probe.intact(row)), scored.logits.tolist()
             for name in methods:
-                yield self.scores_key(row, name), text.by_word(scored.scores[name], name in FITS).tolist()
+                yield self._scores_key(row, name), text.by_word(scored.scores[name], name in FITS).tolist()
                 if name in SAMPLED:
-                    yield self.samples_key(row, name), [float(scored.diagnostics[f"{name} samples"])]
+                    yield self._samples_key(row, name), [float(scored.diagnostics[f"{name} samples"])]
 
     def _digest_of(self, row: int) -> str:
         digest = hashlib.sha256(json.dumps(self.corpus.rows[row].example.content).encode()).hexdigest()[:20]

@@ -2,7 +2,7 @@
 
 from tokenproof._data.words import STOP_WORDS
 from tokenproof._perturb.toolkit import TAGGERS
-from tokenproof._probing.lexicon import Substitutes, cased_like
+from tokenproof._probing.substitutes import Substitutes, cased_like
 from tokenproof._probing.texts import Text
 
 _CONTEXT_WORDS = 6

@@ -9,7 +9,7 @@ import numpy as np
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._models.model import Model
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.lexicon import Editor, Substitutes
+from tokenproof._probing.substitutes import Editor, Substitutes
 from tokenproof._probing.texts import Text
 from tokenproof._proofs.bland import BlandSubstitutes
 from tokenproof._proofs.case import Asking, Case

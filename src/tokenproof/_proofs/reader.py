@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.lexicon import Editor, WordEffect
+from tokenproof._probing.substitutes import Editor, WordEffect
 from tokenproof._probing.texts import Text
 from tokenproof._statistics import percentiles
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._probing.lexicon import Editor, Substitutes, WordEffect
+from tokenproof._probing.substitutes import Editor, Substitutes, WordEffect
 from tokenproof._proofs import bars
 from tokenproof._proofs.case import Asking, Case, Units
 from tokenproof._proofs.reader import Display, Grounds

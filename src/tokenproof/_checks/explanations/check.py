@@ -30,6 +30,7 @@ from tokenproof._probing.methods import (
     require_support,
     working,
 )
+from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
 from tokenproof._proofs.figures import Proof
 from tokenproof._proofs.proving import Claim, prove, usual_calls
@@ -135,7 +136,7 @@ def _scores(inquiry: Inquiry) -> dict[str, PerWord]:
     corpus, outside = inquiry.corpus, {}
     if inquiry.outside.names:
         outside = inquiry.outside.word_scores(corpus.texts, corpus.head, inquiry.prober.measured.intact)
-    return inquiry.record.word_scores(corpus, inquiry.settings.method) | outside
+    return Record(inquiry.store, corpus).word_scores(inquiry.settings.method) | outside
 
 
 def _is_cut_short(audit: ExplanationFindings, inquiry: Inquiry) -> bool:
