@@ -78,11 +78,7 @@ def estimated_seconds(cell: Cell, network: Network, device: torch.device) -> flo
     if cell.kind == "statistics":
         return _FIXED_SECONDS
     settings, weights = cell.settings, sum(weight.numel() for weight in network.core.parameters())
-    tables = sum(
-        module.weight.numel() for module in network.core.modules() if isinstance(module, nn.Embedding)
-    )
-    calls = network.core.config.num_hidden_layers if network.architecture == "albert" else 1
-    per_token = 2 * (weights - tables) * calls
+    per_token = network.operations_per_token
 
     def lengths(split: Split) -> np.ndarray:
         return np.minimum(_TOKENS_PER_WORD * split.words + 2, settings.max_length or 512)

@@ -13,7 +13,6 @@ from tokenproof._attribution.methods import method_named
 from tokenproof._attribution.options import Options
 from tokenproof._base.errors import InputError, flag
 from tokenproof._manipulation.figures import Direction
-from tokenproof._models.head import MULTI
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad, unpad
 from tokenproof._models.networks.network import Batch, Network
 from tokenproof._models.networks.observation import observed
@@ -146,10 +145,7 @@ def _prepared(loss: ExplanationLoss, model: nn.Module, batch: Batch) -> tuple[Ne
     if "target_percentile" in batch and loss.loss != "rank":
         raise InputError(f"The loss {loss.loss} cannot aim at a target_percentile. Pass loss='rank'.")
 
-    network = Network.of(model)
-    # Like transformers, take a row of labels per text as a sign of a multi-label head.
-    if not network.head.declared and batch["labels"].shape[1:].numel() > 1:
-        network = Network.of(model, MULTI)
+    network = Network.for_labels(model, batch["labels"])
     batch = on_device(network, {"attention_mask": torch.ones_like(batch["input_ids"]), **batch})
     inputs = {name: batch[name] for name in PER_TOKEN if name in batch}
     network = observed(network, lambda: unpad(inputs)).in_bf16(loss.bf16)

@@ -15,7 +15,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from tokenproof._base.errors import InputError, flag
 from tokenproof._models.given import OtherTaskError, core_of
-from tokenproof._models.head import Head
+from tokenproof._models.head import MULTI, Head
 from tokenproof._models.networks.alterations import (
     holds_hub_kernels,
     is_foreign,
@@ -138,6 +138,20 @@ class Network:
             # A wrapper of the user's may read states that the packed route leaves out.
             packed = None if any(map(is_foreign, model.modules())) else PackedStack.of(core, family.layout)
         return cls(model, core, family, Head.of(core.config, problem_type), packed)
+
+    @classmethod
+    def for_labels(cls, model: nn.Module, labels: Tensor) -> "Network":
+        """Like transformers, it takes a row of labels per text as a sign of a multi-label head."""
+        network = cls.of(model)
+        return cls.of(model, MULTI) if not network.head.declared and labels.shape[1:].numel() > 1 else network
+
+    @property
+    def operations_per_token(self) -> int:
+        """Roughly, in the matrix products of one forward pass. ALBERT calls one layer's weights at each."""
+        weights = sum(weight.numel() for weight in self.core.parameters())
+        tables = sum(one.weight.numel() for one in self.core.modules() if isinstance(one, nn.Embedding))
+        calls = self.core.config.num_hidden_layers if self.architecture == "albert" else 1
+        return 2 * (weights - tables) * calls
 
     def in_bf16(self, enabled: bool = True) -> "Network":
         return replace(self, autocast=enabled and self.core.dtype == torch.float32)
