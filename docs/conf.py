@@ -10,11 +10,13 @@ manual_contents = {
     "": ["tutorial", "concepts"],
     "How to": [
         "how-to/files",
+        "proofs",
         "how-to/sign-off",
         "how-to/gates",
         "repair",
         "shortcuts",
         "any-model",
+        "labels",
         "entities",
         "any-explanation",
         "python",
