@@ -51,6 +51,17 @@ def test_a_stopped_run_goes_on_to_the_same_file_and_tidies_up(run, windows, suff
     assert Path(f"out/rows.{suffix}").read_bytes() == Path(f"whole/rows.{suffix}").read_bytes()
 
 
+def test_proofs_are_kept_with_their_rows(run, windows, monkeypatch):
+    monkeypatch.setattr(explanations, "usual_calls", lambda _: 0)  # so that the windows keep their size
+    line, windows.before_third = f"{LINE} --prove --limit 48", interrupt
+    run(line)
+    assert "Going on" in run(line).stderr
+    assert windows == [16, 16, 16]
+    run(line.replace("out/", "whole/"))
+    assert Path("out/rows.jsonl").read_text().count('"needed": {') > 16
+    assert Path("out/rows.jsonl").read_bytes() == Path("whole/rows.jsonl").read_bytes()
+
+
 def test_other_options_start_again(run, windows):
     windows.before_third = interrupt
     run(LINE)

@@ -1,8 +1,9 @@
 """A proof's texts get the same answers from the model's own pipeline."""
 
 import pytest
+import torch
 from support import bag, tagger, tiny
-from transformers import pipeline
+from transformers import AutoModelForCausalLM, pipeline
 
 import tokenproof
 
@@ -80,6 +81,23 @@ def test_a_zero_shot_pipeline():
             one.prediction,
             pytest.approx(one.probability, abs=1e-5),
         )
+
+
+@pytest.mark.filterwarnings("ignore:The model gives")
+def test_a_prompt_is_no_part_of_the_text():
+    classifier, tokenizer = tiny.build("llama")
+    model = AutoModelForCausalLM.from_config(classifier.config).eval()
+    model.base_model.load_state_dict(classifier.base_model.state_dict())
+    prompt, tokens = "is it good? {text}\nit is", tokenizer.encode(" bad a", add_special_tokens=False)
+    first, second = (
+        model.base_model(torch.tensor([tokenizer.encode(prompt.format(text=text))]))[0][0, -1]
+        for text in TEXTS[:2]
+    )
+    model.lm_head.weight.data[tokens] = torch.stack([first / first.norm(), second / second.norm()]).detach()
+    options = {"prompt": prompt, "classes": ["no", "yes"], "label_words": ["bad", "a"]}
+    for one in exhibits_of(tokenproof.explain((model, tokenizer), text=TEXTS, prove=True, **options)):
+        logits = model(torch.tensor([tokenizer.encode(prompt.format(text=one.text))])).logits
+        assert logits[0, -1, tokens].softmax(-1).max().item() == pytest.approx(one.probability, abs=1e-5)
 
 
 def test_the_fingerprint_is_the_audits_and_tells_models_apart():

@@ -242,3 +242,22 @@ def test_print_keeps_every_row_column_and_colour_and_the_examples_that_were_open
     assert page.eval_on_selector_all(".scroll", uncut)
     style = "(e) => [getComputedStyle(e).printColorAdjust, getComputedStyle(e).backgroundColor]"
     assert page.locator(".swatch").first.evaluate(style) == ["exact", "rgb(245, 150, 40)"]
+
+
+@pytest.mark.parametrize(("words", "paper"), [(12, "A4"), (600, "Letter"), (600, "A4")])
+def test_the_page_for_one_decision_prints_on_one_sheet(browser, tmp_path, words, paper):
+    def model(texts):
+        return [[0.9, 0.1] if "<b>awful</b>" in text else [0.2, 0.8] for text in texts]
+
+    text = " ".join(["reviews", "of", "ordinary", "length."] * (words // 4)).replace("of", "<b>awful</b>", 1)
+    file, page = tmp_path / "decision.html", browser.new_page()
+    (row,) = tokenproof.explain(model, text=text, classes=["no", "yes"], prove=True, out=file)
+    page.goto(file.as_uri())
+    assert page.pdf(format=paper).count(b"/Type /Page\n") == 1
+    page.emulate_media(media="print")
+    shown = page.inner_text("main")
+    assert all(part in shown for part in (text, "no (90%)", "becomes yes (80%)", row.model.sha256))
+    if words == 12:
+        page.emulate_media(media="screen")
+        assert violations(page) == []
+    page.close()

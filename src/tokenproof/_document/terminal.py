@@ -70,9 +70,10 @@ def _print(blocks: Iterable[Block], console: Console) -> None:
             case Table():
                 _print_table(block.shortened(), console)
             case Quote(passages, caption):
-                console.print(_text(f"\n{caption}", "italic"))
+                if caption:
+                    console.print(_text(f"\n{caption}", "italic"))
                 for pieces in (pieces for passage in passages for pieces in passage.segments()):
-                    _print_pieces(pieces, console)
+                    _print_pieces(pieces if caption else [Piece("    "), *pieces], console)
             case ColourKey() if _has_colour(console):
                 _print_pieces(_KEY, console)
             case Section() if block.is_essential:

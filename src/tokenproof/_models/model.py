@@ -108,7 +108,8 @@ def attestation(model: Model, identity: Identity) -> dict[str, str]:
     """What a result records of the model with that fingerprint."""
     if model.caller:
         answers = (model.caller.first_answers.round(_DECIMALS) + 0.0).tolist()  # which turns -0.0 into 0.0
-        covered = f"its name, its classes and its answers to the first {len(answers)} texts, but not its code"
+        first = f"{len(answers)} texts" if answers[1:] else "text"
+        covered = f"its name, its classes and its answers to the first {first}, but not its code"
         digest = digest_of([identity.facts, answers])
         return {"calls": str(model.caller.calls), "model_sha256": digest, "model_sha256_covers": covered}
     assert model.inside, "a model is either called or has a network"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.progress import Advance, part_of, stage
+from tokenproof._data.examples import Example
 from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
@@ -20,7 +21,7 @@ SAMPLER = 2
 """Raise it when shapley or lime-style come to draw other readings, so that stored scores are passed over."""
 
 _TOKENS_AT_ONCE = 6000  # what a stopped run can lose
-_INTACT, _SCORES = "intact", "scores"
+_INTACT, _SCORES, _AS_TEXT = "intact", "scores", "text"
 
 Entries = dict[str, list[float]]
 """A key is a text's digest, a space, and what was asked about the text."""
@@ -44,6 +45,20 @@ class Record:
         """For each text, the most coalitions that one of these sampled methods took to settle."""
         found = self._by_method(methods, self._samples_key)
         return [int(np.max(counts)) for counts in zip(*found.values(), strict=True)]
+
+    def logits(self, examples: Sequence[Example]) -> np.ndarray:
+        """Of edited texts that are no probes of the corpus."""
+
+        def compute(asked: Sequence[Example]) -> Iterator[Entries]:
+            if asked:
+                yield dict(zip(map(_text_key, asked), self.corpus.model.logits(asked).tolist(), strict=True))
+
+        def marks(example: Example) -> list[Hashable]:
+            return [_AS_TEXT if self.corpus.head.follows_logits else example.content]
+
+        keys = list(map(_text_key, examples))
+        known = self.store.values(dict(zip(keys, examples, strict=True)), compute, marks, self._agree)
+        return np.array([known[key] for key in keys], dtype=float)
 
     def _by_method(self, methods: Sequence[str], key: Callable[[int, str], str]) -> dict[str, list[Any]]:
         texts = self.corpus.texts
@@ -119,7 +134,7 @@ class Record:
                     yield self._samples_key(row, name), [float(scored.diagnostics[f"{name} samples"])]
 
     def _digest_of(self, row: int) -> str:
-        digest = hashlib.sha256(json.dumps(self.corpus.rows[row].example.content).encode()).hexdigest()[:20]
+        digest = _digest_of(self.corpus.rows[row].example)
         return digest if self.corpus.unit == "word" else f"{digest}/{self.corpus.unit}"
 
     def _scores_question(self, method: str) -> str:
@@ -129,3 +144,11 @@ class Record:
             return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}{effort}"
         path = f" {options.steps} {options.tolerance} {options.baseline_id}" if method == "ig" else ""
         return f"{_SCORES} {method} {'log-odds' if options.log_odds else 'logit'}{path}"
+
+
+def _digest_of(example: Example) -> str:
+    return hashlib.sha256(json.dumps(example.content).encode()).hexdigest()[:20]
+
+
+def _text_key(example: Example) -> str:
+    return f"{_digest_of(example)} {_AS_TEXT}"

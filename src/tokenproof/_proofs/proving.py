@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenproof._base.progress import Advance, unheard
+from tokenproof._base.progress import Advance
+from tokenproof._data.examples import Example
+from tokenproof._models.head import Head
 from tokenproof._models.model import Model
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.substitutes import Editor, Substitutes
@@ -16,6 +18,8 @@ from tokenproof._proofs.case import Asking, Case
 from tokenproof._proofs.figures import Proof
 from tokenproof._proofs.search import Search
 from tokenproof._proofs.verdict import judged
+
+Ask = Callable[[Sequence[Example]], np.ndarray]
 
 _TOKENS_AT_ONCE = 50_000
 _LONG_VOTES = 5  # times the usual number, which is the most that a noisy model is asked about a text
@@ -39,9 +43,12 @@ def usual_calls(words: int) -> int:
 
 
 def prove(
-    model: Model, claims: Sequence[Claim], spare: float = math.inf, advance: Advance = unheard
+    model: Model, claims: Sequence[Claim], spare: float, advance: Advance, ask: Ask | None = None
 ) -> list[Proof]:
-    """A model whose calls are counted is sent at most `spare` texts, for the first claims first."""
+    """A model whose calls are counted is sent at most `spare` texts, for the first claims first.
+
+    `ask` stands in for the model's `logits`, where answers are stored.
+    """
     caller, proofs = model.caller, list[Proof]()
     limit = spare + (caller.calls if caller else 0)
 
@@ -55,18 +62,20 @@ def prove(
         calls = np.cumsum([2 * usual_calls(len(claim.text.units)) for claim in rest])
         tokens = np.cumsum([claim.text.tokens for claim in rest])
         group = rest[: max(1, ((calls <= affordable()) & (tokens <= _TOKENS_AT_ONCE)).sum())]
-        proofs += _together(model, group, affordable, lambda: advance(1 / len(claims)))
+        proofs += _together(
+            model.head, ask or model.logits, group, affordable, lambda: advance(1 / len(claims))
+        )
     return proofs
 
 
 def _together(
-    model: Model, claims: Sequence[Claim], affordable: Callable[[], float], finish: Callable[[], None]
+    head: Head, ask: Ask, claims: Sequence[Claim], affordable: Callable[[], float], finish: Callable[[], None]
 ) -> list[Proof]:
     found: list[dict[str, Any]] = [
-        {"unit": claim.text.unit, "output": None if model.head.has_classes else claim.logits.max()}
+        {"unit": claim.text.unit, "output": None if head.has_classes else claim.logits.max()}
         for claim in claims
     ]
-    cases = [Case(claim.text, model.head, claim.logits) for claim in claims]
+    cases = [Case(claim.text, head, claim.logits) for claim in claims]
     searching = {n: _proof(case, claims[n], found[n]) for n, case in enumerate(cases)}
     while searching:
         asked: dict[int, list[Probe]] = {}
@@ -81,7 +90,7 @@ def _together(
             finish()
         if examples := [cases[n].example(probe) for n, probes in asked.items() for probe in probes]:
             ends = np.cumsum([len(probes) for probes in asked.values()])
-            for n, logits in zip(asked, np.split(model.logits(examples), ends[:-1]), strict=True):
+            for n, logits in zip(asked, np.split(ask(examples), ends[:-1]), strict=True):
                 cases[n].measured.add(asked[n], logits)
                 cases[n].calls += len(logits)
     return [Proof(calls=case.calls, **fields) for case, fields in zip(cases, found, strict=True)]

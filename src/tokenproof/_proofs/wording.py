@@ -31,9 +31,13 @@ def claims(proof: Proof) -> Iterator[tuple[str, Answered | None]]:
     """Each sentence, with the edited text that bears it out."""
     needed, enough = proof.needed, proof.enough
     if needed:
-        restores = " Put any one of them back, and it returns." * (len(needed.spans) > 1)
+        restores = " Put any one of them back, and the first answer returns." * (len(needed.spans) > 1)
         fewer = (
-            "" if len(needed.spans) == 1 else " No fewer will do." if needed.smallest else " Fewer may do."
+            ""
+            if len(needed.spans) == 1
+            else " No fewer will do."
+            if needed.smallest
+            else " Not every smaller set was tried."
         )
         verb = "Take out" if needed.span else "Delete"
         yield (
@@ -64,7 +68,7 @@ def proof_blocks(proof: Proof, method: str) -> Iterator[Block]:
 
 
 def _grounds(proof: Proof, method: str) -> str:
-    top = [_clipped(one) for one in proof.top_words or ()]
+    top = [_clipped(one) for one in dict.fromkeys(proof.top_words or ())]
     shows = f"It ranks {quoted(top)} highest" if top else f"It ranks no {proof.unit} above the others"
     word = _clipped(proof.word or "")
     if proof.reason:

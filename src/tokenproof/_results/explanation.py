@@ -129,13 +129,13 @@ class Explanation:
         places = sorted({(one.segment, one.start, one.end) for one in self.features} | needed)
         marks = [Mark(*place[1:], underlined=place in needed, segment=place[0]) for place in places]
         caption = [
-            "Deleting what is underlined changes the answer." * bool(needed),
+            "The text, underlined where a deletion changes the answer." if needed else "The text.",
             "The model did not read the grey part, so the edited texts leave it out." * self.truncated,
         ]
         return [
             Decision("note", f"The answer{about} is {answer}."),
             Quote([Passage(self.text, marks, self.pair, self.truncated)], " ".join(filter(None, caption))),
-            *proof_blocks(proof, self.method),
+            Section("The proof", list(proof_blocks(proof, self.method)), "main"),
             Section("The method's scores", [ColourKey(), self._quote()], "folded"),
         ]
 
@@ -217,7 +217,7 @@ class Explanations(Sequence[Explanation]):
             note(
                 f"To check this, give the edited texts to the model. The search had it read {calls:,} texts."
             ),
-            note(f"The model is {model.name}. Its fingerprint covers {model.covers}:"),
+            note(f"Model: {model.name}. The fingerprint below covers {model.covers}."),
             note(f"SHA-256 {model.sha256}"),
         ]
         if len(self) > 1:

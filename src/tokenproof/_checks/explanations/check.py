@@ -126,8 +126,9 @@ def _proofs(inquiry: Inquiry, rows: list[int]) -> dict[int, Proof]:
     costs = [text.tokens * usual_calls(len(text.units)) for text in map(measured.texts.__getitem__, rows)]
     rows = rows[: max(1, count_within(costs, _PROOFS * inquiry.budget))]
     claims = [Claim(measured.texts[row], measured.intact[row]) for row in rows]
+    ask = Record(inquiry.store, inquiry.corpus).logits
     with stage("Proving the examples") as advance:
-        proofs = zip(rows, prove(model, claims, _calls_for_proofs(model), advance), strict=True)
+        proofs = zip(rows, prove(model, claims, _calls_for_proofs(model), advance, ask), strict=True)
     return {row: proof for row, proof in proofs if proof.is_complete}
 
 
