@@ -200,7 +200,7 @@ def test_noise_that_starts_late_is_told():
 
     def tiring(texts):
         calls.extend(texts)
-        return numbers(texts) ^ (len(calls) > 400)
+        return numbers(texts) ^ (len(calls) > 250)
 
     with pytest.warns(TokenproofWarning, match="steady at first"):
         linear.explain(tiring, [row["text"] for row in ROWS[:8]])
@@ -277,7 +277,5 @@ def test_a_real_linear_svm_is_audited(measure, shared):
         explainers={"exact": terms(1), "reversed": terms(-1)},
         quiet=True,
     )
-    print(result.rows, result.environment["calls"], result.accuracy, result.to_frame("methods").to_string())
-    print([(one.word, one.effect) for one in result.reliance[:8]], [one.words for one in result.interactions])
     assert result.measure == measure
     assert [name for name, one in result.methods.items() if one.verdict != "pass"] == ["reversed"]

@@ -65,7 +65,6 @@ def test_with_labels_alone_exact_scores_pass_on_95_seeds_of_100_and_reversed_sco
         grades = judged(audit, {"exact": audit.exact, "reversed": [-row for row in audit.exact]})
         exact[grades["exact"].verdict] += 1
         reverse[grades["reversed"].verdict] += 1
-    print(kind, exact, reverse)
     assert exact["pass"] >= 0.95 * FEW_SEEDS, exact
     assert reverse["pass"] == 0, reverse
 
@@ -85,7 +84,6 @@ def test_with_3_percent_of_labels_flipped_no_idle_word_is_named_on_95_seeds_of_1
         named = {one.word for one in result.reliance}.union(*(pair.words for pair in result.interactions))
         assert len(named & {*WORDS[:CUES]}) >= CUES / 3
         clean += named.isdisjoint(WORDS[CUES:])
-    print(clean)
     assert clean >= 0.95 * FEW_SEEDS
 
 
