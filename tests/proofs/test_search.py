@@ -129,6 +129,12 @@ def test_cues_that_back_each_other_up_are_all_needed():
         assert proof.verdict == "holds"
 
 
+def test_a_cause_is_found_beside_a_word_that_outweighs_it():
+    weights = {"cold": -6, "kind": 7, "rude": -2, "slow": -2}
+    text = padded(["cold kind", "rude", "slow"], 240)
+    assert proof_of(text, additive(weights, bias=0), method=scoring(weights)).needed.words == ["cold"]
+
+
 def test_the_answer_to_any_bland_text_has_no_cause():
     row = proved(additive(), "The soup was served in a bowl.")[0]
     assert (row.proof.needed, row.proof.enough.spans, row.proof.enough.text) == (None, [], "")

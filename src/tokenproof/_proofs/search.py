@@ -107,14 +107,19 @@ class Search:
 
 
 def _most_promising(falls: dict[Block, float], margin: float) -> Block | None:
-    """The part to split next. None once no part can beat the units that would together change the answer."""
+    """The part to split next. First come those that may beat the units which together change the answer."""
     singles = sorted((fall for block, fall in falls.items() if len(block) == 1), reverse=True)
     weakest = next((singles[n] for n, total in enumerate(accumulate(singles)) if total > margin), 0.0)
     bar = max(weakest, _FAINT * max(singles, default=0))
     # A part's other units may pull against a strong one, and the more so the more there are.
     spread = float(np.median([abs(fall) / sqrt(len(block)) for block, fall in falls.items()]))
     hopes = {block: fall + spread * sqrt(len(block)) for block, fall in falls.items() if len(block) > 1}
-    return max((block for block in hopes if hopes[block] > bar), key=hopes.__getitem__, default=None)
+    if promising := [block for block in hopes if hopes[block] > bar]:
+        return max(promising, key=hopes.__getitem__)
+    # Where few units matter, any part that does anything may hold two that nearly cancel.
+    is_settled = singles and singles[0] > margin
+    active = [block for block in hopes if abs(falls[block]) > _FAINT * max(singles, default=0)]
+    return None if is_settled else max(active, key=hopes.__getitem__, default=None)
 
 
 def _ranked(falls: dict[Block, float], favoured: Units = frozenset()) -> list[int]:
@@ -123,8 +128,9 @@ def _ranked(falls: dict[Block, float], favoured: Units = frozenset()) -> list[in
     return sorted(shares, key=lambda n: (-shares[n], n not in favoured, n))
 
 
-def _first_few(order: Sequence[int], passes: Test, count: int = 1) -> Asking[Units | None]:
+def _first_few(order: Sequence[int], passes: Test) -> Asking[Units | None]:
     """The first units that pass together, taking half as many again each time."""
+    count = 1
     while not (yield from passes(units := frozenset(order[:count]))):
         if count >= len(order):
             return None
