@@ -93,7 +93,7 @@ def test_a_score_is_how_much_more_often_the_answer_survives_with_the_word():
 
     expected = [np.mean([share(word, n, [word]) - share(word, n, []) for n in range(5)]) for word in words]
     (row,) = linear.explain(names, " ".join(words))
-    assert [one.score for one in row.features] == pytest.approx(expected)
+    assert [one.score for one in row.features] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(

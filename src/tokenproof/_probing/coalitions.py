@@ -20,29 +20,33 @@ FITS = ("occlusion", *SAMPLED)
 
 _TOP_WORDS = 3
 # Errors of this share of the top words' scores leave 12 words within 5% of their exact values, or nearer.
-SETTLED = 0.025
-SETTLED_BY_LABELS = 0.25  # a bare label tells so little that a finer aim would mostly take all the pairs
+_SETTLED = 0.025
+_SETTLED_BY_LABELS = 0.35  # a bare label tells so little that a finer aim would mostly take all the pairs
 # These limits leave an audit of a function enough texts. A short text is cheap, and may take more pairs.
 _MOST_PAIRS, _MOST_PAIRS_PER_WORD, _PAIRS_TIMES_WORDS = 511, 3, 12_300
 _SPARE_PAIRS = 31  # beyond one for each word, so that the residuals say something of the error
 _GROWTH = 1.5
 _EFFORTS = 32  # few, so that a run that is repeated comes to the same one
 _IDLENESS_CHECKS = 12
-_ROUNDING = 1e-10
+_ROUNDING, _DECIMALS = 1e-10, 7
 
 
 def estimates(
-    n: int, methods: Sequence[str], samples: int | None, effort: float = 1, settled: float = SETTLED
+    n: int, methods: Sequence[str], samples: int | None, effort: float = 1, *, by_labels: bool = False
 ) -> Asking[dict[str, Fit]]:
     """Each method's scores for n words. They are the same whichever other methods are asked for."""
     v = yield ~np.eye(n + 1, n, k=-1, dtype=bool)
     falls = v[0] - v[1:]  # occlusion (Li et al. 2016)
     found = {name: Fit(falls * (name == "occlusion"), np.zeros(n)) for name in methods}
     if n and (sampled := [name for name in methods if name in SAMPLED]):
-        is_player = ~(yield from _idle(falls))
+        # A word that counts may leave a bare label as it is in every one of the few trials for idleness.
+        is_player = np.ones(n, bool) if by_labels else ~(yield from _idle(falls))
+        settled = _SETTLED_BY_LABELS if by_labels else _SETTLED
         for name, fit in (yield from _until_settled(is_player, sampled, samples, effort, settled)).items():
             scores, errors = np.zeros((2, n))
             scores[is_player], errors[is_player] = fit.scores, fit.errors
+            if by_labels:  # a rule's idle words come out at 0, but for rounding
+                scores, errors = scores.round(_DECIMALS) + 0.0, errors.round(_DECIMALS)
             found[name] = Fit(scores, errors, fit.samples)
     return found
 

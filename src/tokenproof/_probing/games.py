@@ -9,7 +9,7 @@ import numpy as np
 from tokenproof._attribution.options import Options, Scored
 from tokenproof._base.progress import Advance, part_of, unheard
 from tokenproof._models.head import Head
-from tokenproof._probing.coalitions import SAMPLED, SETTLED, SETTLED_BY_LABELS, estimates, readings
+from tokenproof._probing.coalitions import SAMPLED, estimates, readings
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Predict, chunks_of
 from tokenproof._probing.texts import Text
@@ -75,8 +75,8 @@ class _Game:
         """The logits of the whole text. None: those of the first coalition."""
         self.scored: Scored | None = None
         players = int(self.is_player.sum())
-        settled = SETTLED if self.head.has_confidence else SETTLED_BY_LABELS
-        self._asking = estimates(players, games.methods, options.samples, options.effort, settled)
+        by_labels = not self.head.has_confidence
+        self._asking = estimates(players, games.methods, options.samples, options.effort, by_labels=by_labels)
         self.wanted = next(self._asking)
 
     def probes(self) -> Iterator[Probe]:
