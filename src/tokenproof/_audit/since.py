@@ -126,6 +126,7 @@ def _answers(answers: AnswerChanges | None) -> Iterator[News | str]:
     if answers is None:
         yield "None of its answers could be compared text by text."
         return
+    yield f"{answers.changed:,} of its {answers.texts:,} answers that were asked again have changed."
     lost, gained = answers.lost, answers.gained
     fall = (lost - gained) / max(1, answers.labelled)
     if fall >= _LEAST_LOSS and is_surely_below(gained, lost + gained, 0.5, PAIRED_RISK):
