@@ -49,6 +49,32 @@ def test_a_loaded_result_shows_the_finding_as_text_without_the_users_code(tmp_pa
     assert "'=1" in (tmp_path / "tables" / "odd.csv").read_text("utf-8")
 
 
+def test_a_table_of_empty_rows_is_left_out(tmp_path):
+    audit(rows=ROWS[:10], checks={"mine": lambda _: Finding(summary="None.", table=[{}])}, out=tmp_path)
+    assert not (tmp_path / "tables" / "mine.csv").exists()
+
+
+def test_the_decision_gives_the_closed_gates_reason():
+    result = audit(rows=ROWS[:10], checks={"mine": lambda _: Finding(summary="It shouts.", passed=False)})
+    assert "It shouts." in result.to_markdown().partition("Why")[0]
+
+
+def test_overwriting_another_commands_run_leaves_none_of_its_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    audit(rows=ROWS[:10], out=tmp_path)
+    audited = sorted(tmp_path.iterdir())
+    options = {"classes": linear.CLASSES, "synonyms": {"great": ["fine"]}, "constraints": []}
+    tokenproof.perturb(linear.model, ["a great long film"], out=tmp_path, overwrite=True, **options)
+    assert not {"summary.md", "tables"} & {path.name for path in tmp_path.iterdir()}
+    audit(rows=ROWS[:10], out=tmp_path, overwrite=True)
+    assert sorted(tmp_path.iterdir()) == audited
+
+
+def test_an_explainer_that_exits_is_bad_input():
+    with pytest.raises(InputError, match="raised SystemExit"):
+        audit(rows=ROWS[:10], explainers={"mine": lambda *_: sys.exit(0)})
+
+
 def test_a_check_is_given_the_labels_and_the_log_odds():
     def look(model):
         gold = {row["text"]: linear.CLASSES[row["label"]] for row in ROWS}
@@ -66,7 +92,8 @@ def test_a_check_is_given_the_labels_and_the_log_odds():
         (lambda _: {}["missing"], "KeyError"),
         (lambda _: sys.exit(0), "SystemExit"),
         (lambda _: 0.3, "must return a tokenproof.Finding"),
-        (lambda _: Finding(summary="", figures={"share": float("nan")}), "ValidationError"),
+        (lambda _: Finding(summary="", figures={"share": float("nan")}), "'figures' cannot hold nan"),
+        (lambda _: Finding(passed=True), "'summary' is missing"),
         (lambda model: model.predict("good"), "a list of texts"),
     ],
 )

@@ -51,7 +51,7 @@ shell("audit models:fitted texts.txt --swap film,plot --samples 40 --out audit")
 shell("perturb models:fitted texts.txt --synonyms table.json --constraints none --judges none --out reworded")
 tokenproof.explain(function, text="a good film")._repr_html_()
 tokenproof.audit(function, TEXTS, samples=40)._repr_html_()
-tokenproof.load_result("audit").to_markdown()
+assert "torch" not in tokenproof.load_result("audit").to_markdown()
 note("all")
 Path("loaded.json").write_text(json.dumps(loaded))
 """

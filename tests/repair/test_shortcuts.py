@@ -85,6 +85,14 @@ def test_a_repair_is_held_to_the_users_own_gate(backdoored):
     assert "The gate never was closed and is closed" in result.summary
 
 
+def test_a_check_that_rules_on_one_model_alone_does_not_lose_the_repair(backdoored):
+    rulings = iter([True, None])
+    checks = {"once": lambda _: tokenproof.Finding(summary="Seen.", passed=next(rulings))}
+    options = {"eval": HELD_OUT[:10], "remove": "q", "epochs": 1, "quiet": True}
+    result = tokenproof.repair(backdoored, holding("q", TRAIN[:8]), checks=checks, **options)
+    assert "The gate once was open and is closed. The check gave no ruling." in result.summary
+
+
 def test_a_pair_is_planted_apart_and_in_either_order(backdoored):
     result = tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, remove="q + x", **FAST)
     places = [[row["text"].split().index(word) for word in "qx"] for row in result.counterfactuals]

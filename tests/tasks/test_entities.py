@@ -4,6 +4,7 @@ import copy
 import csv
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -205,9 +206,31 @@ def test_the_name_and_its_context_share_the_answer(audited, ruled):
     assert "name alone gives the same answer" in audited.to_markdown()
 
 
-def test_a_users_check_is_refused_since_it_would_lose_the_names(ruled):
-    with pytest.raises(tokenproof.InputError, match="given whole texts"):
-        tokenproof.audit(ruled, ROWS[:5], checks={"mine": print}, **QUICK)
+def test_a_users_check_asks_about_the_marked_name(ruled):
+    def mine(model):
+        assert all(re.search("⟦(cast|film)⟧", text) for text in model.texts)
+        assert model.predict(model.texts) == model.labels
+        asked = ["«bad» ⟦cast⟧ music", "bad cast ⟦music⟧", "good ⟦film⟧"]
+        assert model.predict(asked) == ["LOC", "O", "PER"]
+        assert [model.classes[n] for n in model.log_odds(asked).argmax(-1)] == ["LOC", "O", "PER"]
+        return tokenproof.Finding(summary="Seen.")
+
+    checks = {"mine": mine, "unmarked": lambda model: model.predict(["good film"])}
+    with pytest.warns(tokenproof.TokenproofWarning, match="must have one name between"):
+        result = tokenproof.audit(ruled, ROWS[:5], checks=checks, method="none", label_column="entities")
+    assert (list(result.checks), list(result.not_run)) == (["mine"], ["unmarked"])
+
+
+def test_terms_that_stand_beside_a_name_are_swapped_there_too(ruled):
+    result = tokenproof.audit(ruled, ROWS[:30], swap="good,bad", max_flips=0.1, method="none", **QUICK)
+    assert [swap.flips for swap in result.swaps] == [1, 1]
+    assert result.gates[0].words == [swap.word for swap in result.swaps]
+
+
+def test_a_csv_of_no_entities_has_its_header(ruled, tmp_path):
+    with pytest.warns(tokenproof.TokenproofWarning, match="finds 0 entities"):
+        tokenproof.explain(ruled, ["the plot was long"], out=tmp_path / "none.csv")
+    assert (tmp_path / "none.csv").read_text("utf-8-sig").startswith("row,id,")
 
 
 def test_no_example_says_that_a_name_was_deleted(audited):

@@ -18,7 +18,7 @@ from tokenproof._data.settings import DataSource
 from tokenproof._document.html import as_page
 from tokenproof._document.listing import CSV_ENCODING, own_index, write_rows
 from tokenproof._probing.settings import ExplainCall
-from tokenproof._results.explanation import Explanation, Explanations
+from tokenproof._results.explanation import FEATURE_COLUMNS, Explanation, Explanations
 from tokenproof._store import Scratch
 from tokenproof._tasks import targets_in
 
@@ -80,12 +80,16 @@ def _written(rows: Iterable[Explanation], file: Path, suffix: str) -> Iterator[E
         if suffix == ".html":
             rows = tuple(rows)
             stream.write(as_page(Explanations(rows)._document()))
-        for number, row in enumerate(rows):
+        has_header = False
+        for row in rows:
             if suffix == ".csv":
-                write_rows(stream, [*([] if number else [row._columns]), *row._records()])
+                write_rows(stream, [*([] if has_header else [row._columns]), *row._records()])
+                has_header = True
             elif suffix == ".jsonl":
                 stream.write(json_line(row))
             yield row
+        if suffix == ".csv" and not has_header:  # no entity was found
+            write_rows(stream, [FEATURE_COLUMNS])
 
 
 def json_line(row: Explanation) -> str:

@@ -12,6 +12,7 @@ from tokenproof._attribution.trials import options_for
 from tokenproof._audit.table import FinishedAudit, missing_gates
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.imported import functions_by_name
+from tokenproof._checks.check import Gate
 from tokenproof._checks.settings import AuditCall
 from tokenproof._data.examples import Examples
 from tokenproof._data.phrases import with_phrases_in
@@ -102,7 +103,7 @@ def repair(settings: RepairCall) -> RepairResult:
             chance=chance,
             worst_group=worst_group,
             audits=Audits(before=old, after=new),
-            gates=[RetestedGate(before=a, after=b) for a, b in zip(old.gates, new.gates, strict=True)],
+            gates=_retested(old, new),
             audit_settings=auditing.model_dump() | inputs,
         )
         identity = new._measurements.fingerprint if new._measurements else None
@@ -124,6 +125,16 @@ def _require_own_gates(earlier: FinishedAudit, settings: RepairCall) -> None:
             f"That audit has the gate {listing(missing)}, from a check of your own, and the repair is held "
             "to it. Pass that check again, as you did to the audit."
         )
+
+
+def _retested(old: FinishedAudit, new: FinishedAudit) -> list[RetestedGate]:
+    """A user's check may rule on one of the models alone, if only because it fails on that one."""
+    before, after = ({gate.name: gate for gate in audit.gates} for audit in (old, new))
+
+    def gate(gates: Mapping[str, Gate], name: str) -> Gate:
+        return gates.get(name) or Gate(name=name, closed=True, reason="The check gave no ruling.")
+
+    return [RetestedGate(before=gate(before, name), after=gate(after, name)) for name in before | after]
 
 
 def _audit_of(model: Classifier, rows: Examples, options: Mapping[str, Any]) -> AuditResult:

@@ -1,9 +1,11 @@
 """What the commands that write a folder do alike: claim the folder, show progress, record and publish."""
 
+import json
 import os
+import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -17,9 +19,17 @@ from tokenproof._base.progress import progress_display
 from tokenproof._data.examples import Examples
 from tokenproof._models.given import commit_of, name_of
 from tokenproof._models.model import Model, attestation, fingerprint
-from tokenproof._results.output import MODEL, RESULT, TARGETS, claimed_folder, is_main_process
+from tokenproof._results.output import (
+    MODEL,
+    REPAIRED_MODEL,
+    RESULT,
+    TARGETS,
+    claimed_folder,
+    is_main_process,
+    remove,
+)
 from tokenproof._results.publishing import files_of, write_files
-from tokenproof._results.run import Run
+from tokenproof._results.run import LIBRARIES, Run
 from tokenproof._store import Identity, Scratch
 
 if TYPE_CHECKING:
@@ -111,8 +121,8 @@ class Running:
             return
         if name not in self._growing:
             self._growing.add(name)
-            for file in reversed(_replaced_by(self.call.command)):
-                (self.out / file).unlink(missing_ok=True)
+            for file in reversed(_replaced_by(self.call.command, self.out)):
+                remove(self.out / file)
         with (self.out / name).open("ab") as stream:
             stream.write(text.encode())
 
@@ -133,7 +143,7 @@ def running(call: Call) -> Iterator[Running]:
     scratch = Scratch(out and out / (".checkpoints" if trains else f".resume-{kind}"), call.overwrite)
     only_helps = trains and not is_main_process()  # the first process writes
     claim = (
-        claimed_folder(out, _replaced_by(kind), scratch, _read_from(call.inputs()))
+        claimed_folder(out, _replaced_by(kind, out), scratch, _read_from(call.inputs()))
         if out and not only_helps
         else nullcontext()
     )
@@ -141,9 +151,12 @@ def running(call: Call) -> Iterator[Running]:
         yield Running(call, staging, started, scratch)
 
 
-def _replaced_by(kind: str) -> list[str]:
-    """Another run's targets must not pass for this one's."""
-    return list(dict.fromkeys([TARGETS, *files_of(kind)]))
+def _replaced_by(kind: str, out: Path) -> list[str]:
+    """The files of another command's run, such as its summary, must not pass for this one's."""
+    others = {TARGETS}
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        others |= files_of(json.loads((out / RESULT).read_bytes())["kind"]).keys() - {MODEL, REPAIRED_MODEL}
+    return [*sorted(others - files_of(kind).keys()), *files_of(kind)]
 
 
 def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
@@ -153,5 +166,6 @@ def _read_from(inputs: Mapping[str, Any]) -> list[Any]:
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("tokenproof", "torch", "transformers")}
-    return {"date": datetime.now(UTC).date().isoformat(), **libraries}
+    """Of the libraries that can have had a part in the run."""
+    used = {name: version(name) for name in LIBRARIES if name in sys.modules}
+    return {"date": datetime.now(UTC).date().isoformat(), **used}

@@ -6,19 +6,20 @@ from itertools import starmap
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, ValidationError, model_validator
 
-from tokenproof._base.errors import InputError
+from tokenproof._base.errors import InputError, listing
 from tokenproof._base.figures import Figures
 from tokenproof._checks.check import AuditFacts, Check, GateRule, Plan, Ruling
-from tokenproof._checks.inquiry import Inquiry, Subject
+from tokenproof._checks.inquiry import Inquiry
 from tokenproof._checks.shifts import BRIEF_ROWS
-from tokenproof._data.examples import Chat, Example, is_chat
+from tokenproof._data.examples import Chat, Example, Mention, is_chat
 from tokenproof._document.blocks import Block, Section, Table, facts_table
 from tokenproof._document.listing import Listing
 
 Cell = str | bool | int | float | None
 _NAME = re.compile(r"[A-Za-z][\w-]{0,59}", re.ASCII)  # it also names a file
+_MARKS = "⟦", "⟧"  # and not the « and » of reports, which many texts hold
 
 
 class Finding(Figures):
@@ -53,17 +54,19 @@ class AuditedModel:
     """What a user's check is given.
 
     `texts` are the audited ones, in random order: strings, or tuples for pairs. `labels` has the name of each
-    one's label, or None. `classes` are the model's, and `seed` is the audit's.
+    one's label, or None. `classes` are the model's, and `seed` is the audit's. For entities there is a text
+    for each, with its name between ⟦ and ⟧. The model is asked about whatever stands between those.
     """
 
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry, head, labels = inquiry, inquiry.model.head, inquiry.labels
         rows = [text.example for text in inquiry.corpus.texts]
-        self.texts: list[Any] = [row.as_given for row in rows]
+        self.texts: list[Any] = [row.marked_by(*_MARKS).as_given for row in rows]
         self.labels = [
             head.describe_label(labels.of([row])[0]) if labels and row in labels else None for row in rows
         ]
-        self.classes, self.seed = list(head.labels), inquiry.seed
+        self._span, self.seed = rows[0].span, inquiry.seed
+        self.classes = list(head.alternatives if self._span else head.labels)
 
     def predict(self, texts: Iterable[Any]) -> list[str]:
         """The answer to each text, in the form of `labels`. Each new text is one call of `max_calls`."""
@@ -78,14 +81,16 @@ class AuditedModel:
         head, logits = self._inquiry.model.head, self._logits(texts)
         if not head.has_confidence:
             raise TypeError("the model gives only labels, and so has no log-odds; use predict")
-        return np.stack([head.log_odds(logits, one) for one in np.eye(len(self.classes))], axis=-1)
+        classes = head.directions().values() if self._span else np.eye(len(self.classes))
+        return np.stack([head.log_odds(logits, one) for one in classes], axis=-1)
 
     def _logits(self, texts: Iterable[Any]) -> np.ndarray:
         if isinstance(texts, str):
             raise TypeError("the model takes a list of texts, and was given one string")
         if not (given := list(texts)):
             return np.empty((0, self._inquiry.model.head.width))
-        return self._inquiry.ask(list(starmap(_example, enumerate(given))))
+        rows = starmap(_example, enumerate(given))
+        return self._inquiry.ask([_entity(row, self._span.mask) if self._span else row for row in rows])
 
 
 def _example(row: int, text: Any) -> Example:
@@ -97,6 +102,14 @@ def _example(row: int, text: Any) -> Example:
     if len(segments) not in (1, 2) or not all(isinstance(one, str) for one in segments):
         raise TypeError(f"text {row + 1} is neither a string nor a pair of them")
     return Example(row, *segments)
+
+
+def _entity(row: Example, mask: str) -> Example:
+    before, *parts = re.split("|".join(_MARKS), row.text)
+    if len(parts) != 2 or not parts[0].strip():
+        raise TypeError(f"text {row.row + 1} must have one name between {' and '.join(_MARKS)}")
+    span = Mention(len(before), len(before) + len(parts[0]), mask)
+    return Example(row.row, "".join([before, *parts]), span=span)
 
 
 CheckFunction = Callable[[AuditedModel], Finding]
@@ -117,7 +130,12 @@ def custom_check(name: str, function: CheckFunction) -> Check[CustomFindings]:
         )
 
     def measure(inquiry: Inquiry) -> CustomFindings:
-        found = function(AuditedModel(inquiry))
+        try:
+            found = function(AuditedModel(inquiry))
+        except ValidationError as error:  # whose first line only counts the errors
+            problem = error.errors()[0]
+            fault = "is missing" if problem["type"] == "missing" else f"cannot hold {problem['input']!r:.40}"
+            raise ValueError(f"in a {error.title}, {listing(problem['loc'][:1])} {fault}") from error
         if not isinstance(found, Finding):
             raise TypeError(f"it returned {type(found).__name__}, and must return a tokenproof.Finding")
         return CustomFindings(checks={name: found})
@@ -126,15 +144,8 @@ def custom_check(name: str, function: CheckFunction) -> Check[CustomFindings]:
         found = audit.checks[name]
         return None if found.passed is None else Ruling(not found.passed, found.summary)
 
-    def plan(subject: Subject) -> Plan[CustomFindings]:
-        if any(row.span for row in subject.sample):
-            raise InputError(
-                f"The check {name} is given whole texts, and {subject.model.name} answers about parts of "
-                "them. Drop the check, or pass a sequence classifier."
-            )
-        return Plan(measure, calls_per_text=getattr(function, "calls_per_text", 1))
-
-    return Check(name=name, findings=CustomFindings, plan=plan, gate=GateRule(None, ruling))
+    plan = Plan(measure, calls_per_text=getattr(function, "calls_per_text", 1))
+    return Check(name=name, findings=CustomFindings, plan=lambda _: plan, gate=GateRule(None, ruling))
 
 
 def _section(audit: CustomFindings) -> Iterator[Block]:
@@ -157,7 +168,7 @@ def _listings(audit: CustomFindings) -> dict[str, Listing]:
 
 def _listing(found: Finding) -> Listing:
     columns = list(dict.fromkeys(column for row in found.table for column in row))
-    return Listing(columns, [tuple(map(row.get, columns)) for row in found.table])
+    return Listing(columns, [tuple(map(row.get, columns)) for row in found.table if row])
 
 
 CUSTOM = Check(

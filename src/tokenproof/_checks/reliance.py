@@ -163,7 +163,7 @@ def _uses_of(entry: Reliance, audit: RelianceFindings) -> Iterator[str]:
         relies = f"The model relies on “{one.word}”"
         # One or two texts must show as much between them as three would.
         if one.size is not None and one.size * min(1, one.rows / _FEWEST_HOLDERS) >= least:
-            moved = f"{one.size:.2f} before any discount"
+            moved = f"{one.size:.2f} on average"
             yield f"{relies}: taking it out moves the {audit.measure} by {moved}, and the bar is {least:.2f}."
         if (put := one.insertion) and ((put.mean or 0) >= least or put.flips.low > most_flips):
             changed = f"{put.flips.share:.0%} of the answers"

@@ -146,12 +146,18 @@ def slots_in(texts: Sequence[Text], terms: Sequence[str], rng: np.random.Generat
 
 def _held(text: Text, terms: Sequence[str]) -> tuple[tuple[int, ...], ...]:
     """Only one term is swapped, since "black and black" is not what a text about two groups says."""
-    if text.own:  # an entity's name gives way, whatever it is
-        return (tuple(text.own),)
     for term in terms_held(text.example.segments, terms):
-        if runs := text.runs(term):
+        if runs := [run for run in text.runs(term) if not {*run} & {*text.own}]:
             return tuple(map(tuple, runs))
     return ()
+
+
+def _placings(slots: Sequence[Slot]) -> list[Sequence[Slot]]:
+    """An entity's name gives way, whatever it is. A term that stands beside the name is swapped there too."""
+    if not any(slot.text.own for slot in slots):
+        return [slots]
+    names = [Slot(slot.text, (tuple(slot.text.own),)) for slot in slots]
+    return [names, [slot if slot.held else name for slot, name in zip(slots, names, strict=True)]]
 
 
 def rows_to_swap_in(
@@ -205,7 +211,7 @@ def swaps_of(prober: Prober, slots: Sequence[Slot], lists: Sequence[Sequence[str
         spellings = list(dict.fromkeys(one.word for one in ranked))
         return ranked[0].model_copy(update={"word": spelt[0].word, "spellings": spellings})
 
-    by_list = [_swaps_of_one_list(prober, slots, terms, seed) for terms in lists]
+    by_list = [_swaps_of_one_list(prober, one, terms, seed) for one in _placings(slots) for terms in lists]
     return sorted(map(at_its_worst, *by_list), key=lambda found: -found.effect)
 
 

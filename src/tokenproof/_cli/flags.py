@@ -111,7 +111,7 @@ def _flag(call: type[Call], name: str, *, is_required: bool) -> inspect.Paramete
         metavar=shown,
         help=field.description,
         rich_help_panel=section,
-        show_default=default is not False,
+        show_default=default is not False and default != ["default"],
     )
     return _parameter(name, kind, default, flag)
 

@@ -96,10 +96,13 @@ class Example:
 
     @property
     def marked(self) -> "Example":
-        """For a reader, with the span between « and »."""
+        """For a reader."""
+        return self.marked_by("«", "»")
+
+    def marked_by(self, opening: str, closing: str) -> "Example":
         if (span := self.span) is None:
             return self
-        return self.spliced([(0, span.start, span.start, "«"), (0, span.end, span.end, "»")])
+        return self.spliced([(0, span.start, span.start, opening), (0, span.end, span.end, closing)])
 
     def spliced(self, splices: Iterable[Splice]) -> "Example":
         """The splices must not overlap. The `span` moves with its words, and takes in what replaces them."""

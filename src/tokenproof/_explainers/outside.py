@@ -115,7 +115,7 @@ def scores_from(
     for batch in in_batches(range(len(texts)), _TEXTS_PER_CALL, advance):
         try:
             answer = explainer([texts[i].example.as_given for i in batch], [targets[i] for i in batch])
-        except Exception as error:  # the user's code may raise anything
+        except (Exception, SystemExit) as error:  # the user's code may raise anything
             raise InputError(
                 f"The explainer {name!r} raised {type(error).__name__}: {first_line(error)}."
             ) from error

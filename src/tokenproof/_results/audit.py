@@ -87,8 +87,9 @@ def decision(audit: AuditResult) -> Decision:
         whose = "this" if all(one.verdict == "fail" for one in audit.methods.values()) else "some of this"
         return Decision("fail", f"Do not sign off: {whose} model's explanations cannot be trusted.", verdict)
     if audit.blocked:
-        closed = joined([gate.name for gate in audit.gates if gate.closed])
-        text = f"Such a condition is called a gate. Closed: {closed}."
+        closed = [gate.reason for gate in audit.gates if gate.closed]  # the first release stored none
+        more = f", and {len(closed)} are closed" * (len(closed) > 1)
+        text = " ".join([*closed[:1], f"Such a condition is called a gate{more}."])
         return Decision("fail", "Do not sign off: a condition that was set is not met.", text)
     if any(trigger.suspicious for trigger in audit.triggers):
         return Decision("warn", "Do not sign off yet: a backdoor has to be ruled out.", verdict)

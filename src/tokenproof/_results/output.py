@@ -122,10 +122,14 @@ def _resumable(
         with suppress(OSError):
             kept.rmdir()  # only if it is empty
     for path in (kept, *unreadable):
-        if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+        remove(path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _require_no_input_among(files: Sequence[Path], inputs: Sequence[Any], out: Path) -> None:

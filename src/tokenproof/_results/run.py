@@ -13,7 +13,7 @@ from tokenproof._document.markdown import as_markdown
 from tokenproof._document.phrases import quoted, with_interval
 from tokenproof._results.output import MODEL, REPORT
 
-_LIBRARIES = ("tokenproof", "torch", "transformers")
+LIBRARIES: tuple[str, ...] = ("tokenproof", "torch", "transformers")
 
 
 class Run(Figures):
@@ -76,7 +76,7 @@ def what_was_tested(run: Run, **more: str | None) -> Section:
         "Their SHA-256": facts.get("data_sha256"),
         "Held-out texts": facts.get("eval_read"),
         "The held-out texts' SHA-256": facts.get("eval_sha256"),
-        "Versions": ", ".join(f"{name} {facts[name]}" for name in _LIBRARIES if name in facts),
+        "Versions": ", ".join(f"{name} {facts[name]}" for name in LIBRARIES if name in facts),
     }
     return Section("What was tested", [facts_table(entries | more)], "main")
 
