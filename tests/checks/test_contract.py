@@ -113,3 +113,11 @@ def test_together_they_stay_within_the_calls_that_they_planned(options):
     result = planted.audit(lambda pairs: asked(list(map(" ".join, pairs))), ROWS, **options)
     assert 0 < result.rows < len(ROWS)
     assert len(asked.texts) <= 14_000
+
+
+def test_a_finding_with_half_of_a_surrogate_pair_is_stored(tmp_path):
+    def cut(_):
+        return tokenproof.Finding(summary="It was cut at \ud83d", table=[{"\ud83d": "\ude00"}])
+
+    planted.audit(model, ROWS, method="none", checks=[cut], out=tmp_path)
+    assert tokenproof.load_result(tmp_path).checks["cut"].summary == "It was cut at ?"

@@ -37,14 +37,16 @@ class Finding(Figures):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_plain_numbers(cls, content: Any) -> Any:
-        """NumPy's booleans and integers would otherwise become floats."""
+    def _with_plain_values(cls, content: Any) -> Any:
+        """NumPy's booleans and integers would become floats, and no file holds half a surrogate pair."""
 
         def plain(value: Any) -> Any:
             if isinstance(value, Mapping):
-                return {name: plain(inner) for name, inner in value.items()}
+                return {plain(name): plain(inner) for name, inner in value.items()}
             if isinstance(value, list):
                 return list(map(plain, value))
+            if isinstance(value, str):
+                return value.encode(errors="replace").decode()
             return value.item() if isinstance(value, np.generic) else value
 
         return plain(content)

@@ -159,7 +159,7 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
         yield Step("Do not release the model until the closed gate's reason has been dealt with.")
     if any(gate.name == "since" and gate.closed for gate in audit.gates):
         accepted = shell_word(folder)
-        yield Step(f"If what is new is as it should be, accept it: pass --since {accepted} from now on.")
+        yield Step(f"If the model changed as you meant, accept it: pass --since {accepted} from now on.")
     if (audit.enough_evidence or not audit.methods) and not audit.blocked:
         forbid = [*given.get("forbid", []), WORD_TO_FORBID]
         gated = given | {"forbid": forbid, "reuse": folder, "out": beside(audit, "gated")}
