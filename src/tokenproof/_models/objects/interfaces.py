@@ -126,13 +126,14 @@ def _by_trial(
         )
     is_multi_label = isinstance(decision, list) and len(decision) != 1
     word = decision if isinstance(decision, str) else None
-    gives_margins = "decision_function" in (first, getattr(source, "__name__", None))
+    method_names = first, getattr(source, "__name__", None)
     return UsersObject(
         source,
         scores,
         predict,
         kind=MULTI if is_multi_label else None,
-        gives_margins=gives_margins,
+        gives_margins="decision_function" in method_names,
+        gives_probabilities="predict_proba" in method_names,
         word=word,
     )
 

@@ -38,7 +38,7 @@ def label_scale(
 ) -> "LabelScale | None":
     """None if the model gives scores. `first` are its replies to the first of the rows."""
     kind, replies = settings.problem_type or own.kind, list(first)
-    if kind == REGRESSION or own.gives_margins or not all(map(_is_label, replies)):
+    if kind == REGRESSION or own.gives_margins or own.gives_probabilities or not all(map(_is_label, replies)):
         return None
     types = {type(one) for reply in first for one in reply}
     has_columns = _is_row(first[0]) or (kind == MULTI and str not in types)

@@ -34,6 +34,8 @@ class UsersObject:
     gives_logits: bool = False
     gives_margins: bool = False
     """Those of a `decision_function`, from which no probability follows."""
+    gives_probabilities: bool = False
+    """Those of a `predict_proba`, which are no bare labels even if nearly all are 0 or 1."""
     gives_labels: bool = False
     """Whether `method` is known to give decisions alone."""
     word: str | None = None
