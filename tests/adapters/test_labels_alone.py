@@ -14,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from support import bag, linear, sentiment
 
 import tokenproof
@@ -119,6 +120,11 @@ def test_a_model_that_is_sure_of_only_some_texts_keeps_its_probabilities():
     (row,) = linear.explain(sure_of_awful, "an awful film")
     assert (row.probability, row.method) == (1, "occlusion")
 
+    tree = make_pipeline(TfidfVectorizer(), DecisionTreeClassifier(random_state=0))
+    tree.fit(["good", "dull", "so so", "so so"], ["yes", "no", "yes", "no"])
+    for model in (tree, tree.predict_proba):
+        assert linear.explain(model, "good dull", classes=[])[0].probability == 1
+
     def unsure_of_one(texts):
         return [[0.4, 0.6] if text == "a film" else np.eye(2)[numbers([text])[0]] for text in texts]
 
@@ -193,6 +199,19 @@ def test_noise_is_measured_outvoted_and_kept_within_the_limit():
     assert {one.word for one in result.reliance} == {"good", "great", "fine"}
     assert len(calls) == int(result.environment["calls"]) <= 12_000
     assert result.sampled
+
+
+def test_outvoted_noise_does_not_open_the_gate_on_accuracy():
+    rows = [{"text": row["text"], "label": names([row["text"]])[0]} for row in ROWS]
+    result = audit(noisy(names, 0.15, []), rows, min_accuracy=0.95, limit=10)
+    assert result.accuracy.mean > 0.95
+    assert result.blocked
+
+
+def test_a_model_that_has_given_only_one_answer_is_gated():
+    texts = [row["text"] for row in ROWS]
+    result = audit(lambda texts: ["spam"] * len(texts), texts, swap="good,dull", max_flips=0.1, limit=10)
+    assert not result.blocked
 
 
 def test_noise_that_starts_late_is_told():

@@ -231,6 +231,7 @@ def test_a_regression_is_proved_on_any_scale_and_in_either_direction():
         assert (low.proof.needed.words, low.proof.needed.output) == (["cold"], pytest.approx(5 * scale))
         assert (high.proof.enough.words, high.proof.needed.probability) == (["superb"], None)
         assert low.proof.verdict == high.proof.verdict == "holds"
+        assert "is still" not in low._repr_html_(), "“cold” alone gets another number"
 
 
 def test_independent_labels_are_proved_for_the_top_one():
@@ -241,6 +242,20 @@ def test_independent_labels_are_proved_for_the_top_one():
     both, neither = (row.proof for row in proved(tags, [SOUP, "It was a soup."], **options))
     assert (both.needed.words, both.needed.labels, both.enough.labels) == (["cold"], ["staff"], ["food"])
     assert (neither.needed, neither.enough.spans) == (None, [])
+
+
+def test_bare_labels_have_changed_once_any_one_of_them_has():
+    def tags(texts):
+        return [[word for word in ("cold", "kind", "slow") if word in text] for text in texts]
+
+    def unless_kind(texts):
+        return [["slow"] * ("soup" in text and "kind" not in text) for text in texts]
+
+    options = {"classes": ["cold", "kind", "slow"], "problem_type": "multi_label_classification"}
+    three = proof_of("A cold soup, a kind and slow staff.", tags, **options)
+    assert (len(three.needed.words), len(three.needed.labels), len(three.enough.words)) == (1, 2, 3)
+    none = proof_of(SOUP, unless_kind, **options)
+    assert (none.needed.words, none.needed.labels, none.enough.words) == (["kind"], ["slow"], [])
 
 
 def test_a_chat_keeps_its_earlier_turns():

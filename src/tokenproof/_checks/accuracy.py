@@ -66,6 +66,12 @@ def _ruling(audit: AccuracyFindings, least: float) -> Ruling:
     rows = audit.accuracy.rows
     right = f"{round(accuracy * rows):,} of {rows:,} labelled rows"
     reason = f"Accuracy is {accuracy:.3f}, or {right}; the bar is {least:g}."
+    if audit.noise:  # the model's users get one answer, and not the winner of a vote
+        accuracy *= 1 - audit.noise
+        reason += (
+            f" That is of its usual answers. It strays from them in {audit.noise:.1%} of calls, so "
+            f"{accuracy:.3f} is held against the bar."
+        )
     if accuracy < least:
         return Ruling(True, reason)
     return if_settled(reason, 1 - accuracy, 1 - least, audit.labelled_texts or rows)

@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from tokenproof._base.figures import Figures, Interval, Share
-from tokenproof._models.head import Head
+from tokenproof._models.head import REGRESSION
 from tokenproof._models.settings import ProblemType
 
 F = TypeVar("F", covariant=True)
@@ -37,7 +37,7 @@ class KeptAnswers(Figures):
     @property
     def span(self) -> float | None:
         """From a regression's lowest output to its highest. None for any other model."""
-        if Head.with_labels(tuple(self.classes), self.problem_type).has_classes:
+        if self.problem_type != REGRESSION:
             return None
         return float(np.ptp([json.loads(answer) for answer in self.answers]))
 

@@ -52,6 +52,10 @@ class Flags(_LabelsAlone, IndependentLabels):
         """All that are on, since none is likelier than another."""
         return self.decide(logits)
 
+    def favours(self, labels: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """An answer of several labels stands only while all of them do, and one of none while none does."""
+        return self.log_odds(labels.reshape(len(labels), -1), direction) > 0
+
 
 @dataclass(frozen=True)
 class OneLabel(_LabelsAlone, OneOfMany):

@@ -29,9 +29,11 @@ def answer_text(prediction: str, probability: float | None, output: float | None
 
 def claims(proof: Proof) -> Iterator[tuple[str, Answered | None]]:
     """Each sentence, with the edited text that bears it out."""
-    needed, enough = proof.needed, proof.enough
+    needed, enough, is_quantity = proof.needed, proof.enough, proof.output is not None
     if needed:
-        restores = " Put any one of them back, and the first answer returns." * (len(needed.spans) > 1)
+        moved = " That is over half of the way to the answer for an empty text." * is_quantity
+        back = "it moves less than that" if is_quantity else "the first answer returns"
+        restores = f" Put any one of them back, and {back}." * (len(needed.spans) > 1)
         fewer = (
             ""
             if len(needed.spans) == 1
@@ -40,17 +42,20 @@ def claims(proof: Proof) -> Iterator[tuple[str, Answered | None]]:
             else " Not every smaller set was tried."
         )
         verb = "Take out" if needed.span else "Delete"
-        yield (
-            f"{verb} {_named(needed, proof)}, and the answer becomes {_answer(needed)}.{restores}{fewer}",
-            needed,
-        )
+        change = f"{verb} {_named(needed, proof)}, and the answer becomes {_answer(needed)}."
+        yield change + moved + restores + fewer, needed
         if bland := needed.replaced:
             doubt = "That may work only by breaking the grammar."
             yield f"{doubt} With bland words there instead, the answer stays {_answer(bland)}.", bland
     elif proof.is_complete:
         yield "No deletion was found that changes the answer.", None
     if enough and enough.spans:
-        yield f"Keep only {_named(enough, proof)}, and the answer is still {_answer(enough)}.", enough
+        kept = (
+            f"{_answer(enough)}, at least half as far from that for an empty text"
+            if is_quantity
+            else f"still {_answer(enough)}"
+        )
+        yield f"Keep only {_named(enough, proof)}, and the answer is {kept}.", enough
     elif enough:
         empty = "an empty text" if enough.span is None else "a masked name with no context"
         yield f"No {proof.unit} has to be kept: the model answers {_answer(enough)} even to {empty}.", None
@@ -73,6 +78,8 @@ def _grounds(proof: Proof, method: str) -> str:
     word = _clipped(proof.word or "")
     if proof.reason:
         return _REASONS[proof.reason].format(shows=shows, word=word, method=method, unit=proof.unit)
+    if not top:
+        return f"Its highest scores tie, and no other {proof.unit} was found to do much more."
     cause = (
         f"The answer does rest on “{word}”" if word else f"No other {proof.unit} was found to do much more"
     )

@@ -123,7 +123,9 @@ class Explanation:
     def _decision(self, proof: Proof) -> list[Block]:
         answer = answer_text(self.prediction, self.probability, proof.output)
         if self.labels is not None and proof.enough and proof.enough.labels is not None:
-            answer = f"{quoted(self.labels)}, and the proof is for {answer}" if self.labels else "no label"
+            is_for_all = self.prediction == ", ".join(self.labels) and self.probability is None
+            proved = f", and the proof is for {answer}" * (not is_for_all)
+            answer = quoted(self.labels) + proved if self.labels else "no label"
         about = f" for “{self.span.text}” at {self.span.start}" if self.span else ""
         needed = _places(proof.needed)
         places = sorted({(one.segment, one.start, one.end) for one in self.features} | needed)
