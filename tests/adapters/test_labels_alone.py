@@ -214,6 +214,20 @@ def test_a_model_that_has_given_only_one_answer_is_gated():
     assert not result.blocked
 
 
+def test_labels_that_cannot_be_matched_to_the_earlier_ones_close_since():
+    texts = [row["text"] for row in ROWS[:30]]
+    (gate,) = audit(lambda texts: 1 - numbers(texts), texts, since=audit(names, texts)).gates
+    assert gate.closed
+    assert "none of the labels" in gate.reason
+
+
+@pytest.mark.parametrize("first", ["a great film", "a dull film"])
+def test_naming_the_numbers_of_an_earlier_audit_changes_no_answer(first):
+    texts = [first, *(row["text"] for row in ROWS[:30])]
+    named = audit(numbers, texts, since=audit(numbers, texts), classes=["no", "yes"])
+    assert (named.since.answers.changed, named.blocked) == (0, False)
+
+
 def test_noise_that_starts_late_is_told():
     calls = []
 

@@ -100,8 +100,12 @@ def _untested(since: Comparison[FinishedAudit]) -> Iterator[News]:
     doubts = []
     if are_few or (before.enough_evidence and now.methods and not now.enough_evidence):
         doubts.append("There is too little evidence to compare the audits. Give both the same texts.")
-    if not answers and len({len(one.baseline.classes) for one in (before, now) if one.baseline}) > 1:
-        doubts.append("The model has another number of classes.")
+    if not answers and before.baseline and now.baseline:
+        classes = [{name.casefold() for name in kept.classes} for kept in (before.baseline, now.baseline)]
+        if len(classes[0]) != len(classes[1]):
+            doubts.append("The model has another number of classes.")
+        elif now.measure == "share of answers" and classes[0].isdisjoint(classes[1]):
+            doubts.append("The model gives none of the labels that it gave before.")
     if before.measure != now.measure:
         doubts.append(f"Effects were in {before.measure}, and are on another scale: {now.measure}.")
     if now.not_run:

@@ -102,6 +102,12 @@ class OneLabel(_LabelsAlone, OneOfMany):
         is_known_by_name = self._knows_any(labels) and None not in map(self.admit, labels)
         return is_known_by_name or (not self.is_open and super().can_follow(labels))
 
+    def renumbered(self, answers: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        """Numbers that had no names were listed as they came, and each is the index of its class."""
+        if not self._knows_any(labels) and {*labels} == {*map(str, range(len(self.labels)))}:
+            labels = [self.labels[int(number)] for number in labels]
+        return super().renumbered(answers, labels)
+
     def _knows_any(self, names: Sequence[str]) -> bool:
         return not {label_text(name).casefold() for name in names}.isdisjoint(map(str.casefold, self.labels))
 
