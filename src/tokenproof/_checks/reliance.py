@@ -284,10 +284,16 @@ def _strongest(audit: RelianceFindings) -> list[Block]:
     if not (entry := next((entry for entry in audit.reliance if entry.effect), None)):
         return []
     texts = "the one text" if entry.rows == 1 else f"{entry.rows:,} texts"
+
+    def methods_showing_it(example: RemovalExample) -> int:
+        return sum(folded(entry.word) in map(folded, words) for words in example.top_words.values())
+
+    # This stands under the verdicts, so a text in which a method hides the word says most.
+    examples = sorted(entry.examples, key=methods_showing_it)
     return [
         f"The model relies most on “{entry.word}”, which pushes it towards {entry.towards}. It was taken out "
         f"of {texts}, and the answer changed {entry.flips:.0%} of the time.",
-        *(_quote(example, audit.ids) for example in entry.examples[:1]),
+        *(_quote(example, audit.ids) for example in examples[:1]),
     ]
 
 

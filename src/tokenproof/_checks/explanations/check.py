@@ -122,6 +122,8 @@ def _calls_for_proofs(model: Model) -> int:
 
 def _proofs(inquiry: Inquiry, rows: list[int]) -> dict[int, Proof]:
     """Of the first of these texts. The search knows no method, so one serves them all."""
+    if not rows:
+        return {}
     model, measured = inquiry.model, inquiry.prober.measured
     costs = [text.tokens * usual_calls(len(text.units)) for text in map(measured.texts.__getitem__, rows)]
     rows = rows[: max(1, count_within(costs, _PROOFS * inquiry.budget))]

@@ -143,7 +143,7 @@ class Voter(Caller):
     def begin(self, scale: Scale, rows: Sequence[Example], replies: list[Reply]) -> None:
         first = self.first_among(rows)
         scale.table(replies, [row.text for row in first])
-        note(f"{self.name} gives only labels, so no probability is reported.")
+        note(f"No probability is reported, since {self.name} gives only labels.")
         self._measure_noise(first, replies)
         super().begin(scale, rows, self._settled(first, replies))
 
