@@ -11,6 +11,7 @@ from tokenproof._base.progress import Advance, unheard
 from tokenproof._data.examples import Example
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Head
+from tokenproof._models.talk import FollowUp
 from tokenproof._store import Identity, digest_of
 
 if TYPE_CHECKING:
@@ -62,6 +63,10 @@ class Model(Protocol):
     @property
     def entailment(self) -> "Entailment | None":
         """How its logits come from several passes of `inside`, if they do."""
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        """How it is asked about its answers. None if it cannot talk."""
 
     @property
     def is_trainable(self) -> bool: ...

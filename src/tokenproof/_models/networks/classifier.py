@@ -20,6 +20,7 @@ from tokenproof._models.networks import templates
 from tokenproof._models.networks.alterations import why_immovable
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.network import Delegate, Network, View
+from tokenproof._models.talk import FollowUp
 from tokenproof._store import digest_of
 
 _NAMES_ALONE = ("_name_or_path", "transformers_version")
@@ -79,6 +80,7 @@ class Classifier:
     """Whether a typed "[SEP]" is that token, and not text."""
     check: Callable[[Sequence[Encoded]], None] | None = field(default=None, compare=False)
     """If it stands in for a user's object: told of every text, and raises where their answers part."""
+    follow_up: FollowUp | None = field(default=None, compare=False)
 
     caller = entailment = None
 

@@ -1,6 +1,8 @@
 """A language model that is asked for the class. The logits are those of its labels' first tokens."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,6 +20,7 @@ from tokenproof._models.head import SINGLE, Head
 from tokenproof._models.networks import templates
 from tokenproof._models.networks.batching import on_device, pad
 from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.follow_up import replies
 from tokenproof._models.networks.loading import loading
 from tokenproof._models.networks.network import View
 from tokenproof._models.networks.sources import (
@@ -77,7 +80,9 @@ def open_prompted(given: Given) -> Classifier:
     view = NextToken(model, head, _label_tokens(tokenizer, prompt, words, given.rows[0]))
     classifier = classifier_of(name or live_name(view), placed(view, settings), tokenizer, settings, prompt)
     _warn_of_other_answers(classifier, given.rows[0], words)
-    return classifier
+    if not tokenizer.chat_template:  # it was never taught to take turns
+        return classifier
+    return replace(classifier, follow_up=partial(replies, classifier, words))
 
 
 def is_language_model(source: Any) -> bool:

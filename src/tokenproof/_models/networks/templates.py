@@ -62,7 +62,11 @@ def rendered(tokenizer: Any, prompt: str | None, example: Example, segments: Seq
             f"The tokenizer cannot lay out the chat in row {example.row + 1}: {first_line(error)}. "
             "Use one with a chat template that takes these roles."
         ) from error
-    # The answer stands after the thinking, and some templates begin that whatever they are told.
+    return past_thinking(asked)
+
+
+def past_thinking(asked: str) -> str:
+    """The answer stands after the thinking, and some templates begin that whatever they are told."""
     return f"{asked.rstrip()}\n\n</think>\n\n" if asked.rstrip().endswith("<think>") else asked
 
 

@@ -14,6 +14,7 @@ from tokenproof._data.words import Span, word_spans
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS, Encoded
 from tokenproof._models.head import Head
 from tokenproof._models.objects.caller import Caller
+from tokenproof._models.talk import FollowUp
 
 if TYPE_CHECKING:
     from tokenproof._models.networks.classifier import Classifier, Vocabulary
@@ -41,6 +42,7 @@ class BlackBox:
     """Whether the words past the default `max_length` are kept, as one feature, for the answer's sake."""
     undecided: Logits | None = None
     """If a decision costs a call of its own: logits from which only log-odds may be read."""
+    follow_up: FollowUp | None = None
 
     takes_pairs = is_trainable = False
     by_tokens = None

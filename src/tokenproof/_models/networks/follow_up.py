@@ -1,0 +1,53 @@
+"""A second question to a prompted network, after the very tokens by which it was classified."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tokenproof._base.errors import InputError, first_line
+from tokenproof._base.progress import Advance
+from tokenproof._data.examples import Example
+from tokenproof._models.networks.classifier import Classifier, reading_length
+from tokenproof._models.networks.templates import past_thinking
+from tokenproof._models.networks.writing import written
+
+_ANSWER = "\ue000"  # of private use, so that no template holds it
+_ANY_LENGTH = 2**31
+
+
+def replies(
+    classifier: Classifier,
+    label_words: Sequence[str],
+    examples: Sequence[Example],
+    answers: Sequence[int],
+    request: str,
+    most_tokens: int,
+    advance: Advance,
+) -> list[str]:
+    network, tokenizer = classifier.network, classifier.tokenizer
+    after = _after_the_answer(classifier, request)
+    turns = [tokenizer.encode(word + after, add_special_tokens=False) for word in label_words]
+    # A text that fills all of the model's positions gives up its end, to leave room for the reply.
+    room = reading_length(network, tokenizer, _ANY_LENGTH) - max(map(len, turns)) - most_tokens
+    rows = replace(classifier, max_length=min(classifier.max_length, room)).encode(examples)
+    prompts = [[*row.ids, *turns[answer]] for row, answer in zip(rows, answers, strict=True)]
+    with network.borrowed():
+        return written(network.model.inner, tokenizer, prompts, most_tokens, classifier.batch_size, advance)
+
+
+def _after_the_answer(classifier: Classifier, request: str) -> str:
+    """The end of the model's turn, the request, and the start of its next turn."""
+    turns = (("user", "?"), ("assistant", _ANSWER), ("user", request))
+    try:
+        whole = classifier.tokenizer.apply_chat_template(
+            [{"role": role, "content": content} for role, content in turns],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        _, after = whole.split(_ANSWER)
+    except Exception as error:  # a template raises whatever it likes
+        raise InputError(
+            f"The chat template of {classifier.name} cannot lay out a second question: {first_line(error)}. "
+            "Use another method."
+        ) from error
+    return past_thinking(after)
