@@ -35,9 +35,8 @@ def run_checks(
     for name, plan in plans.items():
         with _apart(name, not_run):
             found = plan.measure(inquiry)
-            for field in found.model_fields_set:  # the user's checks share one mapping
-                value = getattr(found, field)
-                fields[field] = fields[field] | value if field in fields else value
+            for field in found.model_fields_set:
+                fields[field] = _joined(fields.get(field), getattr(found, field))
 
     audit = Audit(
         **fields,
@@ -81,6 +80,13 @@ def gates_of(checks: Sequence[Check[Any]], audit: Audit, settings: AuditSettings
             ruling = check.gate.ruling(audit, check.gate.option and getattr(settings, check.gate.option))
         if ruling is not None:
             yield Gate(name=check.gate_name, **ruling._asdict())
+
+
+def _joined(earlier: Any, value: Any) -> Any:
+    """The user's checks share one mapping, and kinds and forms one list."""
+    if earlier is None:
+        return value
+    return earlier | value if isinstance(value, dict) else earlier + value
 
 
 @contextmanager

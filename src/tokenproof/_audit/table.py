@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     ): ...
 
 else:
-    _Findings = create_model("Findings", __base__=tuple(check.findings for check in CHECKS))
+    _Findings = create_model("Findings", __base__=tuple(dict.fromkeys(check.findings for check in CHECKS)))
 
 
 class Audit(_Findings):

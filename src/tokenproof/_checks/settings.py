@@ -1,12 +1,16 @@
 """The options of the checks. They stand apart from the checks, which `--help` cannot wait to import."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator
 
 from tokenproof._attribution.settings import METHODS, TRACED_METHODS, MethodSettings, ProbeSettings
 from tokenproof._base.errors import look_up
 from tokenproof._base.options import (
     Column,
+    Converted,
     Function,
     GatePhrases,
     NameOrObject,
@@ -36,8 +40,44 @@ def known_list(swap: list[str]) -> None:
 OwnFunctions = Mapping[str, Function] | Sequence[Function] | Function
 
 
+def _as_definitions(given: Any) -> Any:
+    """From Python, a mapping gives each name its pattern or its members."""
+
+    def pattern(value: Any) -> str:
+        if isinstance(value, re.Pattern):
+            return "(?i)" * bool(value.flags & re.IGNORECASE) + str(value.pattern)
+        if isinstance(value, str) or not isinstance(value, Collection):
+            return str(value)
+        return "|".join(re.escape(str(one)) for one in (sorted(value) if isinstance(value, set) else value))
+
+    if isinstance(given, Mapping):
+        return [f"{name}={pattern(value)}" for name, value in given.items()]
+    return [given] if isinstance(given, str) else given
+
+
+Definitions = Annotated[
+    Converted[str | Sequence[str] | Mapping[str, str | re.Pattern[str] | Collection[str]], list[str]],
+    BeforeValidator(_as_definitions),
+]
+
+
+class KindSettings(Settings):
+    kind: Definitions = option(
+        [],
+        "A kind of word of your own: NAME=PATTERN, a regular expression for a whole word, or NAME=@FILE, "
+        "with a member on each line. Repeat it for more.",
+    )
+
+
 class AuditSettings(
-    AttackSettings, ProbeSettings, ClusterSettings, ReadingSettings, IdSettings, DataSettings, MethodSettings
+    KindSettings,
+    AttackSettings,
+    ProbeSettings,
+    ClusterSettings,
+    ReadingSettings,
+    IdSettings,
+    DataSettings,
+    MethodSettings,
 ):
     method: Names = option(
         ["default"],
@@ -66,7 +106,7 @@ class AuditSettings(
         common=True,
     )
     forbid: GatePhrases = option(
-        [], "Exit with 1 if the model relies on one of these words, phrases or pairs.", common=True
+        [], "Exit with 1 if the model relies on one of these words, phrases, pairs or kind:NAME.", common=True
     )
     min_accuracy: float | None = option(
         None, "Exit with 1 if the accuracy on all labelled rows is lower.", ge=0, le=1, common=True

@@ -1,0 +1,73 @@
+"""What is reported of a kind of word or a form of text, and how an option names one."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from tokenproof._base.figures import Estimate, Figures, Interval
+from tokenproof._checks.check import AuditFacts
+from tokenproof._checks.settings import AuditSettings
+from tokenproof._checks.shifts import EditedText
+from tokenproof._statistics import is_surely_below
+
+PREFIX = "kind:"
+_RISK = 0.005  # for each of a handful of kinds
+
+
+class KindFinding(Figures):
+    """A kind of word or a form of the whole text, and what it does to the audited texts."""
+
+    name: str
+    """As `kind:NAME` takes it."""
+    description: str
+    members: list[str] = []
+    """Those that did most, first. A form has none."""
+    effect: float
+    """The mean fall in the log-odds of `towards` when a text that has it is edited not to."""
+    effect_interval: Interval | None
+    towards: str
+    flips: float
+    """The share of all the audited texts whose answer that edit changes."""
+    rows: int
+    """How many texts were edited."""
+    edit: str
+    """In words, as in "Without these words"."""
+    confirmation: Estimate
+    """Its rise in the same log-odds, on texts and members that did not propose it."""
+    mended: int = 0
+    """The labelled answers that the edit makes right."""
+    broken: int = 0
+    """Those that it makes wrong."""
+    unseen: bool = False
+    """Whether no word-level explanation could show it. Only a form can be so."""
+    includes: list[str] = []
+    """Other kinds that were confirmed, and are mostly the same words or mean much the same."""
+    examples: list[EditedText] = []
+
+    @property
+    def is_shortcut(self) -> bool:
+        """Whether the model follows it against the labels: it is surely more often right without it."""
+        return self.mended > 0 and is_surely_below(self.broken, self.broken + self.mended, 0.5, _RISK)
+
+
+def _strongest_first(kinds: list[KindFinding]) -> list[KindFinding]:
+    return sorted(kinds, key=lambda kind: -kind.effect)
+
+
+class KindFindings(AuditFacts):
+    kinds: Annotated[list[KindFinding], AfterValidator(_strongest_first)] = []
+    """Those that were confirmed, strongest first."""
+    unconfirmed_kinds: list[KindFinding] = []
+    """Those that were asked for by name, and were not."""
+
+
+def kind_name(entry: str) -> str | None:
+    """The NAME of an entry kind:NAME. None for a word or a phrase."""
+    return entry[len(PREFIX) :].strip().casefold() if entry.casefold().startswith(PREFIX) else None
+
+
+def asked_kinds(settings: AuditSettings) -> list[str]:
+    """The names of those that are forbidden or defined by the user. Each is tested, and reported."""
+    forbidden = (name for name in map(kind_name, settings.forbid) if name is not None)
+    defined = (entry.partition("=")[0].strip().casefold() for entry in settings.kind)
+    return list(dict.fromkeys([*forbidden, *defined]))
