@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from tokenproof._attribution.methods import METHODS, require_support
@@ -106,11 +107,13 @@ def score_rows(
     options: Options,
     advance: Advance = unheard,
 ) -> list[Scored]:
-    """The rows' scores, in order."""
+    """The rows' scores, in order. Those of a prompt's kept tokens, which are never shown, are left at 0."""
     # Even with no gradient, every layer's A is kept.
     keeps_layers = any(METHODS[name].uses_gradient or METHODS[name].inside for name in methods)
     derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
     network, job = classifier.network, partial(_score, methods=sorted(methods), options=options)
+    if "ig" in methods and options.baseline_id is None:  # the path from zero changes the prompt too
+        network = network.sharing(())
     given = {} if classes is None else {_CLASSES: classes}
     scored: dict[int, Scored] = {}
     for chosen, result in run_passes(network, job, rows, options.most_rows, advance, derivatives, **given):
@@ -132,11 +135,14 @@ def score_rows(
 
 def _score(network: Network, batch: Batch, *, methods: Sequence[str], options: Options) -> Tensors:
     inputs = on_device(network, batch)
-    result = attribute(network, inputs, methods, inputs.pop(_CLASSES, None), options)
+    classes = inputs.pop(_CLASSES, None)
+    network, rest = network.resumed(inputs)
+    result = attribute(network, rest, methods, classes, options)
+    before = (len(network.prefix), 0)
     return {
         "real": batch["attention_mask"].bool(),
         "logits": result.logits.cpu(),
         "classes": result.classes.cpu(),
-        "scores": {name: values.cpu() for name, values in result.scores.items()},
+        "scores": {name: F.pad(values.cpu(), before) for name, values in result.scores.items()},
         "diagnostics": {name: values.cpu() for name, values in result.diagnostics.items()},
     }

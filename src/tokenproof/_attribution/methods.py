@@ -109,9 +109,12 @@ def occlusion(request: Request) -> Tensor:
 
 
 def _times(row: Tensor, matrix: Tensor) -> Tensor:
-    """A matrix of one row is the read-out's, and then `row` sums to 1."""
+    """A matrix of one row is the read-out's, and then `row` sums to 1.
+
+    A prefix's columns are left out: its tokens attend to none after them, so no path through them comes back.
+    """
     # Not a matmul, which a caller's autocast would take down to 16 bits.
-    return (row[:, :, None] * matrix).sum(1)
+    return (row[:, :, None] * matrix[..., -row.shape[1] :]).sum(1)
 
 
 @dataclass(frozen=True)

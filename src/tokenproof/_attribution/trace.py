@@ -26,7 +26,10 @@ class Trace:
 
     logits: Tensor
     attention: list[Tensor]
-    """A for each call of a layer, as (rows, heads, tokens, tokens). The last may have just one row."""
+    """A for each call of a layer, as (rows, heads, tokens, tokens). The last may have just one row.
+
+    The columns of the network's prefix, if it has one, come first.
+    """
     states: list[Tensor]
     """On the packed route, each layer's input and the last one's output."""
 
@@ -113,7 +116,8 @@ class Trace:
         maps = len(self.attention)
         if maps < self.network.core.config.num_hidden_layers or interceptor.contexts != maps:
             raise self._refusal("not every layer's attention could be observed")
-        shapes = [(rows, queries, tokens) for queries in (tokens, *([1] if self.network.packed else []))]
+        keys = len(self.network.prefix) + tokens
+        shapes = [(rows, queries, keys) for queries in (tokens, *([1] if self.network.packed else []))]
         by_row = self._watch.maps_by_row or not self.network.packed
         if by_row and any(A.ndim != 4 or (len(A), *A.shape[2:]) not in shapes for A in self.attention):
             raise self._refusal("it has a softmax that is not attention between the text's tokens")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from itertools import accumulate
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from torch import Tensor
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._models.encoded import Row
 from tokenproof._models.networks import hardware
-from tokenproof._models.networks.network import Batch, Job, Network, Tensors
+from tokenproof._models.networks.network import KEPT, READ_AT, ZEROED, Batch, Job, Network, Tensors
+from tokenproof._models.networks.prefixes import common_length
 
 _PACKED_PADDING = 8  # times cheaper, since only attention sees it
 
@@ -27,17 +28,21 @@ class Derivatives(IntEnum):
     SECOND = 2
 
 
-def rows_per_pass(network: Network, length: int, derivatives: Derivatives) -> int:
-    """At least one. Only the size of the estimate matters, so its constants are round."""
+def rows_per_pass(network: Network, length: int, derivatives: Derivatives, kept: int = 0) -> int:
+    """At least one. Only the size of the estimate matters, so its constants are round.
+
+    The first `kept` of the `length` tokens are only attended to, as those of the network's prefix are.
+    """
     config = network.core.config
     if not network.family.is_listed and getattr(config, "pad_token_id", None) is None:
         return 1  # a decoder's head refuses a batch without a padding id
     width, heads = getattr(config, "hidden_size", 768), getattr(config, "num_attention_heads", 12)
     layers = getattr(config, "num_hidden_layers", 12)
-    layer_bytes = 4 * length * (20 * width + 4 * heads * length)
+    read, before = length - kept, kept + len(network.prefix)
+    layer_bytes = 4 * read * (20 * width + 4 * heads * (before + read)) + 4 * before * 4 * width
     row_bytes = layer_bytes * (1, layers, 3 * layers)[derivatives]
     by_memory = hardware.pass_bytes(network.device) // row_bytes
-    return max(1, min(by_memory, hardware.pass_tokens(network.device) // length))
+    return max(1, min(by_memory, hardware.pass_tokens(network.device) // read))
 
 
 def by_length(
@@ -46,30 +51,51 @@ def by_length(
     derivatives: Derivatives,
     most_rows: int | None = None,
     trains: bool = False,
+    kept: Sequence[int] | None = None,
 ) -> Iterator[list[int]]:
     """Indices of the rows of each pass. The longest go first, so a lack of memory shows at once.
 
     A pass ends where its padding would cost more than starting another. One that `trains` does not,
-    since another would write every weight's gradient again.
+    since another would write every weight's gradient again. A pass starts at the least that its rows have
+    `kept`, and the tokens that the others read again count as padding.
     """
     allowance = math.inf if trains else hardware.pass_overhead(network.device)
     if network.packed:
         allowance *= _PACKED_PADDING
     if network.family.padding is None:
         allowance = 0
-    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    start = 0
-    while start < len(order):
-        longest = lengths[order[start]]
-        size = min(rows_per_pass(network, longest, derivatives), most_rows or len(order))
+
+    @cache
+    def room(length: int, start: int) -> float:
+        size: float = min(rows_per_pass(network, length, derivatives, start), most_rows or math.inf)
         if derivatives and not trains:
-            maps = 4 * getattr(network.core.config, "num_attention_heads", 0) * longest**2
-            size = int(min(size, max(1, hardware.map_bytes(network.device) / (maps or 1))))
-        chosen = order[start : start + size]
-        padding = accumulate(longest - lengths[i] for i in chosen)
-        chosen = [i for i, so_far in zip(chosen, padding, strict=True) if so_far <= allowance]
+            maps = 4 * getattr(network.core.config, "num_attention_heads", 0) * (length - start) * length
+            size = min(size, hardware.map_bytes(network.device) / (maps or 1))
+        return size
+
+    starts = kept or [0] * len(lengths)
+    chosen: list[int] = []
+    longest = needed = 0
+    # The longest prefix goes first, so that it is read in one go.
+    for i in sorted(range(len(lengths)), key=lambda i: (-starts[i], -lengths[i])):
+        rows, own = len(chosen) + 1, lengths[i] - starts[i]
+        longest, needed = max(longest, lengths[i]), needed + own
+        padding = rows * (longest - starts[i]) - needed
+        if chosen and (padding > allowance or rows > room(longest, starts[i])):
+            yield chosen
+            chosen, longest, needed = [], lengths[i], own
+        chosen.append(i)
+    if chosen:
         yield chosen
-        start += len(chosen)
+
+
+def kept_tokens(network: Network, row: Row) -> int:
+    """How many of the row's first tokens are shared, and are neither read out, changed nor scored."""
+    ends = [common_length(row["input_ids"], network.shared), len(row["input_ids"]) - 1]
+    ends += [row[name].index(1) for name in (READ_AT, ZEROED) if 1 in row.get(name, ())]
+    if 0 in (special := row.get("special_tokens_mask", ())):
+        ends.append(special.index(0) - 1)  # so that a token is left when the whole text is deleted
+    return max(0, min(ends))
 
 
 def pad(network: Network, rows: Sequence[Row]) -> dict[str, Tensor]:
@@ -116,7 +142,10 @@ def run_passes(
         return pad(network, [rows[i] for i in chosen]) | extras
 
     lengths = [len(row["input_ids"]) for row in rows]
-    passes, total = list(by_length(network, lengths, derivatives, most_rows)), sum(lengths)
+    kept = [kept_tokens(network, row) for row in rows] if network.shared else None
+    if kept:
+        by_row[KEPT] = np.array(kept)
+    passes, total = list(by_length(network, lengths, derivatives, most_rows, kept=kept)), sum(lengths)
     if network.delegate is None:
         results = network.headroom.run(lambda chosen: job(network, batch_of(chosen)), passes)
     else:
@@ -151,5 +180,6 @@ def predict(
 
 
 def _predict(network: Network, batch: Batch) -> Tensors:
+    network, batch = network.resumed(on_device(network, batch))
     with torch.no_grad(), network.borrowed():
-        return {"logits": network.logits(on_device(network, batch)).cpu()}
+        return {"logits": network.logits(batch).cpu()}

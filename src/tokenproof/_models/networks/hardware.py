@@ -89,6 +89,11 @@ def pass_tokens(device: torch.device) -> int:
     return 2048 if device.type == "cpu" else 32768
 
 
+def step_tokens(device: torch.device) -> int:
+    """How many tokens of a long row a causal model reads at a time."""
+    return pass_tokens(device) // 4
+
+
 def map_bytes(device: torch.device) -> float:
     """The most that one layer's attention maps should take. On a CPU, larger ones fall out of the cache."""
     return 2**23 if device.type == "cpu" else math.inf

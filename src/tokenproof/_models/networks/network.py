@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -27,6 +27,7 @@ from tokenproof._models.networks.families import Family, family_of
 from tokenproof._models.networks.hardware import fast_products, full_fp32
 from tokenproof._models.networks.memory import Headroom
 from tokenproof._models.networks.packing import PackedStack, Watch
+from tokenproof._models.networks.prefixes import KeptPrefix, Prefix
 from tokenproof._models.settings import ProblemType
 
 Batch = Mapping[str, Tensor]
@@ -42,7 +43,13 @@ ZEROED = "zeroed"
 """The batch's key, if any, that marks the tokens whose word embedding is set to zero."""
 
 READ_AT = "read_at"
-"""The batch's key, if any, that marks the one token of each row at which a `View` reads the answer."""
+"""The batch's key, if any, that marks the tokens at which a `View` reads the answer."""
+
+KEPT = "kept"
+"""The batch's key, if any, that says how many of each row's first tokens need not be read again."""
+
+PREFIX = "prefix"
+"""The input, if any, by which a language model's `View` gets the tokens that come before every row."""
 
 _INPUT_NAMES = ("input_ids", "attention_mask", "token_type_ids")
 _PRECISION_NAMES = {
@@ -106,6 +113,11 @@ class Network:
     """Whether matrix products run in bf16 while the weights stay as they are."""
     delegate: Delegate | None = None
     headroom: Headroom = field(default_factory=Headroom, compare=False)
+    shared: tuple[int, ...] = ()
+    """Tokens that rows are likely to begin with. See `sharing`."""
+    kept: KeptPrefix = field(default_factory=KeptPrefix, compare=False)
+    prefix: Prefix = field(default_factory=Prefix, compare=False)
+    """What the model has read before every row. See `resumed`."""
 
     @classmethod
     def of(cls, model: nn.Module, problem_type: ProblemType | None = None) -> "Network":
@@ -155,6 +167,26 @@ class Network:
 
     def in_bf16(self, enabled: bool = True) -> "Network":
         return replace(self, autocast=enabled and self.core.dtype == torch.float32)
+
+    def sharing(self, ids: Sequence[int]) -> "Network":
+        """Of a language model: as far as a row begins with these tokens, they are read once for all."""
+        with self.borrowed():
+            suits = len(ids) > 0 and self.kept.suits(self.model.inner, self.device)
+        return replace(self, shared=tuple(ids) if suits else ())
+
+    def prefix_of(self, ids: Sequence[int]) -> Prefix:
+        """Only for a network that has `shared` tokens."""
+        with self.borrowed(), self.products():
+            return self.kept.of(self.model.inner, ids, self.device)
+
+    def resumed(self, batch: Batch) -> tuple["Network", Batch]:
+        """The network once it has read the tokens that are `KEPT` in every row, and the rest of the batch."""
+        if KEPT not in batch:
+            return self, batch
+        start = int(batch[KEPT].min())
+        rest = {name: values[:, start:] for name, values in batch.items() if name != KEPT}
+        prefix = self.prefix_of(batch["input_ids"][0, :start].tolist())
+        return replace(self, shared=(), prefix=prefix), rest
 
     @property
     def architecture(self) -> str:
@@ -207,7 +239,9 @@ class Network:
 
     def logits(self, batch: Batch, watch: Watch | None = None) -> Tensor:
         """Run the model on ids, so that it derives positions as it always does. Call it while borrowed."""
-        inputs = self.accepted(batch)
+        inputs: dict[str, Any] = self.accepted(batch)
+        if self.prefix:
+            inputs[PREFIX] = self.prefix
         with ExitStack() as undo:
             if self.family.readout == "last-unpadded" and self.core.config.pad_token_id is None:
                 # Such a head needs a padding id to take a batch. Lend it one that no text here holds.

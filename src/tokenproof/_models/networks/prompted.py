@@ -15,14 +15,15 @@ from transformers.models.auto.modeling_auto import (
 
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._data.examples import Example
+from tokenproof._models.encoded import Encoded
 from tokenproof._models.given import Given, core_of, name_of
 from tokenproof._models.head import SINGLE, Head
 from tokenproof._models.networks import templates
-from tokenproof._models.networks.batching import on_device, pad
+from tokenproof._models.networks.batching import predict
+from tokenproof._models.networks.causal import LanguageModel
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.follow_up import replies
 from tokenproof._models.networks.loading import loading
-from tokenproof._models.networks.network import View
 from tokenproof._models.networks.sources import (
     classifier_of,
     held_in,
@@ -40,26 +41,13 @@ _WRITERS = {
 """The classes of every kind of model that loads as a causal one, though it may also take images."""
 
 
-class NextToken(View):
+class NextToken(LanguageModel):
     def __init__(self, inner: nn.Module, head: Head, label_tokens: list[int]) -> None:
         super().__init__(inner, head)
         self.label_tokens = label_tokens
 
-    def logits(self, inputs: dict[str, Tensor]) -> Tensor:
-        return self.over_vocabulary(inputs)[:, self.label_tokens]
-
-    def over_vocabulary(self, inputs: dict[str, Tensor]) -> Tensor:
-        """The model's own forward runs, since some scale or cap their logits after the last layer."""
-        real = inputs["attention_mask"]
-        last = (real * torch.arange(real.shape[1], device=real.device)).argmax(-1)
-
-        def at_last_token(module: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
-            return args[0][torch.arange(len(last)), last.to(args[0].device), None]
-
-        with core_of(self.inner).get_output_embeddings().register_forward_pre_hook(at_last_token):
-            return self.inner(input_ids=inputs["input_ids"], attention_mask=real, use_cache=False).logits[
-                :, 0
-            ]
+    def logits(self, inputs: dict[str, Any]) -> Tensor:
+        return super().logits(inputs)[:, self.label_tokens]
 
 
 def open_prompted(given: Given) -> Classifier:
@@ -79,7 +67,10 @@ def open_prompted(given: Given) -> Classifier:
     head = Head.with_labels(tuple(settings.classes), SINGLE)
     view = NextToken(model, head, _label_tokens(tokenizer, prompt, words, given.rows[0]))
     classifier = classifier_of(name or live_name(view), placed(view, settings), tokenizer, settings, prompt)
-    _warn_of_other_answers(classifier, given.rows[0], words)
+    (first,) = classifier.encode(given.rows[:1])
+    instruction = first.ids[: [*first.special, False].index(False)]
+    classifier = replace(classifier, network=classifier.network.sharing(instruction))
+    _warn_of_other_answers(classifier, first, words)
     if not tokenizer.chat_template:  # it was never taught to take turns
         return classifier
     return replace(classifier, follow_up=partial(replies, classifier, words))
@@ -124,11 +115,10 @@ def _label_tokens(tokenizer: Any, prompt: str, words: Sequence[str], example: Ex
     return tokens
 
 
-def _warn_of_other_answers(classifier: Classifier, example: Example, words: Sequence[str]) -> None:
+def _warn_of_other_answers(classifier: Classifier, row: Encoded, words: Sequence[str]) -> None:
     network = classifier.network
-    batch = on_device(network, pad(network, [row.inputs for row in classifier.encode([example])]))
-    with torch.no_grad(), network.borrowed():
-        p = network.model.over_vocabulary(batch)[0].float().softmax(-1)
+    over_vocabulary = replace(network, model=LanguageModel(network.model.inner, network.head))
+    p = torch.from_numpy(predict(over_vocabulary, [row.inputs]))[0].softmax(-1)
     if (mass := float(p[network.model.label_tokens].sum())) < _LEAST_MASS:
         warn(
             f"The model gives {listing(words)} only {mass:.0%} of its next token's probability, and would "
