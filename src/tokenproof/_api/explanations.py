@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
+from tokenproof._api.statements import as_statement, method_for_statements
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.options import InMemory, live, name_of_object
@@ -29,7 +31,8 @@ from tokenproof._probing.methods import (
     require_support,
 )
 from tokenproof._probing.record import SAMPLER
-from tokenproof._probing.settings import ExplainSettings
+from tokenproof._probing.settings import SOURCES, ExplainSettings
+from tokenproof._probing.sources import sources_of
 from tokenproof._probing.texts import Text
 from tokenproof._proofs.figures import Fingerprint
 from tokenproof._proofs.proving import Claim, prove, usual_calls
@@ -63,6 +66,8 @@ def explanations_of(
     lengths = (1 + min(count // _CHARACTERS_PER_TOKEN, model.max_length) for count in characters)
     sizes = np.array(list(map(job.work, lengths)))
     windows = chunks_of(sizes.clip(min=_WINDOW_WORK // _WINDOW_ROWS), _WINDOW_WORK + 1)
+    if settings.task:  # the statements of a row share the keys and values of its context
+        windows = [np.array([*own]) for _, own in groupby(range(len(sizes)), lambda n: job.sample[n].row)]
     # A function keeps its answers instead, and nothing vouches for the code of the user's explainer.
     is_kept = scratch.folder and len(windows) > 1 and model.inside and job.ours
     store, cut, incomplete = job.store_in(scratch) if is_kept else None, set[int](), 0
@@ -114,13 +119,14 @@ class _Job:
     """The method, unless it is the user's own explainer."""
     reserved: np.ndarray
     """For each row, the most calls that explaining it takes, if they are counted."""
+    spot_check: SpotCheck = field(default_factory=SpotCheck)
 
     @classmethod
     def of(cls, model: Model, examples: Examples, settings: ExplainSettings) -> "_Job":
         options = options_of(model, settings)
-        method = settings.method or default_method(model, options)
+        method = method_for_statements(model, examples, settings) or default_method(model, options)
         ours = [] if isinstance(method, InMemory) else [method]
-        for name in ours:
+        for name in {*ours} - {SOURCES}:
             require_support(model, name, options)
         labels = model.head.read_labels(examples) if settings.target == "label" else None
         sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
@@ -142,11 +148,14 @@ class _Job:
     def read(self, indices: np.ndarray) -> Corpus:
         rows = self.model.encode([self.sample[i] for i in indices])
         classes = None if self.classes is None else self.classes[indices]
-        return Corpus(self.model, self.options, rows, explained=classes, unit=self.settings.unit)
+        return Corpus(self.model, self.options, rows, explained=classes, unit=self.settings.scored_unit)
 
     def explain(self, indices: np.ndarray, advance: Advance = unheard, proves: bool = False) -> Window:
         corpus, scoring = self.read(indices), part_of(advance, 1 - _PROVING * proves)
-        scored = corpus.scored(self.ours, scoring) if self.ours else self._by_explainer(corpus, scoring)
+        if self.ours == [SOURCES]:
+            scored = sources_of(corpus, scoring)
+        else:
+            scored = corpus.scored(self.ours, scoring) if self.ours else self._by_explainer(corpus, scoring)
         rows = list(map(self._explanation, corpus.texts, scored))
         if proves:
             caller, later = self.model.caller, self.reserved[indices[-1] + 1 :].sum()
@@ -193,7 +202,7 @@ class _Job:
 
     def _explanation(self, text: Text, scored: Scored) -> Explanation:
         head, example, method = self.model.head, text.example, self.method
-        is_from_outside = not self.ours or needs_only_answers(method)
+        is_from_outside = not self.ours or needs_only_answers(method) or method == SOURCES
         is_averaged = self.settings.pool == "mean" or is_from_outside
         explained = head.log_odds if self.settings.log_odds or is_from_outside else head.logit
         scores, errors = scored.scores[method].tolist(), scored.errors.get(method)
@@ -203,10 +212,11 @@ class _Job:
             word = example.segments[unit.segment][unit.start : unit.end]
             score = total / len(unit.tokens) if is_averaged else total
             error = None if errors is None else float(errors[unit.tokens[0]])
-            return Feature(word, unit.start, unit.end, score, unit.segment, error)
+            measured = None if scored.measured is None else bool(scored.measured[unit.tokens[0]])
+            return Feature(word, unit.start, unit.end, score, unit.segment, error, measured)
 
         span, is_integrated = example.span, "completeness_error" in scored.diagnostics
-        return Explanation(
+        row = Explanation(
             row=example.row,
             id=example.id,
             text=example.text,
@@ -226,10 +236,13 @@ class _Job:
             steps=int(scored.diagnostics["steps"]) if is_integrated else None,
             baseline=self.options.baseline if is_integrated else None,
         )
+        return as_statement(row, example, self.model) if example.asked else row
 
     def store_in(self, scratch: Scratch) -> Store[Window]:
         inputs = {
-            "the rows": digest_of([(row.row, row.content, row.label, row.id) for row in self.sample]),
+            "the rows": digest_of(
+                [(row.row, row.asked or row.content, row.label, row.id) for row in self.sample]
+            ),
             "the way of sampling": SAMPLER if self.method in SAMPLED else None,
         }
         deciding = self.settings.deciding() | {"baseline": self.options.baseline}
@@ -244,7 +257,7 @@ class _Job:
 
     def confirm(self, stored: Window, indices: np.ndarray) -> None:
         """Every answer is asked for again, and a few rows are explained again."""
-        precision, check = self.model.precision, SpotCheck()
+        precision, check = self.model.precision, self.spot_check
         logits = self.read(indices).predict(list(map(Probe.intact, range(len(indices)))))
         for now, earlier in zip(logits.tolist(), stored.logits, strict=False):
             if not agree(now, earlier, precision, least_size=1):
@@ -269,7 +282,7 @@ def _within_calls(
     method, words = methods[0] if methods else "your explainer", list[int]()
     for start in range(0, len(distinct), _WINDOW_ROWS):  # a file may be far too long, and need not be read
         rows = model.encode(distinct[start : start + _WINDOW_ROWS])
-        words += (len(Text.of(row, settings.unit).units) for row in rows)
+        words += (len(Text.of(row, settings.scored_unit).units) for row in rows)
         budget = CallBudget(
             caller, methods, options.samples, np.array(words), other_calls=caller.calls_per_answer - 1
         )

@@ -42,6 +42,8 @@ class Scored:
     diagnostics: dict[str, float]
     errors: dict[str, np.ndarray] = field(default_factory=dict)
     """Per sampled method, the standard error of each score."""
+    measured: np.ndarray | None = None
+    """If only some scores come from edits and the others are estimates, whether each token's does."""
 
     def is_incomplete(self, tolerance: float = COMPLETENESS_TOLERANCE) -> bool:
         """Whether ig's scores miss the change that they should sum to by more than this share of it."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag
+from tokenproof._data.statements import Statement, statements_in
 from tokenproof._store import digest_of
 
 LEFT_OUT = "is left out wherever labels are needed"
@@ -56,13 +57,48 @@ class Mention(NamedTuple):
     """What is written for one of its words that is taken out, since there is no answer about nothing."""
 
 
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A question, the context that came with it, and its answer."""
+
+    question: str
+    passages: tuple[str, ...]
+    """One that an edit has left out is empty, so the others keep their numbers."""
+    is_list: bool
+    """If not, the context is one text."""
+    answer: str | None
+    """With its citation marks."""
+    is_own: bool = False
+    """Whether the model wrote the answer in this run."""
+    statements: tuple[Statement, ...] = ()
+    number: int | None = None
+    """Which of the statements is the target."""
+    unedited: tuple[str, ...] | None = None
+    """The passages before any edit."""
+
+    @property
+    def statement(self) -> Statement:
+        assert self.number is not None, "a target has a statement, and a row has none"
+        return self.statements[self.number]
+
+    @property
+    def context(self) -> str:
+        return "\n\n".join(filter(None, self.passages))
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        """A target's has no citation marks, since the model reads none."""
+        said = [self.answer or ""] if self.number is None else [self.statement.before, self.statement.text]
+        return (self.question, "list" if self.is_list else "text", *self.passages, *said)
+
+
 Splice = tuple[int, int, int, str]
 """A segment, a start and an end in it, and what is put there."""
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A row or, with a `span`, one of the targets that a task has found in it."""
+    """A row or, with a `span` or a statement, one of the targets that a task has found in it."""
 
     row: int
     """Its place among all the source's rows, from 0."""
@@ -75,9 +111,25 @@ class Example:
     id: str | None = None
     """The user's own name for the row."""
     span: Mention | None = None
+    asked: Asked | None = None
+    """For a question. Its passages are then the segments, and `text` has them all."""
+
+    def as_statements(self) -> list["Example"]:
+        """A target for each sentence of its answer."""
+        assert self.asked, "only a question has an answer"
+        statements = tuple(statements_in(self.asked.answer or "", len(self.segments)))
+        whole = replace(self.asked, statements=statements, unedited=self.segments)
+        return [replace(self, asked=replace(whole, number=number)) for number in range(len(statements))]
+
+    @property
+    def has_segments(self) -> bool:
+        """Whether a place in it must say which of its texts it is in."""
+        return self.asked.is_list if self.asked else self.pair is not None
 
     @property
     def segments(self) -> tuple[str, ...]:
+        if self.asked:
+            return self.asked.passages
         return (self.text,) if self.pair is None else (self.text, self.pair)
 
     @property
@@ -90,6 +142,8 @@ class Example:
     @property
     def content(self) -> tuple[str, ...]:
         """All that a model is given."""
+        if self.asked:
+            return self.asked.content
         if self.span is not None:
             return (*self.segments, f"{self.span.start}:{self.span.end}")
         return self.segments if self.chat is None else (*self.chat.context, *self.segments)
@@ -116,6 +170,9 @@ class Example:
         return self.with_segments(segments, span=span)
 
     def with_segments(self, segments: Sequence[str], **others: Any) -> "Example":
+        if self.asked:
+            asked = replace(self.asked, passages=tuple(segments))
+            return replace(self, text=asked.context, asked=asked, **others)
         return replace(self, text=segments[0], pair=segments[1] if segments[1:] else None, **others)
 
 

@@ -11,16 +11,43 @@ import regex
 
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.progress import note
-from tokenproof._data.examples import LEFT_OUT, Chat, Example, Examples, and_others, is_chat, is_missing
+from tokenproof._data.examples import (
+    LEFT_OUT,
+    Asked,
+    Chat,
+    Example,
+    Examples,
+    and_others,
+    is_chat,
+    is_missing,
+)
+from tokenproof._data.passages import passages_in
 from tokenproof._data.settings import DataSettings, DataSource, Wanted
 from tokenproof._data.sources import read_table
-from tokenproof._data.table import CHAT_NAMES, PAIR_NAMES, USUAL_NAMES, FaultyCell, Table, column_key
+from tokenproof._data.table import (
+    CHAT_NAMES,
+    PAIR_NAMES,
+    USUAL_NAMES,
+    FaultyCell,
+    Table,
+    column_flag,
+    column_key,
+)
 
 _CELLS_SAMPLED, _CHARACTERS_SAMPLED = 200, 200
 _SENTENCE, _PHRASE = 4, 2  # words. A name or a date is a phrase, but seldom a sentence.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|\p{{L}}[^\s{_UNSPACED}]*")
-_HOLDS = {"text": "texts", "pair": "paired texts", "label": "labels", "rationale": "marks", "id": "IDs"}
+_HOLDS = {
+    "text": "texts",
+    "pair": "paired texts",
+    "label": "labels",
+    "rationale": "marks",
+    "question": "questions",
+    "context": "contexts",
+    "answer": "answers",
+    "id": "IDs",
+}
 
 MOST_CHARACTERS = 1_000_000
 TEXTS, LABELLED = Wanted(), Wanted(labels=True)
@@ -40,6 +67,8 @@ def read_examples(
     if isinstance(data, Examples):
         return data
     columns = Columns.of(read_table(data, settings, for_training=for_training), settings, wanted)
+    if wanted.answers:
+        return _questions(columns, announced)
     table, label = columns.table, columns.indices.get("label")
     texts, pairs, labels, rationales, ids = (
         _cells(table, columns.indices.get(role)) for role in ("text", "pair", "label", "rationale", "id")
@@ -72,6 +101,35 @@ def read_examples(
     if len(unlabelled) < len(examples):
         _warn_of(table, [row for row in unlabelled if row not in unaccepted], "has no label", LEFT_OUT)
     return Examples(table.source, examples, class_names, table.lines, description, table.sha256)
+
+
+def _questions(columns: "Columns", announced: bool) -> Examples:
+    table, examples = columns.table, []
+    questions, contexts, answers, ids = (
+        _cells(table, columns.indices.get(role)) for role in ("question", "context", "answer", "id")
+    )
+    for row in range(table.length):
+        if not (question := _text(table, row, _as_typed(questions[row]), "question")).strip():
+            continue
+        listed = passages_in(contexts[row], table.where(row))
+        cells = [contexts[row]] if listed is None else listed
+        passages = tuple(_text(table, row, cell, "context") for cell in cells)
+        answer = _text(table, row, _as_typed(answers[row]), "answer")
+        asked = Asked(question, passages, listed is not None, answer if answer.strip() else None)
+        name = _id(ids[row]) if "id" in columns.indices else None
+        examples.append(Example(row, _text(table, row, asked.context), id=name, asked=asked))
+    if not examples:
+        raise InputError(f"No row of {table.source} has a question. {table.how_to_choose('question')}")
+    unasked = sorted({*range(table.length)} - {example.row for example in examples})
+    description = _description(columns, len(unasked), 0)
+    if announced:
+        note(description)
+    _warn_of(table, unasked, "has no question", "is left out")
+    _warn_of(table, [row.row for row in examples if not row.text.strip()], "has no context", "has no sources")
+    if "answer" in columns.indices:
+        unanswered = [row.row for row in examples if row.asked and row.asked.answer is None]
+        _warn_of(table, unanswered, "has no answer", "gets one from the model")
+    return Examples(table.source, examples, None, table.lines, description, table.sha256)
 
 
 def _warn_of(table: Table, rows: Sequence[int], fault: str, outcome: str) -> None:
@@ -119,11 +177,12 @@ def _label(cell: Any, class_names: list[str] | None) -> Any:
 
 
 def _id(cell: Any) -> str:
+    return "" if is_missing(cell) else _LONE_SURROGATE.sub("\ufffd", str(_as_typed(cell)))
+
+
+def _as_typed(cell: Any) -> Any:
     """A column of whole numbers turns to floats in a spreadsheet, or if a cell is missing."""
-    if is_missing(cell):
-        return ""
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return _LONE_SURROGATE.sub("\ufffd", text)
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _content(table: Table, row: int, text: Any, pair: Any) -> dict[str, Any]:
@@ -133,13 +192,13 @@ def _content(table: Table, row: int, text: Any, pair: Any) -> dict[str, Any]:
     return {"text": exchange[0], "pair": exchange[1] if exchange[1:] else None, "chat": chat}
 
 
-def _text(table: Table, row: int, cell: Any) -> str:
+def _text(table: Table, row: int, cell: Any, role: str = "text") -> str:
     if is_missing(cell):
         return ""
     if isinstance(cell, list | dict | tuple | bytes | np.ndarray):
         raise InputError(
             f"{table.where(row)} has a {type(cell).__name__} where a text should be. "
-            + table.how_to_choose("text")
+            + table.how_to_choose(role)
         )
     text = str(cell)
     if len(text) > MOST_CHARACTERS:
@@ -153,7 +212,7 @@ class Columns:
     table: Table
     """With the nested fields that were asked for."""
     indices: dict[str, int]
-    """Into the table's names, for each role that a column has: text, pair, label, rationale or id."""
+    """Into the table's names, for each role that a column has, such as text or label."""
 
     @classmethod
     def of(cls, table: Table, settings: DataSettings, wanted: Wanted) -> "Columns":
@@ -168,9 +227,22 @@ class Columns:
             "rationale": wanted.rationale_column if wanted.rationales else None,
             "id": wanted.id_column,
         }
+        if wanted.answers:
+            named = {
+                "question": settings.pair_column,
+                "context": settings.text_column,
+                "answer": settings.label_column,
+                "id": wanted.id_column,
+            }
         for path in filter(None, named.values()):
             table = table.with_field(path)
         found = {role: table.find(name, role) for role, name in named.items() if name is not None}
+        if wanted.answers:
+            for role in ("question", "context", "answer"):
+                usual = list(filter(table.has, USUAL_NAMES[role]))
+                if role not in found and (usual or role != "answer"):
+                    found[role] = _by_name(table, usual, role)
+            return cls(table, found)
         if "text" not in found:
             found |= _texts(table, found)
         for role, is_wanted in (("label", wanted.labels), ("rationale", wanted.rationales)):
@@ -284,7 +356,7 @@ def _by_name(table: Table, usual: Sequence[str], role: str) -> int:
     if not usual:
         raise _no_usual_name(table, role)
     if not _is_clear(usual, role):
-        option = getattr(flag, f"{role}_column")
+        option = column_flag(role)
         raise InputError(f"In {table.source}, any of {listing(usual)} could be the {role}. Pass {option}.")
     return table.find(usual[0])
 

@@ -21,6 +21,8 @@ class Wanted:
     """Whether those are read only if a column has a usual name for them, or is named."""
     rationale_column: str | None = None
     id_column: str | None = None
+    answers: bool = False
+    """Whether each row is a question with its context, and perhaps its answer."""
 
 
 class TableSettings(Settings):

@@ -16,6 +16,9 @@ USUAL_NAMES = {
     "text": ("text", "sentence", "review", "content", "comment", "message", "body", "tweet", "document"),
     "label": ("label", "labels", "class", "target", "category", "sentiment"),
     "rationale": ("marked", "rationale", "rationales"),
+    "question": ("question", "query", "user_input", "input"),
+    "context": ("context", "contexts", "passages", "documents", "retrieved_contexts", "retrieval_context"),
+    "answer": ("answer", "response", "actual_output", "output"),
 }
 PAIR_NAMES = (
     ("text", "text_pair"),
@@ -28,6 +31,8 @@ PAIR_NAMES = (
 )
 CHAT_NAMES = ("messages", "conversation", "chat")
 
+_CHOSEN_AS = {"context": "text", "question": "pair", "answer": "label"}
+
 FASTTEXT_PREFIX = "__label__"
 _DEEPEST_PATH_OFFERED = 8
 
@@ -35,6 +40,10 @@ _DEEPEST_PATH_OFFERED = 8
 def column_key(name: object) -> str:
     """Column names match whatever their case and spacing."""
     return "_".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+
+def column_flag(role: str) -> str:
+    return getattr(flag, f"{_CHOSEN_AS.get(role, role)}_column")
 
 
 @dataclass(frozen=True)
@@ -110,7 +119,7 @@ class Table:
 
     def how_to_choose(self, role: str) -> str:
         inside = f", or a path such as {listing(self.nested)}" if self.nested else ""
-        return f"Pass {getattr(flag, f'{role}_column')} with one of: {listing(self.names)}{inside}."
+        return f"Pass {column_flag(role)} with one of: {listing(self.names)}{inside}."
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """With every column."""

@@ -43,8 +43,13 @@ class ReadingSettings(ModelSettings):
 
     section = "Model"
 
+    task: Literal["answer"] | None = option(
+        None, "answer: trace each statement of a language model's answer to its context.", common=True
+    )
     prompt: str | None = option(
-        None, "Ask a language model this, with {text} in the text's place. Its answers are --classes."
+        None,
+        "Ask a language model this, with {text} in the text's place. Its answers are --classes. "
+        "For --task answer, it holds {context} and {question}.",
     )
     label_words: ClassNames = option(
         [], "With --prompt, the word that stands for each class, if not its name."

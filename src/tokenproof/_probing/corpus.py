@@ -259,8 +259,9 @@ class Corpus:
         if entailment := self.model.entailment:
             scorer = ZeroShotScorer(entailment, self.head, self.options)
             return scorer.scores(self.rows, methods, classes, zeroed or [()] * len(self.rows), advance)
+        assert self.model.inside, "methods from inside are refused for other models"
         rows = engine_rows(self.rows, methods, self.unit, zeroed)
-        return score_rows(self.classifier, rows, methods, classes, self.options, advance)
+        return score_rows(self.model.inside, rows, methods, classes, self.options, advance)
 
 
 def _distinct(keys: Sequence[Hashable]) -> tuple[list[int], list[int]]:

@@ -4,21 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from tokenproof._attribution.settings import METHOD_HELP, MethodSettings, known_method
-from tokenproof._base.options import OR_OBJECT, Converted, Function, OutPath, option, source
+from tokenproof._attribution.settings import METHOD_HELP, METHODS, MethodSettings
+from tokenproof._base.options import OR_OBJECT, Converted, Function, OutPath, one_of, option, source
 from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, Wanted
 from tokenproof._models.settings import ANY_MODEL_HELP, Pool, ReadingSettings, TokenizerCall, Unit
 
+SOURCES = "sources"
+"""The default method for the statements of an answer."""
+
 
 class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings, MethodSettings):
     method: Annotated[Converted[str | Function | None, str | None], OR_OBJECT] = option(
-        None, f"{METHOD_HELP} Or module:name, for an explainer of your own.", common=True, check=known_method
+        None,
+        f"{METHOD_HELP} Or module:name, for an explainer of your own. "
+        f"For --task answer, the default is {SOURCES}.",
+        common=True,
+        check=one_of("method", (*METHODS, SOURCES)),
     )
     prove: bool = option(
         False, "Find the words that change or keep each answer, and judge the method by them.", common=True
     )
-    unit: Unit = option("word", "What gets a score.", common=True)
+    unit: Unit | None = option(
+        None, "What gets a score. Default: word, or sentence for --task answer.", common=True
+    )
     pool: Pool = option("sum", "How a word's score is made from its pieces.")
     target: Converted[str | int, str] = option(
         "predicted", "The class to explain: predicted, label, or its name or index.", common=True
@@ -26,7 +35,11 @@ class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(labels=self.target == "label", id_column=self.id_column)
+        return Wanted(labels=self.target == "label", id_column=self.id_column, answers=self.task == "answer")
+
+    @property
+    def scored_unit(self) -> Unit:
+        return self.unit or ("sentence" if self.task == "answer" else "word")
 
 
 class ExplainCall(TokenizerCall, ExplainSettings):

@@ -95,6 +95,7 @@ class Case:
         return Answered(
             text=example.text,
             pair=example.pair,
+            passages=list(example.segments) if example.asked and example.has_segments else None,
             prediction=head.answer(logits),
             probability=head.answer_probability(logits),
             output=None if head.has_classes else head.logit(logits, np.abs(self.measured.classes[0])),
@@ -108,7 +109,7 @@ class Case:
             **dict(self.answered(deleting(deleted))),
             spans=[(unit.start, unit.end) for unit in placed],
             words=list(map(self.text.spelling, sorted(units))),
-            segments=None if self.text.example.pair is None else [unit.segment for unit in placed],
+            segments=[unit.segment for unit in placed] if self.text.example.has_segments else None,
             **more,
         )
 

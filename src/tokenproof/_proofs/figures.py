@@ -8,7 +8,9 @@ from tokenproof._base.figures import Figures
 from tokenproof._models.settings import Unit
 
 ProofVerdict = Literal["holds", "misleads", "unproved"]
-ProofReason = Literal["missed", "idle", "diffuse", "unconfirmed", "other-class", "unsteady", "out-of-calls"]
+ProofReason = Literal[
+    "missed", "idle", "diffuse", "unconfirmed", "other-class", "unsteady", "out-of-calls", "from-memory"
+]
 
 
 def _optional() -> Any:
@@ -21,10 +23,12 @@ class Answered(Figures):
 
     text: str
     pair: str | None = _optional()
+    passages: list[str] | None = _optional()
+    """For a context that is a list. One that was left out is empty, so the others keep their numbers."""
     prediction: str
     probability: float | None
     output: float | None = _optional()
-    """For a regression."""
+    """For a regression, or a statement's log-odds."""
     labels: list[str] | None = _optional()
     """For a multi-label head, those that are on."""
     span: tuple[int, int] | None = _optional()
@@ -39,7 +43,7 @@ class Exhibit(Answered):
     words: list[str]
     """What stands there."""
     segments: list[int] | None = _optional()
-    """For a pair, the text in which each stands."""
+    """For a pair or a list of passages, the text in which each stands."""
     smallest: bool
     """Whether every smaller set was tried."""
     replaced: Answered | None = _optional()

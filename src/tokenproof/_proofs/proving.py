@@ -13,6 +13,7 @@ from tokenproof._models.model import Model
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.substitutes import Editor, Substitutes
 from tokenproof._probing.texts import Text
+from tokenproof._proofs.bars import LEAST_EFFECT
 from tokenproof._proofs.bland import BlandSubstitutes
 from tokenproof._proofs.case import Asking, Case
 from tokenproof._proofs.figures import Proof
@@ -100,6 +101,12 @@ def _proof(case: Case, claim: Claim, found: dict[str, Any]) -> Asking[None]:
     """Each part goes into `found` once it is complete, so a search that is stopped states nothing false."""
     if not (yield from case.open()):
         found["reason"] = "unsteady"
+        return
+    if case.text.example.asked and case.deletions[case.everything] * case.sign < LEAST_EFFECT:
+        found |= {
+            "enough": case.exhibit(frozenset(), case.everything, smallest=True),
+            "reason": "from-memory",
+        }
         return
     search = Search(case)
     enough = yield from search.enough()

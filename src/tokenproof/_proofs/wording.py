@@ -18,6 +18,7 @@ _REASONS = {
     "other-class": "The scores of {method} are for another class than the answer, so they were not judged.",
     "unsteady": "The answer is another when the part that the model reads is given alone.",
     "out-of-calls": "The search ran out of calls. A higher --max-calls would let it finish.",
+    "from-memory": "The statement does not rest on the context, so nothing shows if {method} is right.",
 }
 
 
@@ -61,8 +62,21 @@ def claims(proof: Proof) -> Iterator[tuple[str, Answered | None]]:
         yield f"No {proof.unit} has to be kept: the model answers {_answer(enough)} even to {empty}.", None
 
 
-def proof_blocks(proof: Proof, method: str) -> Iterator[Block]:
-    for sentence, edited in claims(proof):
+def _statement_claims(proof: Proof) -> Iterator[tuple[str, Answered]]:
+    if needed := proof.needed:
+        fall = f"its log-odds fall to {needed.output:.1f}, which is over half of what the context adds"
+        restores = " Put any one of them back, and they fall less than that." * (len(needed.spans) > 1)
+        yield f"Delete {_named(needed, proof)}, and {fall}.{restores}", needed
+        if bland := needed.replaced:
+            doubt = "That may work only by breaking the grammar."
+            yield f"{doubt} With bland words there instead, they are {bland.output:.1f}.", bland
+    if (enough := proof.enough) and enough.spans:
+        kept = f"its log-odds are {enough.output:.1f}, which keeps at least half of what the context adds"
+        yield f"Keep only {_named(enough, proof)}, and {kept}.", enough
+
+
+def proof_blocks(proof: Proof, method: str, *, of_statement: bool = False) -> Iterator[Block]:
+    for sentence, edited in (_statement_claims if of_statement else claims)(proof):
         yield sentence
         if edited:
             entity = [Mark(*edited.span, underlined=True)] if edited.span else []

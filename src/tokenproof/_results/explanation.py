@@ -18,8 +18,10 @@ from tokenproof._document.blocks import (
 from tokenproof._document.html import as_view
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import quoted, row_name
+from tokenproof._probing.settings import SOURCES
 from tokenproof._proofs.figures import Exhibit, Fingerprint, Proof
 from tokenproof._proofs.wording import answer_text, proof_blocks
+from tokenproof._results.statements import answers
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,7 +34,7 @@ _NOTEBOOK_ROWS = 50
 
 @dataclass(frozen=True, slots=True)
 class Feature:
-    """A word or token. `text` is the characters from `start` to `end` of the text, or of the pair."""
+    """A word, token or sentence: the characters from `start` to `end` of the text, the pair or a passage."""
 
     text: str
     start: int
@@ -41,11 +43,13 @@ class Feature:
     segment: int = 0
     error: float | None = None
     """For shapley and lime-style, the standard error that sampling leaves in the score."""
+    measured: bool | None = None
+    """For sources, whether an edit gave the score. If not, it is an estimate."""
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """The part of a text that an answer is about, such as an entity's name."""
+    """The part of a text that an answer is about, such as an entity's name, or a statement of an answer."""
 
     start: int
     end: int
@@ -82,7 +86,14 @@ class Explanation:
     id: str | None = None
     """From the `id_column`."""
     span: Span | None = None
-    """For a token classifier, the entity. Its type is the `target`."""
+    """For a token classifier, the entity, whose type is the `target`. Or a statement of the `answer`."""
+    question: str | None = None
+    passages: tuple[str, ...] | None = None
+    """If the context is a list. A feature's `segment` is then its passage, and `text` has them all."""
+    answer: str | None = None
+    own_answer: bool | None = None
+    """Whether the model wrote it in this run. If not, the scores tell what it would need to say the same."""
+    output_without_context: float | None = None
     proof: Proof | None = None
     model: Fingerprint | None = None
     """Both come with `prove`."""
@@ -93,15 +104,15 @@ class Explanation:
             name: value for name, value in asdict(self).items() if value is not None or name == "probability"
         }
         record["features"] = list(record["features"])
-        if self.labels is not None:
-            record["labels"] = list(self.labels)
+        record |= {name: list(record[name]) for name in ("labels", "passages") if name in record}
         if self.proof and self.model:
             record |= {"proof": self.proof.model_dump(mode="json"), "model": self.model.model_dump()}
         for feature in record["features"]:
-            if self.pair is None:
+            if self.pair is None and self.passages is None:
                 del feature["segment"]
-            if feature["error"] is None:
-                del feature["error"]
+            for name in ("error", "measured"):
+                if feature[name] is None:
+                    del feature[name]
         return record
 
     def to_frame(self) -> "DataFrame":
@@ -109,7 +120,8 @@ class Explanation:
 
     @property
     def _columns(self) -> tuple[str, ...]:
-        return FEATURE_COLUMNS + _SPAN_COLUMNS * bool(self.span) + _PROOF_COLUMNS * bool(self.proof)
+        more = _SPAN_COLUMNS * bool(self.span) + ("measured",) * (self.method == SOURCES)
+        return FEATURE_COLUMNS + more + _PROOF_COLUMNS * bool(self.proof)
 
     def _records(self) -> Iterator[tuple[Any, ...]]:
         shared = self.row, self.id, self.method, self.prediction, self.target
@@ -118,7 +130,8 @@ class Explanation:
         verdict = [self.proof.verdict] if self.proof else []
         for one in self.features:
             place = one.segment, one.start, one.end
-            yield *shared, *place, one.text, one.score, *span, *(place in held for held in exhibits), *verdict
+            more = *span, *[one.measured] * (self.method == SOURCES)
+            yield *shared, *place, one.text, one.score, *more, *(place in held for held in exhibits), *verdict
 
     def _decision(self, proof: Proof) -> list[Block]:
         answer = answer_text(self.prediction, self.probability, proof.output)
@@ -175,7 +188,7 @@ def _places(exhibit: Exhibit | None) -> set[tuple[int, int, int]]:
 
 @dataclass(frozen=True)
 class Explanations(Sequence[Explanation]):
-    """One explanation per row, or per entity, in the order of the data."""
+    """One explanation per row, entity or statement, in the order of the data."""
 
     rows: tuple[Explanation, ...]
     _frame_index: Any = field(default=None, compare=False, repr=False)
@@ -207,6 +220,8 @@ class Explanations(Sequence[Explanation]):
         cut = note(
             f"The first {most} of {len(self)} rows. Slice the result to see others." * (len(rows) < len(self))
         )
+        if rows and rows[0].question is not None:
+            return Document("Where each statement comes from", [*answers(rows), cut])
         if not (rows and (model := rows[0].model)):
             return Document("Explanations", [ColourKey(), *(row._quote() for row in rows), cut])
         pages = [

@@ -16,6 +16,7 @@ from tokenproof._models.model import Model
 from tokenproof._models.opening import as_second, open_model
 
 TASKS: dict[str, Callable[[Given, Sequence[str]], bool]] = {
+    "answers:open_answerer": lambda given, _: given.settings.task == "answer",
     "entities:open_tagger": lambda _, classes: any(one.endswith("ForTokenClassification") for one in classes),
 }
 """Where each is opened, as a model that is also a `Task`, and how it is recognised.
@@ -28,13 +29,15 @@ That is by what the user gave or, once a network has turned out to be no classif
 class Task(Protocol):
     """A model whose answers are about parts of a row."""
 
+    task: str
+    """Its own name."""
     noun: str
     """What its targets are called."""
     limits: Sequence[str]
     """What an audit of it leaves open."""
 
     def targets(self, rows: Sequence[Example], source: str) -> list[Example]:
-        """In the rows' order. Each has its row's number, and a `span`."""
+        """In the rows' order. Each has its row's number, and a `span` or a statement."""
 
 
 def open_for_its_task(given: Given) -> Model:

@@ -116,7 +116,7 @@ class AtOneToken(View):
 
 
 class Tagger(Classifier):
-    noun = "entities"
+    task = noun = "entities"
     limits = (
         "Each entity counts as a text. Only those that the model finds are tested, so one that it misses "
         "does not lower its accuracy. In the examples, the entity stands between « and ».",
