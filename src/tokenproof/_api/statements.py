@@ -31,8 +31,8 @@ def method_for_statements(model: Model, examples: Examples, settings: ExplainSet
         for target in examples.rows:
             if (tokens := len(model.encode([target])[0].ids)) > DEFAULT_MOST_TOKENS:
                 raise InputError(
-                    f"{examples.where(target)} takes {tokens:,} tokens, and {method} holds every layer's work "
-                    f"on them in memory. Drop {flag.method}, or allow it with a {flag.max_length}."
+                    f"{examples.where(target)} takes {tokens:,} tokens, and {method} holds every layer's "
+                    f"work on them in memory. Drop {flag.method}, or allow it with a {flag.max_length}."
                 )
     return method or SOURCES
 

@@ -67,7 +67,7 @@ class AnswerPrompt:
         )
         tokens = zip(output["input_ids"], output["offset_mapping"], strict=True)
         said = [(token, span) for token, span in tokens if lead != "\n" or span[1] > len(lead)]
-        shift, places = len(lead + answer) - len(last.before + last.text), []
+        shift, places = len(lead + answer) - len(last.before + last.text), list[range]()
         for statement in asked.statements:
             start = len(statement.before) + shift
             own = [n for n, (_, (a, b)) in enumerate(said) if a < start + len(statement.text) and start < b]
@@ -75,7 +75,8 @@ class AnswerPrompt:
                 raise InputError(
                     f"The tokenizer drops all of the statement {statement.text!a}. Take it out of its answer."
                 )
-            places.append(range(own[0], own[-1] + 1))
+            # The space before it is its own, whether or not the tokenizer joins that to its first word.
+            places.append(range(min(own[0], places[-1].stop if places else 0), own[-1] + 1))
         return [token for token, _ in said], places
 
     def _template(self, asked: Asked) -> str:
