@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from tokenproof._audit.table import CHECKS, Audit, FinishedAudit, missing_gates
+from tokenproof._audit.table import Audit, FinishedAudit, checks_for, missing_gates
 from tokenproof._checks.accuracy import audited_accuracy
 from tokenproof._checks.bars import ENOUGH_TEXTS, FEWEST_TEXTS
 from tokenproof._checks.check import Gate, unless_given
@@ -33,7 +33,7 @@ def with_checks_of(audit: FinishedAudit, settings: S) -> S:
     """Its gates and checks apply, so that leaving one out is no way through."""
     earlier = audit.settings
     carried = {"threshold": settings.threshold or Thresholds.repeatable(earlier.get("threshold") or [])}
-    for check in CHECKS:
+    for check in checks_for(audit.task):
         carried |= check.carried(audit, earlier, settings)
     parsed = AuditSettings.parse(carried)
     return settings.updated(**{name: getattr(parsed, name) for name in carried})
@@ -41,7 +41,7 @@ def with_checks_of(audit: FinishedAudit, settings: S) -> S:
 
 def since_gate(earlier: FinishedAudit, present: FinishedAudit) -> Gate:
     since = _comparison(earlier, present)
-    finished = [check for check in CHECKS if check.name not in present.not_run]
+    finished = [check for check in checks_for(present.task) if check.name not in present.not_run]
     said = [*_untested(since), *_unfound(since), *_answers(since.since.answers)]
     said += [item for check in finished for item in check.news(since)]
     only_the_texts_differ = since.same_network and not (since.has_changed or since.same_file)

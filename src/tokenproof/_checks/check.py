@@ -3,7 +3,7 @@
 Only `plan` and `limits` see the model. The rest read stored facts, so they serve a loaded result too.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -25,9 +25,20 @@ SEVERITY: tuple[Verdict, ...] = ("pass", "warn", "fail")
 EXAMPLE_COLUMNS = "list subject method row id text usual_answer answer"
 
 
+class Nouns(NamedTuple):
+    """What a report calls the things that are graded, and those in which they can mislead."""
+
+    explanations: str = "explanations"
+    texts: str = "texts"
+
+
+_NOUNS = {None: Nouns(), "answer": Nouns("citations", "statements")}
+
+
 class AuditFacts(Figures):
     """The fields of result.json that any check may read. Each check adds its own, with empty defaults."""
 
+    task: Literal["answer"] | None = Field(default=None, exclude_if=lambda value: value is None)
     verdict: Verdict = "warn"
     measure: Measure = Field(default="log-odds", exclude_if=lambda value: value == "log-odds")
     """Of every effect, fall and rise. It is something else if the model gives no probability."""
@@ -41,6 +52,10 @@ class AuditFacts(Figures):
     """The error that stopped each check that did not finish."""
     ids: dict[int, str] = {}
     """The `id_column` of each row that is quoted."""
+
+    @property
+    def nouns(self) -> Nouns:
+        return _NOUNS[self.task]
 
 
 F = TypeVar("F", bound=AuditFacts)
@@ -106,6 +121,10 @@ class Plan(Generic[F]):
 class Check(Generic[F]):
     name: str
     findings: type[F]
+    tasks: Collection[str | None] = (None,)
+    """The values of the option `task` that it serves. With none, a model gives each target a class."""
+    reads: Collection[str] | None = None
+    """The audit's options and thresholds that it takes, if not all. What no check takes is refused."""
     plan: Callable[[Subject], Plan[F] | None]
     """None if the check was not asked for. It refuses what this model cannot be tested for."""
     validate: Callable[[AuditSettings, Examples], object] = _nothing

@@ -52,7 +52,9 @@ def _parts(blocks: Iterable[Block], depth: int) -> Iterator[str]:
                 yield from _table(block.shortened())
             case Quote(passages, caption):
                 yield _line(caption)
-                yield from (f"> {_marked(pieces)}" for one in passages for pieces in one.segments())
+                for one in passages:
+                    title = one.title and f"*{_plain(one.title)}:* "
+                    yield from (f"> {title}{_marked(pieces)}" for pieces in one.segments())
             case Section() if block.is_essential:
                 yield f"{'#' * depth} {_plain(block.title)}"
                 yield from _parts(block.blocks, depth + 1)

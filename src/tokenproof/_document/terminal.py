@@ -72,8 +72,10 @@ def _print(blocks: Iterable[Block], console: Console) -> None:
             case Quote(passages, caption):
                 if caption:
                     console.print(_text(f"\n{caption}", "italic"))
-                for pieces in (pieces for passage in passages for pieces in passage.segments()):
-                    _print_pieces(pieces if caption else [Piece("    "), *pieces], console)
+                for passage in passages:
+                    lead = [Piece("    " * (not caption)), Piece(passage.title and f"{passage.title}: ")]
+                    for pieces in passage.segments():
+                        _print_pieces([*lead, *pieces], console)
             case ColourKey() if _has_colour(console):
                 _print_pieces(_KEY, console)
             case Section() if block.is_essential:

@@ -7,7 +7,7 @@ from pydantic import PrivateAttr
 
 from tokenproof._attribution.settings import TRACED_METHODS
 from tokenproof._audit.since import since_section
-from tokenproof._audit.table import CHECKS, Audit, FinishedAudit, listings_of
+from tokenproof._audit.table import Audit, FinishedAudit, checks_for, is_read, listings_of
 from tokenproof._base.errors import look_up
 from tokenproof._base.shell import (
     HELD_OUT_ROWS,
@@ -52,16 +52,18 @@ class AuditResult(FinishedAudit, Run):
     """Kept here if there is no folder to hold them."""
     _frame_index: Any = PrivateAttr(None)
 
-    def to_frame(self, name: str = "reliance") -> "DataFrame":
+    def to_frame(self, name: str | None = None) -> "DataFrame":
         """One of the tables: reliance, methods, findings, misled, interactions, sides, swaps, triggers,
-        examples and gates, or that of a check of your own.
+        examples and gates, or that of a check of your own. Answers have statements, sources, methods and
+        gates. The default is the first.
         """
-        return look_up(listings(self), name, "table").to_frame(
-            None if name in self.checks else self._frame_index
-        )
+        tables = listings(self)
+        name = name or ("reliance" if "reliance" in tables else next(iter(tables)))
+        return look_up(tables, name, "table").to_frame(None if name in self.checks else self._frame_index)
 
     def _document(self) -> Document:
         grounds, evidence = findings(self)
+        thresholds = {name: value for name, value in self.thresholds or () if is_read(name, self.task)}
         return document_of(
             self,
             f"Audit of {self.settings['model']}",
@@ -71,7 +73,7 @@ class AuditResult(FinishedAudit, Run):
             limits(self),
             what_was_tested(self, Probed=_probed(self), Thresholds=_changed_thresholds(self)),
             *evidence,
-            Section("All thresholds", [facts_table(dict(self.thresholds or {}))], "folded"),
+            Section("All thresholds", [facts_table(thresholds)], "folded"),
         )
 
 
@@ -81,11 +83,11 @@ def listings(audit: AuditResult) -> dict[str, Listing]:
 
 def decision(audit: AuditResult) -> Decision:
     """A closed gate overrules the verdict, and a sure fault overrules missing evidence."""
-    verdict = f"The verdict is {audit.summary}"
+    verdict, graded = f"The verdict is {audit.summary}", audit.nouns.explanations
     passed = [name for name, method in audit.methods.items() if method.verdict == "pass"]
     if audit.verdict == "fail":
         whose = "this" if all(one.verdict == "fail" for one in audit.methods.values()) else "some of this"
-        return Decision("fail", f"Do not sign off: {whose} model's explanations cannot be trusted.", verdict)
+        return Decision("fail", f"Do not sign off: {whose} model's {graded} cannot be trusted.", verdict)
     if audit.blocked:
         closed = [gate.reason for gate in audit.gates if gate.closed]  # the first release stored none
         more = f", and {len(closed)} are closed" * (len(closed) > 1)
@@ -100,10 +102,11 @@ def decision(audit: AuditResult) -> Decision:
     if not audit.enough_evidence:
         return Decision("warn", "Do not sign off yet: evidence is missing.", verdict)
     if not passed:
-        return Decision("warn", "Do not sign off yet: no way of explaining this model has passed.", verdict)
+        lack = f"its {graded} have not" if audit.task else "no way of explaining this model has"
+        return Decision("warn", f"Do not sign off yet: {lack} passed.", verdict)
     if audit.verdict == "warn":
         return Decision("warn", f"Sign off only on the explanations of {joined(passed)}.", verdict)
-    return Decision("pass", "Sign off: this model's explanations held up, within the limits below.", verdict)
+    return Decision("pass", f"Sign off: this model's {graded} held up, within the limits below.", verdict)
 
 
 def findings(audit: AuditResult) -> tuple[list[Block], list[Section]]:
@@ -111,7 +114,8 @@ def findings(audit: AuditResult) -> tuple[list[Block], list[Section]]:
     grounds: list[Block] = list(map(_gate, sorted(audit.gates, key=lambda gate: not gate.closed)))
     if audit.blocked and audit.verdict != "fail":  # or the decision has it
         grounds.append(f"Apart from those conditions, the verdict is {audit.summary}")
-    blocks = [*(block for check in CHECKS for block in check.section(audit)), *since_section(audit)]
+    blocks = [*(block for check in checks_for(audit.task) for block in check.section(audit))]
+    blocks += since_section(audit)
     grounds += [*(block for block in blocks if not isinstance(block, Section)), note(INTERVALS)]
     evidence = [block for block in blocks if isinstance(block, Section)]
     return grounds, sorted(evidence, key=lambda section: not section.is_essential)
@@ -130,7 +134,7 @@ def _gate(gate: Gate) -> Verdict:
 
 def _probed(audit: Audit) -> str:
     return (
-        f"{audit.rows:,} distinct texts{', within a budget' * audit.sampled}. Rows are counted from the "
+        f"{audit.rows:,} distinct {audit.nouns.texts}{', within a budget' * audit.sampled}. Rows are counted from the "
         "first text, so a spreadsheet's own numbers are higher."
     )
 
@@ -152,7 +156,7 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
         yield _gathering(audit)
     elif any(method.verdict != "pass" for method in audit.methods.values()):
         yield from _resampling(audit)
-        yield _explaining(audit)
+        yield _EXPLAINING[audit.task](audit)
     if (needed := called_for(audit)) and (is_settled or audit.blocked):
         yield _repairing(audit, REPAIRS[next(iter(needed))].purpose, folder)
     elif audit.blocked:
@@ -160,7 +164,7 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
     if any(gate.name == "since" and gate.closed for gate in audit.gates):
         accepted = shell_word(folder)
         yield Step(f"If the model changed as you meant, accept it: pass --since {accepted} from now on.")
-    if (audit.enough_evidence or not audit.methods) and not audit.blocked:
+    if (audit.enough_evidence or not audit.methods) and not audit.blocked and is_read("forbid", audit.task):
         forbid = [*given.get("forbid", []), WORD_TO_FORBID]
         gated = given | {"forbid": forbid, "reuse": folder, "out": beside(audit, "gated")}
         text = "Read the words that the model relies on. If one should not count, put it in place of"
@@ -203,6 +207,15 @@ def _explaining(audit: AuditResult) -> Step:
     options = carried(audit, AuditCall, ExplainCall) | {"data": audit.settings["data"], "method": method}
     command = command_line(ExplainCall, options | {"out": beside(audit, "explained.html")})
     return Step(f"Explain this model with {method}, {why}.", command)
+
+
+def _tracing(audit: AuditResult) -> Step:
+    options = carried(audit, AuditCall, ExplainCall) | {"data": audit.settings["data"]}
+    command = command_line(ExplainCall, options | {"out": beside(audit, "sources.html")})
+    return Step("Trace each statement to its sources, and show readers those in place of its marks.", command)
+
+
+_EXPLAINING = {None: _explaining, "answer": _tracing}
 
 
 def _repairing(audit: AuditResult, aim: str, folder: str) -> Step:
