@@ -17,6 +17,10 @@ from ._base.errors import (
 )
 from ._base.figures import Change as Change, Estimate as Estimate, Share as Share
 from ._checks.check import Gate as Gate
+from ._checks.citations.figures import (
+    AuditedStatement as AuditedStatement,
+    StatementSource as StatementSource,
+)
 from ._checks.comparison import AnswerChanges as AnswerChanges, KeptAnswers as KeptAnswers, Since as Since
 from ._checks.custom import AuditedModel as AuditedModel, Finding as Finding
 from ._checks.evidence import EditCheck as EditCheck

@@ -7,7 +7,7 @@ from support import linear, planted
 
 import tokenproof
 from tokenproof._audit import table
-from tokenproof._audit.table import CHECKS, Audit
+from tokenproof._audit.table import Audit, checks_for
 from tokenproof._checks.check import AuditFacts
 from tokenproof._document.blocks import Document, walk
 from tokenproof._document.markdown import as_markdown
@@ -16,6 +16,7 @@ ROWS = [
     {**row, "pair": "the plot"}
     for row in planted.rows_with((0.3, ["oak", "elm"]), (0.2, ["oak"]), (0.2, ["elm"]), count=110, words=5)
 ]
+CHECKS = checks_for(None)
 EMPTY = Audit(summary="", rows=0, sampled=False, limits=[])
 MEASURING = [check for check in CHECKS if check.name != "checks"]
 

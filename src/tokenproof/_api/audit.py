@@ -7,7 +7,7 @@ from tokenproof._api.running import running
 from tokenproof._api.signatures import public
 from tokenproof._audit.loop import gates_of, run_checks
 from tokenproof._audit.since import read_as_before, since_gate, with_checks_of
-from tokenproof._audit.table import with_own
+from tokenproof._audit.table import is_read, require_read, with_own
 from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.imported import functions_by_name
 from tokenproof._base.options import described
@@ -38,7 +38,8 @@ def audit(settings: AuditCall) -> AuditResult:
     `reference` model are optional. `synonyms` may be a mapping or a function. A gate raises no error: it only
     sets the result's `blocked`. `since` is an earlier audit: its gates apply, and one more closes on a change
     for the worse. With no `out`, nothing is written. With one, the same call resumes. `reuse` is an earlier
-    audit of this model, few of whose probes are repeated.
+    audit of this model, few of whose probes are repeated. With `task="answer"`, the rows are questions with
+    their passages, and what is graded is the answers' citations.
     """
     return audited(settings)
 
@@ -46,7 +47,11 @@ def audit(settings: AuditCall) -> AuditResult:
 def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
     """Without `must_reuse`, an earlier audit whose probes are gone, or of another model, is passed over."""
     earlier = None if settings.since is None else load_audit(settings.since, flag.since)
-    checks = with_own(functions_by_name(settings.checks, "check"))
+    if earlier and earlier.task != settings.task:
+        fix = f"Pass {flag(task=earlier.task)}" if earlier.task else f"Drop {flag.task}"
+        raise InputError(f"The audit in {flag.since} was of another task. {fix}, or name another audit.")
+    require_read(settings)
+    checks = with_own(functions_by_name(settings.checks, "check"), settings.task)
     outside = Outside.of(functions_by_name(settings.explainers, "explainer"), settings.explanations)
     require_gradable(settings.method, outside)
     with running(settings) as run:
@@ -61,7 +66,7 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
         sample = examples.sample(settings.limit, settings.seed)
         tests_words = any(one.gate and one.gate.tests_words and one.gate.is_set(settings) for one in checks)
         with opened(settings.for_measuring(), sample, examples.source, run.scratch) as model:
-            searches_all = tests_words or earlier is not None
+            searches_all = tests_words or (earlier is not None and is_read("words", settings.task))
             reads_all = searches_all or settings.min_accuracy is not None
             targets = targets_in(model, examples, examples.rows if reads_all else sample)
             numbers = {row.row for row in sample}
@@ -69,8 +74,9 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
                 raise InputError(
                     f"{model.name} finds nothing to audit in {examples.source}. Bring other texts."
                 )
-            graded_before = earlier._own_methods if earlier else None
-            settings = settings.updated(method=methods_of(model, settings, outside, graded_before))
+            if is_read("method", settings.task):
+                graded_before = earlier._own_methods if earlier else None
+                settings = settings.updated(method=methods_of(model, settings, outside, graded_before))
             reference = open_second(settings.reference, model, settings, sample)
             store = _open_store(model, run.scratch)
             if settings.reuse is not None:
@@ -107,7 +113,8 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
 
 def _labels(model: Model, examples: Examples, settings: AuditSettings) -> Labels | None:
     """Labels give only the accuracy, so a column that was not named cannot stop an audit."""
-    if settings.label_column is None and all(row.label is None for row in examples.rows):
+    is_named = settings.label_column is not None and is_read("min_accuracy", settings.task)
+    if not is_named and all(row.label is None for row in examples.rows):
         return None
     try:
         return model.head.read_labels(examples)

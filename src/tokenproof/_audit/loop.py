@@ -1,17 +1,20 @@
 """The whole audit of one model: plan each check, choose the texts, measure, and judge."""
 
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokenproof._audit.baseline import asked_again, baseline_of, rows_answered
 from tokenproof._audit.selection import select
 from tokenproof._audit.table import Audit, listings_of
 from tokenproof._base.errors import InputError, first_line, warn
 from tokenproof._checks.check import SEVERITY, Check, Gate, Opinion, Plan, Ruling
-from tokenproof._checks.inquiry import Inquiry, Subject
+from tokenproof._checks.inquiry import Coverage, Inquiry, Subject
 from tokenproof._checks.settings import AuditSettings
+from tokenproof._data.examples import Example
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.methods import options_of
 from tokenproof._store import Scratch, StaleError
 from tokenproof._tasks import limits_of
 
@@ -27,9 +30,9 @@ def run_checks(
                 plans[check.name] = plan
     scratch.watch(word for plan in plans.values() for word in plan.watched)
 
-    kept = earlier.baseline if earlier else None
+    groundwork, kept = _GROUNDWORK[subject.settings.task], earlier.baseline if earlier else None
     shared = rows_answered(kept, subject.searched) if kept else []
-    corpus, coverage = select(subject, list(plans.values()), other_rows=len(shared))
+    corpus, coverage = groundwork.select(subject, list(plans.values()), len(shared))
     inquiry = Inquiry(**vars(subject), corpus=corpus, coverage=coverage)
     fields: dict[str, Any] = {}
     for name, plan in plans.items():
@@ -40,9 +43,9 @@ def run_checks(
 
     audit = Audit(
         **fields,
+        task=subject.settings.task,
         measure=corpus.head.measure,
         noise=inquiry.noise,
-        least_effect=inquiry.evidence.least_effect(subject.thresholds),
         thresholds=subject.thresholds,
         not_run=not_run,
         rows=len(corpus.rows),
@@ -53,18 +56,18 @@ def run_checks(
     since = None
     if earlier is not None:
         since = asked_again(kept, shared, [word for one in checks for word in one.words(audit)], inquiry)
+    audit = audit.model_copy(update=groundwork.facts(inquiry))
     corpus.warn_of_truncation("those audited")
     finished = [check for check in checks if check.name not in not_run]
     opinions = _opinions(finished, audit)
+    limits = [line for one in finished for line in one.limits(audit, inquiry)]
     return audit.model_copy(
         update={
             "verdict": opinions[0].verdict,
             "summary": _summary(opinions),
-            "limits": [*(line for one in finished for line in one.limits(audit, inquiry)), *_limits(inquiry)],
+            "limits": [*limits, *audit.limits],
             "ids": _ids(audit, subject),
             "since": since,
-            "baseline": baseline_of(inquiry.prober.measured, subject.labels),
-            "tokens_probed": int(sum(prober.spent for prober in {inquiry.prober, inquiry.graded.prober})),
         }
     )
 
@@ -117,6 +120,39 @@ def _summary(opinions: Sequence[Opinion]) -> str:
         for verdict, text in others
     )
     return " ".join([f"{first.verdict}: {first.text}", *further])
+
+
+class _Groundwork(NamedTuple):
+    """What the checks of one task share."""
+
+    select: Callable[[Subject, Sequence[Plan[Any]], int], tuple[Corpus, Coverage]]
+    facts: Callable[[Inquiry], dict[str, Any]]
+    """Fields of the result."""
+
+
+def _of_the_probes(inquiry: Inquiry) -> dict[str, Any]:
+    return {
+        "least_effect": inquiry.evidence.least_effect(inquiry.thresholds),
+        "baseline": baseline_of(inquiry.prober.measured, inquiry.labels),
+        "tokens_probed": int(sum(prober.spent for prober in {inquiry.prober, inquiry.graded.prober})),
+        "limits": list(_limits(inquiry)),
+    }
+
+
+def _every_statement(subject: Subject, *_: object) -> tuple[Corpus, Coverage]:
+    """Each takes a few passes, so no budget is needed. One that is repeated is no new evidence."""
+    model, firsts = subject.model, dict[object, Example]()
+    for target in subject.sample:
+        firsts.setdefault((target.content, target.asked and target.asked.statement.cited), target)
+    return Corpus.of(model, options_of(model, subject.settings), list(firsts.values())), Coverage()
+
+
+_GROUNDWORK = {
+    None: _Groundwork(select, _of_the_probes),
+    "answer": _Groundwork(
+        _every_statement, lambda inquiry: {"least_effect": inquiry.thresholds.least_effect}
+    ),
+}
 
 
 def _limits(inquiry: Inquiry) -> Iterator[str]:

@@ -8,6 +8,8 @@ from pydantic import Field, create_model
 from tokenproof._base.errors import InputError, flag
 from tokenproof._checks.accuracy import ACCURACY, AccuracyFindings
 from tokenproof._checks.check import Check, Gate
+from tokenproof._checks.citations.check import CITATIONS
+from tokenproof._checks.citations.figures import CitationFindings
 from tokenproof._checks.comparison import Since
 from tokenproof._checks.custom import CUSTOM, CheckFunction, CustomFindings, custom_check
 from tokenproof._checks.explanations.check import EXPLANATIONS
@@ -23,6 +25,7 @@ from tokenproof._document.listing import Listing
 from tokenproof._models.settings import AnyModelCall, ReadingSettings
 
 CHECKS: tuple[Check[Any], ...] = (
+    CITATIONS,
     EXPLANATIONS,  # first, so that asking for another check never changes a method's grade
     TRIGGERS,
     RELIANCE,
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
         AccuracyFindings,
         RelianceFindings,
         TriggerFindings,
+        CitationFindings,
         ExplanationFindings,
     ): ...
 

@@ -137,6 +137,7 @@ class AuditSettings(
             optional=True,
             rationale_column=self.rationale_column,
             id_column=self.id_column,
+            answers=self.task == "answer",
         )
 
 

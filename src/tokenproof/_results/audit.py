@@ -134,8 +134,8 @@ def _gate(gate: Gate) -> Verdict:
 
 def _probed(audit: Audit) -> str:
     return (
-        f"{audit.rows:,} distinct {audit.nouns.texts}{', within a budget' * audit.sampled}. Rows are counted from the "
-        "first text, so a spreadsheet's own numbers are higher."
+        f"{audit.rows:,} distinct {audit.nouns.texts}{', within a budget' * audit.sampled}. Rows are counted "
+        "from the first text, so a spreadsheet's own numbers are higher."
     )
 
 

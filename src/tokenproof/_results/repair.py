@@ -101,7 +101,7 @@ def proof_table(proof: Proof) -> Table:
         rows += [
             [
                 f"{name}: agreement with occlusion",
-                *(estimated(o.faithfulness.agreement.method, ".2f") for o in both),
+                *(estimated(o.faithfulness.agreement.method, ".2f") for o in both if o.faithfulness),
             ],
             [
                 f"{name}: concealed words, decoys",

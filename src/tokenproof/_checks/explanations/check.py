@@ -173,15 +173,17 @@ def _ruling(audit: ExplanationFindings, level: str) -> Ruling:
     is_barred = {"fail": False, "inconclusive": not audit.enough_evidence, "warn": audit.verdict != "pass"}
     reason = f"The verdict is {audit.verdict}{'' if audit.enough_evidence else ', on too little evidence'}."
     if unsettled and audit.verdict != "fail":
-        reason += f" Too few texts were graded to rule out a fail for {joined(unsettled)}."
+        reason += f" Too few {audit.nouns.texts} were graded to rule out a fail for {joined(unsettled)}."
     return Ruling(audit.verdict == "fail" or bool(unsettled) or is_barred[level], reason)
 
 
 def _might_fail(method: MethodAudit, thresholds: Thresholds) -> bool:
     misled, systematic = method.misled, method.systematic
-    if misled is None or systematic is None or misled.texts < thresholds.fewest_graded:
+    if misled is None or misled.texts < thresholds.fewest_graded:
         return True
-    return misled.high > thresholds.fail_misled or systematic.share > thresholds.fail_systematic
+    return misled.high > thresholds.fail_misled or bool(
+        systematic and systematic.share > thresholds.fail_systematic
+    )
 
 
 def _news(since: Comparison[ExplanationFindings]) -> Iterator[News | str]:
@@ -202,7 +204,8 @@ def _news(since: Comparison[ExplanationFindings]) -> Iterator[News | str]:
         elif is_surely_above(method.misled, before.misled, RISK):
             known = {found.word for found in [*before.concealed, *before.decoys]}
             new = [found.word for found in [*method.concealed, *method.decoys] if found.word not in known]
-            rise = f"{name} misleads in {method.misled.share:.0%} of texts, up from {before.misled.share:.0%}"
+            share = f"{method.misled.share:.0%} of {since.now.nouns.texts}"
+            rise = f"{name} misleads in {share}, up from {before.misled.share:.0%}"
             yield News(f"{rise}, and now about {quoted(new)}." if new else f"{rise}.", new, is_outside)
 
 

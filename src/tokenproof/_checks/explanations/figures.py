@@ -161,13 +161,14 @@ class MethodFindings(Figures):
 class Context(Figures):
     """What stands beside a method's verdict."""
 
-    faithfulness: Faithfulness
-    stability: Stability | None
-    agreement_with: dict[str, Estimate]
+    faithfulness: Faithfulness | None = None
+    """None for citations, which rank nothing."""
+    stability: Stability | None = None
+    agreement_with: dict[str, Estimate] = {}
     """Spearman's correlation with each other method."""
-    marks_auc: Estimate | None
+    marks_auc: Estimate | None = None
     """The chance that a word which people marked outranks one that they did not."""
-    reference_agreement: Estimate | None
+    reference_agreement: Estimate | None = None
     """Spearman's correlation with the reference's scores, on rows where both give one answer."""
 
 

@@ -55,24 +55,31 @@ class Grade:
 
     @property
     def by_misled(self) -> Verdict:
-        """A pass must rule a fail out."""
-        level = self._level(self.misled, warn=self.thresholds.warn_misled, fail=self.thresholds.fail_misled)
-        return "warn" if level == "pass" and self.misled.high > self.thresholds.fail_misled else level
+        return verdict_by_misled(self.misled, self.thresholds, self.shortfall)
 
     @property
     def by_systematic(self) -> Verdict:
         limits = self.thresholds
-        return self._level(self.systematic, warn=limits.warn_systematic, fail=limits.fail_systematic)
+        return _level(
+            self.systematic, self.shortfall, warn=limits.warn_systematic, fail=limits.fail_systematic
+        )
 
     @property
     def verdict(self) -> Verdict:
         return worst([self.by_misled, self.by_systematic])
 
-    def _level(self, harm: Share, *, warn: float, fail: float) -> Verdict:
-        """A fail must be sure. Once it is, more texts would not lift it, so a shortfall does not."""
-        if harm.low > fail and harm.texts >= _FEWEST_TO_FAIL:
-            return "fail"
-        return "warn" if self.shortfall or harm.share > warn else "pass"
+
+def verdict_by_misled(misled: Share, thresholds: Thresholds, shortfall: Shortfall | None) -> Verdict:
+    """A pass must rule a fail out."""
+    level = _level(misled, shortfall, warn=thresholds.warn_misled, fail=thresholds.fail_misled)
+    return "warn" if level == "pass" and misled.high > thresholds.fail_misled else level
+
+
+def _level(harm: Share, shortfall: Shortfall | None, *, warn: float, fail: float) -> Verdict:
+    """A fail must be sure. Once it is, more texts would not lift it, so a shortfall does not."""
+    if harm.low > fail and harm.texts >= _FEWEST_TO_FAIL:
+        return "fail"
+    return "warn" if shortfall or harm.share > warn else "pass"
 
 
 def judge(

@@ -331,17 +331,22 @@ def _plot(audit: ExplanationFindings, name: str) -> WordPlot:
     return WordPlot(f"{name}: {method.verdict}", "Rank by effect", f"Rank under {name}", points)
 
 
-def listings(audit: ExplanationFindings) -> dict[str, Listing]:
-    methods, faults, ids = audit.methods.items(), _faults(audit), audit.ids
-
+def methods_listing(audit: ExplanationFindings) -> Listing:
     def grade(name: str, method: MethodAudit) -> tuple[Any, ...]:
         misled, systematic = method.misled, method.systematic
         harm = (
-            (misled.share, misled.low, misled.high, systematic.share, misled.texts)
-            if misled and systematic and misled.texts
+            (misled.share, misled.low, misled.high, systematic and systematic.share, misled.texts)
+            if misled and misled.texts
             else (None,) * 5
         )
         return name, method.verdict, *harm, " ".join(reason.text for reason in method.reasons)
+
+    columns = "method verdict misled misled_low misled_high systematic texts reason"
+    return Listing.of(columns, starmap(grade, audit.methods.items()))
+
+
+def listings(audit: ExplanationFindings) -> dict[str, Listing]:
+    methods, faults, ids = audit.methods.items(), _faults(audit), audit.ids
 
     def fault(name: str, kind: str, _: str, one: Discrepancy, __: Tone) -> tuple[Any, ...]:
         subject = getattr(one, "word", None), getattr(one, "position", None)
@@ -363,9 +368,7 @@ def listings(audit: ExplanationFindings) -> dict[str, Listing]:
         for t in method.misled_texts
     )
     return {
-        "methods": Listing.of(
-            "method verdict misled misled_low misled_high systematic texts reason", starmap(grade, methods)
-        ),
+        "methods": methods_listing(audit),
         "findings": Listing.of(
             "method kind word position rows wrong effect shown relied q_value", starmap(fault, faults)
         ),

@@ -1,0 +1,1 @@
+"""The check of an answer's citations: did each statement come from the passages that it cites?"""
