@@ -1,4 +1,4 @@
-"""Citations, on a formula whose sources are known: a word is likely once it has been read, or is remembered."""
+"""Citations, on a formula whose sources are known: a word is likely if it was read, or is remembered."""
 
 import json
 import math
@@ -135,6 +135,7 @@ CASES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:No answer")
 @pytest.mark.parametrize("case", CASES)
 def test_each_statement_gets_its_findings(audit, case):
     context, answer, expected = CASES[case]
@@ -201,9 +202,10 @@ def test_a_stopped_audit_goes_on(audit, passes, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return logits(self, examples)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Answerer, "logits", stopping)
+    monkeypatch.setattr(Answerer, "logits", stopping)
+    with pytest.raises(KeyboardInterrupt):
         audit(rows(shifted, 30), out=tmp_path)
+    monkeypatch.setattr(Answerer, "logits", logits)
     with pytest.warns(tokenproof.TokenproofWarning, match="Going on"):
         assert audit(rows(shifted, 30), out=tmp_path).statements == whole.statements
     assert len(passes) < 1.15 * total

@@ -21,6 +21,7 @@ Reader = Callable[[Context], float]
 _BLAND = "A path leads from the gate to the door, and a bench stands beside it."
 _MOST_SENTENCES_TRIED = 6
 _CARRIES = 0.4  # of what its passage adds
+_RESTATES = 0.25  # of a statement's gain is left, at the most, after an answer that has said it already
 _MOST_QUOTED = 400  # characters
 
 
@@ -28,13 +29,18 @@ def audit_answer(targets: Sequence[Example], ask: Ask, least_effect: float) -> I
     """The targets are the statements of one answer. One pass reads them all, so they are asked together."""
     for target, read in zip(targets, _readers(targets, ask), strict=True):
         found = _Sources(target, read, least_effect)
-        if asked_of(target).statement.before and {*found.faults} & {"from-memory", "cited-not-used"}:
-            # What the answer has already said is a backup too.
-            alone = _Sources(target, *_readers([_by_itself(target)], ask), least_effect)
-            if not alone.faults or alone.weighing.needs_context > found.weighing.needs_context:
-                yield alone.audited(restates=True)
-                continue
-        yield found.audited(restates=False)
+        if not (found.faults and found.statement.before):
+            yield found.audited()
+            continue
+        # What the answer has already said is a backup too, and may hide a passage's part.
+        alone = _Sources(target, _readers([_by_itself(target)], ask)[0], least_effect)
+        restates = alone.weighing.needs_context and found.weighing.gain < _RESTATES * alone.weighing.gain
+        if restates and not found.statement.cited:  # the statement that it repeats is graded
+            yield found.unsourced()
+        elif restates or ("used-not-cited" not in found.faults and not alone.faults):
+            yield alone.audited().model_copy(update={"restates": True})
+        else:
+            yield found.audited()
 
 
 def asked_of(target: Example) -> Asked:
@@ -82,7 +88,11 @@ class _Sources:
         }
         return [fault for fault, is_found in found.items() if is_found]
 
-    def audited(self, restates: bool) -> AuditedStatement:
+    def audited(self) -> AuditedStatement:
+        sources = list(map(self._source, [*self.statement.cited, *self.weighing.uncited]))
+        return self.unsourced().model_copy(update={"sources": sources, "findings": self.faults})
+
+    def unsourced(self) -> AuditedStatement:
         asked, start, end = asked_of(self.target), self.statement.start, self.statement.end
         return AuditedStatement(
             row=self.target.row,
@@ -91,9 +101,8 @@ class _Sources:
             end=end,
             text=(asked.answer or "")[start:end],
             gain=self.weighing.gain,
-            sources=list(map(self._source, [*self.statement.cited, *self.weighing.uncited])),
-            findings=self.faults,
-            restates=restates,
+            sources=[],
+            findings=[],
         )
 
     def _source(self, number: int) -> StatementSource:
