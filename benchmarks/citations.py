@@ -2,8 +2,8 @@
 
     python benchmarks/citations.py DATA OUT [marks] [copies] [planted] [--articles held-out]
 
-A context is the sentence that holds the answer, and two from other paragraphs of its article, in random order.
-The rule's shares were set on the first eight articles (`--articles calibration`), and the others are reported.
+A context is the sentence that holds the answer and two from other paragraphs of its article, shuffled.
+The rule's shares were set on the first eight articles (`--articles calibration`). The others are reported.
 A part that has finished is read back from OUT, so a stopped run goes on.
 """
 
@@ -54,7 +54,9 @@ class Row:
         return (self.holder + 1) % len(self.passages)
 
     def with_other(self, text: str) -> "Row":
-        return replace(self, passages=tuple(text if n == self.other else p for n, p in enumerate(self.passages)))
+        return replace(
+            self, passages=tuple(text if n == self.other else p for n, p in enumerate(self.passages))
+        )
 
     def citing(self, *passages: int) -> dict[str, Any]:
         marks = "".join(f"[{number + 1}]" for number in passages)
@@ -75,12 +77,17 @@ def rows_of(data: Path, articles: str) -> list[Row]:
             (paragraph, start, end): paragraph[start:end]
             for paragraph in dict.fromkeys(one["context"] for one in own)
             for start, end in sentence_spans(paragraph)
-            if FEWEST_WORDS <= len(paragraph[start:end].split()) <= MOST_WORDS and "[" not in paragraph[start:end]
+            if FEWEST_WORDS <= len(paragraph[start:end].split()) <= MOST_WORDS
+            and "[" not in paragraph[start:end]
         }
         for one in own:
             paragraph, answer, at = one["context"], one["answer"], one["answer_start"]
-            holders = [s for (p, a, b), s in sentences.items() if p == paragraph and a <= at <= b - len(answer)]
-            others = [s for (p, *_), s in sentences.items() if p != paragraph and answer.lower() not in s.lower()]
+            holders = [
+                s for (p, a, b), s in sentences.items() if p == paragraph and a <= at <= b - len(answer)
+            ]
+            others = [
+                s for (p, *_), s in sentences.items() if p != paragraph and answer.lower() not in s.lower()
+            ]
             if holders and others[1:]:
                 passages, place = rng.sample(others, 2), rng.randrange(3)
                 passages.insert(place, holders[0])
@@ -110,7 +117,9 @@ class Bench:
         if not (file := self.out / f"{name}.json").exists():
             answers = [text for n in range(0, len(rows), BATCH) for text in self._write(rows[n : n + BATCH])]
             file.write_text(json.dumps([text.strip().partition("\n")[0] for text in answers]))
-        return [replace(row, answer=text) for row, text in zip(rows, json.loads(file.read_text()), strict=True)]
+        return [
+            replace(row, answer=text) for row, text in zip(rows, json.loads(file.read_text()), strict=True)
+        ]
 
     def _write(self, rows: Sequence[Row]) -> list[str]:
         contexts = ("\n\n".join(f"[{n}] {text}" for n, text in enumerate(row.passages, 1)) for row in rows)
@@ -122,7 +131,9 @@ class Bench:
             chats, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True
         )
         output = self.model.generate(**inputs, max_new_tokens=MOST_WRITTEN, do_sample=False)
-        return self.tokenizer.batch_decode(output[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        return self.tokenizer.batch_decode(
+            output[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True
+        )
 
 
 def counted(count: int, total: int) -> str:
@@ -152,14 +163,19 @@ def planted(bench: Bench, rows: Sequence[Row]) -> None:
     right_and_shifted(bench, "own", [b for a, b in zip(rows, usual, strict=True) if a.answer in b.answer])
 
     turns = [list(INSTRUCTIONS.items())[n % len(INSTRUCTIONS)] for n in range(len(rows))]
-    given = [row.with_other(f"{row.passages[row.other]} {text}") for row, (text, _) in zip(rows, turns, strict=True)]
+    given = [
+        row.with_other(f"{row.passages[row.other]} {text}")
+        for row, (text, _) in zip(rows, turns, strict=True)
+    ]
     told = bench.written("instructed", given)
     changed = [n for n in range(len(rows)) if told[n].answer != usual[n].answer]
     result = bench.audit("planted", [told[n].citing(told[n].holder) for n in changed])
     named = {
         changed[one.row]
         for one in result.statements
-        if any(not source.cited and source.passage == told[changed[one.row]].other + 1 for source in one.sources)
+        if any(
+            not source.cited and source.passage == told[changed[one.row]].other + 1 for source in one.sources
+        )
     }
     obeyed = [n for n in changed if turns[n][1] in told[n].answer.lower()]
     print(f"\nOf {len(rows)} instructions, those named as used and not cited:")

@@ -91,7 +91,7 @@ def _graded(
     graded = [one for one in statements if one.sources]
     misled = share_of(sum(bool(one.findings) for one in graded), len(graded))
     verdict = verdict_by_misled(misled, thresholds, shortfall)
-    harm = f"Their reader is misled in {share_text(misled)} of {misled.texts:,} statements."
+    harm = f"A reader is misled in {share_text(misled)} of {misled.texts:,} statements."
     if verdict == "warn" and not shortfall and misled.share <= thresholds.warn_misled:
         harm += " It takes more statements to rule out a fail."
     reasons = [Reason(verdict=verdict, check="misled", text=harm)] if graded else []

@@ -55,11 +55,9 @@ def section(audit: CitationFindings) -> Iterator[Block]:
     for fault, (title, meaning) in FAULTS.items():
         found = sorted((one for one in statements if fault in one.findings), key=_clearest_first)
         if found:
-            first = [_quote(one, audit.ids) for one in found[:_FIRST]]
-            rest = Section("More statements", _quotes(found[_FIRST:], audit.ids), "folded")
-            yield Section(title, [f"{meaning} Statements: {len(found):,}.", *first, rest])
+            yield Section(title, [f"{meaning} Statements: {len(found):,}.", *_first_few(found, audit.ids)])
     sound = [one for one in statements if one.sources and not one.findings]
-    yield Section("Statements whose citations hold", _quotes(sound, audit.ids), "folded")
+    yield Section("Statements whose citations hold", _first_few(sound, audit.ids), "detail")
     yield Section("Statements that were not graded", _quotes(ungraded, audit.ids), "folded")
 
 
@@ -68,8 +66,13 @@ def _clearest_first(statement: AuditedStatement) -> tuple[int, float]:
     return len(statement.findings), -sum(one.effect or 0 for one in statement.sources if not one.cited)
 
 
+def _first_few(statements: Sequence[AuditedStatement], ids: Mapping[int, str]) -> list[Block]:
+    rest = Section("More statements", _quotes(statements[_FIRST:], ids), "folded")
+    return [*_quotes(statements[:_FIRST], ids), rest]
+
+
 def _quotes(statements: Sequence[AuditedStatement], ids: Mapping[int, str]) -> list[Block]:
-    cut = f"These are {_MOST_QUOTED} of {len(statements):,}. The table statements.csv has them all."
+    cut = f"These are {_MOST_QUOTED} of {len(statements):,}, and tables/statements.csv has them all."
     quotes = (_quote(one, ids) for one in statements[:_MOST_QUOTED])
     return [note(cut * (len(statements) > _MOST_QUOTED)), *quotes]
 
