@@ -101,6 +101,16 @@ def is_surely_above(first: Share, second: Share, level: float) -> bool:
     return bool(_stats().fisher_exact(table, alternative="greater").pvalue <= level)
 
 
+def p_of_at_least(count: int, tosses: int) -> float:
+    """The chance of so many heads or more, with a fair coin."""
+    return float(_stats().binom.sf(count - 1, tosses, 0.5))
+
+
+def discoveries(p_values: Sequence[float], level: float) -> list[bool]:
+    """By Benjamini and Hochberg's procedure."""
+    return (_stats().false_discovery_control(p_values) <= level).tolist() if p_values else []
+
+
 def screened_q_values(
     outcomes: Sequence[Sequence[bool]],
     nominations: Sequence[int],
