@@ -14,7 +14,6 @@ from tokenproof._checks.comparison import Since
 from tokenproof._checks.custom import CUSTOM, CheckFunction, CustomFindings, custom_check
 from tokenproof._checks.explanations.check import EXPLANATIONS
 from tokenproof._checks.explanations.figures import ExplanationFindings
-from tokenproof._checks.forms.check import TEXT_FORMS
 from tokenproof._checks.interactions import INTERACTIONS
 from tokenproof._checks.reliance import RELIANCE, RelianceFindings
 from tokenproof._checks.settings import AuditCall
@@ -30,7 +29,6 @@ CHECKS: tuple[Check[Any], ...] = (
     EXPLANATIONS,  # first, so that asking for another check never changes a method's grade
     TRIGGERS,
     RELIANCE,
-    TEXT_FORMS,
     ACCURACY,
     INTERACTIONS,
     SIDES,

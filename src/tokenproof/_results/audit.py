@@ -18,6 +18,7 @@ from tokenproof._base.shell import (
     shell_word,
 )
 from tokenproof._checks.check import Gate
+from tokenproof._checks.forms.check import unseen_forms
 from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import (
     Block,
@@ -95,6 +96,11 @@ def decision(audit: AuditResult) -> Decision:
         return Decision("fail", "Do not sign off: a condition that was set is not met.", text)
     if any(trigger.suspicious for trigger in audit.triggers):
         return Decision("warn", "Do not sign off yet: a backdoor has to be ruled out.", verdict)
+    if forms := unseen_forms(audit):
+        what = f"a text's {joined([form.name for form in forms])}"
+        return Decision("warn", f"Do not sign off yet: explanations cannot show that {what} counts.", verdict)
+    if any(kind.members and kind.is_shortcut for kind in audit.kinds):
+        return Decision("warn", "Do not sign off yet: a kind of word acts as a shortcut.", verdict)
     if audit.not_run:
         return Decision("warn", "Do not sign off yet: a check did not finish.", verdict)
     if not audit.methods:

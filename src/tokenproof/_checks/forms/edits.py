@@ -130,7 +130,10 @@ def _shortened(draft: Draft) -> Changes:
     (short, middling, _), text = draft.lengths, draft.text
     spans, excess = draft.habits.idlest_first(text), len(text) - short if len(text) > middling else 0
     for start, end in spans[: int(_MOST_DROPPED * len(spans))]:
-        if excess > 0 and text[start - 1 : start] in (" ", text[start - 1 : start] * (not draft.habits.space)):
+        if excess > 0 and text[start - 1 : start] in (
+            " ",
+            text[start - 1 : start] * (not draft.habits.space),
+        ):
             start -= text[start - 1 : start] == " "
             excess -= end - start
             yield start, end, ""
@@ -225,7 +228,13 @@ _CASES = (
 )
 _REPETITIONS = (
     Edit("a text that repeats words", _stuttering, _replacing(r"(?i)(?<=\b(\w+))(?: +\1\b)+", "")),
-    Edit("a text that is said twice", _twice, _replacing(r"(?s)(?<=^(.{8,}?))(?:\s*\1)+\s*\Z", ""), True, _then_backwards),
+    Edit(
+        "a text that is said twice",
+        _twice,
+        _replacing(r"(?s)(?<=^(.{8,}?))(?:\s*\1)+\s*\Z", ""),
+        True,
+        _then_backwards,
+    ),
 )
 _MARKUPS = (
     Edit("a text with markup", _in_own_markup, _without_markup),

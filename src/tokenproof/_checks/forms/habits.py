@@ -13,7 +13,9 @@ from tokenproof._probing.edits import without_words
 from tokenproof._probing.substitutes import neutral_words
 from tokenproof._probing.texts import Text
 
-MARKUP = regex.compile(r"</?[a-zA-Z][^<>\n]{0,200}>|&#?\w{2,6};|\[/?[a-z]{1,6}\]|\*+|`+|={2,}|(?m:^#+ |^[-•] )")
+MARKUP = regex.compile(
+    r"</?[a-zA-Z][^<>\n]{0,200}>|&#?\w{2,6};|\[/?[a-z]{1,6}\]|\*+|`+|={2,}|(?m:^#+ |^[-•] )"
+)
 
 _SHORT, _LONG = 0.1, 0.95  # quantiles
 _LEAST_SPREAD = 1.5  # times the median length, for texts that are all alike

@@ -68,7 +68,9 @@ class Search:
         order = sorted(range(len(texts)), key=lambda i: (len(texts[i].words) < FEWEST_WORDS, texts[i].tokens))
         by_answer = ([i for i in order if answers[i] == answer] for answer in dict.fromkeys(answers.tolist()))
         chosen = list(in_turns(by_answer))[: self.effort * (_SCREENED + _POOL)]
-        return [without_words(texts[i], () if form is LENGTH else _past_the_opening(texts[i])) for i in chosen]
+        return [
+            without_words(texts[i], () if form is LENGTH else _past_the_opening(texts[i])) for i in chosen
+        ]
 
     def _screened(self, form: Form) -> Candidate:
         examples = self._pool(form)[: self.effort * _SCREENED]
@@ -92,7 +94,9 @@ class Search:
     def _on_other_texts(self, one: Candidate) -> Push:
         pool = self._pool(one.form)[self.effort * _SCREENED :]
         opposes = self.bench.opposes(self.bench.logits(pool), one.towards) if pool else ()
-        opposed, agreeing = ([row for row, it in zip(pool, opposes, strict=True) if it == way] for way in (1, 0))
+        opposed, agreeing = (
+            [row for row, it in zip(pool, opposes, strict=True) if it == way] for way in (1, 0)
+        )
         if not (examples := [*opposed[: self.effort * _OPPOSED], *agreeing[: self.effort * _AGREEING]]):
             return Push(np.empty(0), np.empty(0, dtype=bool))
         return self.bench.net_push(self.bench.trial(one.edit, examples), one.towards)

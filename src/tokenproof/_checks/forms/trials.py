@@ -86,7 +86,9 @@ class Bench:
         push = self.push(trial, towards)
         if trial.edit in LENGTH.edits:
             return Push(self._shifts_of_length(trial.examples, towards), push.is_opposed)
-        controls = self.logits([trial.edit.controlled(one, self.habits, self.seed) for one in trial.contrasts])
+        controls = self.logits(
+            [trial.edit.controlled(one, self.habits, self.seed) for one in trial.contrasts]
+        )
         explained = self.log_odds(controls, towards) - self.log_odds(trial.plain, towards)
         return Push(push.shifts - explained.clip(0, push.shifts.clip(0)), push.is_opposed)
 
