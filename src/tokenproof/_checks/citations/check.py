@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import stage
@@ -127,7 +128,9 @@ def _limits(audit: CitationFindings, _: Inquiry) -> Iterator[str]:
         yield "Statements of one answer count as separate evidence, though they may go wrong together."
 
 
-CITATIONS = Check(
+_AS_FOR_ANY_METHOD: Check[Any] = EXPLANATIONS
+
+CITATIONS: Check[CitationFindings] = Check(
     name=METHOD,
     findings=CitationFindings,
     tasks=("answer",),
@@ -137,11 +140,11 @@ CITATIONS = Check(
     ),
     plan=lambda _: Plan(_measure),
     validate=_validate,
-    gate=EXPLANATIONS.gate,
+    gate=_AS_FOR_ANY_METHOD.gate,
     opinion=_opinion,
     limits=_limits,
     section=section,
     listings=listings,
     carried=lambda _, earlier, settings: unless_given(earlier, settings, "fail_on"),
-    news=EXPLANATIONS.news,
+    news=_AS_FOR_ANY_METHOD.news,
 )
