@@ -15,6 +15,8 @@ _RESAMPLES = 2000
 _VALUES_PER_BATCH = 2_000_000
 
 _SCREENED_SHARE = 0.25
+_LEAST_SPREAD = 0.1  # of a mean
+_MOST_CROWDED = 8
 
 # Scores that differ by less than this share of their size differ by rounding alone.
 _ROUNDING = 1e-5
@@ -109,6 +111,23 @@ def p_of_at_least(count: int, tosses: int) -> float:
 def discoveries(p_values: Sequence[float], level: float) -> list[bool]:
     """By Benjamini and Hochberg's procedure."""
     return (_stats().false_discovery_control(p_values) <= level).tolist() if p_values else []
+
+
+def p_above_zero(values: np.ndarray) -> float:
+    """Student's one-sided test of their mean. Values that are all alike are given a little spread."""
+    if len(values) < 2 or (mean := values.mean()) <= 0:
+        return 1.0
+    spread = max(values.std(ddof=1), _LEAST_SPREAD * mean)
+    return float(_stats().t.sf(mean / spread * np.sqrt(len(values)), len(values) - 1))
+
+
+def p_of_crowding(shares: Sequence[float]) -> float:
+    """The chance that two or more of so many uniform draws lie as near to zero, corrected for each count."""
+    counts = np.arange(2, min(len(shares), _MOST_CROWDED) + 1)
+    if not len(counts):
+        return 1.0
+    chances = _stats().binom.sf(counts - 1, len(shares), np.sort(shares)[counts - 1])
+    return min(1.0, len(counts) * float(chances.min()))
 
 
 def screened_q_values(

@@ -1,5 +1,6 @@
 """What is reported of a kind of word or a form of text, and how an option names one."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -25,6 +26,8 @@ class KindFinding(Figures):
     effect: float
     """The mean fall in the log-odds of `towards` when a text that has it is edited not to."""
     effect_interval: Interval | None
+    size: float | None = None
+    """The mean absolute change, for a kind of word. It exceeds `effect` if members pull different ways."""
     towards: str
     flips: float
     """The share of all the audited texts whose answer that edit changes."""
@@ -64,6 +67,10 @@ class KindFindings(AuditFacts):
 def kind_name(entry: str) -> str | None:
     """The NAME of an entry kind:NAME. None for a word or a phrase."""
     return entry[len(PREFIX) :].strip().casefold() if entry.casefold().startswith(PREFIX) else None
+
+
+def without_kinds(entries: Iterable[str]) -> list[str]:
+    return [entry for entry in entries if kind_name(entry) is None]
 
 
 def asked_kinds(settings: AuditSettings) -> list[str]:
