@@ -3,13 +3,14 @@
 import hashlib
 import json
 import math
+import os
 import random
 import re
 import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -92,6 +93,10 @@ class StaleError(Exception):
     """A stored answer was asked for again, and differs. Others may have been used, so the run starts over."""
 
 
+class AgainError(InputError):
+    """The run must start over, and can use all that it has stored. Its message is for where it cannot."""
+
+
 @dataclass
 class SpotCheck:
     """Picks the stored answers to ask for again, since code can change while weights and names do not.
@@ -123,14 +128,14 @@ def words_in(texts: Iterable[str]) -> list[str]:
     return [word for text in texts for word in _WORD.findall(text)]
 
 
-def agree(now: Any, earlier: Any, precision: str, least_size: float = 0) -> bool:
-    """Whether two arrays differ by rounding alone. None stands for NaN.
+def agree(now: Any, earlier: Any, precision: str, least_size: float = 0, jitter: float = 0) -> bool:
+    """Whether two arrays differ by rounding alone, or by the model's `jitter`. None stands for NaN.
 
     Logits that happen to lie near 0 are rounded like any others, and so need a `least_size`.
     """
     a, b = np.asarray(now, dtype=float), np.asarray(earlier, dtype=float)
     size = np.abs(a).max(where=np.isfinite(a), initial=least_size)
-    slack = (_ROUNDING_IN_16_BITS if "16" in precision else _ROUNDING) * size + _LEAST_ROUNDING
+    slack = (_ROUNDING_IN_16_BITS if "16" in precision else _ROUNDING) * size + _LEAST_ROUNDING + jitter
     return a.shape == b.shape and np.allclose(a, b, rtol=0, atol=slack, equal_nan=True)
 
 
@@ -207,6 +212,21 @@ class Store(Generic[V]):
         self._unwritten.update({key: value for key, value in values.items() if key not in earlier})
         if time.monotonic() - self._last_write >= _SECONDS_UNWRITTEN:
             self.flush()
+
+    def write(self, values: Mapping[str, V]) -> None:
+        """Values that cost money, so that not even a second's worth may be lost. They replace any others."""
+        self._trusted.update(values)
+        self._unwritten.update(values)
+        self.flush()
+
+    def outlast_the_process(self, name: str) -> None:
+        """If it has no file, it takes one in the user's cache, where that can be written."""
+        from platformdirs import user_cache_path
+
+        with suppress(OSError):
+            if self.file is None:
+                (folder := user_cache_path("tokenproof") / "unfinished").mkdir(0o700, True, exist_ok=True)
+                self.file = folder / f"{name}.sqlite" if os.access(folder, os.W_OK) else None
 
     def take_over(self, earlier: Mapping[str, V]) -> None:
         """Values from another run, which are spot-checked like those in the file."""
@@ -327,6 +347,8 @@ class Scratch:
         try:
             yield answers
         except BaseException:
-            if self.folder is None and answers.count():
+            if answers.file is None and answers.count():
                 _stopped[:] = [(model, answers.everything())]
             raise
+        if self.folder is None and answers.file:
+            answers.clear()

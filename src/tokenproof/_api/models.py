@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tokenproof._base.errors import InputError, called_from, flag
+from tokenproof._base.errors import InputError, called_from, flag, warn
 from tokenproof._data.examples import Example
 from tokenproof._models.given import Given
 from tokenproof._models.model import Model
@@ -30,6 +30,8 @@ def opened(call: ReadingCall, rows: Sequence[Example], data: str, scratch: Scrat
         yield model
         if model.caller:
             model.caller.require_steady()
+            for remark in model.caller.remarks():
+                warn(remark)
 
 
 def open_second(source: Any, first: Model, call: ReadingCall, rows: Sequence[Example]) -> Model | None:

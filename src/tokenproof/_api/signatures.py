@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from tokenproof._base.errors import called_from, warn
 from tokenproof._base.options import Call
-from tokenproof._store import StaleError
+from tokenproof._store import AgainError, StaleError
 
 P = ParamSpec("P")
 C = TypeVar("C", bound=Call)
@@ -47,6 +47,9 @@ def public(declared: Callable[P, C]) -> Callable[[Callable[[C], R]], Callable[P,
 def afresh_if_stale(function: Callable[[C], R], settings: C) -> R:
     """If the call's stored work proves stale, make it again without any."""
     with suppress(StaleError):
-        return function(settings)
+        try:
+            return function(settings)
+        except AgainError:
+            return function(settings.updated(overwrite=False))
     warn("The model no longer answers as it did, so nothing stored is used, and the run starts again.")
     return function(settings.afresh())

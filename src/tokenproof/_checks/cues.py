@@ -138,7 +138,8 @@ class CueSearch:
 
     def half_answer(self, text: int) -> float:
         """In log-odds. Anything would tip an unsure answer, so it counts as half of a typical one."""
-        return max(float(self.prober.measured.margins[text]), self._typical / 2, ROUNDING) / 2
+        measured = self.prober.measured
+        return max(max(float(measured.margins[text]), self._typical / 2, ROUNDING) / 2, measured.head.jitter)
 
     def _backs(self, text: int, word: str) -> bool:
         return bool(self.lexicon.support[text][self.prober.texts[text].places[word][0]] > 0)

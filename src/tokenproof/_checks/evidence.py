@@ -79,8 +79,8 @@ class Evidence:
         """The log-odds, or what stands for them, from which a word counts."""
         if not self.measured.head.has_confidence:
             return thresholds.forbidden_flips
-        typical = float(np.median(self.measured.margins))
-        return max(ROUNDING, min(thresholds.least_effect, thresholds.least_effect_share * typical))
+        typical, jitter = float(np.median(self.measured.margins)), self.measured.head.jitter
+        return max(ROUNDING, jitter, min(thresholds.least_effect, thresholds.least_effect_share * typical))
 
 
 def gather_evidence(prober: Prober, budget: float, seed: int) -> Evidence:

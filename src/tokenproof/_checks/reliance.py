@@ -1,5 +1,6 @@
 """The words that move the answers, those that the user names, and the gate on forbidden ones."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -85,6 +86,8 @@ def _measure(named: Mapping[str, Sequence[str]], inquiry: Inquiry) -> RelianceFi
     found = [reliance_on(word, pairs, measured, inquiry, named=False) for word, pairs in by_word.items()]
     if not measured.head.has_confidence:
         found = [word for word in found if _changes_labels(word, inquiry.noise)]
+    elif jitter := measured.head.jitter:
+        found = [word for word in found if (word.effect or 0) * math.sqrt(word.rows) > jitter]
     found.sort(key=lambda word: -(word.effect or 0))
     recurring, once = [word for word in found if word.rows > 1], [word for word in found if word.rows == 1]
     listed = [*recurring, *once[: max(0, _TOP_WORDS - len(recurring))]]

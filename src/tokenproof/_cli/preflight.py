@@ -27,7 +27,13 @@ def checked(call: type[Call], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments as the Python call takes them. Data is read last, since that can take a while."""
     arguments = {name: _own_function(call, name, value) for name, value in arguments.items()}
     settings = call.parse(arguments)
-    given = {name: _checked(call, name, value) for name, value in arguments.items() if value is not None}
+    # A server's name for its model may look like anything: llama3:8b is no module, and no hub has it.
+    unchecked = {"model"} if arguments.get("endpoint") is not None else set()
+    given = {
+        name: value if name in unchecked else _checked(call, name, value)
+        for name, value in arguments.items()
+        if value is not None
+    }
     if (file := settings.finished) and os.path.isfile(file) and not settings.overwrite:
         raise InputError(
             f"{file} already exists. Pass a different {flag.out}, or {flag(overwrite=True)} to replace it."
@@ -78,14 +84,16 @@ def _read(name: str, settings: DataSettings) -> str | ReadFile:
     return ReadFile(name, table)
 
 
-def tune_process(command: Command, model: object) -> None:
+def tune_process(command: Command, arguments: Mapping[str, Any]) -> None:
     """A command may do this and a library may not, since the process is its own.
 
     Torch is imported only if the model needs it, which for the user's own object its module shows.
     """
     with _without_collecting():
         imported(command.work)
-    if isinstance(model, Imported) and model.thing is not None and "torch" not in sys.modules:
+    model = arguments.get("model")
+    is_loaded = isinstance(model, Imported) and model.thing is not None
+    if (is_loaded or "endpoint" in arguments) and "torch" not in sys.modules:
         return
     with _without_collecting():
         import tokenproof._models.networks.sources  # noqa: F401

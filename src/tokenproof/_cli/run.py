@@ -31,7 +31,7 @@ def run(command: Command, call: type[Call], arguments: dict[str, Any], *, strict
         try:
             arguments = checked(call, arguments)
             if "torch" not in sys.modules:  # or this process is someone else's
-                tune_process(command, arguments.get("model"))
+                tune_process(command, arguments)
             if (result := imported(command.work)(**arguments)) is not None:
                 _show(result)
         except InputError as error:

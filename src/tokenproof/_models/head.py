@@ -78,6 +78,8 @@ class Head(ABC):
     """Whether the model or the user named the kind, or it was inferred from the number of logits."""
     own: OwnAnswers | None = field(default=None, compare=False, repr=False)
     """For a function or an object. So an answer must come from `decide`, and never from the top logit."""
+    jitter: float = field(default=0.0, compare=False, repr=False)
+    """The change in log-odds that the model's noise could make by itself. No smaller one is an effect."""
 
     kind: ClassVar[ProblemType]
     has_classes: ClassVar[bool] = True

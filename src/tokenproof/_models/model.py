@@ -116,7 +116,8 @@ def attestation(model: Model, identity: Identity) -> dict[str, str]:
         first = f"{len(answers)} texts" if answers[1:] else "text"
         covered = f"its name, its classes and its answers to the first {first}, but not its code"
         digest = digest_of([identity.facts, answers])
-        return {"calls": str(model.caller.calls), "model_sha256": digest, "model_sha256_covers": covered}
+        counts = {name: str(count) for name, count in model.caller.counts().items()}
+        return counts | {"model_sha256": digest, "model_sha256_covers": covered}
     assert model.inside, "a model is either called or has a network"
     # So that a trained model has the same one in its training's report and when it is read from its folder.
     weights, config = identity.facts["the model"][0], model.inside.network.core.config

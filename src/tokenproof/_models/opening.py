@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tokenproof._models.networks.sources import ModelSource
 
 KINDS: dict[str, Callable[[Given], bool]] = {
+    "hosted.model:open_hosted": lambda given: given.settings.endpoint is not None,
     "networks.prompted:open_prompted": lambda given: given.settings.prompt is not None,
     "objects.functions:open_object": lambda given: takes_texts(given.source, given.tokenizer),
     "networks.sources:open_network": lambda given: True,
@@ -29,12 +30,18 @@ def open_model(given: Given) -> Model:
         raise InputError(
             f"{flag.label_words} are the answers to a {flag.prompt}. Pass one, or use {flag.classes}."
         )
+    if given.settings.api_key_env is not None and given.settings.endpoint is None:
+        raise InputError(f"{flag.api_key_env} names the key of an {flag.endpoint}. Pass one.")
     opener = next(place for place, fits in KINDS.items() if fits(given))
     return resolve_name(f"{__package__}.{opener}")(given)
 
 
 def as_second(given: Given) -> Given:
-    """Beside another model. A live one shares the first one's tokenizer, and a classifier takes no prompt."""
+    """Beside another model. A live one shares the first one's tokenizer, and a classifier takes no prompt.
+
+    It is never hosted, or its calls would escape the first one's count.
+    """
+    given = replace(given, settings=given.settings.updated(endpoint=None, api_key_env=None))
     if name_of(given.source):
         given = replace(given, tokenizer=None)
     if given.settings.prompt is not None:

@@ -1,9 +1,12 @@
 """The options for opening and reading a model."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator
 
 from tokenproof._base.options import Call, ClassNames, PathName, Settings, option, source
 from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource
+from tokenproof._models.address import Address, require_address
 
 ProblemType = Literal["single_label_classification", "multi_label_classification", "regression"]
 Precision = Literal["auto", "fp32", "bf16"]
@@ -54,8 +57,24 @@ class ReadingSettings(ModelSettings):
     label_words: ClassNames = option(
         [], "With --prompt, the word that stands for each class, if not its name."
     )
+    endpoint: Annotated[
+        str | None, AfterValidator(lambda given: given if given is None else Address.of(given))
+    ] = option(
+        None,
+        "Send --prompt to this server, which speaks OpenAI's chat protocol. MODEL is its name for the model.",
+        check=require_address,
+    )
+    api_key_env: str | None = option(
+        None,
+        "The variable that holds the endpoint's key. Default: OPENAI_API_KEY, for OpenAI's address alone.",
+        decides=False,
+    )
+    concurrency: int = option(8, "Calls to the endpoint at a time.", ge=1, le=256, decides=False)
     max_calls: int = option(
-        250_000, "The most texts that a function may be asked about in one run.", ge=1, decides=False
+        250_000,
+        "The most calls to a function or an endpoint in one run. Each text is one.",
+        ge=1,
+        decides=False,
     )
     samples: int | None = option(
         None,

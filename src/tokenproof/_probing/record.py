@@ -120,7 +120,7 @@ class Record:
 
     def _agree(self, key: str, now: list[float], earlier: list[float]) -> bool:
         least_size = 0 if key.split()[1] == _SCORES else 1
-        return agree(now, earlier, self.corpus.model.precision, least_size)
+        return agree(now, earlier, self.corpus.model.precision, least_size, self.corpus.head.jitter)
 
     def _scored(
         self, rows: Sequence[int], methods: Sequence[str], advance: Advance

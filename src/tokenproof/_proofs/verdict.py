@@ -69,5 +69,5 @@ def _grounds(case: Case, needed: Units) -> Asking[Grounds | None]:
                 tried[word] = WordEffect(word, fall, backups)
     # An audit goes by the median answer. One text may be a close call, so its largest effect counts too.
     size = max(map(abs, [case.margin, case.deletions[case.everything], *singles.values()]))
-    least = max(_ROUNDING, min(bars.LEAST_EFFECT, bars.LEAST_EFFECT_SHARE * size))
+    least = max(_ROUNDING, case.measured.head.jitter, min(bars.LEAST_EFFECT, bars.LEAST_EFFECT_SHARE * size))
     return Grounds.of(0, text, list(tried.values()), least, max(1, bars.words_seen(len(text.units))))

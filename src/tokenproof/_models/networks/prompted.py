@@ -31,6 +31,7 @@ from tokenproof._models.networks.sources import (
     network_and_tokenizer,
     placed,
 )
+from tokenproof._models.talk import label_words_of
 
 _LEAST_MASS = 0.2
 _WRITERS = {
@@ -52,12 +53,7 @@ class NextToken(LanguageModel):
 
 def open_prompted(given: Given) -> Classifier:
     source, settings = given.source, given.settings
-    prompt, words = str(settings.prompt), settings.label_words or settings.classes
-    templates.require_prompt(prompt)
-    if len(settings.classes) < 2 or len(words) != len(settings.classes):
-        raise InputError(
-            f"{flag.prompt} needs two {flag.classes} or more, and one of {flag.label_words} for each, if any."
-        )
+    prompt, words = str(settings.prompt), label_words_of(settings)
     if not is_language_model(source):
         raise InputError(
             f"{flag.prompt} needs a causal language model. Drop it, or pass a function that asks the model "

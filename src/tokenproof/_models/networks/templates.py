@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.examples import Example
 from tokenproof._data.words import Span
+from tokenproof._models.talk import conversation
 
-_PLACES = re.compile(r"\{(text|pair)\}")
 _STAND_INS = ("\ue000", "\ue001")  # of private use, so that no template holds them
 
 
@@ -28,12 +28,6 @@ class _Place(NamedTuple):
     """From an offset in the whole to one in the segment."""
 
 
-def require_prompt(prompt: str) -> None:
-    places = _PLACES.findall(prompt)
-    if sorted(places) not in (["text"], ["pair", "text"]):
-        raise InputError(f"{flag.prompt} must hold {{text}} once, and for pairs {{pair}} once.")
-
-
 def typed_markers(tokenizer: Any) -> re.Pattern[str]:
     """Finds the tokenizer's special tokens in a text."""
     markers = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
@@ -42,15 +36,9 @@ def typed_markers(tokenizer: Any) -> re.Pattern[str]:
 
 def rendered(tokenizer: Any, prompt: str | None, example: Example, segments: Sequence[str]) -> str:
     """What the model is given, with `segments` for the example's own."""
-    if prompt is not None:
-        has_place = "{pair}" in prompt
-        if has_place != (len(segments) == 2) and (has_place or example.chat is None):
-            raise InputError(f"{flag.prompt} must hold {{pair}} if the rows are pairs, and only then.")
-        filled = _PLACES.sub(lambda place: segments[place[1] == "pair"], prompt)
-        if example.chat is None and not tokenizer.chat_template:
-            return filled
-        segments = [filled, *segments[1:]]
-    messages = example.chat.messages(segments) if example.chat else [{"role": "user", "content": segments[0]}]
+    messages = conversation(prompt, example, segments)
+    if prompt is not None and example.chat is None and not tokenizer.chat_template:
+        return messages[0]["content"]
     try:
         if prompt is None:
             return tokenizer.apply_chat_template(messages, tokenize=False)

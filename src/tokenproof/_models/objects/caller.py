@@ -23,6 +23,10 @@ _NOTICEABLE_CHANGE, _FATAL_CHANGE = 1e-3, 0.02  # of a probability
 _STALE_LOG_ODDS, _STALE_NOISES, _LAST_DIGIT = 0.01, 10, 1e-6  # a stored answer may be off by their sum
 
 
+class UnusableError(InputError):
+    """Its first answers show that nothing can be measured on the model."""
+
+
 @dataclass
 class Caller:
     function: Function
@@ -78,7 +82,7 @@ class Caller:
         expected = "" if calls is None else f"up to about {calls:,} and "
         return (
             f"The model will be sent {expected}no more than {self.most_calls:,} texts ({flag.max_calls}), "
-            f"{self.batch_size} at a time."
+            f"{self._at_a_time} at a time."
         )
 
     def require_steady(self) -> None:
@@ -113,12 +117,27 @@ class Caller:
         replies = []
         for batch in in_batches(rows, self.batch_size):
             self.count(len(batch))
-            try:
-                answer = self.function([row.as_given for row in batch])
-            except Exception as error:  # the user's code may raise anything
-                raise InputError(f"{raised(self.name, error)} {self._how_to_resume()}".strip()) from error
-            replies += as_replies(answer, len(batch), self.name)
+            replies += self._replies(batch)
         return replies
+
+    def remarks(self) -> Iterator[str]:
+        """What a reader should know of its answers so far."""
+        yield from ()
+
+    def counts(self) -> dict[str, int]:
+        """For a result's record."""
+        return {"calls": self.calls}
+
+    def _replies(self, batch: Sequence[Example]) -> list[Reply]:
+        try:
+            answer = self.function([row.as_given for row in batch])
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(f"{raised(self.name, error)} {self._how_to_resume()}".strip()) from error
+        return as_replies(answer, len(batch), self.name)
+
+    @property
+    def _at_a_time(self) -> int:
+        return self.batch_size
 
     def _as_table(self, rows: Sequence[Example], replies: Sequence[Reply]) -> np.ndarray:
         return self.scale.table(replies, [row.text for row in rows])

@@ -14,7 +14,7 @@ from tokenproof._base.progress import note
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import label_text
 from tokenproof._models.head import MULTI, REGRESSION, Head
-from tokenproof._models.objects.caller import Caller
+from tokenproof._models.objects.caller import Caller, UnusableError
 from tokenproof._models.objects.forms import column_of
 from tokenproof._models.objects.objects import UsersObject
 from tokenproof._models.objects.probabilities import Reply, Scale
@@ -174,7 +174,7 @@ class Voter(Caller):
         dissent = share_of(asked - sum(max(own.values()) for own in votes.values()), asked)
         said = f"{self.name} strayed from its usual answer to a text in {dissent.share:.1%} of {asked} calls"
         if dissent.share > _MOST_NOISE:
-            raise InputError(f"{said}, so no edit's effect can be told from its noise. Turn off sampling.")
+            raise UnusableError(f"{said}, so no edit's effect can be told from its noise. Turn off sampling.")
         if dissent.share:
             # A walk with these odds of a wrong step ends `lead` steps on the wrong side at odds ** lead.
             odds = dissent.high / (1 - dissent.high) if dissent.high < 1 / 3 else 0.5

@@ -1,0 +1,165 @@
+"""Calls that cost money: sent side by side, counted, and each written down before the next is sent."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import copy_context
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
+
+from tokenproof._base.progress import Advance, unheard
+from tokenproof._models.hosted.completion import Completion
+from tokenproof._models.hosted.server import RejectedError, Server, StoppedError
+from tokenproof._store import Store, digest_of
+
+_LIST_LENGTHS = (20, 5, 0)  # OpenAI, vLLM and Ollama list 20 tokens at the most, and some hosts 5
+_TOKENS_TO_THINK = 8192
+_TRIES_FOR_CHANCES = 3
+
+
+class Question(NamedTuple):
+    messages: list[dict[str, str]]
+    most_tokens: int
+    label_words: Sequence[str] = ()
+    """Those whose probabilities are wanted."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What this model takes and gives. No list of models would stay true, so its replies teach that."""
+
+    limit_name: str = "max_tokens"
+    takes_temperature: bool = True
+    listed: int = _LIST_LENGTHS[0]
+    """How many tokens' log-probabilities are asked for. With 0 it gives only labels."""
+    thinks: bool = False
+
+    def request(self, question: Question) -> dict[str, Any]:
+        limit = question.most_tokens + _TOKENS_TO_THINK * self.thinks
+        request: dict[str, Any] = {"messages": question.messages, self.limit_name: limit}
+        if self.takes_temperature:
+            request["temperature"] = 0
+        if self.listed and question.label_words:
+            request |= {"logprobs": True, "top_logprobs": self.listed}
+        return request
+
+    def after(self, rejection: str) -> "Dialect":
+        """Without the parameter that the server's message names. Itself, if that names none."""
+        if "logprobs" in rejection and self.listed:
+            return replace(self, listed=_LIST_LENGTHS[_LIST_LENGTHS.index(self.listed) + 1])
+        if "temperature" in rejection and self.takes_temperature:
+            return replace(self, takes_temperature=False)
+        if "max_completion_tokens" in rejection or ("max_tokens" in rejection and "support" in rejection):
+            return replace(self, limit_name="max_completion_tokens")
+        if "higher max_tokens" in rejection:  # OpenAI's answer to a limit that thinking used up
+            return replace(self, thinks=True)
+        return self
+
+
+@dataclass
+class Ledger:
+    """A question may be asked many times, to measure noise, so a reply is kept under its turn too.
+
+    A run that was stopped then takes the same steps again, and pays only for those that it had not reached.
+    """
+
+    server: Server
+    stored: Store[Any]
+    concurrency: int
+    count: Callable[[int], None] = unheard
+    """Told of each call beyond one for each question, before it is made. It raises when they are spent."""
+    turns: Counter[str] = field(default_factory=Counter)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self._dialect_key = self._digest("dialect")
+        self.dialect = Dialect(**self.stored.get([self._dialect_key]).get(self._dialect_key, {}))
+
+    def replies(self, questions: Sequence[Question], advance: Advance = unheard) -> list[Completion]:
+        keys = []
+        for digest in (self._digest(question.messages) for question in questions):
+            self.turns[digest] += 1
+            keys.append(f"{digest} {self.turns[digest]}")
+        entries = self.stored.get(keys)
+        self.count(sum(entry["calls"] - 1 for entry in entries.values()))
+        advance(len(entries) / len(keys) if keys else 1)
+        unpaid = {key: question for key, question in zip(keys, questions, strict=True) if key not in entries}
+        entries |= self._bought(unpaid, lambda: advance(1 / len(keys)))
+        return [Completion(**entries[key]["reply"]) for key in keys]
+
+    def fresh_replies(self, questions: Sequence[Question]) -> list[Completion]:
+        """Neither from the store nor for it."""
+        entries = self._bought({str(n): one for n, one in enumerate(questions)}, lambda: None, keeps=False)
+        return [Completion(**entries[str(n)]["reply"]) for n in range(len(questions))]
+
+    def _bought(
+        self, questions: dict[str, Question], tick: Callable[[], None], keeps: bool = True
+    ) -> dict[str, Any]:
+        def buy(key: str) -> Any:
+            try:
+                entry = self._entry(questions[key])
+                with self._lock:
+                    if keeps:
+                        self.stored.write({key: entry, self._dialect_key: asdict(self.dialect)})
+                return entry
+            except BaseException:
+                self.server.stopping.set()
+                raise
+
+        self.server.stopping.clear()
+        # Leaving the pool waits for the calls in flight, so even Ctrl-C loses none.
+        with ThreadPoolExecutor(self.concurrency) as pool:
+            try:
+                calls = {key: pool.submit(copy_context().run, buy, key) for key in questions}
+                for call in as_completed(calls.values()):
+                    if not isinstance(call.exception(), StoppedError):
+                        call.result()
+                        tick()
+            finally:
+                self.server.stopping.set()
+        return {key: call.result() for key, call in calls.items()}
+
+    def _entry(self, question: Question) -> dict[str, Any]:
+        calls = tries = 1
+
+        def pay_again() -> None:
+            nonlocal calls
+            with self._lock:
+                self.count(1)
+            calls += 1
+
+        while True:
+            dialect = self.dialect
+            try:
+                reply = Completion.of(self.server.complete(dialect.request(question), pay_again))
+            except RejectedError as error:
+                if "content_filter" in error.reason:  # Azure refuses a text in this way
+                    reply = Completion("", is_refusal=True)
+                    break
+                if (adapted := dialect.after(error.reason.casefold())) == dialect:
+                    raise
+                self._adopt(dialect, adapted)
+                continue
+            words = question.label_words
+            lacks_chances = bool(dialect.listed and words and reply.chances(words) is None)
+            if reply.is_cut and not dialect.thinks and (reply.has_thought or not reply.text):
+                self._adopt(dialect, replace(dialect, thinks=True))
+            elif lacks_chances and tries < _TRIES_FOR_CHANCES and not reply.has_thought:
+                tries += 1
+            else:
+                if lacks_chances:
+                    with self._lock:
+                        self.dialect = replace(self.dialect, listed=0)
+                break
+            pay_again()
+        return {"reply": asdict(reply), "calls": calls}
+
+    def _adopt(self, tried: Dialect, adapted: Dialect) -> None:
+        """Unless another thread has learnt something since."""
+        with self._lock:
+            if self.dialect == tried:
+                self.dialect = adapted
+
+    def _digest(self, question: object) -> str:
+        return digest_of([str(self.server.address), self.server.model, question])[:24]
