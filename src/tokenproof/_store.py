@@ -214,10 +214,13 @@ class Store(Generic[V]):
             self.flush()
 
     def write(self, values: Mapping[str, V]) -> None:
-        """Values that cost money, so that not even a second's worth may be lost. They replace any others."""
+        """Values that cost money, so that not even a second's worth may be lost. They replace any others.
+
+        A killed process loses nothing that the system has been handed, so few writes wait for the disk.
+        """
         self._trusted.update(values)
         self._unwritten.update(values)
-        self.flush()
+        self.flush(waits=time.monotonic() - self._last_write >= _SECONDS_UNWRITTEN)
 
     def outlast_the_process(self, name: str) -> None:
         """If it has no file, it takes one in the user's cache, where that can be written."""
@@ -258,7 +261,7 @@ class Store(Generic[V]):
         self.start_afresh()
         self._remove_file()
 
-    def flush(self) -> None:
+    def flush(self, *, waits: bool = True) -> None:
         if self.file is None or not self._unwritten or not self._trusted:  # until the run is known to work
             return
         if self._replaces_file:
@@ -267,9 +270,10 @@ class Store(Generic[V]):
         values = {key: self.codec.dump(value) for key, value in self._unwritten.items()}
         values[_IDENTITY] = JSON.dump(self.identity.facts)
         rows = [(key, value, zlib.crc32(value)) for key, value in values.items()]
-        self._execute("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
+        self._execute("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows, waits=waits)
         self._unwritten.clear()
-        self._last_write = time.monotonic()
+        if waits:
+            self._last_write = time.monotonic()
 
     def _read(self, keys: list[str]) -> dict[str, bytes]:
         """SQLite notices damage to its own structure, but not to a value."""
@@ -282,10 +286,13 @@ class Store(Generic[V]):
         has_file = self.file is not None and not self._replaces_file and self.file.exists()
         return self._execute(statement, parameters) if has_file else []
 
-    def _execute(self, statement: str, parameters: Iterable[tuple[Any, ...]]) -> list[Any]:
+    def _execute(
+        self, statement: str, parameters: Iterable[tuple[Any, ...]], *, waits: bool = True
+    ) -> list[Any]:
         """Once for each row of parameters, all in one transaction."""
         try:
             with closing(sqlite3.connect(str(self.file), _SECONDS_OF_WAITING)) as database, database:
+                database.execute(f"PRAGMA synchronous = {'FULL' if waits else 'OFF'}")
                 database.execute("CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value, crc)")
                 database.execute("BEGIN")
                 return [row for own in parameters for row in database.execute(statement, own)]
