@@ -18,6 +18,7 @@ ROWS = [
 ]
 CHECKS = checks_for(None)
 EMPTY = Audit(summary="", rows=0, sampled=False, limits=[])
+OWNERS = list({check.findings: check for check in reversed(CHECKS)}.values())  # forms add to the kinds' list
 MEASURING = [check for check in CHECKS if check.name != "checks"]
 
 
@@ -38,7 +39,8 @@ def options(tmp_path_factory):
     """They ask for every check, and set every gate."""
     (vocabulary := tmp_path_factory.mktemp("lists") / "words.txt").write_text("tq\nzz")
     gates = {"fail_on": "fail", "forbid": "the", "min_accuracy": 0.1, "max_flips": 0.9}
-    return {**gates, "swap": "ash,fir", "triggers": True, "vocabulary": vocabulary, "checks": [own]}
+    lists = {"swap": "ash,fir", "kind": "trees=oak|elm"}
+    return {**gates, **lists, "triggers": True, "vocabulary": vocabulary, "checks": [own]}
 
 
 @pytest.fixture(scope="module")
@@ -51,15 +53,15 @@ def fields_of(check):
     return check.findings.model_fields.keys() - {name for base in shared for name in base.model_fields}
 
 
-@each(CHECKS)
+@each(OWNERS)
 def test_its_fields_are_in_the_result_and_are_its_alone(check, full):
-    others = {name for other in CHECKS if other is not check for name in fields_of(other)}
+    others = {name for other in OWNERS if other is not check for name in fields_of(other)}
     assert issubclass(Audit, check.findings)
     assert not fields_of(check) & others
     assert any(getattr(full, name) != getattr(EMPTY, name) for name in fields_of(check))
 
 
-@each(CHECKS)
+@each(OWNERS)
 def test_it_reports_from_its_stored_fields_alone(check, full):
     stored = check.findings.model_validate_json(full.model_dump_json())
     told = as_markdown(Document("", list(check.section(stored))))
@@ -88,7 +90,7 @@ def test_if_it_throws_the_others_go_on_and_its_gate_closes(check, options, full,
     assert result.verdict != "pass"
     closed = {gate.name for gate in result.gates if gate.closed}
     assert {"since", *([check.gate_name] if check.gate else [])} <= closed
-    for other in CHECKS:
+    for other in OWNERS:
         has_found = any(getattr(result, name) != getattr(EMPTY, name) for name in fields_of(other))
         assert has_found == (other is not check)
     assert f"{check.name} did not finish" in result.to_markdown()

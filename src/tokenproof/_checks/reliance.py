@@ -13,6 +13,8 @@ from tokenproof._checks.comparison import Comparison, News, lower_end, upper_end
 from tokenproof._checks.evidence import removals, removals_of
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.interactions import INTERACTIONS, InteractionFindings
+from tokenproof._checks.kinds.check import ruling_on_kinds
+from tokenproof._checks.kinds.finding import KindFindings, kind_name, without_kinds
 from tokenproof._checks.removal import Insertion, Reliance, RemovalExample, insertion_of, reliance_on
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.shifts import PRIOR_ROWS
@@ -40,8 +42,8 @@ _FEWEST_TURNED = 3
 _OPEN_EXAMPLES = 3
 
 
-class RelianceFindings(InteractionFindings):
-    """A forbidden word may act in a pair."""
+class RelianceFindings(InteractionFindings, KindFindings):
+    """A forbidden word may act in a pair, and what is forbidden may be a kind."""
 
     reliance: list[Reliance] = []
     """Strongest first."""
@@ -50,7 +52,8 @@ class RelianceFindings(InteractionFindings):
 def _validate(settings: AuditSettings, examples: Examples) -> None:
     """No model relies on a misspelt word, so its gate would always be open."""
     inserted = set(map(folded, settings.words))
-    parts = [part for entry in settings.forbid if folded(entry) not in inserted for part in parts_of(entry)]
+    entries = (entry for entry in without_kinds(settings.forbid) if folded(entry) not in inserted)
+    parts = [part for entry in entries for part in parts_of(entry)]
     if absent := [part for part, held in spellings_held(parts, examples.rows).items() if not held]:
         raise InputError(
             f"No text of {examples.source} holds {listing(absent)}, which {flag.forbid} takes as whole words "
@@ -59,7 +62,7 @@ def _validate(settings: AuditSettings, examples: Examples) -> None:
 
 
 def _plan(subject: Subject) -> Plan[RelianceFindings]:
-    forbidden = subject.settings.forbid
+    forbidden = without_kinds(subject.settings.forbid)
     require_readable(subject.model, [part for entry in forbidden for part in parts_of(entry)], flag.forbid)
     named = spellings_of_entries([*forbidden, *subject.settings.words], subject.searched, subject.model)
 
@@ -141,6 +144,15 @@ def _inserted(spellings: Sequence[str], inquiry: Inquiry) -> list[Insertion | No
 
 
 def _ruling(audit: RelianceFindings, forbidden: Sequence[str]) -> Ruling:
+    words, kinds = without_kinds(forbidden), [name for name in map(kind_name, forbidden) if name is not None]
+    rulings = [ruling(audit, some) for ruling, some in ((_on_words, words), (ruling_on_kinds, kinds)) if some]
+    told = [one for one in rulings if one.closed] or rulings
+    return Ruling(
+        told[0].closed, " ".join(one.reason for one in told), [w for one in told for w in one.words]
+    )
+
+
+def _on_words(audit: RelianceFindings, forbidden: Sequence[str]) -> Ruling:
     named = {folded(entry.word): entry for entry in audit.reliance if entry.named}
     entries = {word: named[folded(word)] for word in forbidden}
     uses = {word: use for word, entry in entries.items() if (use := next(_uses_of(entry, audit), None))}

@@ -149,14 +149,14 @@ class KindSearch:
         def p_value(one: Tested) -> float:
             """It must hold over texts, and over members by either of two tests."""
             standing_out = proposers[one.proposal.side].p_of_standing_out(one.proposal)
-            return min(1, max(one.p_over_texts, 2 * min(one.p_over_members, standing_out)))
+            return min(1.0, max(one.p_over_texts, 2 * min(one.p_over_members, standing_out)))
 
         # A group was ranked by all its members, so it counts as a test even if it was never tried.
         looked_at = {
             *(one.proposal for one in begun),
             *(one for one in proposals if one.kind.family == "meaning"),
         }
-        p_values = [*map(p_value, tested), *[1] * (len(looked_at) - len(tested))]
+        p_values = [*map(p_value, tested), *[1.0] * (len(looked_at) - len(tested))]
         found = compress(tested, discoveries(p_values, inquiry.thresholds.false_discovery_rate))
         confirmed = [one for one in found if one.rises.mean() >= self._bar]
 
