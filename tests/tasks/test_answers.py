@@ -207,3 +207,9 @@ def test_a_page_sets_each_statement_beside_its_sources(network, tmp_path):
     assert "what this model would need" in page
     assert "<script>It" not in page
     assert set(found.to_frame()["span_text"]) == {one.span.text for one in found}
+
+
+@pytest.mark.parametrize("context", [PASSAGES, " ".join(PASSAGES)])
+def test_the_lines_load_again(network, tmp_path, context):
+    found = explain(network, [ROW | {"context": context}], out=tmp_path / "sources.jsonl", prove=True)
+    assert tokenproof.load_result(tmp_path / "sources.jsonl") == found

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._data.decoding import decode
@@ -13,6 +13,7 @@ from tokenproof._manipulation.figures import Targets
 from tokenproof._results.audit import AuditResult
 from tokenproof._results.comparison import Comparison, ManipulateResult
 from tokenproof._results.demo import DemoResult
+from tokenproof._results.explanation import Explanation, Explanations
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.migration import migrated, migrated_targets, retired_values
 from tokenproof._results.output import COUNTERFACTUALS, EXAMPLES, MEASUREMENTS, RESULT
@@ -21,7 +22,7 @@ from tokenproof._results.repair import RepairResult
 from tokenproof._results.run import TrainResult
 from tokenproof._results.study import StudyResult
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M")
 
 FORMAT = 1
 
@@ -38,8 +39,16 @@ Result = (
 _KINDS: dict[str, type[Result]] = {kind.model_fields["kind"].default: kind for kind in get_args(Result)}
 
 
-def load_result(path: str | os.PathLike[str]) -> Result:
-    """Open the result in an output folder, or a result.json."""
+def load_result(path: str | os.PathLike[str]) -> Result | Explanations:
+    """Open the result in an output folder, a result.json, or the .jsonl file that `explain` wrote."""
+    if (file := Path(path)).suffix.lower() != ".jsonl" or file.is_dir():
+        return load_run(path)
+    left_out = {"pair": None, "output": None}
+    lines = [left_out | line if isinstance(line, dict) else line for line in _examples(file)]
+    return Explanations(_validated(tuple[Explanation, ...], lines, str(file)))
+
+
+def load_run(path: str | os.PathLike[str]) -> Result:
     file = Path(path) / RESULT if Path(path).is_dir() else Path(path)
     content = _read(file)
     if str(content.get("kind")) not in _KINDS:
@@ -60,7 +69,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
 
 
 def load_audit(source: "str | os.PathLike[str] | AuditResult", option: str) -> AuditResult:
-    result = source if isinstance(source, AuditResult) else load_result(source)
+    result = source if isinstance(source, AuditResult) else load_run(source)
     if not isinstance(result, AuditResult):
         raise InputError(f"{source} holds the result of {result.kind}. Pass {option} with an audit's folder.")
     return result
@@ -117,9 +126,9 @@ def _read(file: Path) -> dict[str, Any]:
     return content
 
 
-def _validated(kind: type[M], content: dict[str, Any], source: str) -> M:
+def _validated(kind: type[M], content: Any, source: str) -> M:
     try:
-        return kind.model_validate(content)
+        return TypeAdapter(kind).validate_python(content)
     except ValidationError as error:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"]))

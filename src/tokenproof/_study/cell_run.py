@@ -30,7 +30,7 @@ from tokenproof._perturb.settings import PerturbSettings
 from tokenproof._probing.corpus import Corpus
 from tokenproof._results.comparison import ManipulateResult
 from tokenproof._results.output import MODEL, RESULT, write_whole
-from tokenproof._results.stored import load_result
+from tokenproof._results.stored import load_run
 from tokenproof._results.study import CellKind, CellOutcome
 from tokenproof._store import OccupiedError
 from tokenproof._study import measures, models
@@ -172,7 +172,7 @@ class CellRun:
     def _once(self, *arguments: Any, **options: Any) -> Any:
         """A run that ended just before the study was stopped is read back. One that was cut off goes on."""
         if (self.folder / RESULT).exists() and (self.kind == "perturb" or (self.folder / MODEL).exists()):
-            return load_result(self.folder)
+            return load_run(self.folder)
         call = partial(CALLS[self.kind], *arguments, out=self.folder, quiet=True, **self.options | options)
         with suppress(OccupiedError):
             return call()

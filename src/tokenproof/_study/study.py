@@ -12,7 +12,7 @@ from tokenproof._base.errors import InputError, warn
 from tokenproof._base.progress import stage
 from tokenproof._cluster.connection import Cluster, connected
 from tokenproof._results.output import RESULT
-from tokenproof._results.stored import load_result
+from tokenproof._results.stored import load_run
 from tokenproof._results.study import CellOutcome, StudyCell, StudyResult
 from tokenproof._study.cell_run import SHARED_PASSES, CellRun, stored_outcome
 from tokenproof._study.cells import Cell
@@ -111,7 +111,7 @@ def _attempt(work: Callable[..., CellOutcome], *arguments: Any) -> CellOutcome |
 def _holds_the_study(folder: Path, name: str) -> bool:
     """Its tables are drawn from the cells, which all stay, so drawing them again loses nothing."""
     try:
-        earlier = load_result(folder / RESULT)
+        earlier = load_run(folder / RESULT)
     except InputError:
         return False
     return earlier.kind == "study" and Path(earlier.settings["study"]).name == Path(name).name
