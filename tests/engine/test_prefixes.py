@@ -167,6 +167,18 @@ def test_every_method_gives_a_prompted_text_the_same_scores(kind, monkeypatch):
             assert_close(scores_of(found), scores_of(expected), 1e-3)
 
 
+def test_a_call_reads_the_instruction_once():
+    model, tokenizer = prompted("llama")
+    longer = ASKED | {"prompt": INSTRUCTION + ASKED["prompt"]}
+    read = []
+    for options in (ASKED, longer):
+        with counting(model.get_input_embeddings()) as counts:
+            tokenproof.explain((copy.deepcopy(model), tokenizer), tiny.TEXTS, **options)
+        read.append(counts)
+    added = len(tokenizer.tokenize(longer["prompt"])) - len(tokenizer.tokenize(ASKED["prompt"]))
+    assert sum(read[1]) - sum(read[0]) == added
+
+
 def test_shapley_and_proofs_are_the_same(monkeypatch):
     held, options = prompted("llama"), ASKED | {"method": "shapley", "prove": True}
     (fast,), (general,), share = with_and_without(

@@ -158,7 +158,8 @@ class Classifier:
         )
 
     def sample_rows(self) -> list[dict[str, list[int]]]:
-        return [row.inputs for row in self.samples()]
+        """For seeing how the network works, which a prompt would not change, but would make slow."""
+        return [row.inputs for row in replace(self, prompt=None).samples()]
 
     def in_bf16(self, enabled: bool = True) -> "Classifier":
         return replace(self, network=self.network.in_bf16(enabled))
