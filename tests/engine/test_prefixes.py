@@ -138,7 +138,6 @@ ASKED |= {"prompt": INSTRUCTION + "the film: {text}\nit is"}
 
 def prompted(kind):
     tokenizer = tiny.tokenizer_of("llama")
-    tokenizer.pad_token = "[PAD]"
     return causal_model(kind, len(tokenizer)), tokenizer
 
 
@@ -157,7 +156,7 @@ def with_and_without(monkeypatch, held, call):
 def test_every_method_gives_a_prompted_text_the_same_scores(kind, monkeypatch):
     held = prompted(kind)
     for method in GENERAL_METHODS:
-        options = ASKED | {"method": method} | ({"baseline": "pad", "steps": 4} if method == "ig" else {})
+        options = ASKED | {"method": method} | ({"steps": 4} if method == "ig" else {})
         fast, general, share = with_and_without(
             monkeypatch, held, lambda options=options: tokenproof.explain(held, tiny.TEXTS, **options)
         )
@@ -189,12 +188,17 @@ def test_shapley_and_proofs_are_the_same(monkeypatch):
     assert fast.proof.needed == general.proof.needed
 
 
-def test_ig_from_zero_reads_the_prompt_at_every_point(monkeypatch):
-    held, options = prompted("llama"), ASKED | {"method": "ig", "baseline": "zero", "steps": 4}
-    fast, general, _ = with_and_without(
-        monkeypatch, held, lambda: tokenproof.explain(held, tiny.TEXTS, **options)
-    )
-    assert list(map(scores_of, fast)) == list(map(scores_of, general))
+def test_ig_leaves_the_prompt_as_it_is_and_the_texts_scores_add_up():
+    model, tokenizer = prompted("llama")
+    options = ASKED | {"prompt": INSTRUCTION + "\n{text}\nit is", "method": "ig", "target": "yes"}
+    (row,) = tokenproof.explain((model, tokenizer), text="awful", baseline="zero", steps=256, **options)
+    whole = tokenizer(options["prompt"].format(text="awful"), return_offsets_mapping=True)
+    is_text = [0 <= start - len(INSTRUCTION) - 1 < len("awful") for start, _ in whole.offset_mapping]
+    e = model.get_input_embeddings()(torch.tensor([whole.input_ids]))
+    logits = model(inputs_embeds=torch.cat([e, e.masked_fill(torch.tensor(is_text)[:, None], 0)])).logits
+    no, yes = logits[:, -1, tokenizer.convert_tokens_to_ids(["Ġbad", "Ġa"])].T
+    with_text, without = (yes - no).tolist()
+    assert sum(scores_of(row)) == pytest.approx(with_text - without, rel=1e-3)
 
 
 def test_a_text_that_ends_the_prompt_may_be_deleted_whole(monkeypatch):

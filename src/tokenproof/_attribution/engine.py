@@ -112,8 +112,6 @@ def score_rows(
     keeps_layers = any(METHODS[name].uses_gradient or METHODS[name].inside for name in methods)
     derivatives = Derivatives.FIRST if keeps_layers else Derivatives.NONE
     network, job = classifier.network, partial(_score, methods=sorted(methods), options=options)
-    if "ig" in methods and options.baseline_id is None:  # the path from zero changes the prompt too
-        network = network.sharing(())
     given = {} if classes is None else {_CLASSES: classes}
     scored: dict[int, Scored] = {}
     for chosen, result in run_passes(network, job, rows, options.most_rows, advance, derivatives, **given):

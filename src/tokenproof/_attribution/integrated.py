@@ -106,10 +106,13 @@ def _on_adaptive_points(line: Line, tolerance: float) -> tuple[Tensor, Tensor, T
 def baseline_of(request: Request) -> Tensor:
     trace, token = request.trace, request.options.baseline_id
     e = trace.value("e")
-    if token is None:
+    if token is not None:
+        with trace.network.borrowed():
+            vector = trace.network.core.get_input_embeddings()(torch.tensor([[token]], device=e.device))
+    elif request.options.keeps_template:
+        vector = e.new_zeros(())
+    else:
         return torch.zeros_like(e)
-    with trace.network.borrowed():
-        vector = trace.network.core.get_input_embeddings()(torch.tensor([[token]], device=e.device))
     # The template's tokens stay, so that the baseline is an input that the model could have been given.
     kept = request.special | ~trace.batch["attention_mask"].bool()
     return torch.where(kept[..., None], e, vector.to(e.dtype))

@@ -22,6 +22,8 @@ class Options:
     baseline: str = "zero"
     baseline_id: int | None = None
     """The token from whose embedding ig starts. None: it starts from zero."""
+    keeps_template: bool = False
+    """Whether only the text starts from zero, since the rest is the question that the model is asked."""
     mask_id: int | None = None
     """The token that occlusion puts in. None: it deletes."""
     filler_id: int = 0

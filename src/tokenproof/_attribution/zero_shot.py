@@ -88,8 +88,7 @@ class Passes:
     @torch.no_grad()
     def _line(self, row: Row) -> Line:
         request = self._request(row)
-        e = request.trace.value("e")
-        return Line(request, e, torch.where(request.special[..., None], e, baseline_of(request)))
+        return Line(request, request.trace.value("e"), baseline_of(request))
 
 
 @dataclass(frozen=True)
@@ -165,7 +164,7 @@ class ZeroShotScorer:
 
     @property
     def _of_one_pass(self) -> Options:
-        return replace(self.options, log_odds=False)
+        return replace(self.options, log_odds=False, keeps_template=True)
 
     def _traced(
         self, pairs: Sequence[_Pair], methods: Sequence[str], classes: np.ndarray | None, advance: Advance

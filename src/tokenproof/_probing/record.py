@@ -142,7 +142,8 @@ class Record:
         if method in SAMPLED:
             effort = f" effort {options.effort}" if options.effort < 1 else ""
             return f"{_SCORES} {method} {options.samples} sampler {SAMPLER}{effort}"
-        path = f" {options.steps} {options.tolerance} {options.baseline_id}" if method == "ig" else ""
+        start = f"{options.baseline_id}{' in its template' * options.keeps_template}"
+        path = f" {options.steps} {options.tolerance} {start}" if method == "ig" else ""
         return f"{_SCORES} {method} {'log-odds' if options.log_odds else 'logit'}{path}"
 
 

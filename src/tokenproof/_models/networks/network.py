@@ -171,7 +171,7 @@ class Network:
     def sharing(self, ids: Sequence[int]) -> "Network":
         """Of a language model: as far as a row begins with these tokens, they are read once for all."""
         with self.borrowed():
-            suits = len(ids) > 0 and self.kept.suits(self.model.inner, self.device)
+            suits = self.kept.suits(self.model.inner, self.device)
         return replace(self, shared=tuple(ids) if suits else ())
 
     def prefix_of(self, ids: Sequence[int]) -> Prefix:
