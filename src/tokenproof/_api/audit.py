@@ -34,6 +34,7 @@ def audit(settings: AuditCall) -> AuditResult:
     """Measure what the model relies on, test each method's explanations against that, and give a verdict.
 
     `explainers` and `explanations` bring methods from elsewhere: functions, and a file of `explain`'s lines.
+    `reasons_column` brings the reasons that a model gave in production, and the method `self` asks for them.
     `checks` are your own functions from an `AuditedModel` to a `Finding`. Labels, people's marks and a
     `reference` model are optional. `synonyms` may be a mapping or a function. A gate raises no error: it only
     sets the result's `blocked`. `since` is an earlier audit: its gates apply, and one more closes on a change
@@ -52,7 +53,8 @@ def audited(settings: AuditCall, must_reuse: bool = True) -> AuditResult:
         raise InputError(f"The audit in {flag.since} was of another task. {fix}, or name another audit.")
     require_read(settings)
     checks = with_own(functions_by_name(settings.checks, "check"), settings.task)
-    outside = Outside.of(functions_by_name(settings.explainers, "explainer"), settings.explanations)
+    explainers = functions_by_name(settings.explainers, "explainer")
+    outside = Outside.of(explainers, settings.explanations, settings.reasons_column is not None)
     require_gradable(settings.method, outside)
     with running(settings) as run:
         if earlier and earlier.settings["data"] == described(settings.data):

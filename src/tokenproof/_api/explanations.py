@@ -1,7 +1,7 @@
 """From examples to explanations, a window of rows at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,11 +10,13 @@ import numpy as np
 
 from tokenproof._api.statements import as_statement, method_for_statements
 from tokenproof._attribution.options import COMPLETENESS_TOLERANCE, Options, Scored
+from tokenproof._attribution.settings import SELF
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.options import InMemory, live, name_of_object
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
 from tokenproof._data.examples import Example, Examples
 from tokenproof._explainers.outside import scores_from
+from tokenproof._explainers.stated import LOGGED, STATED, Stated, stated
 from tokenproof._explainers.targets import Target
 from tokenproof._models.encoded import TextUnit
 from tokenproof._models.head import Head, Labels
@@ -69,9 +71,9 @@ def explanations_of(
     if settings.task:  # the statements of a row share the keys and values of its context
         windows = [np.array([*own]) for _, own in groupby(range(len(sizes)), lambda n: job.sample[n].row)]
     # A function keeps its answers instead, and nothing vouches for the code of the user's explainer.
-    is_kept = scratch.folder and len(windows) > 1 and model.inside and job.ours
+    is_kept = scratch.folder and len(windows) > 1 and model.inside and job.ours not in ([], [LOGGED])
     store, cut, incomplete = job.store_in(scratch) if is_kept else None, set[int](), 0
-    unfinished = 0
+    unfinished = no_reasons = absent = 0
 
     with stage(f"Explaining with {job.method}") as advance:
         for number, indices in enumerate(windows):
@@ -85,7 +87,8 @@ def explanations_of(
                     warn("Going on from the rows of a run that was stopped.")
             else:
                 # A proof must hold for the user's own pipeline, which does not round.
-                if number == 0 and settings.precision == "auto" and job.ours and not settings.prove:
+                may_round = settings.precision == "auto" and not (settings.prove or job.is_stated)
+                if number == 0 and may_round and job.ours:
                     job.model = job.read(indices).in_fastest_precision(job.ours, len(job.sample)).model
                 window = job.explain(indices, part_of(advance, share), settings.prove)
                 if store:
@@ -93,9 +96,16 @@ def explanations_of(
             cut.update(row.row for row in window.rows if row.truncated)
             incomplete += window.incomplete
             unfinished += sum(row.proof.reason == "out-of-calls" for row in window.rows if row.proof)
+            replied = [row for row in window.rows if row.reply is not None]
+            no_reasons += sum(not (row.absent or any(one.score for one in row.features)) for row in replied)
+            absent += sum(len(row.absent or ()) for row in replied)
             yield from window.rows
 
     warn_of_truncation(model, len(cut), len({target.row for target in job.sample}), examples.source)
+    if no_reasons:
+        warn(f"The model gave no reasons for {no_reasons:,} of {len(job.sample):,} texts.")
+    if absent:
+        warn(f"Of the words and phrases that the model named, the texts lack {absent:,}.")
     if unfinished:
         warn(f"{unfinished:,} of {len(job.sample):,} proofs ran out of calls. Raise {flag.max_calls}.")
     if incomplete:
@@ -124,9 +134,10 @@ class _Job:
     @classmethod
     def of(cls, model: Model, examples: Examples, settings: ExplainSettings) -> "_Job":
         options = options_of(model, settings)
-        method = method_for_statements(model, examples, settings) or default_method(model, options)
+        method = _stated_method(settings) or method_for_statements(model, examples, settings)
+        method = method or default_method(model, options)
         ours = [] if isinstance(method, InMemory) else [method]
-        for name in {*ours} - {SOURCES}:
+        for name in {*ours} - {SOURCES, LOGGED}:
             require_support(model, name, options)
         labels = model.head.read_labels(examples) if settings.target == "label" else None
         sample = (labels.examples if labels else examples).sample(settings.limit, settings.seed)
@@ -142,6 +153,10 @@ class _Job:
         ) + self.settings.prove * length * usual_calls(length)
 
     @property
+    def is_stated(self) -> bool:
+        return any(name in STATED for name in self.ours)
+
+    @property
     def tolerance(self) -> float:
         return self.settings.tolerance or COMPLETENESS_TOLERANCE
 
@@ -152,11 +167,16 @@ class _Job:
 
     def explain(self, indices: np.ndarray, advance: Advance = unheard, proves: bool = False) -> Window:
         corpus, scoring = self.read(indices), part_of(advance, 1 - _PROVING * proves)
-        if self.ours == [SOURCES]:
+        reasons: list[Stated] = []
+        if self.is_stated:
+            scored, reasons = self._by_reasons(corpus, scoring)
+        elif self.ours == [SOURCES]:
             scored = sources_of(corpus, scoring)
         else:
             scored = corpus.scored(self.ours, scoring) if self.ours else self._by_explainer(corpus, scoring)
         rows = list(map(self._explanation, corpus.texts, scored))
+        for n, one in enumerate(reasons):
+            rows[n] = replace(rows[n], reply=one.reply, absent=tuple(one.absent))
         if proves:
             caller, later = self.model.caller, self.reserved[indices[-1] + 1 :].sum()
             spare = caller.most_calls - caller.committed - later if caller else math.inf
@@ -179,7 +199,7 @@ class _Job:
         is_for_the_answer = np.array_equal(
             scored.classes, self.model.head.answer_classes(scored.logits[None])[0]
         )
-        return Claim(text, scored.logits, scores if is_for_the_answer else None)
+        return Claim(text, scored.logits, scores if is_for_the_answer else None, self.is_stated)
 
     @cached_property
     def _fingerprint(self) -> Fingerprint:
@@ -195,6 +215,19 @@ class _Job:
             Target.of(corpus.head, t, a.classes, a.logits) for t, a in zip(texts, answers, strict=True)
         ]
         by_word = scores_from(self.method, live(self.settings.method), texts, targets, advance)
+        return self._with_scores(answers, texts, by_word)
+
+    def _by_reasons(self, corpus: Corpus, advance: Advance) -> tuple[list[Scored], list[Stated]]:
+        """A row for which none were logged gets no scores."""
+        answers = corpus.scored([])
+        logits = np.stack([answer.logits for answer in answers])
+        reasons = stated(self.method, self.model, corpus.texts, logits, advance)
+        by_word = (one.scores + (np.nan if one.reply is None else 0) for one in reasons)
+        return self._with_scores(answers, corpus.texts, by_word), reasons
+
+    def _with_scores(
+        self, answers: Sequence[Scored], texts: Sequence[Text], by_word: Iterable[np.ndarray]
+    ) -> list[Scored]:
         return [
             replace(answer, scores={self.method: text.by_token(scores)})
             for answer, text, scores in zip(answers, texts, by_word, strict=True)
@@ -202,7 +235,7 @@ class _Job:
 
     def _explanation(self, text: Text, scored: Scored) -> Explanation:
         head, example, method = self.model.head, text.example, self.method
-        is_from_outside = not self.ours or needs_only_answers(method) or method == SOURCES
+        is_from_outside = not self.ours or needs_only_answers(method) or method in (SOURCES, *STATED)
         is_averaged = self.settings.pool == "mean" or is_from_outside
         explained = head.log_odds if self.settings.log_odds or is_from_outside else head.logit
         scores, errors = scored.scores[method].tolist(), scored.errors.get(method)
@@ -269,6 +302,16 @@ class _Job:
                 raise StaleError
 
 
+def _stated_method(settings: ExplainSettings) -> str | None:
+    if settings.reasons_column is not None and settings.method:
+        raise InputError(f"{flag.reasons_column} takes the place of a {flag.method}. Drop one of them.")
+    if settings.reasons_column is None and settings.method != SELF:
+        return None
+    if settings.target != "predicted":
+        raise InputError(f"A model gives reasons only for its own answer. Drop {flag.target}.")
+    return SELF if settings.method else LOGGED
+
+
 def _within_calls(
     model: Model, sample: Sequence[Example], methods: list[str], options: Options, settings: ExplainSettings
 ) -> tuple[Options, np.ndarray]:
@@ -283,9 +326,8 @@ def _within_calls(
     for start in range(0, len(distinct), _WINDOW_ROWS):  # a file may be far too long, and need not be read
         rows = model.encode(distinct[start : start + _WINDOW_ROWS])
         words += (len(Text.of(row, settings.scored_unit).units) for row in rows)
-        budget = CallBudget(
-            caller, methods, options.samples, np.array(words), other_calls=caller.calls_per_answer - 1
-        )
+        other_calls = caller.calls_per_answer - 1 + (SELF in methods)
+        budget = CallBudget(caller, methods, options.samples, np.array(words), other_calls=other_calls)
         if (covered := budget.covers(least := budget.readings(0))) < len(words):
             needed = int(_MARGIN * budget.needed(least, len(distinct)))
             raise InputError(

@@ -11,6 +11,8 @@ TRACED_METHODS = (
     *("saliency", "grad-x-input", "ig", "attention", "rollout"),
 )
 METHODS = (*TRACED_METHODS, "occlusion", "shapley", "lime-style")
+SELF = "self"
+"""It asks the model for its reasons, and serves only explain and audit."""
 METHOD_HELP = f"One of {', '.join(METHODS)}. Default: gae, or else ig if it works, or else occlusion."
 LOG_ODDS_HELP = "Explain the class's log-odds, or else its logit, which can change while no answer does."
 

@@ -134,7 +134,7 @@ def _of_the_probes(inquiry: Inquiry) -> dict[str, Any]:
     return {
         "least_effect": inquiry.evidence.least_effect(inquiry.thresholds),
         "baseline": baseline_of(inquiry.prober.measured, inquiry.labels),
-        "tokens_probed": int(sum(prober.spent for prober in {inquiry.prober, inquiry.graded.prober})),
+        "tokens_probed": sum(prober.tokens_read for prober in {inquiry.prober, inquiry.graded.prober}),
         "limits": list(_limits(inquiry)),
     }
 
@@ -161,6 +161,8 @@ def _limits(inquiry: Inquiry) -> Iterator[str]:
     yield "A model could have been trained to behave differently on edited texts in ways that were not tried."
     if not corpus.head.has_confidence:
         yield "The model gives only labels, so a word that weakens an answer but never changes one is unseen."
+    if inquiry.coverage.least_cost:
+        yield "To save calls, rare words were tried in few texts or none. A higher --max-calls tries more."
     if inquiry.noise:
         yield (
             f"The model strays from its usual answer to a text in {inquiry.noise:.1%} of calls. Every figure "

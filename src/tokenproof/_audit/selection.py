@@ -1,11 +1,13 @@
 """Which rows an audit reads: as many as its budgets cover, in random order."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tokenproof._attribution.settings import SELF
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import note
 from tokenproof._checks.check import Plan
@@ -24,6 +26,9 @@ _BUDGET_PER_COSTLY_TEXT = 750
 # What probing a text takes, at the most in practice. Each word is read alone, and may be taken out.
 _CALLS_PER_WORD, _CALLS_PER_TEXT = 2, 20
 _SPARE_TEXTS = 1.25  # times those that a verdict takes, since some will be too short or too sure
+# Where calls are scarce, the search for cues takes these of each text, and a share of what is left.
+_ESSENTIAL_CALLS, _FEWEST_SEARCHED = 7, 8
+_SPARE_FRUGAL_TEXTS = 1.6  # since fewer of them are then found to rest on a few words
 
 
 def select(subject: Subject, plans: Sequence[Plan[Any]], other_rows: int) -> tuple[Corpus, Coverage]:
@@ -34,15 +39,15 @@ def select(subject: Subject, plans: Sequence[Plan[Any]], other_rows: int) -> tup
     budget = settings.occlusion_budget
     if not (rows := survey.within(budget / READINGS_PER_TEXT, readable)):
         raise InputError(f"No row holds a word, so there is nothing to audit. Check {flag.text_column}.")
-    is_costly = outside.explainers or any(name in SAMPLED for name in settings.method)
+    is_costly = outside.explainers or any(name in (*SAMPLED, SELF) for name in settings.method)
     most = max(1, budget // _BUDGET_PER_COSTLY_TEXT) if is_costly else len(rows)
     coverage = Coverage(outgrown_budget=budget if most < len(rows) or any(readable) else None)
 
     corpus = Corpus(model, options_of(model, settings), rows[:most])
     if caller := model.caller:
-        affordable = _within_calls(corpus, caller, subject, plans, other_rows)
-        if len(affordable.rows) < len(corpus.rows):
-            coverage = replace(coverage, outgrown_calls=caller.most_calls)
+        affordable, least_cost = _within_calls(corpus, caller, subject, plans, other_rows)
+        if least_cost or len(affordable.rows) < len(corpus.rows):
+            coverage = replace(coverage, outgrown_calls=subject.allowance, least_cost=least_cost)
         corpus = affordable
     if outside.names:
         answers = Record(subject.store, corpus).prober().measured.classes
@@ -52,8 +57,8 @@ def select(subject: Subject, plans: Sequence[Plan[Any]], other_rows: int) -> tup
 
 def _within_calls(
     corpus: Corpus, caller: Caller, subject: Subject, plans: Sequence[Plan[Any]], other_rows: int
-) -> Corpus:
-    """Its first rows, with the effort that the calls allow."""
+) -> tuple[Corpus, int]:
+    """Its first rows, with the effort that the calls allow, and the least cost of a probe."""
     rows, options = corpus.rows, corpus.options
     words = np.array([row.special.count(False) for row in rows])
     sampled = [name for name in subject.settings.method if name in SAMPLED]
@@ -76,7 +81,9 @@ def _within_calls(
         other_calls=probing,
         besides=caller.calls_per_answer * (other_rows + sum(plan.calls(corpus.texts) for plan in plans)),
     )
-    # Too few texts give no verdict at all, so the samples of each give way first.
+    # Too few texts give no verdict at all, so the probes or the samples of each give way first.
+    if subject.stated_methods and not sampled:
+        return _for_reasons(corpus, budget, subject, plans)
     if sampled and options.samples is None:
         enough = min(len(rows), int(_SPARE_TEXTS * subject.thresholds.fewest_texts))
         options = replace(options, effort=budget.effort_for(enough))
@@ -91,14 +98,43 @@ def _within_calls(
         for i, samples in enumerate(Record(subject.store, further).samples(sampled), known):
             explaining[i] = min(explaining[i], most_before_sampling(int(units[i])) + samples)
         known = count
-    if not (count := budget.covers(explaining)):
-        needed = budget.needed(explaining, subject.thresholds.fewest_texts)
+    count = _announced(budget.covers(explaining), budget, explaining, subject)
+    return Corpus(corpus.model, options, rows[:count]), 0
+
+
+def _for_reasons(
+    corpus: Corpus, in_full: CallBudget, subject: Subject, plans: Sequence[Plan[Any]]
+) -> tuple[Corpus, int]:
+    """Reasons cost one call at the most, so nearly all calls are probes, which take what the texts leave."""
+    caller, readings = in_full.caller, in_full.readings(1)
+    wanted = min(len(corpus.rows), int(_SPARE_FRUGAL_TEXTS * subject.thresholds.fewest_texts))
+    count = int((in_full.totals(readings) <= subject.allowance).sum())
+    if count >= wanted:
+        return corpus.sample(range(_announced(count, in_full, readings, subject))), 0
+
+    # A sentence is probed apart from the words.
+    each = caller.calls_per_answer * (1 + (subject.settings.unit != "word"))
+    essential = each * _ESSENTIAL_CALLS + sum(plan.calls_per_text for plan in plans)
+    per_searched = each + caller.calls_per_answer * sum(plan.probing for plan in plans)
+    frugal = replace(in_full, other_calls=essential + math.ceil(per_searched * _FEWEST_SEARCHED))
+    # Checks that the user named may take it past the allowance, though never past the limit.
+    count = min(wanted, frugal.covers(readings))
+    left = max(0, subject.allowance - frugal.totals(readings)[count - 1]) / caller.repeats
+    frugal = replace(frugal, besides=frugal.besides + int(left))
+    searched = _FEWEST_SEARCHED * _announced(count, frugal, readings, subject) + left / per_searched
+    return corpus.sample(range(count)), math.ceil(subject.settings.occlusion_budget / searched)
+
+
+def _announced(count: int, budget: CallBudget, readings: np.ndarray, subject: Subject) -> int:
+    caller = budget.caller
+    if not count:
+        needed = budget.needed(readings, subject.thresholds.fewest_texts)
         raise InputError(
             f"{flag(max_calls=caller.most_calls)} does not cover one text. A verdict takes about "
             f"{needed:,} calls."
         )
-    note(f"{count:,} texts will be audited. {caller.plan(int(budget.totals(explaining)[count - 1]))}")
-    return Corpus(corpus.model, options, rows[:count])
+    note(f"{count:,} texts will be audited. {caller.plan(int(budget.totals(readings)[count - 1]))}")
+    return count
 
 
 def _new_words(rows: Sequence[Encoded]) -> np.ndarray:

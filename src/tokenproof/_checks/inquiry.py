@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from tokenproof._attribution.settings import SELF
 from tokenproof._checks.evidence import Evidence, gather_evidence
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Example
 from tokenproof._explainers.outside import Outside
+from tokenproof._explainers.stated import LOGGED
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.head import Labels
 from tokenproof._models.model import Model
@@ -18,11 +20,13 @@ from tokenproof._probing import survey
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import without_words
 from tokenproof._probing.measurements import Prober
+from tokenproof._probing.methods import computed
 from tokenproof._probing.record import Record
 from tokenproof._probing.texts import PerWord
 from tokenproof._store import Store
 
 _MOST_BLUR = 0.2  # of the least effect that counts
+_CALLS_FOR_REASONS = 5000
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,23 @@ class Subject:
     is_compared: bool
     """With an earlier audit."""
 
+    @property
+    def stated_methods(self) -> list[str]:
+        """Those of the graded methods that are the model's own reasons."""
+        return [SELF] * (SELF in self.settings.method) + [LOGGED] * self.outside.has_reasons
+
+    @property
+    def allowance(self) -> int:
+        """The calls to plan for. A limit that the user did not choose is no leave to spend it."""
+        if (caller := self.model.caller) is None:
+            return 0
+        is_unchosen = caller.most_calls == AuditSettings.model_fields["max_calls"].default
+        grades_only_reasons = self.stated_methods and not computed(self.settings.method)
+        is_paid_for = self.model.follow_up is not None
+        return (
+            _CALLS_FOR_REASONS if is_unchosen and grades_only_reasons and is_paid_for else caller.most_calls
+        )
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -52,6 +73,8 @@ class Coverage:
 
     outgrown_budget: float | None = None
     outgrown_calls: int | None = None
+    least_cost: int = 0
+    """Of a probe, in tokens of the budget, if the calls do not cover all the usual probes."""
 
     @property
     def is_sample(self) -> bool:
@@ -70,7 +93,9 @@ class Inquiry(Subject):
 
     @cached_property
     def prober(self) -> Prober:
-        return Record(self.store, self.corpus).prober()
+        prober = Record(self.store, self.corpus).prober()
+        prober.least_cost = self.coverage.least_cost
+        return prober
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator
 
-from tokenproof._attribution.settings import METHODS, TRACED_METHODS, MethodSettings, ProbeSettings
+from tokenproof._attribution.settings import METHODS, SELF, TRACED_METHODS, MethodSettings, ProbeSettings
 from tokenproof._base.errors import look_up
 from tokenproof._base.options import (
     Column,
@@ -24,7 +24,7 @@ from tokenproof._base.options import (
 )
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DataSettings, DataSource, IdSettings, Wanted
+from tokenproof._data.settings import DataSettings, DataSource, IdSettings, ReasonsSettings, Wanted
 from tokenproof._models.settings import AnyModelCall, ReadingSettings
 from tokenproof._perturb.settings import FROM_TEXTS, SYNONYM_SOURCES, AttackSettings
 
@@ -75,16 +75,18 @@ class AuditSettings(
     ProbeSettings,
     ClusterSettings,
     ReadingSettings,
+    ReasonsSettings,
     IdSettings,
     DataSettings,
     MethodSettings,
 ):
     method: Names = option(
         ["default"],
-        f"The explanations to grade, of {', '.join(TRACED_METHODS)}, shapley, lime-style; or none. "
-        "Usually gae, lrp and attnlrp; with no gradients, the last two; beside your own, none.",
+        f"The explanations to grade, of {', '.join(TRACED_METHODS)}, shapley, lime-style, self; or none. "
+        "Usually gae, lrp and attnlrp; with no gradients, shapley and lime-style; for an endpoint, self; "
+        "beside your own, none.",
         common=True,
-        check=one_of("method", (*METHODS, "default", "none")),
+        check=one_of("method", (*METHODS, SELF, "default", "none")),
     )
     unit: Literal["word", "sentence"] = option("word", "What the methods score, and are graded by.")
     words: Phrases = option(
@@ -138,6 +140,7 @@ class AuditSettings(
             rationale_column=self.rationale_column,
             id_column=self.id_column,
             answers=self.task == "answer",
+            reasons_column=self.reasons_column,
         )
 
 

@@ -110,6 +110,8 @@ class Example:
     """The conversation whose last exchange is `text` and `pair`, if the row is one."""
     id: str | None = None
     """The user's own name for the row."""
+    reasons: Any = None
+    """What a model said of its answer, as it was logged."""
     span: Mention | None = None
     asked: Asked | None = None
     """For a question. Its passages are then the segments, and `text` has them all."""

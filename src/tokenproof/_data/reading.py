@@ -43,6 +43,7 @@ _HOLDS = {
     "pair": "paired texts",
     "label": "labels",
     "rationale": "marks",
+    "reasons": "reasons",
     "question": "questions",
     "context": "contexts",
     "answer": "answers",
@@ -70,8 +71,9 @@ def read_examples(
     if wanted.answers:
         return _questions(columns, announced)
     table, label = columns.table, columns.indices.get("label")
-    texts, pairs, labels, rationales, ids = (
-        _cells(table, columns.indices.get(role)) for role in ("text", "pair", "label", "rationale", "id")
+    roles = ("text", "pair", "label", "rationale", "reasons", "id")
+    texts, pairs, labels, rationales, reasons, ids = (
+        _cells(table, columns.indices.get(role)) for role in roles
     )
     class_names = None if label is None else table.class_names.get(table.names[label])
     unaccepted = set() if label is None else _unaccepted_rows(table, label)
@@ -81,6 +83,7 @@ def read_examples(
             id=_id(ids[row]) if "id" in columns.indices else None,
             label=None if row in unaccepted else _label(labels[row], class_names),
             rationale=rationales[row],
+            reasons=None if _is_blank(reasons[row]) else reasons[row],
             **_content(table, row, texts[row], pairs[row]),
         )
         for row in range(table.length)
@@ -100,6 +103,11 @@ def read_examples(
     _warn_of(table, rejected, "has a label that its 'answer' does not accept", LEFT_OUT)
     if len(unlabelled) < len(examples):
         _warn_of(table, [row for row in unlabelled if row not in unaccepted], "has no label", LEFT_OUT)
+    if "reasons" in columns.indices:
+        unlogged = [row.row for row in examples if row.reasons is None]
+        if len(unlogged) == len(examples):
+            raise InputError(f"No row of {table.source} has reasons. {table.how_to_choose('reasons')}")
+        _warn_of(table, unlogged, "has no reasons", "is not graded")
     return Examples(table.source, examples, class_names, table.lines, description, table.sha256)
 
 
@@ -172,8 +180,11 @@ def _unaccepted_rows(table: Table, label: int) -> set[int]:
 
 def _label(cell: Any, class_names: list[str] | None) -> Any:
     """None if there is none. `datasets` marks that with −1 among its class indices."""
-    is_blank = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
-    return None if is_blank or (class_names and isinstance(cell, int) and cell == -1) else cell
+    return None if _is_blank(cell) or (class_names and isinstance(cell, int) and cell == -1) else cell
+
+
+def _is_blank(cell: Any) -> bool:
+    return is_missing(cell) or (isinstance(cell, str) and not cell.strip())
 
 
 def _id(cell: Any) -> str:
@@ -225,8 +236,11 @@ class Columns:
             "pair": settings.pair_column,
             "label": settings.label_column,
             "rationale": wanted.rationale_column if wanted.rationales else None,
+            "reasons": wanted.reasons_column,
             "id": wanted.id_column,
         }
+        if wanted.answers and wanted.reasons_column:
+            raise InputError(f"An answer's reasons are its citations. Drop {flag.reasons_column}.")
         if wanted.answers:
             named = {
                 "question": settings.pair_column,
@@ -247,6 +261,8 @@ class Columns:
             found |= _texts(table, found)
         for role, is_wanted in (("label", wanted.labels), ("rationale", wanted.rationales)):
             usual = list(filter(table.has, USUAL_NAMES[role]))
+            if wanted.reasons_column:  # which may be called "rationale"
+                usual = [name for name in usual if name != column_key(wanted.reasons_column)]
             if role not in found and is_wanted and (not wanted.optional or _is_clear(usual, role)):
                 found[role] = _by_name(table, usual, role)
         return cls(table, found)
@@ -261,7 +277,7 @@ def _texts(table: Table, named: dict[str, int]) -> dict[str, int]:
     pair = named.get("pair")
     if pair is None and (names := next((two for two in PAIR_NAMES if all(map(table.has, two))), None)):
         return _usual_pair(table, *names)
-    taken = {named[role] for role in ("pair", "label") if role in named}
+    taken = {named[role] for role in ("pair", "label", "reasons") if role in named}
     if usual := [name for name in USUAL_NAMES["text"] if table.has(name) and table.find(name) != pair]:
         return {"text": _usual_text(table, usual, taken)}
     if chat := next(filter(table.has, CHAT_NAMES), None):

@@ -21,6 +21,7 @@ class Wanted:
     """Whether those are read only if a column has a usual name for them, or is named."""
     rationale_column: str | None = None
     id_column: str | None = None
+    reasons_column: str | None = None
     answers: bool = False
     """Whether each row is a question with its context, and perhaps its answer."""
 
@@ -60,6 +61,15 @@ class DataSettings(TableSettings):
     @property
     def wanted(self) -> Wanted:
         return Wanted()
+
+
+class ReasonsSettings(Settings):
+    section = "Data"
+
+    reasons_column: Column = option(
+        None,
+        "Column of the reasons that the model gave: a list of quotations, or prose that quotes the text.",
+    )
 
 
 class IdSettings(Settings):

@@ -1,6 +1,6 @@
-"""The outside methods of one audit: functions that are asked now, and a file that was written before."""
+"""The outside methods of one audit: functions that are asked now, and what was written before."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from tokenproof._base.progress import Advance, in_batches, stage
 from tokenproof._data.examples import Example
 from tokenproof._data.labels import class_index
 from tokenproof._explainers.spans import ExplanationFile, StoredExplanation, checked, on_words, require_name
+from tokenproof._explainers.stated import LOGGED
 from tokenproof._explainers.targets import Target
 from tokenproof._models.head import Head
 from tokenproof._probing.texts import PerWord, Text
@@ -20,28 +21,36 @@ Explainer = Callable[[list[Any], list[str]], Any]
 """From texts and the names of their classes to a list of (start, end, score) for each text."""
 
 _TEXTS_PER_CALL = 16
+_LOGGED_PER_BLANK = 8
 
 
 @dataclass(frozen=True)
 class Outside:
     explainers: Mapping[str, Explainer] = field(default_factory=dict)
     file: ExplanationFile | None = None
+    has_reasons: bool = False
+    """Whether the rows bring reasons that were logged."""
 
     @classmethod
-    def of(cls, explainers: Mapping[str, Explainer], explanations: Any) -> "Outside":
+    def of(cls, explainers: Mapping[str, Explainer], explanations: Any, has_reasons: bool) -> "Outside":
         for name in explainers:
             require_name(name)
-        outside = cls(explainers, None if explanations is None else ExplanationFile.read(explanations))
+        file = None if explanations is None else ExplanationFile.read(explanations)
+        outside = cls(explainers, file, has_reasons)
+        if has_reasons and outside.names.count(LOGGED) > 1:
+            raise InputError(f"{LOGGED!r} names the method of {flag.reasons_column}. Rename your own.")
         if twice := [name for name in explainers if outside.names.count(name) > 1]:
             raise InputError(f"{listing(twice)} names an explainer and a method of the file. Rename one.")
         return outside
 
     @property
     def names(self) -> list[str]:
-        return [*self.explainers, *(self.file.lines if self.file else ())]
+        return [*self.explainers, *(self.file.lines if self.file else ()), *[LOGGED] * self.has_reasons]
 
     def among(self, examples: Sequence[Example]) -> Sequence[Example]:
         """All methods are graded on the same texts, so a file narrows the audit to those that it explains."""
+        if self.has_reasons:
+            examples = list(_mostly_with_reasons(examples))
         if self.file is None:
             return examples
         explained = list(filter(self.file.explains, examples))
@@ -92,6 +101,19 @@ class Outside:
             found = (_line_for(lines[text.example.content], head, classes[i]) for i, text in enumerate(texts))
             scores[name] = list(map(on_words, (line.spans if line else [] for line in found), texts))
         return scores
+
+
+def _mostly_with_reasons(examples: Sequence[Example]) -> Iterator[Example]:
+    """A few rows without any stay, ungraded. A log may explain one answer, and an audit needs two."""
+    if all(row.reasons is None for row in examples):
+        raise InputError(
+            f"None of the audited rows has reasons. Check {flag.reasons_column} and {flag.limit}."
+        )
+    room = 0
+    for row in examples:
+        if row.reasons is not None or room >= _LOGGED_PER_BLANK:
+            room += 1 if row.reasons is not None else -_LOGGED_PER_BLANK
+            yield row
 
 
 def _line_for(

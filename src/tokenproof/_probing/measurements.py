@@ -75,7 +75,10 @@ class Prober:
     def __init__(
         self, texts: Sequence[Text], head: Head, predict: Predict, title: str = "Predicting"
     ) -> None:
-        self.texts, self._predict, self.spent = texts, predict, 0.0
+        self.texts, self._predict = texts, predict
+        self.least_cost = 0
+        """Of a probe. Where calls are scarce, it turns each budget of tokens into one of calls."""
+        self.spent, self.tokens_read = 0.0, 0
         intact = [logits for _, logits in self._ask(list(map(Probe.intact, range(len(texts)))), title)]
         self.measured = Measurements(texts, head, np.concatenate(intact))
 
@@ -92,6 +95,9 @@ class Prober:
             self.measured.add(asked, logits)
 
     def cost(self, probe: Probe) -> int:
+        return max(self._tokens(probe), self.least_cost)
+
+    def _tokens(self, probe: Probe) -> int:
         text = self.texts[probe.text]
         if probe.operation == "isolate":
             template = text.tokens - sum(len(unit.tokens) for unit in text.units)
@@ -104,8 +110,9 @@ class Prober:
     def _ask(self, probes: list[Probe], title: str) -> Iterator[tuple[list[Probe], np.ndarray]]:
         if not probes:
             return
-        costs = np.array([self.cost(probe) for probe in probes]).clip(min=1)
-        self.spent += costs.sum()
+        costs = np.array([self._tokens(probe) for probe in probes]).clip(min=1)
+        self.spent += costs.clip(min=self.least_cost).sum()
+        self.tokens_read += int(costs.sum())
         with stage(title) as advance:
             for chunk in chunks_of(costs, _TOKENS_AT_ONCE):
                 asked = [probes[i] for i in chunk]

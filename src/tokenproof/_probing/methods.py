@@ -8,7 +8,7 @@ from dataclasses import replace
 from math import prod, sqrt
 
 from tokenproof._attribution.options import Options
-from tokenproof._attribution.settings import METHODS as NAMES, MethodSettings, known_method
+from tokenproof._attribution.settings import METHODS as NAMES, SELF, MethodSettings, known_method
 from tokenproof._base.errors import UnsupportedMethodError, flag
 from tokenproof._models.model import Model
 from tokenproof._probing.coalitions import FITS, SAMPLED, readings
@@ -17,6 +17,15 @@ from tokenproof._probing.coalitions import FITS, SAMPLED, readings
 def needs_only_answers(name: str) -> bool:
     """Such a method explains the log-odds, and gives each piece of a word the whole word's score."""
     return name in FITS
+
+
+def computed(names: Sequence[str]) -> list[str]:
+    """Those whose scores are computed, and not asked for."""
+    return [name for name in names if name != SELF]
+
+
+def _is_traced(name: str) -> bool:
+    return name != SELF and not needs_only_answers(name)
 
 
 def options_of(model: Model, settings: MethodSettings) -> Options:
@@ -30,6 +39,8 @@ def options_of(model: Model, settings: MethodSettings) -> Options:
 
 def obstacle(model: Model, name: str) -> str | None:
     """Why the method cannot be right for this model, or None if it can."""
+    if name == SELF:
+        return None if model.follow_up else _cannot_talk()
     known_method(name)
     if needs_only_answers(name):
         return None
@@ -40,6 +51,13 @@ def obstacle(model: Model, name: str) -> str | None:
     return methods.obstacle(model.inside.network, name)
 
 
+def _cannot_talk() -> str:
+    return (
+        f"only a chat model under a {flag.prompt} can be asked for its reasons (those that were logged go in "
+        f"{flag.reasons_column})"
+    )
+
+
 def require_support(model: Model, name: str, options: Options) -> None:
     if reason := obstacle(model, name):
         subject = f"this {model.inside.network.architecture} model" if model.inside else model.name
@@ -48,7 +66,7 @@ def require_support(model: Model, name: str, options: Options) -> None:
             f"{name} cannot explain {subject}, because {reason}. Pass {flag.method} with one of: "
             f"{', '.join(others)}."
         )
-    if model.inside and not needs_only_answers(name):
+    if model.inside and _is_traced(name):
         from tokenproof._attribution.trials import warn_if_degenerate
 
         warn_if_degenerate(model.inside, name, options)
@@ -61,7 +79,7 @@ def working(model: Model, names: Sequence[str], options: Options) -> list[str]:
         return possible
     from tokenproof._attribution.trials import runs
 
-    return [name for name in possible if needs_only_answers(name) or runs(model.inside, name, options)]
+    return [name for name in possible if not _is_traced(name) or runs(model.inside, name, options)]
 
 
 def default_method(model: Model, options: Options) -> str:
@@ -78,6 +96,9 @@ def default_trained_method(model: Model, settings: MethodSettings) -> str:
 
 
 def default_audited_methods(model: Model, options: Options) -> list[str]:
+    """A hosted model's readers are shown its reasons, and the sampled methods would cost it dearly."""
+    if model.follow_up and model.inside is None:
+        return [SELF]
     if usual := working(model, ["gae", "lrp", "attnlrp"], options):
         return usual
     return ["ig"] if _first_sound(model, ["ig"], options) else [*SAMPLED]
@@ -85,7 +106,7 @@ def default_audited_methods(model: Model, options: Options) -> list[str]:
 
 def explaining_work(lengths: Sequence[int], methods: Sequence[str], options: Options) -> float:
     """For rows of these lengths, in tokens read by a forward pass. A backward one costs about the same."""
-    traced = [name for name in methods if not needs_only_answers(name)]
+    traced = list(filter(_is_traced, methods))
     passes = len(traced) + 2 * options.steps * ("ig" in traced)
     # A sampled method may stop anywhere between its bounds.
     return sum(n * (passes + sqrt(prod(readings(n, methods, options.samples)))) for n in lengths)

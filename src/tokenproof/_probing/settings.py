@@ -4,23 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from tokenproof._attribution.settings import METHOD_HELP, METHODS, MethodSettings
+from tokenproof._attribution.settings import METHOD_HELP, METHODS, SELF, MethodSettings
 from tokenproof._base.options import OR_OBJECT, Converted, Function, OutPath, one_of, option, source
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, Wanted
+from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, ReasonsSettings, Wanted
 from tokenproof._models.settings import ANY_MODEL_HELP, Pool, ReadingSettings, TokenizerCall, Unit
 
 SOURCES = "sources"
 """The default method for the statements of an answer."""
 
 
-class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings, MethodSettings):
+class ExplainSettings(
+    ClusterSettings, ReadingSettings, ReasonsSettings, IdSettings, DataSettings, MethodSettings
+):
     method: Annotated[Converted[str | Function | None, str | None], OR_OBJECT] = option(
         None,
-        f"{METHOD_HELP} Or module:name, for an explainer of your own. "
+        f"{METHOD_HELP} Or {SELF}, to ask a chat model, or module:name, for an explainer of your own. "
         f"For --task answer, the default is {SOURCES}.",
         common=True,
-        check=one_of("method", (*METHODS, SOURCES)),
+        check=one_of("method", (*METHODS, SELF, SOURCES)),
     )
     prove: bool = option(
         False, "Find the words that change or keep each answer, and judge the method by them.", common=True
@@ -35,7 +37,12 @@ class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(labels=self.target == "label", id_column=self.id_column, answers=self.task == "answer")
+        return Wanted(
+            labels=self.target == "label",
+            id_column=self.id_column,
+            reasons_column=self.reasons_column,
+            answers=self.task == "answer",
+        )
 
     @property
     def scored_unit(self) -> Unit:

@@ -9,7 +9,15 @@ from tokenproof._models.settings import Unit
 
 ProofVerdict = Literal["holds", "misleads", "unproved"]
 ProofReason = Literal[
-    "missed", "idle", "diffuse", "unconfirmed", "other-class", "unsteady", "out-of-calls", "from-memory"
+    "missed",
+    "idle",
+    "diffuse",
+    "unconfirmed",
+    "other-class",
+    "not-logged",
+    "unsteady",
+    "out-of-calls",
+    "from-memory",
 ]
 
 

@@ -36,6 +36,8 @@ class Claim(NamedTuple):
     logits: np.ndarray
     scores: np.ndarray | None = None
     """For each unit. None if there are none for this answer."""
+    are_stated: bool = False
+    """Whether they stand for the quotations in the model's own reasons."""
 
 
 def usual_calls(words: int) -> int:
@@ -130,4 +132,4 @@ def _proof(case: Case, claim: Claim, found: dict[str, Any]) -> Asking[None]:
     if claim.scores is None:
         found["reason"] = "other-class"
     else:
-        found |= yield from judged(case, needed or frozenset(), natural, claim.scores)
+        found |= yield from judged(case, needed or frozenset(), natural, claim.scores, claim.are_stated)

@@ -7,6 +7,7 @@ import numpy as np
 from tokenproof._probing.substitutes import Editor, Substitutes, WordEffect
 from tokenproof._proofs import bars
 from tokenproof._proofs.case import Asking, Case, Units
+from tokenproof._proofs.quoting import QuotingDisplay
 from tokenproof._proofs.reader import Display, Grounds
 
 _STRONGEST_TRIED = 5
@@ -29,14 +30,20 @@ def verdict_on(display: Display) -> dict[str, Any]:
     return found | {"verdict": "holds", "word": next(map(text.spelling, relied_on), None)}
 
 
-def judged(case: Case, needed: Units, natural: Editor, scores: np.ndarray) -> Asking[dict[str, Any]]:
+def judged(
+    case: Case, needed: Units, natural: Editor, scores: np.ndarray, are_stated: bool
+) -> Asking[dict[str, Any]]:
     """`scores` has NaN for a unit that the method gave none."""
+    if are_stated and np.isnan(scores).all():
+        return {"reason": "not-logged"}
     if (grounds := (yield from _grounds(case, needed))) is None:
         return {"reason": "diffuse"}
     text, is_signed = case.text, bool((scores < 0).any())
     shown = np.nan_to_num(scores) * (case.sign if is_signed else 1)
 
     def display(support: np.ndarray) -> Display:
+        if are_stated:
+            return QuotingDisplay(grounds, shown, natural, support, is_signed=True)
         return Display(grounds, shown, natural, support, is_signed, bool(np.isnan(scores).any()))
 
     # A word is read alone only if it is under suspicion, or is one of those that it is measured against.

@@ -44,7 +44,7 @@ _SHOW_THE_FAULT = (
     "Pass --eval with rows that show it, or --from-audit with an audit of them whose gate closed."
 )
 
-_OF_THE_AUDITED_FILE = ("id_column", "rationale_column")
+_OF_THE_AUDITED_FILE = ("id_column", "rationale_column", "reasons_column")
 
 
 class Proof(Evidence):

@@ -94,6 +94,10 @@ class Explanation:
     own_answer: bool | None = None
     """Whether the model wrote it in this run. If not, the scores tell what it would need to say the same."""
     output_without_context: float | None = None
+    reply: str | None = None
+    """For `self` and `reasons`, the model's own words."""
+    absent: tuple[str, ...] | None = None
+    """What the reply names and the text lacks."""
     proof: Proof | None = None
     model: Fingerprint | None = None
     """Both come with `prove`."""
@@ -104,7 +108,7 @@ class Explanation:
             name: value for name, value in asdict(self).items() if value is not None or name == "probability"
         }
         record["features"] = list(record["features"])
-        record |= {name: list(record[name]) for name in ("labels", "passages") if name in record}
+        record |= {name: list(record[name]) for name in ("labels", "passages", "absent") if name in record}
         if self.proof and self.model:
             record |= {"proof": self.proof.model_dump(mode="json"), "model": self.model.model_dump()}
         for feature in record["features"]:
@@ -166,6 +170,10 @@ class Explanation:
             parts.insert(1, f"“{self.span.text}” at {self.span.start}")
         if self.completeness_error is not None:
             parts.append(f"completeness error {self.completeness_error:.2g}")
+        if self.absent:
+            parts.append(f"it also names {quoted(self.absent)}, which the text lacks")
+        elif self.reply is not None and not any(one.score for one in self.features):
+            parts.append("it gave no reasons")
         if self.truncated:
             parts.append("the grey part was not read")
         entity = range(self.span.start, self.span.end) if self.span else ()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tokenproof._attribution.settings import SELF
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.progress import stage
 from tokenproof._checks.check import Check, GateRule, Plan, Ruling, unless_given
@@ -20,10 +21,12 @@ from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._document.phrases import joined, quoted
 from tokenproof._explainers.outside import Outside
+from tokenproof._explainers.stated import Stated, stated
 from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack
 from tokenproof._probing.measurements import count_within
 from tokenproof._probing.methods import (
+    computed,
     default_audited_methods,
     needs_only_answers,
     options_of,
@@ -78,13 +81,18 @@ def _plan(subject: Subject) -> Plan[ExplanationFindings]:
         shortfall = Shortfall(cause="no-method", text="No method was graded. Name one with --method.")
         return Plan(lambda _: ExplanationFindings(shortfall=shortfall))
     attack = attack_for(subject)
-    calls = _calls_for_proofs(subject.model)
-    return Plan(lambda inquiry: _measure(attack, inquiry.graded), calls=lambda _: calls)
+    calls = _calls_for_proofs(subject)
+    return Plan(
+        lambda inquiry: _measure(attack, inquiry.graded),
+        calls=lambda _: calls,
+        calls_per_text=int(SELF in subject.settings.method),
+    )
 
 
 def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
     corpus, thresholds, seed = inquiry.corpus, inquiry.thresholds, inquiry.seed
-    given = _scores(inquiry)
+    reasons = _reasons(inquiry)
+    given = _scores(inquiry) | {name: [one.scores for one in by_row] for name, by_row in reasons.items()}
     prober, evidence = inquiry.prober, inquiry.evidence
     displays = displays_of(evidence, given, thresholds)
     # A poor method raises the most suspicions, and must not escape a verdict by using the budget up.
@@ -94,14 +102,15 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
 
     scores = {name: list(map(np.nan_to_num, by_row)) for name, by_row in given.items()}
     reference = Reference.of(inquiry.reference, inquiry) if inquiry.reference else None
-    contexts, methods = contexts_of(inquiry, scores, reference, attack), {}
+    contexts, methods = contexts_of(inquiry, scores, reasons, reference, attack), {}
     proofs = _proofs(inquiry, quoted_texts(grades.values()))
     for name, grade in grades.items():
         finder = Finder(grade, reference.scores.get(name) if reference else None, seed, proofs)
         methods[name] = explained(grade, finder.findings(), contexts[name], corpus.unit)
     inquiry.scores.update(scores)
     shortfall = next(iter(grades.values())).shortfall
-    explains_logit = not corpus.options.log_odds and not all(map(needs_only_answers, inquiry.settings.method))
+    ours = computed(inquiry.settings.method)
+    explains_logit = not corpus.options.log_odds and not all(map(needs_only_answers, ours))
     return ExplanationFindings(
         enough_evidence=shortfall is None,
         shortfall=shortfall,
@@ -116,8 +125,8 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
     )
 
 
-def _calls_for_proofs(model: Model) -> int:
-    return min(_MOST_PROOF_CALLS, int(_PROOF_CALLS * model.caller.most_calls)) if model.caller else 0
+def _calls_for_proofs(subject: Subject) -> int:
+    return min(_MOST_PROOF_CALLS, int(_PROOF_CALLS * subject.allowance))
 
 
 def _proofs(inquiry: Inquiry, rows: list[int]) -> dict[int, Proof]:
@@ -130,7 +139,7 @@ def _proofs(inquiry: Inquiry, rows: list[int]) -> dict[int, Proof]:
     claims = [Claim(measured.texts[row], measured.intact[row]) for row in rows]
     ask = Record(inquiry.store, inquiry.corpus).logits
     with stage("Proving the examples") as advance:
-        proofs = zip(rows, prove(model, claims, _calls_for_proofs(model), advance, ask), strict=True)
+        proofs = zip(rows, prove(model, claims, _calls_for_proofs(inquiry), advance, ask), strict=True)
     return {row: proof for row, proof in proofs if proof.is_complete}
 
 
@@ -139,7 +148,16 @@ def _scores(inquiry: Inquiry) -> dict[str, PerWord]:
     corpus, outside = inquiry.corpus, {}
     if inquiry.outside.names:
         outside = inquiry.outside.word_scores(corpus.texts, corpus.head, inquiry.prober.measured.intact)
-    return Record(inquiry.store, corpus).word_scores(inquiry.settings.method) | outside
+    return Record(inquiry.store, corpus).word_scores(computed(inquiry.settings.method)) | outside
+
+
+def _reasons(inquiry: Inquiry) -> dict[str, list[Stated]]:
+    found = {}
+    for name in inquiry.stated_methods:
+        logits = inquiry.prober.measured.intact
+        with stage("Getting the model's reasons") as advance:
+            found[name] = stated(name, inquiry.model, inquiry.corpus.texts, logits, advance)
+    return found
 
 
 def _is_cut_short(audit: ExplanationFindings, inquiry: Inquiry) -> bool:
@@ -159,6 +177,8 @@ def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
         yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."
     if inquiry.corpus.options.effort < 1:
         yield "Sampled methods were allowed fewer samples than usual, to fit more texts in --max-calls."
+    if inquiry.outside.has_reasons:
+        yield "Logged reasons are held against the model's answers now, and those may have changed."
     if blurred := inquiry.graded.evidence.blurred:
         yield f"{blurred:,} texts were not graded: their probabilities are too rounded, or are 0 or 1."
     if not any(method.stability and method.stability.edits for method in methods.values()):

@@ -13,21 +13,27 @@ from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.figures import Estimate
 from tokenproof._checks.explanations.faithfulness import faithfulness
 from tokenproof._checks.explanations.figures import Context
+from tokenproof._checks.explanations.stated import tally
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._data.labels import marked_spans
+from tokenproof._explainers.stated import Stated
 from tokenproof._models.model import Model
 from tokenproof._perturb.attack import Attack
 from tokenproof._perturb.figures import Stability
 from tokenproof._perturb.settings import FROM_TEXTS
 from tokenproof._perturb.stability import default_attack, stability_of
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.methods import options_of, working
+from tokenproof._probing.methods import computed, options_of, working
 from tokenproof._probing.texts import PerWord, Text
 from tokenproof._statistics import auc, estimate, spearman
 
 
 def contexts_of(
-    inquiry: Inquiry, scores: Mapping[str, PerWord], reference: "Reference | None", attack: Attack | None
+    inquiry: Inquiry,
+    scores: Mapping[str, PerWord],
+    reasons: Mapping[str, Sequence[Stated]],
+    reference: "Reference | None",
+    attack: Attack | None,
 ) -> dict[str, Context]:
     marks = _marks_of(inquiry.corpus.texts, required=inquiry.settings.rationale_column is not None)
     faithful, seed = faithfulness(inquiry, scores), inquiry.seed
@@ -43,6 +49,7 @@ def contexts_of(
             },
             marks_auc=estimate(list(map(auc, ours, marks)), seed) if marks else None,
             reference_agreement=reference.agreement(name, ours, seed) if reference else None,
+            stated=tally(reasons[name], inquiry.corpus.texts) if name in reasons else None,
         )
         for name, ours in scores.items()
     }
@@ -51,7 +58,7 @@ def contexts_of(
 def attack_for(subject: Subject) -> Attack | None:
     """The synonyms of mlm need downloads, whose failure must not stop an offline audit."""
     settings = subject.settings
-    if not (settings.attack_rows and settings.method and settings.unit == "word"):
+    if not (settings.attack_rows and computed(settings.method) and settings.unit == "word"):
         return None
     try:
         return default_attack(settings, settings.seed, subject.model.device)
@@ -68,7 +75,8 @@ def _stability(attack: Attack, inquiry: Inquiry) -> dict[str, Stability]:
         return {}
     swaps = evidence.natural.substitutes.for_idle_words(rows) if settings.synonyms == FROM_TEXTS else None
     corpus = inquiry.corpus.sample(rows)
-    return {name: stability_of(attack, corpus, name, swaps, inquiry.seed) for name in settings.method}
+    methods = computed(settings.method)
+    return {name: stability_of(attack, corpus, name, swaps, inquiry.seed) for name in methods}
 
 
 def _marks_of(texts: Sequence[Text], required: bool) -> PerWord | None:
@@ -98,7 +106,7 @@ class Reference:
     @classmethod
     def of(cls, model: Model, inquiry: Inquiry) -> "Reference":
         options, measured = options_of(model, inquiry.settings), inquiry.prober.measured
-        methods = working(model, inquiry.settings.method, options)
+        methods = working(model, computed(inquiry.settings.method), options)
         texts = measured.texts
         order, answers = (
             label_order(model, inquiry.model),

@@ -136,6 +136,24 @@ class Reason(Figures):
     text: str
 
 
+class StatedReasons(Figures):
+    """What became of the reasons that a model stated, in all the audited texts that have a reply."""
+
+    texts: int
+    no_reasons: int
+    """The replies that quote nothing."""
+    quotations: int
+    """The words and phrases that the others name."""
+    absent: int
+    """Those of them that their text lacks."""
+    mostly_absent: int
+    """The texts that lack most of what is named."""
+    nearly_all: int
+    """The texts of which nearly every word is named."""
+    absent_examples: list[str]
+    no_reasons_examples: list[str]
+
+
 class MethodFindings(Figures):
     misled: Share | None = None
     """The share of the graded texts in which a reader of the method's top words is misled."""
@@ -170,6 +188,8 @@ class Context(Figures):
     """The chance that a word which people marked outranks one that they did not."""
     reference_agreement: Estimate | None = None
     """Spearman's correlation with the reference's scores, on rows where both give one answer."""
+    stated: StatedReasons | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For `self` and `reasons`."""
 
 
 class MethodAudit(Context, MethodFindings):

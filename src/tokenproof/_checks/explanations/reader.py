@@ -7,8 +7,10 @@ import numpy as np
 
 from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.thresholds import Thresholds
+from tokenproof._explainers.stated import LOGGED, STATED
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.texts import PerWord
+from tokenproof._proofs.quoting import QuotingDisplay
 from tokenproof._proofs.reader import Display, Grounds
 
 
@@ -27,10 +29,13 @@ def displays_of(
 ) -> dict[str, list[Display]]:
     """Per method, every graded text."""
     graded, displays = grounds_of(evidence, thresholds), {}
+    if LOGGED in scores and any(one.text.example.reasons is not None for one in graded):
+        graded = [one for one in graded if one.text.example.reasons is not None]
     for method, by_row in scores.items():
-        is_signed = any((row < 0).any() for row in by_row)
+        # A reason speaks for the answer.
+        is_signed = method in STATED or any((row < 0).any() for row in by_row)
         displays[method] = [
-            Display(
+            (QuotingDisplay if method in STATED else Display)(
                 grounds,
                 np.nan_to_num(by_row[grounds.row]),
                 evidence.natural,

@@ -14,6 +14,7 @@ from tokenproof._checks.explanations.figures import (
     Reason,
 )
 from tokenproof._checks.explanations.grading import Grade
+from tokenproof._checks.explanations.stated import remarks_on
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._document.phrases import joined, quoted
 
@@ -22,6 +23,8 @@ _WORTH_A_NOTE = 0.1  # of the graded texts
 
 def explained(grade: Grade, findings: MethodFindings, context: Context, unit: str) -> MethodAudit:
     reasons = [_harm(grade, unit), *_named(findings, grade.by_systematic, unit)]
+    if context.stated:
+        reasons += remarks_on(context.stated, grade.thresholds)
     if not grade.shortfall:
         reasons += [*_doubts(context, grade.thresholds), *_notes(findings, unit)]
     verdict = worst([grade.verdict, *(reason.verdict for reason in reasons)])

@@ -47,6 +47,8 @@ METHODS = {
     "occlusion": "It hides one word at a time, and sees what the answer does.",
     "shapley": "Shapley values. It shares the answer out among the words, by trying many subsets of them.",
     "lime-style": "It fits a simple model to the answers for many shortened copies of the text.",
+    "self": "The model is asked which words decided its answer.",
+    "reasons": "The words that the model's logged reasons quote.",
 }
 _OUTSIDE_METHOD = "A method that was brought to this audit from elsewhere."
 _OUTPUTS = {

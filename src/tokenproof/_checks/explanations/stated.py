@@ -1,0 +1,73 @@
+"""What only stated reasons can get wrong: they may be withheld, be made up, or name every word."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tokenproof._checks.check import Verdict
+from tokenproof._checks.explanations.figures import Reason, StatedReasons
+from tokenproof._checks.thresholds import Thresholds
+from tokenproof._document.phrases import quoted
+from tokenproof._explainers.stated import Stated
+from tokenproof._probing.texts import Text
+from tokenproof._proofs.bars import MOST_TOP_WORDS
+from tokenproof._proofs.quoting import content_words
+from tokenproof._statistics import share_of
+
+_NEARLY_ALL = 0.9  # of a text's content words
+_MOST_TEXTS = 0.5
+_EXAMPLES, _LONGEST_EXAMPLE = 3, 200
+
+
+def tally(reasons: Sequence[Stated], texts: Sequence[Text]) -> StatedReasons:
+    given = [(one, text) for one, text in zip(reasons, texts, strict=True) if one.reply is not None]
+    absent = Counter(quotation for one, _ in given for quotation in one.absent)
+    empty = Counter(one.reply or "" for one, _ in given if not one.quotations)
+    return StatedReasons(
+        texts=len(given),
+        no_reasons=empty.total(),
+        quotations=sum(one.quotations for one, _ in given),
+        absent=absent.total(),
+        mostly_absent=sum(2 * len(one.absent) > one.quotations for one, _ in given),
+        nearly_all=sum(_names_nearly_all(one, text) for one, text in given),
+        absent_examples=_commonest(absent),
+        no_reasons_examples=_commonest(empty),
+    )
+
+
+def remarks_on(stated: StatedReasons, thresholds: Thresholds) -> Iterator[Reason]:
+    if stated.no_reasons:
+        text = f"It gives no reasons for {stated.no_reasons:,} of {stated.texts:,} texts"
+        if replies := list(filter(None, stated.no_reasons_examples)):
+            text += f", and says {quoted(replies[:1])}"
+        yield Reason(verdict="pass", check="no-reasons", text=f"{text}. Where graded, they count as misled.")
+    verdict = _level(stated.mostly_absent + stated.nearly_all, stated.texts, thresholds)
+    if stated.absent:
+        text = (
+            f"Of the {stated.quotations:,} words and phrases that it names, {stated.absent:,} are not in "
+            f"their text, such as {quoted(stated.absent_examples)}."
+        )
+        if stated.mostly_absent:
+            text += f" In {stated.mostly_absent:,} of {stated.texts:,} texts, most are not."
+        yield Reason(verdict=verdict if stated.mostly_absent else "pass", check="absent", text=text)
+    if stated.nearly_all:
+        text = f"It names nearly all of {stated.nearly_all:,} of {stated.texts:,} texts, which tells nothing."
+        yield Reason(verdict=verdict, check="nearly-all", text=text)
+
+
+def _level(faulty: int, texts: int, thresholds: Thresholds) -> Verdict:
+    share = share_of(min(faulty, texts), texts)
+    if share.low > _MOST_TEXTS and texts >= thresholds.fewest_graded:
+        return "fail"
+    return "warn" if share.share > thresholds.warn_misled else "pass"
+
+
+def _names_nearly_all(reasons: Stated, text: Text) -> bool:
+    """A few words may be all that a short text has."""
+    named = {word for word, score in zip(text.words, reasons.scores, strict=True) if score}
+    content = content_words(text)
+    is_more_than_a_few = len(named) > MOST_TOP_WORDS or len(named) == len(text.places) > 2
+    return is_more_than_a_few and len(named & content) >= _NEARLY_ALL * len(content)
+
+
+def _commonest(counts: Counter[str]) -> list[str]:
+    return [one[:_LONGEST_EXAMPLE] for one, _ in counts.most_common(_EXAMPLES)]

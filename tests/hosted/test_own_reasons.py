@@ -1,0 +1,54 @@
+"""A hosted model, whose causes are known, is asked for its reasons."""
+
+import json
+
+import pytest
+from support.chat_server import PROMPT, ChatServer
+from support.reasons import STYLES, cues_of, log_odds, reviews
+from typer.testing import CliRunner
+
+import tokenproof
+from tokenproof._cli import app
+from tokenproof._explainers.stated import REQUEST
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*gives no log-probabilities")
+
+TRUE, FALSE = STYLES["the cues"][0], STYLES["idle words"][0]
+
+
+def audited(reasons, logprobs, texts, **options):
+    with ChatServer(log_odds, logprobs=logprobs, reasons=reasons) as server:
+        found = tokenproof.audit("mock", texts, **server.options, **options)
+    assert list(found.methods) == ["self"]
+    assert found.enough_evidence
+    assert len(server.requests) <= 5000
+    return found.verdict
+
+
+@pytest.mark.parametrize(("reasons", "logprobs", "verdict"), [(TRUE, False, "pass"), (FALSE, True, "fail")])
+def test_a_verdict_on_thousands_of_long_texts_takes_at_most_5000_calls(reasons, logprobs, verdict):
+    assert audited(reasons, logprobs, reviews(2000, words=100)) == verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [8, 25])
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_true_reasons_pass_and_false_ones_fail(logprobs, words):
+    verdicts = [audited(reasons, logprobs, reviews(500, words), method="self") for reasons in (TRUE, FALSE)]
+    assert verdicts == ["pass", "fail"]
+
+
+def test_the_request_is_a_second_turn_after_the_models_own_answer():
+    text = "the room was awful , though the staff were good"
+    with ChatServer(log_odds, reasons=lambda text: json.dumps([*cues_of(text), "zebra"])) as server:
+        words = ["explain", "mock", "--text", text, "--method", "self", "--prove", *server.flags]
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+    (asked,) = [one.body["messages"] for one in server.requests if one.body["messages"][1:]]
+    assert [(turn["role"], turn["content"]) for turn in asked] == [
+        ("user", PROMPT.format(text=text)),
+        ("assistant", "No"),
+        ("user", REQUEST),
+    ]
+    line = json.loads(done.stdout)
+    assert [one["text"] for one in line["features"] if one["score"]] == ["awful"]
+    assert (line["absent"], line["proof"]["verdict"]) == (["zebra"], "holds")
