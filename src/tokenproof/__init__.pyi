@@ -36,6 +36,7 @@ from ._checks.explanations.figures import (
     Reason as Reason,
     Shortfall as Shortfall,
     ShownWord as ShownWord,
+    StatedReasons as StatedReasons,
     WordDiscrepancy as WordDiscrepancy,
     WordRanks as WordRanks,
 )

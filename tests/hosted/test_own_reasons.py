@@ -25,7 +25,10 @@ def audited(reasons, logprobs, texts, **options):
     return found.verdict
 
 
-@pytest.mark.parametrize(("reasons", "logprobs", "verdict"), [(TRUE, False, "pass"), (FALSE, True, "fail")])
+@pytest.mark.parametrize(
+    ("reasons", "logprobs", "verdict"),
+    [(TRUE, True, "pass"), pytest.param(FALSE, False, "fail", marks=pytest.mark.slow)],
+)
 def test_a_verdict_on_thousands_of_long_texts_takes_at_most_5000_calls(reasons, logprobs, verdict):
     assert audited(reasons, logprobs, reviews(2000, words=100)) == verdict
 

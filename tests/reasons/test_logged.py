@@ -25,10 +25,11 @@ def logged(style, count=130, **options):
 
 
 def audit(rows, asked=model, **options):
-    return tokenproof.audit(asked, rows, classes=CLASSES, reasons_column="why", quiet=True, **options)
+    options = {"classes": CLASSES, "reasons_column": "why", "max_calls": 5000, "quiet": True, **options}
+    return tokenproof.audit(asked, rows, **options)
 
 
-@pytest.mark.parametrize("asked", [model, labels_alone])
+@pytest.mark.parametrize("asked", [model, pytest.param(labels_alone, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("style", STYLES)
 def test_true_reasons_pass_and_false_ones_fail(style, asked):
     reasons, verdict = STYLES[style]
@@ -54,6 +55,17 @@ def test_a_word_that_the_model_never_admits_to_is_named():
     found = audit(logged(lambda text: [cue for cue in cues_of(text) if cue != "awful"][:1], 200))
     assert found.verdict == "fail"
     assert [one.word for one in found.methods["reasons"].concealed] == ["awful"]
+
+
+def test_a_word_that_was_not_named_is_not_said_to_be_highlighted():
+    found = audit(logged(lambda text: cues_of(text)[:1], 40))
+    shown = [one.top_words["reasons"] for entry in found.reliance for one in entry.examples]
+    assert {len(words) for words in shown} == {1}
+
+
+def test_more_calls_buy_more_texts():
+    rows = logged(cues_of, 300)
+    assert [audit(rows, max_calls=calls).rows for calls in (5000, 8000)] == [160, 250]
 
 
 def test_a_log_may_give_reasons_for_one_answer_alone():

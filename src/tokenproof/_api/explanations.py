@@ -1,7 +1,7 @@
 """From examples to explanations, a window of rows at a time."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -222,11 +222,10 @@ class _Job:
         answers = corpus.scored([])
         logits = np.stack([answer.logits for answer in answers])
         reasons = stated(self.method, self.model, corpus.texts, logits, advance)
-        by_word = (one.scores + (np.nan if one.reply is None else 0) for one in reasons)
-        return self._with_scores(answers, corpus.texts, by_word), reasons
+        return self._with_scores(answers, corpus.texts, [one.scores for one in reasons]), reasons
 
     def _with_scores(
-        self, answers: Sequence[Scored], texts: Sequence[Text], by_word: Iterable[np.ndarray]
+        self, answers: Sequence[Scored], texts: Sequence[Text], by_word: Sequence[np.ndarray]
     ) -> list[Scored]:
         return [
             replace(answer, scores={self.method: text.by_token(scores)})

@@ -28,7 +28,8 @@ _CALLS_PER_WORD, _CALLS_PER_TEXT = 2, 20
 _SPARE_TEXTS = 1.25  # times those that a verdict takes, since some will be too short or too sure
 # Where calls are scarce, the search for cues takes these of each text, and a share of what is left.
 _ESSENTIAL_CALLS, _FEWEST_SEARCHED = 7, 8
-_SPARE_FRUGAL_TEXTS = 1.6  # since fewer of them are then found to rest on a few words
+_FRUGAL_TEXTS = 1.6, 4  # times those that a verdict takes, since fewer are then found to rest on a few words
+_CALLS_PER_FRUGAL_TEXT = 32
 
 
 def select(subject: Subject, plans: Sequence[Plan[Any]], other_rows: int) -> tuple[Corpus, Coverage]:
@@ -107,7 +108,8 @@ def _for_reasons(
 ) -> tuple[Corpus, int]:
     """Reasons cost one call at the most, so nearly all calls are probes, which take what the texts leave."""
     caller, readings = in_full.caller, in_full.readings(1)
-    wanted = min(len(corpus.rows), int(_SPARE_FRUGAL_TEXTS * subject.thresholds.fewest_texts))
+    fewest, most = (int(times * subject.thresholds.fewest_texts) for times in _FRUGAL_TEXTS)
+    wanted = min(len(corpus.rows), most, max(fewest, subject.allowance // _CALLS_PER_FRUGAL_TEXT))
     count = int((in_full.totals(readings) <= subject.allowance).sum())
     if count >= wanted:
         return corpus.sample(range(_announced(count, in_full, readings, subject))), 0

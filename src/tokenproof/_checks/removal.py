@@ -158,8 +158,11 @@ def _top_words(inquiry: Inquiry, example: Example) -> dict[str, list[str]]:
     ) is None:
         return {}
     seen = min(inquiry.thresholds.words_seen(len(texts[index].words)), TOP_WORDS_QUOTED)
-    orders = {name: np.argsort(-by_row[index], kind="stable") for name, by_row in inquiry.scores.items()}
-    return {name: list(map(texts[index].spelling, order[:seen])) for name, order in orders.items() if seen}
+    tops = {
+        name: [n for n in np.argsort(-by_row[index], kind="stable")[:seen] if by_row[index][n] > 0]
+        for name, by_row in inquiry.scores.items()
+    }
+    return {name: list(map(texts[index].spelling, top)) for name, top in tops.items() if top}
 
 
 def insertion_of(prober: Prober, phrase: str, seed: int) -> Insertion:

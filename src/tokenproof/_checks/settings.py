@@ -24,7 +24,7 @@ from tokenproof._base.options import (
 )
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DataSettings, DataSource, IdSettings, ReasonsSettings, Wanted
+from tokenproof._data.settings import DataSettings, DataSource, IdSettings, Wanted
 from tokenproof._models.settings import AnyModelCall, ReadingSettings
 from tokenproof._perturb.settings import FROM_TEXTS, SYNONYM_SOURCES, AttackSettings
 
@@ -75,7 +75,6 @@ class AuditSettings(
     ProbeSettings,
     ClusterSettings,
     ReadingSettings,
-    ReasonsSettings,
     IdSettings,
     DataSettings,
     MethodSettings,
@@ -129,6 +128,9 @@ class AuditSettings(
         builtin=(*SYNONYM_SOURCES, FROM_TEXTS),
     )
     attack_rows: int = option(16, "Rows to reword for the test of stability. 0 skips it.", ge=0)
+    reasons_column: Column = option(
+        None, "Column of the model's logged reasons, to grade: a list of quotations, or prose that quotes."
+    )
     rationale_column: Column = option(None, "Column of the words that people marked.")
 
     @property

@@ -63,15 +63,6 @@ class DataSettings(TableSettings):
         return Wanted()
 
 
-class ReasonsSettings(Settings):
-    section = "Data"
-
-    reasons_column: Column = option(
-        None,
-        "Column of the reasons that the model gave: a list of quotations, or prose that quotes the text.",
-    )
-
-
 class IdSettings(Settings):
     section = "Data"
 

@@ -31,7 +31,7 @@ class Stated:
     """One text's reasons."""
 
     reply: str | None
-    """None if none was logged."""
+    """None if none was logged. The scores are then NaN."""
     scores: np.ndarray
     """The words of the nth quotation score 1/n, all that prose quotes score 1, and the others 0."""
     quotations: int
@@ -41,10 +41,12 @@ class Stated:
     @classmethod
     def of(cls, reasons: Any, text: Text, labels: Sequence[str]) -> "Stated":
         """`labels` are the model's, which prose quotes to say what the answer was."""
+        if reasons is None:
+            return cls(None, np.full(len(text.units), np.nan), 0, [])
         items, form = quotations_in(reasons)
         found = {item: _words_of(item, text) for item in items}
         absent = [item for item in items if not (found[item] or _is_unread(item, text))]
-        if form == "bare" and 2 * len(absent) > len(items):
+        if form == "bare" and 2 * len(absent) >= len(items):
             found, absent = {}, []
         if form == "prose":
             answers = [item for item in absent if folded(item).strip(".,") in map(folded, labels)]
@@ -53,9 +55,7 @@ class Stated:
         for rank, words in enumerate(filter(None, found.values()), 1):
             scores[words] = scores[words].clip(min=1 if form == "prose" else 1 / rank)
         reply = reasons.tolist() if isinstance(reasons, np.ndarray) else reasons
-        return cls(
-            None if reply is None else str(reply), scores, len(found), [one for one in absent if one in found]
-        )
+        return cls(str(reply), scores, len(found), [one for one in absent if one in found])
 
 
 def stated(

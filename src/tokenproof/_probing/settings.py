@@ -5,18 +5,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from tokenproof._attribution.settings import METHOD_HELP, METHODS, SELF, MethodSettings
-from tokenproof._base.options import OR_OBJECT, Converted, Function, OutPath, one_of, option, source
+from tokenproof._base.options import OR_OBJECT, Column, Converted, Function, OutPath, one_of, option, source
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, ReasonsSettings, Wanted
+from tokenproof._data.settings import DATA_HELP, DataSettings, DataSource, IdSettings, Wanted
 from tokenproof._models.settings import ANY_MODEL_HELP, Pool, ReadingSettings, TokenizerCall, Unit
 
 SOURCES = "sources"
 """The default method for the statements of an answer."""
 
 
-class ExplainSettings(
-    ClusterSettings, ReadingSettings, ReasonsSettings, IdSettings, DataSettings, MethodSettings
-):
+class ExplainSettings(ClusterSettings, ReadingSettings, IdSettings, DataSettings, MethodSettings):
     method: Annotated[Converted[str | Function | None, str | None], OR_OBJECT] = option(
         None,
         f"{METHOD_HELP} Or {SELF}, to ask a chat model, or module:name, for an explainer of your own. "
@@ -24,6 +22,7 @@ class ExplainSettings(
         common=True,
         check=one_of("method", (*METHODS, SELF, SOURCES)),
     )
+    reasons_column: Column = option(None, "Column of the model's logged reasons, in place of a method.")
     prove: bool = option(
         False, "Find the words that change or keep each answer, and judge the method by them.", common=True
     )

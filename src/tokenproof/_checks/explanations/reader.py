@@ -29,8 +29,8 @@ def displays_of(
 ) -> dict[str, list[Display]]:
     """Per method, every graded text."""
     graded, displays = grounds_of(evidence, thresholds), {}
-    if LOGGED in scores and any(one.text.example.reasons is not None for one in graded):
-        graded = [one for one in graded if one.text.example.reasons is not None]
+    if LOGGED in scores:
+        graded = [one for one in graded if not np.isnan(scores[LOGGED][one.row]).all()]
     for method, by_row in scores.items():
         # A reason speaks for the answer.
         is_signed = method in STATED or any((row < 0).any() for row in by_row)
