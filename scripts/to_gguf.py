@@ -1,6 +1,8 @@
 """Write SmolLM2 as a GGUF file for llama.cpp, whose conda package has no converter.
 
-Usage: python scripts/to_gguf.py MODEL FILE.gguf [f16|f32]
+    python scripts/to_gguf.py MODEL FILE.gguf
+
+The weights are widened to 32 bits, which is exact. conda-forge's build has no fast path for 16.
 """
 
 import json
@@ -48,7 +50,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)  # and the chat template
 
 
-def convert(model: str, file: str, precision: str = "f16") -> None:
+def convert(model: str, file: str) -> None:
     folder = Path(snapshot_download(model, allow_patterns=["*.json", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(unfinished := Path(f"{file}.unfinished"), "llama")
@@ -60,8 +62,6 @@ def convert(model: str, file: str, precision: str = "f16") -> None:
         weight = widened(tensor)
         if heads := rotated.get(name.split(".")[-2]):
             weight = interleaved(weight, heads)
-        if weight.ndim > 1:  # the norms stay in 32 bits
-            weight = weight.astype({"f16": np.float16, "f32": np.float32}[precision])
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weight)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

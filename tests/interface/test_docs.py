@@ -19,7 +19,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import chdir, suppress
+from contextlib import ExitStack, chdir, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -27,6 +27,7 @@ from textwrap import dedent
 
 import pytest
 import typer
+from support import llama
 
 from tokenproof._cli import app
 
@@ -100,12 +101,14 @@ def check(block):
 
 def run_in(folder, blocks):
     names = {"__name__": "__main__"}
-    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+    with chdir(folder), pytest.MonkeyPatch.context() as patch, ExitStack() as servers:
         patch.syspath_prepend(folder)
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         for block in blocks:
             if "file" in block.marks:
                 Path(block.marks["file"]).write_text(block.code, "utf-8")
+            elif block.code.startswith("make server"):
+                servers.enter_context(llama.serving(port=8080))
             elif block.language == "python":
                 exec(compile(block.code, block.place, "exec"), names)
             elif block.language == "sh":

@@ -1,5 +1,6 @@
 """Calls that cost money: sent side by side, counted, and each written down before the next is sent."""
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from tokenproof._models.hosted.server import RejectedError, Server, StoppedError
 from tokenproof._store import Store, digest_of
 
 _LIST_LENGTHS = (20, 5, 0)  # OpenAI, vLLM and Ollama list 20 tokens at the most, and some hosts 5
-_TOKENS_TO_THINK = 8192
+_TOKENS_TO_THINK, _FEWEST_TO_THINK = 8192, 512
 _TRIES_FOR_CHANCES = 3
 
 
@@ -33,10 +34,11 @@ class Dialect:
     takes_temperature: bool = True
     listed: int = _LIST_LENGTHS[0]
     """How many tokens' log-probabilities are asked for. With 0 it gives only labels."""
-    thinks: bool = False
+    thinking: int = 0
+    """The tokens that it is allowed before it answers."""
 
     def request(self, question: Question) -> dict[str, Any]:
-        limit = question.most_tokens + _TOKENS_TO_THINK * self.thinks
+        limit = question.most_tokens + self.thinking
         request: dict[str, Any] = {"messages": question.messages, self.limit_name: limit}
         if self.takes_temperature:
             request["temperature"] = 0
@@ -44,17 +46,19 @@ class Dialect:
             request |= {"logprobs": True, "top_logprobs": self.listed}
         return request
 
-    def after(self, rejection: str) -> "Dialect":
-        """Without the parameter that the server's message names. Itself, if that names none."""
+    def after(self, rejection: str, *, has_worked: bool) -> "Dialect":
+        """Mended by what the server's message names, or else itself."""
+        if "higher max_tokens" in rejection:  # OpenAI's answer to a limit that thinking used up
+            return replace(self, thinking=self.thinking or _TOKENS_TO_THINK)
+        if self.thinking > _FEWEST_TO_THINK and re.search("too large|maximum context length", rejection):
+            return replace(self, thinking=self.thinking // 2)
+        if has_worked:  # then the text is at fault, and a message that quotes it may hold any word
+            return self
         if "logprobs" in rejection and self.listed:
             return replace(self, listed=_LIST_LENGTHS[_LIST_LENGTHS.index(self.listed) + 1])
         if "temperature" in rejection and self.takes_temperature:
             return replace(self, takes_temperature=False)
-        if "max_completion_tokens" in rejection or ("max_tokens" in rejection and "support" in rejection):
-            return replace(self, limit_name="max_completion_tokens")
-        if "higher max_tokens" in rejection:  # OpenAI's answer to a limit that thinking used up
-            return replace(self, thinks=True)
-        return self
+        return replace(self, limit_name="max_completion_tokens") if "max_tokens" in rejection else self
 
 
 @dataclass
@@ -137,14 +141,15 @@ class Ledger:
                 if "content_filter" in error.reason:  # Azure refuses a text in this way
                     reply = Completion("", is_refusal=True)
                     break
-                if (adapted := dialect.after(error.reason.casefold())) == dialect:
+                adapted = dialect.after(error.reason.casefold(), has_worked=self.server.has_answered)
+                if adapted == dialect:
                     raise
                 self._adopt(dialect, adapted)
                 continue
             words = question.label_words
             lacks_chances = bool(dialect.listed and words and reply.chances(words) is None)
-            if reply.is_cut and not dialect.thinks and (reply.has_thought or not reply.text):
-                self._adopt(dialect, replace(dialect, thinks=True))
+            if reply.is_cut and not dialect.thinking and (reply.has_thought or not reply.text):
+                self._adopt(dialect, replace(dialect, thinking=_TOKENS_TO_THINK))
             elif lacks_chances and tries < _TRIES_FOR_CHANCES and not reply.has_thought:
                 tries += 1
             else:

@@ -49,7 +49,7 @@ class Server:
         self.address, self.model, self.stopping = address, model, threading.Event()
         self._authorization = authorization(address, key_variable, os.environ)
         self._secrets = list(filter(None, [(self._authorization or "").partition(" ")[2], *address.secrets]))
-        self._not_before, self._has_answered = 0.0, False
+        self._not_before, self.has_answered = 0.0, False
         scheme, host, _ = address.origin
         self._client = openai.OpenAI(
             base_url=address.base,
@@ -85,13 +85,13 @@ class Server:
                 cause = error.__cause__ or error
                 problem, may_be_billed = f"gave no reply ({self._said(cause)})", _was_sent(cause)
                 patience *= 2 if isinstance(error, openai.APITimeoutError) else 1
-                if not (self._has_answered or may_be_billed) and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
+                if not (self.has_answered or may_be_billed) and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
                     raise InputError(
                         f"Cannot reach {self.address}: {self._said(cause)}. Check {flag.endpoint}, and that "
                         "the server is running."
                     ) from None
             except ValueError:
-                if not self._has_answered and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
+                if not self.has_answered and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
                     raise InputError(
                         f"{self.address} does not answer as OpenAI's chat protocol says. Check "
                         f"{flag.endpoint}, which usually ends in /v1."
@@ -115,7 +115,7 @@ class Server:
         reply = json.loads(self._hidden(text, _SHORTEST_KEY))
         if not (isinstance(reply, dict) and isinstance(reply.get("choices"), list)):
             raise ValueError("no chat completion")
-        self._has_answered = True
+        self.has_answered = True
         return reply
 
     def _if_passing(self, error: openai.APIStatusError) -> str:

@@ -1,0 +1,39 @@
+"""llama.cpp's server with SmolLM2, as `make server` runs it."""
+
+import http.client
+import os
+import socket
+import subprocess
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).parents[2] / ".llama"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@contextmanager
+def serving(port=0):
+    """Yields its address."""
+    if not (FOLDER / "smollm2.gguf").exists():
+        (pytest.fail if os.environ.get("TOKENPROOF_NEEDS_SERVER") else pytest.skip)("Run `make server-setup`.")
+    with socket.create_server(("127.0.0.1", port)) as free:
+        port = free.getsockname()[1]
+    command = [FOLDER / "bin/llama-server", "--model", FOLDER / "smollm2.gguf", "--port", str(port)]
+    with subprocess.Popen([*command, "--threads", "1", "--ctx-size", "4096", "--log-disable"]) as server:
+        try:
+            while not _is_ready(port):
+                assert server.poll() is None, "llama-server has stopped"
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()
+
+
+def _is_ready(port):
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection, suppress(ConnectionError):
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False
