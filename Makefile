@@ -1,14 +1,25 @@
 PYTHON ?= python3
+PORT ?= 8080
 BIN := .venv/bin
 DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 
 # Packages are installed uncompiled, so without a cache every process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test controls examples bench lint docs packaging setup
+.PHONY: server server-setup demo test controls examples bench lint docs packaging setup
 
 demo: setup
 	$(BIN)/tokenproof demo
+
+# Large batches of 32-bit numbers are what conda-forge's build computes quickly.
+server: server-setup
+	.llama/bin/llama-server --model .llama/smollm2.gguf --alias smollm2 --port $(PORT) --parallel 32 \
+		--ctx-size 12288 --kv-unified --flash-attn on --cache-type-k f32 --cache-type-v f32 --cache-ram 0
+
+server-setup: .llama/smollm2.gguf
+
+.llama/smollm2.gguf: scripts/to_gguf.py | setup
+	sh scripts/set-up-server.sh .llama $(BIN)/python
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal
@@ -19,7 +30,7 @@ controls: setup
 		tests/shortcuts/test_gate_controls.py tests/adapters/test_any_wrapper.py
 	$(BIN)/pytest -m slow --ignore tests/interface/test_docs.py
 
-examples: setup
+examples: setup server-setup
 	$(BIN)/pytest -m slow --durations 0 tests/interface/test_docs.py
 
 bench: setup .venv-peers/.ready

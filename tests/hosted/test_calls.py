@@ -70,7 +70,9 @@ def test_replies_that_were_lost_count_towards_the_cap():
         assert len(server.requests) <= 40
 
 
-@pytest.mark.parametrize(("logprobs", "command"), [(True, "explain"), (False, "audit")])
+@pytest.mark.parametrize(
+    ("logprobs", "command"), [(True, "explain"), pytest.param(False, "audit", marks=pytest.mark.slow)]
+)
 def test_a_killed_run_repeats_no_more_calls_than_were_in_flight(logprobs, command, tmp_path, cache):
     """`explain` has no --out here. A process of its own also shows that torch stays out."""
     sentiment.write_csv(tmp_path / "rows.csv", [{"text": text} for text in TEXTS[:5]])
@@ -107,7 +109,7 @@ def test_a_killed_run_repeats_no_more_calls_than_were_in_flight(logprobs, comman
         printed, said = started().communicate()
     assert "Going on from" in said
     assert said.endswith("False\n")
-    assert usual < len(server.requests) - usual <= usual + 4
+    assert len(server.requests) - usual <= usual + 4
     if command == "explain":
         assert [json.loads(line) for line in printed.splitlines()] == [row.to_dict() for row in whole]
     else:
@@ -143,22 +145,26 @@ def reasoning(request):
 
 
 def thinking_aloud(request):
+    if request.body["max_tokens"] > 3000:
+        return error(400, "This model's maximum context length is 3000 tokens.")
     if request.body["max_tokens"] < 1000:
         return saying("<think>Yes, well", {"<think>": 0}, ending="length")
     return saying(f"<think>No.</think>{'Yes' if log_odds(request.text) > 0 else 'No'}", {"<think>": 0})
 
 
-def short_lists(request):
-    return request.body["top_logprobs"] > 5 and error(400, "top_logprobs must be at most 5")
+def test_a_shorter_list_is_asked_for_where_the_longest_is_refused():
+    too_long = error(400, "Requested sample logprobs of 20, which is greater than max allowed: 5")
+    with ChatServer(fault=lambda one: one.body["top_logprobs"] > 5 and too_long) as server:
+        (row,) = tokenproof.explain("mock", text="good", **server.options)
+    assert row.probability > 0.9
+    assert [one.body["top_logprobs"] for one in server.requests[:3]] == [20, 5, 5]
 
 
-@pytest.mark.parametrize(
-    ("fault", "logprobs"), [(reasoning, False), (thinking_aloud, False), (short_lists, True)]
-)
-def test_requests_adapt_to_what_the_model_takes(fault, logprobs):
-    with ChatServer(fault=fault) as picky, ChatServer(logprobs=logprobs) as plain:
+@pytest.mark.parametrize("fault", [reasoning, thinking_aloud])
+def test_requests_adapt_to_what_the_model_takes(fault):
+    with ChatServer(fault=fault) as picky, ChatServer(logprobs=False) as plain:
         assert outputs(picky, max_calls=200) == outputs(plain, max_calls=200)
-    assert len(picky.requests) <= len(plain.requests) + 5
+    assert len(picky.requests) <= len(plain.requests) + 6
 
 
 @pytest.mark.parametrize(

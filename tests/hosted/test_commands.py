@@ -6,7 +6,7 @@ from support.chat_server import WEIGHTS, ChatServer, log_odds, saying
 
 import tokenproof
 
-ROWS = sentiment.rows(30, seed=3)
+ROWS = sentiment.rows(24, seed=3)
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 

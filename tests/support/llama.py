@@ -13,16 +13,23 @@ import pytest
 FOLDER = Path(__file__).parents[2] / ".llama"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
+_OPTIONS = (
+    "--parallel 32 --ctx-size 12288 --kv-unified --flash-attn on --cache-type-k f32 --cache-type-v f32 "
+    "--cache-ram 0 --threads 1 --log-disable"
+)
+
 
 @contextmanager
 def serving(port=0):
     """Yields its address."""
     if not (FOLDER / "smollm2.gguf").exists():
-        (pytest.fail if os.environ.get("TOKENPROOF_NEEDS_SERVER") else pytest.skip)("Run `make server-setup`.")
+        (pytest.fail if os.environ.get("TOKENPROOF_NEEDS_SERVER") else pytest.skip)(
+            "Run `make server-setup`."
+        )
     with socket.create_server(("127.0.0.1", port)) as free:
         port = free.getsockname()[1]
     command = [FOLDER / "bin/llama-server", "--model", FOLDER / "smollm2.gguf", "--port", str(port)]
-    with subprocess.Popen([*command, "--threads", "1", "--ctx-size", "4096", "--log-disable"]) as server:
+    with subprocess.Popen([*command, *_OPTIONS.split()]) as server:
         try:
             while not _is_ready(port):
                 assert server.poll() is None, "llama-server has stopped"

@@ -168,6 +168,8 @@ def _limits(inquiry: Inquiry) -> Iterator[str]:
             f"The model strays from its usual answer to a text in {inquiry.noise:.1%} of calls. Every figure "
             "is of that usual answer, found by asking again, so a single call is less accurate than stated."
         )
+    if caller := corpus.model.caller:
+        yield from caller.remarks()
     if not corpus.head.alternatives:
         yield "Only the words that raise the top output are tested, and not those that lower it."
     yield from limits_of(corpus.model)

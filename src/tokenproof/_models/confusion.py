@@ -23,8 +23,9 @@ def warn_if_misordered(head: Head, logits: np.ndarray, labels: np.ndarray) -> No
         return
     import scipy.optimize  # slow to import
 
-    shares = np.zeros((len(head.labels),) * 2)
+    shares = np.zeros((head.width, len(head.labels)))
     np.add.at(shares, (head.decide(logits), labels), 1 / len(labels))
+    shares = shares[: len(head.labels)]  # a reply that is no class is wrong in any order
     answers, meanings = scipy.optimize.linear_sum_assignment(shares, maximize=True)
     best, given = shares[answers, meanings].sum(), shares.trace()
     guessing = shares.sum(0).max()  # which a model with one fixed answer reaches in some order

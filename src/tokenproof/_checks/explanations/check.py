@@ -180,7 +180,7 @@ def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
     if inquiry.outside.has_reasons:
         yield "Logged reasons are held against the model's answers now, and those may have changed."
     if blurred := inquiry.graded.evidence.blurred:
-        yield f"{blurred:,} texts were not graded: their probabilities are too rounded, or are 0 or 1."
+        yield f"{blurred:,} texts were not graded: they got no answer, or its probability is too coarse."
     if not any(method.stability and method.stability.edits for method in methods.values()):
         yield "Stability under rewording was not tested."
 

@@ -110,8 +110,9 @@ def _shortfall(
         )
     too_coarse = Shortfall(
         cause="rounding",
-        text=f"For {blurred:,} of {blurred + texts:,} texts the model's probability is exactly 0 or 1, or is "
-        "rounded too far to show what a word does. Make it return unrounded probabilities.",
+        text=f"For {blurred:,} of {blurred + texts:,} texts the model gives no answer, or a probability "
+        "that is 0, 1, a bound, or rounded too far to show what a word does. Make it answer with unrounded "
+        "probabilities.",
     )
     if texts < thresholds.fewest_texts <= texts + blurred:
         return too_coarse
