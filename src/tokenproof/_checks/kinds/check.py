@@ -12,17 +12,25 @@ from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.kinds.catalogue import kind_named, own_kinds
 from tokenproof._checks.kinds.finding import PREFIX, KindFinding, KindFindings, asked_kinds
 from tokenproof._checks.kinds.kind import Kind
-from tokenproof._checks.kinds.search import ASKED_REMOVALS, ASKED_TRIALS, KindSearch
+from tokenproof._checks.kinds.search import (
+    ASKED_REMOVALS,
+    ASKED_TRIALS,
+    effort_for,
+    examine_kind,
+    search_kinds,
+)
+from tokenproof._checks.kinds.trials import BENCH_TEXTS
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.shifts import BRIEF_ROWS, example_sections
 from tokenproof._data.examples import Examples
 from tokenproof._document.blocks import Block, Section, Table
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import estimated, joined, quoted, with_interval
+from tokenproof._probing.texts import Text
 
 _PROBING = 0.17  # of what the search for cues reads
 _FLOOR, _CALLS_TO_SPARE = 1 / 25, 100_000  # of the budget, for few texts, unless calls are scarce
-_TOKENS_PER_CALL = 12
+_TOKENS_PER_CALL = 6
 _NAMED, _MEMBERS_QUOTED = 3, 5
 _SURELY_MORE_FLIPS = 0.05
 
@@ -43,17 +51,25 @@ def _validate(settings: AuditSettings, examples: Examples) -> None:
 
 
 def _plan(subject: Subject) -> Plan[KindFindings]:
-    asked, caller = _asked(subject.settings), subject.model.caller
-    are_scarce = caller is not None and caller.most_calls < _CALLS_TO_SPARE
-    floor = 0 if are_scarce else _FLOOR * subject.settings.occlusion_budget
+    asked = _asked(subject.settings)
+    are_scarce = subject.model.caller is not None and subject.allowance < _CALLS_TO_SPARE
+    floor = 0 if are_scarce else _FLOOR * subject.settings.occlusion_budget * effort_for(subject.model.head)
 
     def measure(inquiry: Inquiry) -> KindFindings:
-        budget = max(floor, _PROBING * inquiry.evidence.tokens)
-        return KindSearch(inquiry, budget, asked).findings()
+        found = search_kinds(inquiry, max(floor, _PROBING * inquiry.evidence.tokens), but=asked)
+        examined = [examine_kind(kind, inquiry) for kind in asked]
+        return KindFindings(
+            kinds=[*found, *(one for one, is_confirmed in examined if is_confirmed)],
+            unconfirmed_kinds=[one for one, is_confirmed in examined if not is_confirmed],
+        )
 
-    calls = int(floor / _TOKENS_PER_CALL) + len(asked) * (5 * ASKED_TRIALS + 2 * ASKED_REMOVALS)
+    def calls(texts: Sequence[Text]) -> int:
+        sides = len({side for text in texts for side in text.sides})
+        for_each = 2 * sides * ASKED_TRIALS + 2 * ASKED_REMOVALS
+        return int(floor / _TOKENS_PER_CALL) + len(asked) * for_each + BENCH_TEXTS * bool(asked)
+
     watched = [member for kind in asked for member in kind.supply[:_MEMBERS_QUOTED]]
-    return Plan(measure, calls=lambda _: calls, probing=_PROBING, watched=watched)
+    return Plan(measure, calls=calls, probing=_PROBING, watched=watched)
 
 
 def _label(kind: KindFinding) -> str:
@@ -182,7 +198,7 @@ def _section(audit: KindFindings) -> list[Block]:
 
 
 def _headline(kind: KindFinding) -> str:
-    members = f", such as {quoted(kind.members[:_NAMED])}" * bool(kind.members)
+    members = f", such as {quoted(kind.members[:_NAMED])}" if kind.members else ""
     return (
         f"Of all kinds of word and forms of text, the model relies most on {kind.description}{members}. "
         f"That pushes it towards {kind.towards}, and decides {kind.flips:.0%} of its answers."

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.shifts import log_odds_by_direction
 from tokenproof._probing.edits import Probe
 from tokenproof._probing.measurements import Measurements
@@ -31,9 +32,9 @@ class WordEffects:
     """How many texts hold each."""
 
     @classmethod
-    def of(cls, measured: Measurements, side: int) -> "WordEffects":
+    def of(cls, evidence: Evidence, side: int) -> "WordEffects":
         """The mean of its removals and of its reading alone, which is scaled to count like one of them."""
-        alone, removals = {}, defaultdict(list)
+        measured, alone, removals = evidence.measured, {}, defaultdict(list)
         for probe in measured:
             text = measured.texts[probe.text]
             if len({text.words[n] for n in probe.words if n < len(text.words)}) == 1:
@@ -46,6 +47,8 @@ class WordEffects:
         words = list(alone)
         read = log_odds_of(measured, list(alone.values()))
         read -= np.median(read, axis=0) if words else 0
+        if not measured.head.has_confidence:
+            read = _fitted(evidence, words, side)
         tried = np.array([len(removals[word]) for word in words], dtype=int)
         probes, falls = [probe for word in words for probe in removals[word]], np.zeros_like(read)
         intact = log_odds_of(measured, [Probe.intact(probe.text) for probe in probes])
@@ -73,3 +76,15 @@ class WordEffects:
             peers = effects[is_other & (ratios <= _LIKE_FREQUENCY) & (ratios >= 1 / _LIKE_FREQUENCY)]
             shares.append((1 + int((peers >= effects[n]).sum())) / (1 + len(peers)))
         return shares
+
+
+def _fitted(evidence: Evidence, words: Sequence[str], side: int) -> np.ndarray:
+    """A label says little of a word alone. The lexicon has its weight for the answers of its own texts."""
+    measured, directions = evidence.measured, list(evidence.measured.head.directions())
+    weights = {word: np.zeros(len(directions)) for word in words}
+    for i, (text, support) in enumerate(zip(measured.texts, evidence.lexicon.support, strict=True)):
+        if (answer := measured.answer(i)) in directions:
+            for word, its_side, weight in zip(text.words, text.sides, support, strict=True):
+                if its_side == side and word in weights:
+                    weights[word][directions.index(answer)] = weight
+    return np.array(list(weights.values())).reshape(len(words), len(directions))

@@ -1,8 +1,10 @@
 """A kind of word: where a text holds one, and a supply of members to put into others."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from typing import Literal
 
 from tokenproof._data.words import Span, folded, word_spans
@@ -44,12 +46,15 @@ class Kind:
     def runs(self, text: Text) -> list[tuple[int, ...]]:
         """The words of each member that the model reads."""
         runs: list[tuple[int, ...]] = []
+        units, last = text.units, 0
         for segment, whole in enumerate(text.example.segments):
-            for start, end in self.spans(whole):
-                units = enumerate(text.units)
-                run = tuple(n for n, u in units if u.segment == segment and u.start < end and start < u.end)
-                if run and not (runs and run[0] <= runs[-1][-1]):
-                    runs.append(run)
+            first, last = last, bisect_right(units, segment, key=attrgetter("segment"))
+            for start, end in self.spans(whole[: units[last - 1].end]) if first < last else ():
+                low = bisect_right(units, start, first, last, key=attrgetter("end"))
+                high = bisect_left(units, end, low, last, key=attrgetter("start"))
+                if low < high:
+                    runs.append(tuple(range(low, high)))
+                    first = high
         return runs
 
 

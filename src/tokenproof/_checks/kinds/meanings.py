@@ -14,7 +14,7 @@ from tokenproof._document.phrases import quoted
 
 _LISTS = files("tokenproof._checks") / "lists"
 _LIKE = "like"
-_NEAR, _MOST_NEIGHBOURS = 0.37, 120
+_NEAR, _MOST_NEIGHBOURS = 0.35, 150
 """A cosine. Two words that are drawn at random have one of 0 ± 0.1."""
 
 

@@ -12,18 +12,18 @@ from functools import cached_property
 
 import numpy as np
 
+from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.kinds.catalogue import packaged_kinds
 from tokenproof._checks.kinds.effects import WordEffects
 from tokenproof._checks.kinds.kind import Kind, spelt
 from tokenproof._checks.kinds.meanings import has_meaning, vectors_of, words_like
 from tokenproof._checks.kinds.shapes import affix_kind, affixes_of
 from tokenproof._data.words import folded
-from tokenproof._probing.measurements import Measurements
 from tokenproof._probing.texts import Text
 from tokenproof._statistics import p_of_crowding
 
 FEWEST_HOLDERS, _FEWEST_SHARE = 5, 0.02
-_PRIOR_MEMBERS, _FEWEST_FRESH = 2, 6
+_PRIOR_MEMBERS, _FEWEST_FRESH = 2, 4
 PACKED = 3
 """How many proposers are put into a text at once."""
 _MANY_HOLDERS = 60
@@ -77,7 +77,7 @@ def other_members(kind: Kind, held: Sequence[str], but: Sequence[str] = ()) -> l
 class Proposer:
     """For the words of one side of the texts."""
 
-    measured: Measurements
+    evidence: Evidence
     side: int
     seed: int
 
@@ -88,7 +88,7 @@ class Proposer:
 
     @cached_property
     def _single(self) -> WordEffects:
-        return WordEffects.of(self.measured, self.side)
+        return WordEffects.of(self.evidence, self.side)
 
     @cached_property
     def _voters(self) -> list[str]:
@@ -103,7 +103,7 @@ class Proposer:
 
     def _holders(self, kind: Kind) -> Holders:
         """None if it is rare, or if most words are of it and so few are left to compare with."""
-        texts = self.measured.texts
+        texts = self.evidence.measured.texts
         holders = holders_of(kind, texts, self.side)
         is_common = len(holders) >= max(FEWEST_HOLDERS, _FEWEST_SHARE * len(texts))
         are_most = 2 * sum(map(len, holders.values())) > sum(text.sides.count(self.side) for text in texts)
@@ -112,13 +112,13 @@ class Proposer:
     def _split(self, kind: Kind) -> Proposal | None:
         if not (holders := self._holders(kind)):
             return None
-        held = members_held(holders, self.measured.texts)
+        held = members_held(holders, self.evidence.measured.texts)
         return self._proposal(kind, holders, held, held[::2])
 
     def _by_voters(self, kind: Kind) -> Proposal | None:
         if not (holders := self._holders(kind)):
             return None
-        held = members_held(holders, self.measured.texts)
+        held = members_held(holders, self.evidence.measured.texts)
         return self._proposal(kind, holders, held, list(filter(self._has_a_say, held)))
 
     def _proposal(
@@ -136,7 +136,7 @@ class Proposer:
             proposers, fresh = fresh[-PACKED:], fresh[:-PACKED]
         else:  # those of the texts are the ones that matter, and the supply only makes up their number
             fresh = fresh[: max(len(held) - len(proposers), _FEWEST_FRESH)]
-        towards = list(self.measured.head.directions())[direction]
+        towards = list(self.evidence.measured.head.directions())[direction]
         # A comma has no other member to stand witness, so only the texts are fresh.
         return Proposal(kind, self.side, holders, proposers, fresh or held, towards, float(means[direction]))
 
@@ -146,7 +146,7 @@ class Proposer:
         This sees a kind of which only a few members count, as a test of their mean does not.
         """
         fresh, proposers = (list(map(folded, some)) for some in (proposal.fresh, proposal.proposers))
-        direction = list(self.measured.head.directions()).index(proposal.towards)
+        direction = list(self.evidence.measured.head.directions()).index(proposal.towards)
         return p_of_crowding(self._single.tail_shares(fresh, [*fresh, *proposers], direction))
 
     def _affixes(self) -> Iterator[Kind]:
@@ -182,8 +182,6 @@ class Proposer:
             kind = words_like([words[n] for n in seeds])
             is_taken |= np.isin(words, kind.supply) & (pushes > 0)
             if holders := self._holders(kind):
-                held, named = members_held(holders, self.measured.texts), kind.supply[: len(seeds)]
-                # Its edge is vague, so the nearest come first.
-                place = {word: n for n, word in enumerate(kind.supply)}
-                held.sort(key=lambda word: place.get(folded(word), len(place)))
-                yield self._proposal(kind, holders, held, list(named), judged_by=held)
+                spellings = {folded(one): one for one in members_held(holders, self.evidence.measured.texts)}
+                held = [spellings[word] for word in kind.supply if word in spellings]  # the nearest first
+                yield self._proposal(kind, holders, held, list(kind.supply[: len(seeds)]), judged_by=held)

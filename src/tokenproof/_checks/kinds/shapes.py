@@ -36,6 +36,7 @@ _MARKS = {
     "symbols": (r"[*&^~|=+<>/\\_%#@$]+", "* & ^ ~ | = + < > / _ % # @ $"),
 }
 _WORD = r"(?<![\w'’])(?:{})(?!\w)"
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 _LETTERS = r"\p{Letter}"
 
 _AFFIXES = {
@@ -50,7 +51,13 @@ _SUPPLIED = 200
 
 def _matching(pattern: str) -> Callable[[str], list[Span]]:
     compiled = regex.compile(pattern)
-    return lambda text: [match.span() for match in compiled.finditer(text)]
+
+    def spans(text: str) -> list[Span]:
+        # In a script with no spaces, a whole clause would pass for one word.
+        spaced = text if text.isascii() or "Han" in pattern else _UNSPACED.sub(" ", text)
+        return [match.span() for match in compiled.finditer(spaced)]
+
+    return spans
 
 
 def _shape(
@@ -166,7 +173,12 @@ def _spellings() -> Iterator[Kind]:
     ):
         yield _shape(name, description, pattern, _each(*forms), _letters_of)
     for script, words in _SCRIPTS.items():
-        yield _shape(script.lower(), f"words in {script} script", rf"\p{{{script}}}+", words.split())
+        yield _shape(
+            script.lower(),
+            f"words in {script} script",
+            rf"\p{{{script}}}" + "+" * (script != "Han"),
+            words.split(),
+        )
     for name, (pattern, marks) in _MARKS.items():
         yield _shape(name, name.replace("-", " "), pattern, marks.split())
 

@@ -1,9 +1,10 @@
 """Putting a kind's members into short texts, each against a word of like frequency at the same place."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -16,13 +17,15 @@ from tokenproof._checks.shifts import log_odds_by_direction
 from tokenproof._checks.swaps import Slot
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
-from tokenproof._probing import survey
 from tokenproof._probing.edits import Probe, gaps_of, in_turns, without_words
-from tokenproof._probing.measurements import Prober
+from tokenproof._probing.measurements import Prober, count_within
 from tokenproof._probing.substitutes import cased_like
 from tokenproof._probing.texts import FEWEST_WORDS, Text
+from tokenproof._statistics import p_above_zero
 
-_WORDS_KEPT = 10  # of each side
+BENCH_TEXTS = 64
+_SHORT, _WORDS_KEPT = 15, 10  # words on each side
+_FEW_MARKS = 4  # a kind such as commas has no more members, and is tested over texts alone
 _SCREENING_TEXTS = 4
 _BANDS = (2, 10)  # how many texts hold a word that is not rare, and one that is common
 _STRONG = 0.8  # the quantile from which a word does too much alone to serve for comparison
@@ -35,6 +38,40 @@ class Trial:
     control: Probe
 
 
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """A proposal, and how far each fresh member raised the log-odds over its control."""
+
+    proposal: Proposal
+    trials: list[Trial]
+    rises: np.ndarray
+
+    @property
+    def kind(self) -> Kind:
+        return self.proposal.kind
+
+    @property
+    def by_trial(self) -> list[tuple[str, float]]:
+        return [(trial.member, rise) for trial, rise in zip(self.trials, self.rises.tolist(), strict=True)]
+
+    @property
+    def p_over_texts(self) -> float:
+        return p_above_zero(self.rises)
+
+    @property
+    def p_over_members(self) -> float:
+        """Each member counts once, or one strong word would confirm its whole kind."""
+        are_few = self.kind.family == "shape" and len(self.kind.supply) <= _FEW_MARKS
+        return 0 if are_few else p_above_zero(np.array(list(means_by_key(self.by_trial).values())))
+
+
+def means_by_key(values: Iterable[tuple[str, float]]) -> dict[str, float]:
+    by_key = defaultdict(list)
+    for key, value in values:
+        by_key[key].append(value)
+    return {key: sum(found) / len(found) for key, found in by_key.items()}
+
+
 @dataclass(frozen=True)
 class Bench:
     """The texts in which members are tried. The first few screen kinds, and the others confirm them."""
@@ -43,17 +80,21 @@ class Bench:
     prober: Prober
 
     @classmethod
-    def of(cls, inquiry: Inquiry, count: int) -> "Bench":
+    def of(cls, inquiry: Inquiry, budget: float, fewest: int = 1) -> "Bench | None":
         """Each answer has its turn. Short texts come first, and longer ones are cut."""
         measured, by_answer = inquiry.prober.measured, defaultdict(list)
-        lengths = [len(text.words) / len({*text.sides}) for text in measured.texts]
-        for i in np.argsort(
-            [(n < FEWEST_WORDS, n > 1.5 * _WORDS_KEPT).count(True) for n in lengths], kind="stable"
-        ):
+        lengths = np.array([len(text.words) / len({*text.sides}) for text in measured.texts])
+        for i in np.lexsort((lengths > _SHORT, lengths < FEWEST_WORDS)):
             by_answer[measured.answer_numbers[i]].append(measured.texts[i])
-        texts = islice(in_turns(sorted(by_answer.values(), key=len, reverse=True)), count)
-        rows = list(survey.with_words(inquiry.model, list(map(_shortened, texts))))
-        return cls(inquiry, inquiry.prober_of(rows))
+        texts = islice(in_turns(sorted(by_answer.values(), key=len, reverse=True)), BENCH_TEXTS)
+        rows = inquiry.model.encode(list(map(_shortened, texts)))
+        least_cost = inquiry.prober.least_cost
+        rows = rows[: count_within([max(len(row.ids), least_cost) for row in rows], budget)]
+        if len(rows) < fewest:
+            return None
+        prober = inquiry.prober_of(rows)
+        prober.least_cost, prober.spent = least_cost, max(prober.spent, least_cost * len(rows))
+        return cls(inquiry, prober)
 
     def screened(self, proposals: Sequence[Proposal], budget: float) -> list[Proposal]:
         """With what a few of its proposers do together, in a text of each of two answers.
@@ -115,6 +156,10 @@ class Bench:
             one for one in trials if one.probe in self.prober.measured and one.control in self.prober.measured
         ]
 
+    def tested(self, proposal: Proposal, trials: Iterable[Trial]) -> Tested:
+        done = self.done(trials)
+        return Tested(proposal, done, self.rises(done)[proposal.towards])
+
     def rises(self, trials: Sequence[Trial]) -> dict[str, np.ndarray]:
         """In each direction, what each member does over its control."""
         measured = self.prober.measured
@@ -129,8 +174,12 @@ class Bench:
     def _holds(self, kind: Kind, row: int) -> bool:
         return any(map(kind.holds, self.prober.texts[row].example.segments))
 
-    def _slot(self, row: int, side: int) -> Slot:
+    @cached_property
+    def _slot(self) -> Callable[[int, int], Slot]:
         """One place in each text serves every kind, so that they share their controls."""
+        return cache(self._drawn_slot)
+
+    def _drawn_slot(self, row: int, side: int) -> Slot:
         text = self.prober.texts[row]
         if text.own and side == 0:
             return Slot(text, (tuple(text.own),))
@@ -143,12 +192,11 @@ class Bench:
         if kind.plain:
             return kind.plain(member)
         words = self._controls[self._band(folded(member))]
-        start = row % max(1, len(words))
-        cased = (cased_like(member, word) for word in (*words[start : start + 50], *words[:50]))
+        cased = (cased_like(member, words[(row + n) % len(words)]) for n in range(len(words)))
         return next((word for word in cased if not kind.holds(word)), "")
 
     def _band(self, word: str) -> int:
-        return int(np.searchsorted(_BANDS, self._counts[word], side="right"))
+        return bisect_right(_BANDS, self._counts[word])
 
     @cached_property
     def _counts(self) -> Counter[str]:
