@@ -13,6 +13,7 @@ manual_contents = {
         "proofs",
         "how-to/sign-off",
         "how-to/gates",
+        "how-to/hosted",
         "how-to/reasons",
         "how-to/citations",
         "repair",

@@ -59,7 +59,7 @@ def test_calls_are_announced_capped_and_sent_side_by_side(capsys):
         )
     said = capsys.readouterr().err
     assert "no more than 220 texts (`max_calls`), 3 at a time" in said
-    assert len(server.requests) <= int(said.split("up to about ")[1].split()[0]) <= 220
+    assert len(server.requests) <= int(said.split("up to about ")[-1].split()[0]) <= 220
     assert server.most_in_flight == 3
 
 

@@ -1,10 +1,13 @@
 """The commands on a hosted model, with log-probabilities and without."""
 
+import math
+
 import pytest
 from support import sentiment
 from support.chat_server import WEIGHTS, ChatServer, log_odds, saying
 
 import tokenproof
+from tokenproof import InputError
 
 ROWS = sentiment.rows(24, seed=3)
 
@@ -60,3 +63,25 @@ def test_chats_and_pairs_are_sent_as_they_are():
         tokenproof.explain("mock", text="a", pair="b", **server.options | {"prompt": "{pair} after {text}"})
     assert sent == [chat[0], {"role": "user", "content": "Q: good {pair}"}]
     assert server.requests[count].text == "b after a"
+
+
+def test_a_model_on_this_machine_can_be_the_reference():
+    def same_formula(texts):
+        return [[1 - p, p] for p in (1 / (1 + math.exp(-log_odds(text))) for text in texts)]
+
+    with ChatServer() as server:
+        texts = ["a good dull film", "it is bad , not fine"]
+        found = tokenproof.audit("mock", texts, method="shapley", reference=same_formula, **server.options)
+    assert found.methods["shapley"].reference_agreement.mean > 0.7
+
+
+def test_what_needs_a_network_is_refused(tmp_path):
+    with ChatServer() as server:
+        audit = tokenproof.audit("mock", ROWS[:2], method="none", out=tmp_path / "run", **server.options)
+        calls, question = len(server.requests), [{"question": "Why?", "context": "It is.", "answer": "So."}]
+        with pytest.raises(InputError, match="endpoint"):
+            tokenproof.explain("mock", question, task="answer", endpoint=server.url)
+        with pytest.raises(InputError, match="endpoint"):
+            tokenproof.repair("mock", ROWS, eval=ROWS, remove="film", endpoint=server.url)
+    assert len(server.requests) == calls
+    assert not audit.repairable

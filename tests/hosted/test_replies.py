@@ -86,7 +86,7 @@ def test_bounds_are_said_to_be_bounds_and_their_texts_are_not_graded():
             explained(server, "a great film"),
             tokenproof.audit("mock", rows, method="self", **server.options),
         )
-    assert row.output == pytest.approx(10, abs=1e-3)
+    assert (row.output, row.to_dict()["bound"]) == (pytest.approx(10, abs=1e-3), True)
     bounded = sum("great" in one["text"] for one in rows)
     assert bounded
     assert any(line.startswith(f"{bounded} texts were not graded") for line in audit.limits)
@@ -102,9 +102,10 @@ def test_replies_that_are_no_class_are_counted_and_shown(logprobs):
     }
     with ChatServer(logprobs=logprobs, fault=lambda request: odd.get(request.text)) as server:
         with pytest.warns(TokenproofWarning) as warnings:
-            rows = explained(server, ["good", *odd])
+            rows = explained(server, ["good", *odd], prove=True)
         count = sum(request.text in odd for request in server.requests)
-    assert [(row.prediction, row.probability) for row in rows[1:]] == [("no answer", None)] * 4
+    assert {(row.prediction, row.probability, row.output) for row in rows[1:]} == {("no answer", None, None)}
+    assert "no answer" in rows._repr_html_()
     (said,) = [str(one.message) for one in warnings if "none of" in str(one.message)]
     assert int(said.split()[0]) == count
     assert len(re.findall("a refusal 'I cannot help'|an empty reply|'Maybe'|'Y…'", said)) == 3
@@ -151,12 +152,11 @@ def test_accidents_change_no_score():
 def test_noise_is_measured_and_averaged_until_it_is_under_the_bar():
     with (
         ChatServer(noise=0.3) as server,
-        pytest.warns(TokenproofWarning, match="after averaging") as warnings,
+        pytest.warns(TokenproofWarning, match="after averaging"),
     ):
         rows = explained(server, TEXTS[:6], concurrency=1)
-    bar = float(re.search(r"under ([\d.]+) may", str(warnings[-1].message))[1])
     idle = [score for row in rows for word, score in scores(row).items() if word not in WEIGHTS]
-    assert 2.5 * np.std(idle) < bar <= 1
+    assert 2.5 * np.std(idle) < rows[0].jitter <= 1
     with ChatServer(noise=3) as server, pytest.raises(InputError, match="told from its noise"):
         explained(server, TEXTS)
 

@@ -1,6 +1,7 @@
 """Keys and texts go to the endpoint that was named, and nowhere else."""
 
 import base64
+import pickle
 import traceback
 
 import pytest
@@ -93,6 +94,7 @@ def test_no_secret_reaches_a_file_or_the_terminal(tmp_path, capfd):
         *capfd.readouterr(),
         *traceback.format_exception(stopped.value),
         repr(audit),
+        str(pickle.dumps(audit.settings)),
         str(unfinished + written()),
     ]
     assert not any(secret in text for text in shown for secret in (SECRET, login))

@@ -23,7 +23,7 @@ from tokenproof._models.head import Head, Labels
 from tokenproof._models.model import Model, attestation, fingerprint, warn_of_truncation
 from tokenproof._probing.coalitions import SAMPLED, CallBudget
 from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.edits import Probe
+from tokenproof._probing.edits import Probe, without_words
 from tokenproof._probing.measurements import chunks_of
 from tokenproof._probing.methods import (
     default_method,
@@ -248,6 +248,9 @@ class _Job:
             return Feature(word, unit.start, unit.end, score, unit.segment, error, measured)
 
         span, is_integrated = example.span, "completeness_error" in scored.diagnostics
+        caller = self.model.caller
+        has_output = head.has_confidence and not scored.classes[len(head.labels) :].any()  # for no answer
+        is_bound = caller and caller.is_bound(without_words(text, ()))
         row = Explanation(
             row=example.row,
             id=example.id,
@@ -259,7 +262,9 @@ class _Job:
             probability=head.answer_probability(scored.logits),
             labels=head.labels_on(scored.logits),
             target=head.describe_classes(scored.classes),
-            output=float(explained(scored.logits, scored.classes)) if head.has_confidence else None,
+            output=float(explained(scored.logits, scored.classes)) if has_output else None,
+            bound=True if is_bound else None,
+            jitter=round(head.jitter, 2) or None,
             measure=None if head.measure == "log-odds" else head.measure,
             truncated=text.truncated,
             precision=self.model.precision,
@@ -341,7 +346,7 @@ def _within_calls(
             f"To stay within {flag(max_calls=caller.most_calls)}, {method} may stop before a text's "
             f"scores are settled: see each one's error. It would take up to {in_full:,} calls."
         )
-    if len(distinct) > 1:
+    if len(distinct) > 1 or caller.is_billed:
         note(caller.plan(None if settings.prove else planned))
     costs = ((budget.readings(effort) + budget.other_calls) * caller.repeats).tolist()
     unpaid = dict(zip((example.content for example in distinct), costs, strict=True))

@@ -72,6 +72,10 @@ class Explanation:
     """The explained class."""
     output: float | None
     """The explained log-odds, logit, margin or raw output. None if the model gives only labels."""
+    bound: bool | None = None
+    """True if a server did not list the other labels, so that the answer is at least as sure as stated."""
+    jitter: float | None = None
+    """The score that a hosted model's noise could give to a word that does nothing."""
     measure: str | None = None
     """What the scores are in, if the model gives no probability: "margin" or "share of answers"."""
     truncated: bool
@@ -160,12 +164,14 @@ class Explanation:
 
     def _quote(self) -> Quote:
         if self.probability is not None:
-            answer = f"{self.prediction} ({self.probability:.1%})"
+            answer = f"{self.prediction} ({'at least ' * bool(self.bound)}{self.probability:.1%})"
         else:
-            answer = self.prediction if self.measure else f"{self.output:.3g}"
+            answer = self.prediction if self.measure or self.output is None else f"{self.output:.3g}"
         parts = [f"Row {self.row + 1}", answer, f"{self.method} for {self.target}"]
         if self.measure:
             parts.append(f"scores in {self.measure}")
+        if self.jitter:
+            parts.append(f"scores under {self.jitter:.2g} may be noise")
         if self.span:
             parts.insert(1, f"“{self.span.text}” at {self.span.start}")
         if self.completeness_error is not None:

@@ -75,6 +75,7 @@ class Hosted(Caller):
     """Whether the one check that the model is still the same is yet to come."""
     _sampled: list[Example] = field(default_factory=list)
 
+    is_billed = True
     spare_calls: ClassVar[int] = WITNESSES
 
     def __post_init__(self) -> None:

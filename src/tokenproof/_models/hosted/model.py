@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._base.progress import note
 from tokenproof._data.examples import Example
 from tokenproof._models.address import Address
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
 from tokenproof._models.given import Given
 from tokenproof._models.hosted.asking import WITNESSES, Hosted, HostedLabels, Prompting
 from tokenproof._models.hosted.ledger import Ledger
-from tokenproof._models.hosted.odds import HostedOdds, LabelOdds, OddsScale, odds_in
+from tokenproof._models.hosted.odds import HostedOdds, LabelOdds, OddsScale, odds_in, rests_on_a_bound
 from tokenproof._models.hosted.server import Server
 from tokenproof._models.objects.black_box import BlackBox
 from tokenproof._models.objects.caller import FIRST_ROWS, TEXTS_PER_CALL, UnusableError
@@ -24,6 +25,7 @@ from tokenproof._models.talk import label_words_of
 from tokenproof._models.unscaled import NO_ANSWER, OneLabel
 from tokenproof._store import Store, digest_of
 
+_MOST_TRIALS = 200
 _CALLS_PER_THREAD = 16  # in a batch, so that few threads stand idle while its last calls end
 
 
@@ -77,6 +79,8 @@ def open_hosted(given: Given) -> HostedModel:
             stored.clear()  # or they would be refused again once the server is mended
             raise
 
+    trials = min(_MOST_TRIALS, settings.max_calls)
+    note(f"First {address} is sent up to about {trials} calls, to learn what it gives and how noisy that is.")
     earlier, caller = stored.count(), begun()
     if earlier and caller.has_changed():
         warn(f"{name} no longer answers as it did in the run that was stopped, whose replies go unused.")
@@ -128,7 +132,7 @@ def _gives_odds(prompting: Prompting, rows: Sequence[Example]) -> bool:
     if not prompting.ledger.dialect.listed or None in answered:
         warn(f"{name} gives no log-probabilities for its answers, so only its labels are used.")
         return False
-    if len(answered) >= WITNESSES and np.mean([one[-1] > 0.5 for one in answered if one]) > 0.5:
+    if len(answered) >= WITNESSES and np.mean([rests_on_a_bound(one) for one in answered if one]) > 0.5:
         warn(f"{name} seldom lists a log-probability for more than its answer, so only its labels are used.")
         return False
     return True

@@ -24,6 +24,7 @@ _DEVIATIONS = 4  # three would do, if their size were known and not estimated
 _MOST_JITTER = 1.0  # the highest bar that an audit sets for an effect, which noise must not raise
 _MOST_REPEATS = 16
 _NOTICEABLE_JITTER = 0.02
+_NOTICEABLE_BOUND = 0.2  # of the other labels' probability
 _DRIFT = 0.1  # of log-odds: a server rounds otherwise when its batches or its cache differ
 
 
@@ -88,6 +89,11 @@ def odds_in(completion: Completion, words: Sequence[str]) -> Reply | None:
     return [*np.log(chances / chances.sum()).tolist(), float(is_unanswered), float(unknown)]
 
 
+def rests_on_a_bound(reply: Reply) -> bool:
+    """Among many classes a few are seldom listed, and beside a likelier one their bounds change little."""
+    return bool(reply[-1] > _NOTICEABLE_BOUND)
+
+
 @dataclass(kw_only=True)
 class HostedOdds(Hosted):
     """Where its noise could pass for an effect, each text's replies are averaged over enough calls."""
@@ -104,7 +110,7 @@ class HostedOdds(Hosted):
                 f"{self.name} gave log-probabilities at first, and not for a later text. Run again: its "
                 "labels alone will be used, and no reply is paid for twice."
             )
-        self._bounded += reply[-1] > 0.5
+        self._bounded += rests_on_a_bound(reply)
         return reply
 
     def begin(self, scale: Scale, rows: Sequence[Example], replies: list[Reply]) -> None:
@@ -125,6 +131,9 @@ class HostedOdds(Hosted):
     def differ(self, now: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         slack = _DRIFT + self.scale.head.jitter * math.sqrt(self.repeats)
         return np.asarray((np.abs(self._change(now, earlier)) > slack) | (now[:, -2] != earlier[:, -2]))
+
+    def is_bound(self, row: Example) -> bool:
+        return rests_on_a_bound(self.table([row])[0].tolist())
 
     def remarks(self) -> Iterator[str]:
         yield from super().remarks()

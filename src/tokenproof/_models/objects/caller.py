@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Caller:
     repeats: float = 1.0
     """How often a text is asked about, on average and at the most, to outvote that noise."""
     _unsteadiness: float = 0.0
+
+    is_billed: ClassVar[bool] = False
 
     def first_among(self, rows: Sequence[Example]) -> list[Example]:
         count = min(self.batch_size, _ASKED_AGAIN if self.stored.count() else FIRST_ROWS, self.most_calls)
@@ -123,6 +125,10 @@ class Caller:
     def remarks(self) -> Iterator[str]:
         """What a reader should know of its answers so far."""
         yield from ()
+
+    def is_bound(self, row: Example) -> bool:
+        """Whether the odds of its answer are known only to be at least what its logits say."""
+        return False
 
     def counts(self) -> dict[str, int]:
         """For a result's record."""
