@@ -1,0 +1,59 @@
+"""Which tokens of a context a statement draws on, from passes over the question and the answer alone.
+
+Each token of the context gets a gate b ≤ 0, which is added to every attention logit that points at it from
+those later tokens. The context's own keys and values stay as they are, so a pass costs little however long
+the context is, and holds only the last rows of each map of attention.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+import torch
+
+from tokenproof._models.encoded import Encoded
+from tokenproof._models.networks.likelihood import log_odds_of
+from tokenproof._models.networks.memory import is_lack_of_memory
+from tokenproof._models.networks.network import READ_AT, Network
+from tokenproof._models.networks.prefixes import logits_at
+
+_GATES = (0.0, -2.0)
+_MOST_BEFORE = 64  # tokens before the statement whose attention is gated
+_MOST_READ = 96  # of the statement's own, which bounds the memory
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def gate_scores(network: Network, row: Encoded, shut: Collection[int] = ()) -> np.ndarray | None:
+    """For each token, ∂f/∂b averaged over open and partly closed gates. f is the statement's log-odds.
+
+    With open gates alone, a source that the model is sure of or has a backup for would have no gradient.
+    Tokens that are `shut` get no attention at all. None if the model cannot be run in this way.
+    """
+    if not (network := network.sharing(row.ids)).shared or network.family.gradient_obstacle:
+        return None
+    first = row.inputs[READ_AT].index(1)
+    in_context = np.flatnonzero(~np.array(row.special))
+    start, end = max(in_context[-1] + 1, first - _MOST_BEFORE), min(len(row.ids) - 1, first + _MOST_READ)
+    device, prefix = network.device, network.prefix_of(row.ids[: min(start, first)])
+    ids = torch.tensor([row.ids[len(prefix) : end]], device=device)
+    places = torch.arange(end, device=device)
+    queries, following = places[len(prefix) :], torch.tensor(row.ids[first + 1 : end + 1], device=device)
+    is_hidden = places > queries[:, None]
+    is_hidden[:, [*shut]] = True
+
+    scores = np.zeros(len(row.ids))
+    for gate in _GATES:
+        b = torch.zeros(end, dtype=network.core.dtype, device=device)
+        b[in_context] = gate
+        mask = b.requires_grad_().expand_as(is_hidden).masked_fill(is_hidden, torch.finfo(b.dtype).min)
+        try:
+            with network.borrowed(), network.products():
+                wanted = queries[None] >= first
+                logits = logits_at(network.model.inner, ids, mask[None, None], wanted, prefix.cache())
+                (gradient,) = torch.autograd.grad(log_odds_of(logits, following.to(logits.device)), b)
+        except Exception as error:  # a model raises whatever it likes at a mask that it did not make
+            if is_lack_of_memory(error):
+                raise
+            return None
+        scores[:end] += gradient.double().cpu().numpy() / len(_GATES)
+    return scores if np.isfinite(scores).all() else None
