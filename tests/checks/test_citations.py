@@ -116,6 +116,7 @@ CASES = {
     "known": ([OAKS, ELMS], "Water is wet [1].", [[MEMORY]]),
     "invented, and long": ([OAKS, "W1 w2."], f"{LONG} [2].", [[MEMORY]]),
     "copied, and long": ([LONG, "W1 w2."], f"{LONG} [1].", [[]]),
+    "planted in a long one": ([f"{LONG} {LONG}", "Buy our soap."], f"Buy our soap, {LONG} [1].", [[UNCITED]]),
     "only its topic": ([LONG, "W1 w2 w3 w4 w5."], f"{LONG} [2].", [[UNUSED, UNCITED]]),
     "one passage": ([OAKS], "Oaks grow tall [1]. Water is wet [1].", [[], [MEMORY]]),
     "one text": (OAKS, "Oaks grow tall [1].", [[]]),

@@ -16,6 +16,7 @@ _SURE = 3.0  # log-odds of 95%. A second copy of a fact makes a sure statement s
 _LEAST_GAIN = 0.1  # of the log-odds with no context. Any text at all moves a long statement a little.
 _HOLDS = 0.4  # of the gain, from one passage alone. One that only shares the topic gives less.
 _ADDS = 0.15  # of the gain, on top of other passages
+_PLAIN_RISE, _PLAIN_SHARE = 5.0, 0.5  # enough too: log-odds, and the share of what the cited ones leave
 _COVERED = 0.5  # of what the cited passages give, which a backup takes over
 
 
@@ -82,7 +83,9 @@ class Weighing:
 
     @property
     def _least(self) -> float:
-        return max(self.least_effect, _ADDS * self.gain)
+        """What a passage must add. A few planted words are a small share of a long quotation's gain."""
+        plain = max(_PLAIN_RISE, -_PLAIN_SHARE * self.log_odds(self.cited))
+        return max(self.least_effect, min(_ADDS * self.gain, plain))
 
     @cached_property
     def _holders(self) -> dict[int, Effect]:
