@@ -96,9 +96,9 @@ from ._results.demo import DemoResult as DemoResult
 from ._results.explanation import (
     Explanation as Explanation,
     Explanations as Explanations,
-    Feature as Feature,
     Span as Span,
 )
+from ._results.features import Feature as Feature
 from ._results.perturb import PerturbResult as PerturbResult
 from ._results.repair import RepairResult as RepairResult
 from ._results.run import Training as Training, TrainResult as TrainResult

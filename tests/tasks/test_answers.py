@@ -143,6 +143,8 @@ def test_a_typed_special_token_stays_text(network):
         ({"prompt": "{text}"}, "must hold {context} once"),
         ({"target": "label"}, "each statement is the target"),
         ({"method": lambda texts, targets: []}, "own explainer"),
+        ({"method": "self"}, "are its citations"),
+        ({"endpoint": "http://localhost:9/v1"}, "already written"),
         ({"classes": ["a", "b"]}, "no classes"),
         ({"rows": [{"context": "A cast."}]}, "no question column"),
         ({"rows": [ROW | {"context": '["The plot is long.", "A gre'}]}, "cut short"),

@@ -38,7 +38,8 @@ from tokenproof._probing.sources import sources_of
 from tokenproof._probing.texts import Text
 from tokenproof._proofs.figures import Fingerprint
 from tokenproof._proofs.proving import Claim, prove, usual_calls
-from tokenproof._results.explanation import Explanation, Feature, Span
+from tokenproof._results.explanation import Explanation, Span
+from tokenproof._results.features import Feature
 from tokenproof._store import Codec, Identity, Scratch, SpotCheck, StaleError, Store, agree, digest_of
 
 # A window's rows are sorted by length together: enough to leave little padding, few enough to stream.
@@ -134,8 +135,8 @@ class _Job:
     @classmethod
     def of(cls, model: Model, examples: Examples, settings: ExplainSettings) -> "_Job":
         options = options_of(model, settings)
-        method = _stated_method(settings) or method_for_statements(model, examples, settings)
-        method = method or default_method(model, options)
+        named = method_for_statements(model, examples, settings)
+        method = _stated_method(settings) or named or default_method(model, options)
         ours = [] if isinstance(method, InMemory) else [method]
         for name in {*ours} - {SOURCES, LOGGED}:
             require_support(model, name, options)

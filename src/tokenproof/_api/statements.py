@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tokenproof._attribution.settings import SELF
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.options import InMemory
 from tokenproof._data.examples import Example, Examples
@@ -23,6 +24,10 @@ def method_for_statements(model: Model, examples: Examples, settings: ExplainSet
         return method
     if settings.target != "predicted":
         raise InputError(f"With {task}, each statement is the target. Drop {flag.target}.")
+    if settings.reasons_column is not None or method == SELF:
+        raise InputError(
+            f"A model's reasons for an answer are its citations. Grade them with audit and {task}."
+        )
     if isinstance(method, InMemory):
         raise InputError(
             f"Your own explainer is given texts and classes, and {task} has none. Drop {flag.method}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, overload
 
 from tokenproof._document.blocks import (
@@ -10,6 +11,7 @@ from tokenproof._document.blocks import (
     Decision,
     Document,
     Mark,
+    Paragraph,
     Passage,
     Quote,
     Section,
@@ -19,9 +21,10 @@ from tokenproof._document.html import as_view
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import quoted, row_name
 from tokenproof._probing.settings import SOURCES
+from tokenproof._proofs.bars import LEAST_EFFECT
 from tokenproof._proofs.figures import Exhibit, Fingerprint, Proof
 from tokenproof._proofs.wording import answer_text, proof_blocks
-from tokenproof._results.statements import answers
+from tokenproof._results.features import Feature, coloured_context, sources_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -30,21 +33,6 @@ FEATURE_COLUMNS = ("row", "id", "method", "prediction", "target", "segment", "st
 _SPAN_COLUMNS = ("span_start", "span_end", "span_text")
 _PROOF_COLUMNS = ("needed", "enough", "verdict")
 _NOTEBOOK_ROWS = 50
-
-
-@dataclass(frozen=True, slots=True)
-class Feature:
-    """A word, token or sentence: the characters from `start` to `end` of the text, the pair or a passage."""
-
-    text: str
-    start: int
-    end: int
-    score: float
-    segment: int = 0
-    error: float | None = None
-    """For shapley and lime-style, the standard error that sampling leaves in the score."""
-    measured: bool | None = None
-    """For sources, whether an edit gave the score. If not, it is an estimate."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +150,20 @@ class Explanation:
             Section("The method's scores", [ColourKey(), self._quote()], "folded"),
         ]
 
+    def _statement(self) -> Iterator[Block]:
+        """Beside its sources."""
+        assert self.span, "a statement is part of an answer"
+        output, alone = self.output or 0.0, self.output_without_context or 0.0
+        from_memory = " So the context does not make the model say it." * (output - alone < LEAST_EFFECT)
+        yield Paragraph(f"“{self.span.text}”", "strong")
+        yield f"Its log-odds are {output:.1f}, and {alone:.1f} with no context.{from_memory}"
+        yield sources_table(self.features, self.method, has_passages=self.passages is not None)
+        if self.proof:
+            yield from proof_blocks(self.proof, self.method, of_statement=True)
+        context = coloured_context(self.features, self.passages or self.text)
+        key = "Orange makes the statement likelier, and blue less likely."
+        yield Section("The whole context", [Quote([context], key)], "folded")
+
     def _quote(self) -> Quote:
         if self.probability is not None:
             answer = f"{self.prediction} ({'at least ' * bool(self.bound)}{self.probability:.1%})"
@@ -190,6 +192,18 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return Explanations((self,))._repr_html_()
+
+
+def _answers(rows: Sequence[Explanation]) -> Iterator[Block]:
+    if not all(row.own_answer for row in rows):
+        yield note(
+            "These answers were given, and scored as they stand. If another model wrote one, its sources are "
+            "what this model would need in order to say the same."
+        )
+    for number, (first, *others) in groupby(rows, lambda row: row.row):
+        blocks = [block for row in (first, *others) for block in row._statement()]
+        question = Quote([Passage(first.question or "")], "The question")
+        yield Section(row_name(number, {number: first.id or ""}), [question, *blocks], "main")
 
 
 def _places(exhibit: Exhibit | None) -> set[tuple[int, int, int]]:
@@ -235,7 +249,7 @@ class Explanations(Sequence[Explanation]):
             f"The first {most} of {len(self)} rows. Slice the result to see others." * (len(rows) < len(self))
         )
         if rows and rows[0].question is not None:
-            return Document("Where each statement comes from", [*answers(rows), cut])
+            return Document("Where each statement comes from", [*_answers(rows), cut])
         if not (rows and (model := rows[0].model)):
             return Document("Explanations", [ColourKey(), *(row._quote() for row in rows), cut])
         pages = [

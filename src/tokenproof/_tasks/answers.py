@@ -36,7 +36,7 @@ _SUREST = -(2.0**-53)  # the log-probability nearest to 0 that a softmax in floa
 
 def open_answerer(given: Given) -> "Answerer":
     settings, task = given.settings, flag(task="answer")
-    if getattr(settings, "endpoint", None):
+    if settings.endpoint:
         raise InputError(
             f"{task} needs the probability of an answer that is already written, and the chat protocol gives "
             f"only those of what the server writes itself. Drop {flag.endpoint}, and name a local model."
