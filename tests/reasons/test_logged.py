@@ -2,6 +2,8 @@
 
 import csv
 import json
+import zlib
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -66,6 +68,17 @@ def test_a_word_that_was_not_named_is_not_said_to_be_highlighted():
 def test_more_calls_buy_more_texts():
     rows = logged(cues_of, 300)
     assert [audit(rows, max_calls=calls).rows for calls in (5000, 8000)] == [160, 250]
+
+
+def test_few_calls_are_kept_to_though_every_word_of_a_pair_matters():
+    def erratic(pairs):
+        words = [" ".join(pair).split() for pair in pairs]
+        sums = [sum(zlib.crc32((a + b).encode()) % 7 - 3 for a, b in pairwise(row)) for row in words]
+        return 1 / (1 + np.exp(np.outer(sums, [0.3, -0.3])))
+
+    rows = [{"text": a, "pair": b, "why": b.split()[:5]} for a, b in pairwise(reviews(200, words=8))]
+    found = audit(rows, erratic, max_calls=1500)
+    assert (found.verdict, found.not_run) == ("fail", {})
 
 
 def test_a_log_may_give_reasons_for_one_answer_alone():

@@ -120,7 +120,9 @@ def _for_reasons(
     per_searched = each + caller.calls_per_answer * sum(plan.probing for plan in plans)
     frugal = replace(in_full, other_calls=essential + math.ceil(per_searched * _FEWEST_SEARCHED))
     # Checks that the user named may take it past the allowance, though never past the limit.
-    count = min(wanted, frugal.covers(readings))
+    allowed = int((frugal.totals(readings) <= subject.allowance).sum())
+    enough = int(_SPARE_TEXTS * subject.thresholds.fewest_texts)
+    count = min(wanted, max(allowed, enough), frugal.covers(readings))
     left = max(0, subject.allowance - frugal.totals(readings)[count - 1]) / caller.repeats
     frugal = replace(frugal, besides=frugal.besides + int(left))
     searched = _FEWEST_SEARCHED * _announced(count, frugal, readings, subject) + left / per_searched

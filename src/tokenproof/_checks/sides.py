@@ -60,7 +60,7 @@ class SideFindings(AuditFacts):
 def _measure(inquiry: Inquiry) -> SideFindings:
     prober = inquiry.prober
     pairs = [i for i, text in enumerate(prober.texts) if len({*text.sides}) == 2]
-    affordable = count_within([prober.texts[i].tokens for i in pairs], _BUDGET * inquiry.budget)
+    affordable = count_within([prober.cost(Probe.intact(i)) for i in pairs], _BUDGET * inquiry.budget)
     rows = pairs[: min(_MOST_TEXTS, max(1, affordable))]
     sides = [_side(inquiry, rows, side) for side in (0, 1) if rows]
     if rows and prober.texts[rows[0]].own:

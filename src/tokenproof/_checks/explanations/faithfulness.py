@@ -12,6 +12,7 @@ from tokenproof._checks.explanations.figures import AgainstRandom, Faithfulness
 from tokenproof._checks.explanations.reader import grounds_of
 from tokenproof._checks.inquiry import Inquiry
 from tokenproof._probing.edits import Probe
+from tokenproof._probing.measurements import count_within
 from tokenproof._probing.texts import PerWord
 from tokenproof._statistics import estimate, percentiles, spearman
 
@@ -33,7 +34,8 @@ def faithfulness(inquiry: Inquiry, scores: Mapping[str, PerWord]) -> dict[str, F
     random = [rng.random(len(text.words)) for text in texts]
     tie_breaks = [rng.random(len(text.words)) for text in texts]
     # A text less its top words, and those words alone, add up to about the text.
-    cut_rows = rows[: max(_FEWEST_ROWS, int((np.cumsum([texts[i].tokens for i in rows]) <= budget).sum()))]
+    costs = [prober.cost(Probe.intact(i)) for i in rows]
+    cut_rows = rows[: max(_FEWEST_ROWS, count_within(costs, budget))]
     effects = {i: evidence.single_effects(i) for i in rows}
     well_probed = [
         i for i in rows if np.isfinite(effects[i]).sum() >= min(_WORDS_TO_CORRELATE, len(effects[i]))
