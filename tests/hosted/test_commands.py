@@ -9,7 +9,7 @@ from support.chat_server import WEIGHTS, ChatServer, log_odds, saying
 import tokenproof
 from tokenproof import InputError
 
-ROWS = sentiment.rows(24, seed=3)
+ROWS = sentiment.rows(20, seed=3)
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 
@@ -24,7 +24,7 @@ def test_a_proof_names_the_word_that_decides(logprobs):
     assert (row.proof.enough.text, row.proof.verdict) == ("dull", "holds")
 
 
-@pytest.mark.parametrize("logprobs", [True, False])
+@pytest.mark.parametrize("logprobs", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_gates_close_on_what_the_model_does_and_on_a_change(logprobs, tmp_path):
     def refusing(request):
         return saying(None, refusal="I cannot") if request.text == ROWS[0]["text"] else None

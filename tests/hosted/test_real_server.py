@@ -46,6 +46,6 @@ def test_scores_through_the_server_are_those_of_the_weights():
 
     whole = log_odds("a dull film")
     falls = [whole - log_odds(text) for text in ("dull film", "a film", "a dull")]
-    assert line["output"] == pytest.approx(whole, abs=2e-3)
-    assert [one["score"] for one in line["features"]] == pytest.approx(falls, abs=2e-3)
+    assert line["output"] == pytest.approx(whole, abs=2e-4)
+    assert [one["score"] for one in line["features"]] == pytest.approx(falls, abs=2e-4)
     assert max(map(abs, falls)) > 0.1

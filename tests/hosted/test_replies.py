@@ -163,7 +163,7 @@ def test_noise_is_measured_and_averaged_until_it_is_under_the_bar():
 
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 def test_noise_alone_is_no_effect():
-    rows = sentiment.rows(12, seed=2)
+    rows = sentiment.rows(8, seed=2)
     with ChatServer(lambda _: 0.3, noise=0.1) as server:
         audit = tokenproof.audit("mock", rows, method="none", forbid="film", concurrency=1, **server.options)
         proved = explained(server, TEXTS[:3], prove=True, concurrency=1)

@@ -1,4 +1,4 @@
-"""llama.cpp's server with SmolLM2, as `make server` runs it."""
+"""llama.cpp's server with SmolLM2, from `make server-setup`, in 32 bits throughout."""
 
 import http.client
 import os
@@ -13,10 +13,8 @@ import pytest
 FOLDER = Path(__file__).parents[2] / ".llama"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-_OPTIONS = (
-    "--parallel 32 --ctx-size 12288 --kv-unified --flash-attn on --cache-type-k f32 --cache-type-v f32 "
-    "--cache-ram 0 --threads 1 --log-disable"
-)
+# Flash attention would round keys and values to 16 bits.
+_OPTIONS = "--ctx-size 2048 --flash-attn off --cache-type-k f32 --cache-type-v f32 --threads 1 --log-disable"
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def audit(settings: AuditCall) -> AuditResult:
     `checks` are your own functions from an `AuditedModel` to a `Finding`. Labels, people's marks and a
     `reference` model are optional. `synonyms` may be a mapping or a function. A gate raises no error: it only
     sets the result's `blocked`. `since` is an earlier audit: its gates apply, and one more closes on a change
-    for the worse. With no `out`, nothing is written. With one, the same call resumes. `reuse` is an earlier
+    for the worse. With no `out`, no file is left. With one, the same call resumes. `reuse` is an earlier
     audit of this model, few of whose probes are repeated. With `task="answer"`, the rows are questions with
     their passages, and what is graded is the answers' citations.
     """

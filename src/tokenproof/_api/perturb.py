@@ -26,7 +26,7 @@ def perturb(settings: PerturbCall) -> PerturbResult:
     """Swap words for synonyms so that each row's explanation changes while its prediction stays.
 
     `synonyms` may also be a mapping or a function, `search` a coroutine function, and `constraints` may hold
-    functions. With no `out`, nothing is written. With one, the same call resumes an interrupted run.
+    functions. With no `out`, no file is left. With one, the same call resumes an interrupted run.
     """
     settings = settled(settings)
     with running(settings) as run:

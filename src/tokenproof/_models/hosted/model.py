@@ -25,7 +25,7 @@ from tokenproof._models.talk import label_words_of
 from tokenproof._models.unscaled import NO_ANSWER, OneLabel
 from tokenproof._store import Store, digest_of
 
-_MOST_TRIALS = 200
+_MOST_TRIALS = 200  # the first texts, and the repeats that measure the noise of bare labels
 _CALLS_PER_THREAD = 16  # in a batch, so that few threads stand idle while its last calls end
 
 
@@ -48,18 +48,7 @@ class _Labels(LabelScale):
 
 def open_hosted(given: Given) -> HostedModel:
     name, settings, stored = given.model, given.settings, given.memory or Store()
-    if not isinstance(name, str) or not name.strip():
-        raise InputError(f"With {flag.endpoint}, the model is the server's name for it.")
-    if settings.prompt is None:
-        raise InputError(f"{flag.endpoint} needs a {flag.prompt}, with {{text}} in the text's place.")
-    words = label_words_of(settings)
-    if len({word.casefold() for word in words}) < len(words) or NO_ANSWER in map(
-        str.casefold, settings.classes
-    ):
-        raise InputError(
-            f"Labels must differ by more than their case, and no class may be called {NO_ANSWER!r}. Pass "
-            f"other {flag.classes} or {flag.label_words}."
-        )
+    words = _label_words(name, settings)
     address, first = settings.endpoint, given.rows[:FIRST_ROWS]
     assert isinstance(address, Address)
     asked_as = {
@@ -98,6 +87,21 @@ def open_hosted(given: Given) -> HostedModel:
         follow_up=caller.follow_up,
         asked_as=asked_as,
     )
+
+
+def _label_words(name: object, settings: ReadingSettings) -> list[str]:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"With {flag.endpoint}, the model is the server's name for it.")
+    if settings.prompt is None:
+        raise InputError(f"{flag.endpoint} needs a {flag.prompt}, with {{text}} in the text's place.")
+    words = label_words_of(settings)
+    spellings, classes = ({one.casefold() for one in names} for names in (words, settings.classes))
+    if min(len(spellings), len(classes)) < len(words) or NO_ANSWER in classes:
+        raise InputError(
+            f"Labels must differ by more than their case, and no class may be called {NO_ANSWER!r}. Pass "
+            f"other {flag.classes} or {flag.label_words}."
+        )
+    return words
 
 
 def _begun(prompting: Prompting, settings: ReadingSettings, rows: Sequence[Example]) -> Hosted:

@@ -58,7 +58,9 @@ class Server:
             max_retries=0,
             # A redirect would take the text to another host, and a proxy could read plain HTTP.
             http_client=openai.DefaultHttpxClient(
-                follow_redirects=False, trust_env=scheme == "https" and host not in _LOOPBACK
+                follow_redirects=False,
+                verify=scheme == "https",  # loading the certificates takes longer than many calls
+                trust_env=scheme == "https" and host not in _LOOPBACK,
             ),
         )
         weakref.finalize(self, self._client.close)
