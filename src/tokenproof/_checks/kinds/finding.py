@@ -13,6 +13,7 @@ from tokenproof._statistics import is_surely_below
 
 PREFIX = "kind:"
 _RISK = 0.005  # for each of a handful of kinds
+_FEW_FLIPS = 0.01
 
 
 class KindFinding(Figures):
@@ -54,12 +55,13 @@ class KindFinding(Figures):
 
 
 def _strongest_first(kinds: list[KindFinding]) -> list[KindFinding]:
-    return sorted(kinds, key=lambda kind: -kind.effect)
+    """A large effect may decide nothing, and a faint one may tip many narrow answers. So both count."""
+    return sorted(kinds, key=lambda kind: (not kind.is_shortcut, -kind.effect * (kind.flips + _FEW_FLIPS)))
 
 
 class KindFindings(AuditFacts):
     kinds: Annotated[list[KindFinding], AfterValidator(_strongest_first)] = []
-    """Those that were confirmed, strongest first."""
+    """Those that were confirmed, strongest first. Shortcuts come before all others."""
     unconfirmed_kinds: list[KindFinding] = []
     """Those that were asked for by name, and were not."""
 

@@ -9,7 +9,8 @@ from tokenproof._checks.kinds.meanings import centre_of
 from tokenproof._checks.kinds.trials import Tested
 
 _PREFERENCE = {"shape": 1, "list": 1, "spelling": 0.8, "meaning": 0.6}  # for a name that says more
-_ALIKE, _TYPICAL = 0.4, 30  # a cosine, between the centres of so many members of each of two kinds
+_OVERLAP = 0.25  # of the words of a group that the audit made up, whose edge is vague
+_ALIKE, _TYPICAL = 0.35, 30  # a cosine, between the centres of so many members of each of two kinds
 
 
 def weight(one: Tested) -> float:
@@ -43,6 +44,8 @@ def _explaining(one: Tested, stronger: Sequence[Tested], bar: float) -> Tested |
         return nearest
     if one.kind.family != "meaning":
         return None
+    if len(shared[nearest]) >= _OVERLAP * len(places):
+        return nearest
     likeness = {other: float(_centre(one) @ _centre(other)) for other in stronger}
     closest = max(stronger, key=likeness.__getitem__)
     return closest if likeness[closest] >= _ALIKE else None

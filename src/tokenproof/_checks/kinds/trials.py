@@ -28,7 +28,7 @@ _SHORT, _WORDS_KEPT = 15, 10  # words on each side
 _FEW_MARKS = 4  # a kind such as commas has no more members, and is tested over texts alone
 _SCREENING_TEXTS = 4
 _BANDS = (2, 10)  # how many texts hold a word that is not rare, and one that is common
-_STRONG = 0.8  # the quantile from which a word does too much alone to serve for comparison
+_STRONG = 0.95  # the quantile from which a word does too much alone to serve for comparison
 
 
 @dataclass(frozen=True)
