@@ -71,9 +71,11 @@ def test_a_group_that_no_list_has_is_named_by_its_words_and_that_name_can_be_for
     model, rows = relying_on(any_of(FORTS)), rows_with(FORTS)
     first = audit(model, rows).kinds[0]
     like, *seeds = first.name.split("-")
-    assert like == "like" and {*seeds} < {*first.members} <= {*FORTS}
+    assert like == "like"
+    assert {*seeds} < {*first.members} <= {*FORTS}
     (gate,) = audit(model, rows, forbid=f"kind:{first.name}", occlusion_budget=3000).gates
-    assert gate.closed and gate.words == [f"kind:{first.name}"]
+    assert gate.closed
+    assert gate.words == [f"kind:{first.name}"]
 
 
 def test_its_figures_are_those_of_the_formula(on_digits):
@@ -83,7 +85,8 @@ def test_its_figures_are_those_of_the_formula(on_digits):
     assert (kind.name, kind.towards, kind.effect) == ("digits", "positive", pytest.approx(6, abs=1e-3))
     assert kind.flips == pytest.approx(len(turned) / len(texts))
     assert (kind.mended, kind.broken, kind.is_shortcut) == (len(turned), 0, True)
-    assert not re.search(r"\d", kind.examples[0].text) and kind.examples[0].answer == "negative"
+    assert not re.search(r"\d", kind.examples[0].text)
+    assert kind.examples[0].answer == "negative"
     assert "the model takes a shortcut" in on_digits.summary.lower()
     assert list(on_digits.to_frame("kinds").name[:1]) == ["digits"]
 
@@ -118,7 +121,8 @@ def test_the_gate_opens_only_on_evidence():
 
     assert not gate(linear.model, rows_with(NUMBERS)).closed
     few = gate(linear.model, rows_with(NUMBERS)[:12])
-    assert few.closed and "untested" in few.reason
+    assert few.closed
+    assert "untested" in few.reason
     assert gate(relying_on(r"\d"), rows_with(["thing"])).closed  # no text has a digit
     by_parity = planted.with_rule(lambda words: sum(5 - 10 * (int(w) % 2) for w in words if w.isdigit()))
     assert gate(by_parity, rows_with(NUMBERS)).closed  # their mean effect is nil
