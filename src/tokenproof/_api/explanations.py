@@ -348,7 +348,8 @@ def _within_calls(
             f"scores are settled: see each one's error. It would take up to {in_full:,} calls."
         )
     if len(distinct) > 1 or caller.is_billed:
-        note(caller.plan(None if settings.prove else planned))
+        usual = f" With proofs, {planned + int(proving.sum() * caller.repeats):,} would be usual."
+        note(caller.plan() + usual if settings.prove else caller.plan(planned))
     costs = ((budget.readings(effort) + budget.other_calls) * caller.repeats).tolist()
     unpaid = dict(zip((example.content for example in distinct), costs, strict=True))
     return replace(options, effort=effort), np.array([unpaid.pop(row.content, 0) for row in sample])
