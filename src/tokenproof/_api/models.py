@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from tokenproof._checks.settings import AuditCall
     from tokenproof._perturb.settings import PerturbCall
     from tokenproof._probing.settings import ExplainCall
+    from tokenproof._repair.settings import RepairCall
 
-ReadingCall: TypeAlias = "AuditCall | PerturbCall | ExplainCall"
+ReadingCall: TypeAlias = "AuditCall | PerturbCall | ExplainCall | RepairCall"
 
 
 @contextmanager

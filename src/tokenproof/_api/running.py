@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._base.imported import Imported
 from tokenproof._base.options import Call, Settings
 from tokenproof._base.progress import progress_display
 from tokenproof._data.examples import Examples
@@ -85,7 +84,7 @@ class Running:
                 **attestation(model, identity or fingerprint(model)),
                 **self._provenance(data),
             },
-            "repairable": model.is_trainable and not isinstance(self.call.inputs().get("model"), Imported),
+            "repairable": model.is_trainable,
             "seconds": self.seconds,
             "out": self.out if self.staging else None,
         }

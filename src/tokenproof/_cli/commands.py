@@ -27,7 +27,7 @@ COMMANDS = {
         is_blocked=lambda audit: audit.blocked,
     ),
     "repair": Command(
-        "Remove a model's reliance on words, or align or harden its explanations, and prove that it held.",
+        "Remove a model's reliance on words or kinds, or align or harden its explanations, with a proof.",
         "_repair.settings:RepairCall",
         "_api.repair:repair",
         is_blocked=lambda repair: not repair.held,

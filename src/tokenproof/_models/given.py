@@ -52,6 +52,12 @@ def is_module(thing: Any) -> bool:
     return is_a(thing, "Module", "torch.")
 
 
+def estimator_in(source: Any) -> Any:
+    """The scikit-learn estimator that it is, or whose method it is. Otherwise None."""
+    owner = getattr(source, "__self__", source)
+    return owner if is_a(owner, "BaseEstimator", "sklearn.") else None
+
+
 def core_of(model: Any) -> Any:
     """The outermost transformers model in it, or None."""
     modules = model.modules() if is_module(model) else []

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,10 +25,27 @@ if TYPE_CHECKING:
 
 WORDS = "word_numbers"
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
 T = TypeVar("T")
+
+Twins = tuple[int, Example, Example]
+"""A training row's index, and two texts that must get its answer."""
+
+
+class Counterfactual(NamedTuple):
+    """A row for any trainer. The edit ought not to change its label."""
+
+    source: int
+    """Its index among the training rows."""
+    example: Example
+    edit: str
+
+    def as_row(self) -> dict[str, Any]:
+        example = self.example
+        content = {"text": example.as_given if example.chat else example.text}
+        if example.pair is not None and not example.chat:
+            content["pair"] = example.pair
+        label = np.asarray(example.label).tolist()
+        return {**content, "label": label, "source_row": example.row, "edit": self.edit}
 
 
 @dataclass(frozen=True)
@@ -104,7 +122,6 @@ class Repair(ABC, Generic[T]):
     earlier: FinishedAudit | None
     words: list[str] = field(init=False, default_factory=list)
     """Those that the model's card names."""
-    counterfactuals: list[dict[str, Any]] = field(init=False, default_factory=list)
 
     name: ClassVar[str]
     """Also that of the option which asks for it."""
@@ -123,6 +140,8 @@ class Repair(ABC, Generic[T]):
     """Unless the user gives one. None leaves it to the recipe."""
     keeps_answers: ClassVar[bool] = False
     """Whether it trains towards the old logits, and not the labels."""
+    needs_network: ClassVar[bool] = True
+    """Otherwise it has `counterfactuals`, from which any model can learn."""
 
     @staticmethod
     def called_for(earlier: FinishedAudit) -> dict[str, Any] | None:
@@ -138,7 +157,13 @@ class Repair(ABC, Generic[T]):
         return [default_trained_method(corpus.classifier, settings)]
 
     @abstractmethod
-    def training_rows(self) -> list[TrainingRow]: ...
+    def training_rows(self) -> list[TrainingRow]:
+        """For a network."""
+
+    @cached_property
+    def counterfactuals(self) -> list[Counterfactual]:
+        """A whole training set, in which the fault says nothing about the label."""
+        return []
 
     @staticmethod
     @abstractmethod
@@ -175,10 +200,17 @@ class Repair(ABC, Generic[T]):
         rows = survey.with_words(self.training.model, self._shuffled(self.training), FEWEST_WORDS)
         return survey.within(tokens, rows)
 
-    def _note(self, example: Example, edit: str) -> None:
-        """Keep an edited row in a form that any trainer can read. The edit ought not to change its label."""
-        content = {"text": example.as_given if example.chat else example.text}
-        if example.pair is not None and not example.chat:
-            content["pair"] = example.pair
-        label = np.asarray(example.label).tolist()
-        self.counterfactuals.append({**content, "label": label, "source_row": example.row, "edit": edit})
+    def _paired(self, twins: Sequence[Twins]) -> list[TrainingRow]:
+        corpus = self.training
+        both = Corpus.of(corpus.model, corpus.options, [text for twin in twins for text in twin[1:]])
+        return [
+            TrainingRow([Variant.of(both, 2 * n + k, corpus.labels[i]) for k in (0, 1)], corpus.classes[i])
+            for n, (i, _, _) in enumerate(twins)
+        ]
+
+    def _written(self, twins: Iterable[Twins], *edits: str) -> list[Counterfactual]:
+        return [
+            Counterfactual(i, text, "none" if text == self.training.rows[i].example else edit)
+            for i, first, second in twins
+            for text, edit in zip((first, second), edits, strict=True)
+        ]

@@ -10,6 +10,7 @@ from tokenproof._audit.table import FinishedAudit
 from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.imported import Imported, named_in_shell
 from tokenproof._base.options import carried_over, is_in_memory
+from tokenproof._checks.kinds.finding import kind_name
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.spellings import spellings_held
 from tokenproof._checks.terms import distinct
@@ -18,7 +19,7 @@ from tokenproof._cluster.settings import ClusterSettings
 from tokenproof._data.examples import Examples
 from tokenproof._data.settings import DataSettings
 from tokenproof._document.phrases import joined
-from tokenproof._models.settings import ModelSettings
+from tokenproof._models.settings import ModelSettings, ReadingSettings
 from tokenproof._probing.edits import parts_of
 from tokenproof._probing.methods import default_trained_method
 from tokenproof._repair.align import Align
@@ -34,11 +35,14 @@ S = TypeVar("S", bound=RepairSettings)
 REPAIRS: dict[str, type[Repair[Any]]] = {kind.name: kind for kind in (Remove, Swap, Align, Harden)}
 """An audit that calls for several gets the first."""
 
-_HOW_THE_MODEL_READS = ("max_length", "problem_type", "classes", "parse_special_tokens")
+_OF_ONE_RUN = {"device", "precision", "batch_size"}
 _FEWEST_ROWS = 50
 _LEAST_SKILL = 0.1  # of the way from chance to no mistakes
 
-_TRAIN_MORE = "Try more training rows, or another --lr, --epochs or --weight."
+_TRY_NEXT = {
+    "retrained": "Try more training rows, or another --lr, --epochs or --weight.",
+    "refitted": "A refit learns from the given rows alone, so pass all that the original was fitted on.",
+}
 _NO_FAULT = "The original model already met the bar on these rows, so they show no fault to repair."
 _SHOW_THE_FAULT = (
     "Pass --eval with rows that show it, or --from-audit with an audit of them whose gate closed."
@@ -76,8 +80,9 @@ def as_called_for(settings: S, earlier: FinishedAudit, given: Mapping[str, Any])
     """The first repair that is needed, of the model as the audit was `given` to read and explain it."""
     if not (needed := called_for(earlier)):
         raise InputError(
-            "That audit found no suspicious trigger, forbidden word, uneven swap or failing method that can "
-            f"be trained, so {flag.from_audit} has nothing to repair. Name what should go with {flag.remove}."
+            "That audit found no suspicious trigger, forbidden word or kind, uneven swap or failing method "
+            f"that can be trained, so {flag.from_audit} has nothing to repair. Name what should go with "
+            f"{flag.remove}."
         )
     first, *later = needed
     defaults, repair = RepairSettings(), needed[first]
@@ -86,7 +91,7 @@ def as_called_for(settings: S, earlier: FinishedAudit, given: Mapping[str, Any])
         raise InputError(f"{flag.from_audit} chooses the repair. Drop it, or drop the repair that you named.")
     if later:
         warn(f"This run makes the repair {_flags([first])}. Audit its model again for {_flags(later)}.")
-    inherited = (*MethodSettings.model_fields, *_HOW_THE_MODEL_READS)
+    inherited = (*MethodSettings.model_fields, *ReadingSettings.model_fields.keys() - _OF_ONE_RUN, "kind")
     found = {name: value for name, value in given.items() if name in inherited} | repair
     return settings.updated(
         **{name: value for name, value in found.items() if getattr(settings, name) == getattr(defaults, name)}
@@ -107,7 +112,7 @@ def judged(evidence: Evidence, tests: Any, earlier: FinishedAudit | None) -> Pro
     if has_no_fault := not any(check.missed_before for check in (audited if earlier else checks)):
         checks.insert(0, Check(held=False, text=_NO_FAULT))
     if missed := [check.text for check in checks if not check.held]:
-        advice = _SHOW_THE_FAULT if has_no_fault else _TRAIN_MORE
+        advice = _SHOW_THE_FAULT if has_no_fault else _TRY_NEXT[evidence.how]
         summary = f"The repair is not proved. {' '.join(missed)} {advice}"
     else:
         summary = f"The repair held on {evidence.rows:,} held-out rows: {kind.claim}."
@@ -116,6 +121,12 @@ def judged(evidence: Evidence, tests: Any, earlier: FinishedAudit | None) -> Pro
         if left := [f"gate {name}" for name, gate in {one.name: one for one in last}.items() if gate.closed]:
             summary += f" It does not open the audit's {joined(left)}."
     return Proof(**dict(evidence), **{kind.figures: tests}, held=not missed, summary=summary, checks=checks)
+
+
+def untrained(evidence: Evidence, why: str) -> Proof:
+    text = f"{why} The rows to train it on have been made, and nothing has been tested."
+    summary, check = f"The repair is not proved. {text}", Check(held=False, text=text)
+    return Proof(**dict(evidence), held=False, summary=summary, checks=[check])
 
 
 def _gate_checks(evidence: Evidence, kind: type[Repair[Any]]) -> Iterator[Check]:
@@ -159,7 +170,10 @@ def audit_settings(repair: Repair[Any], held_out: Examples) -> AuditSettings:
     settings, earlier = repair.settings, repair.earlier
     own = settings.updated(limit=settings.eval_limit, batch_size=None).model_dump()
     if earlier is None:
-        methods = settings.method or [default_trained_method(repair.training.classifier, settings)]
+        model = repair.training.model
+        methods = settings.method or [
+            default_trained_method(model, settings) if model.is_trainable else "none"
+        ]
         options = carried_over(own, RepairSettings, AuditSettings) | {"method": methods}
     else:
         reading = {name: own[name] for name in (*DataSettings.model_fields, *ModelSettings.model_fields)}
@@ -167,7 +181,9 @@ def audit_settings(repair: Repair[Any], held_out: Examples) -> AuditSettings:
     auditing = repair.audited_with(AuditSettings.parse(options))
     # The gate takes a word that no text holds, such as a trigger, only if that is named for insertion.
     absent = [
-        entry for entry in auditing.forbid if not all(spellings_held(parts_of(entry), held_out.rows).values())
+        entry
+        for entry in auditing.forbid
+        if kind_name(entry) is None and not all(spellings_held(parts_of(entry), held_out.rows).values())
     ]
     return auditing.updated(words=distinct([*auditing.words, *absent]))
 

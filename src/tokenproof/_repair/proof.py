@@ -4,7 +4,7 @@ A condition is an aim or a safeguard. All must hold, and the original model must
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,11 +15,13 @@ from tokenproof._checks.check import Gate
 from tokenproof._probing.corpus import Corpus
 from tokenproof._statistics import share_of
 
+How = Literal["retrained", "refitted", "not trained"]
+
 MOST_SHIFT = 0.1
 """Of the log-odds' usual size."""
+MOST_ACCURACY_LOST = 0.015
 ROUNDING = 1e-9
 
-_MOST_ACCURACY_LOST = 0.015
 _FEWEST_IN_A_GROUP = 10
 
 
@@ -64,8 +66,11 @@ class Check(Figures):
 
 class Evidence(Figures):
     repair: str
+    how: How = "retrained"
+    """A network is retrained, and a scikit-learn estimator is refitted. Any other model gets only rows."""
     rows: int
-    accuracy: Change
+    accuracy: Change | None
+    """None if no model was trained."""
     balanced_accuracy: float | None = None
     """Of the repaired model, with every class counted equally. None unless it picks one of several."""
     chance: float | None = None
@@ -84,11 +89,11 @@ def aim(text: str, *, before: bool, after: bool) -> Check:
     return Check(held=after, text=text, missed_before=not before)
 
 
-def accuracy_kept(figure: Change, name: str = "Accuracy") -> Check:
+def accuracy_kept(figure: Change, name: str = "Accuracy", most_lost: float = MOST_ACCURACY_LOST) -> Check:
     return Check(
-        held=figure.before - figure.after <= _MOST_ACCURACY_LOST + ROUNDING,
+        held=figure.before - figure.after <= most_lost + ROUNDING,
         text=f"{name} was {figure.before:.3f} and is {figure.after:.3f}; "
-        f"the most that it may lose is {_MOST_ACCURACY_LOST}.",
+        f"the most that it may lose is {most_lost}.",
     )
 
 

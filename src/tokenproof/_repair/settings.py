@@ -4,17 +4,19 @@ from typing import Any
 
 from tokenproof._attribution.settings import LOG_ODDS_HELP, MethodSettings, ProbeSettings, known_method
 from tokenproof._base.options import Names, Phrases, option, source
-from tokenproof._checks.settings import SWAP_FORMS, OwnChecks, known_list
+from tokenproof._checks.settings import SWAP_FORMS, KindSettings, OwnChecks, known_list
 from tokenproof._data.settings import DataSource
-from tokenproof._models.settings import NetworkCall
+from tokenproof._models.settings import AnyModelCall, ReadingSettings
 from tokenproof._perturb.settings import AttackSettings
 from tokenproof._training.settings import LoopSettings
 
 
-class RepairSettings(AttackSettings, ProbeSettings, LoopSettings, MethodSettings):
+class RepairSettings(
+    KindSettings, AttackSettings, ProbeSettings, LoopSettings, ReadingSettings, MethodSettings
+):
     remove: Phrases = option(
         [],
-        'Stop the model relying on these words, phrases or pairs ("a + b"), separated by commas.',
+        'Stop the model relying on these words, phrases, pairs ("a + b") or kind:NAME, separated by commas.',
         common=True,
     )
     swap: Phrases = option(
@@ -39,7 +41,7 @@ class RepairSettings(AttackSettings, ProbeSettings, LoopSettings, MethodSettings
     )
 
 
-class RepairCall(NetworkCall, OwnChecks, RepairSettings):
+class RepairCall(AnyModelCall, OwnChecks, RepairSettings):
     command = "repair"
 
     eval: DataSource = source("Held-out rows to prove the repair on.", kind="data")

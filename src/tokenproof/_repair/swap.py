@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,15 +13,14 @@ from tokenproof._base.errors import InputError, flag
 from tokenproof._base.figures import Figures, Share
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.spellings import spellings_of_list
-from tokenproof._checks.swaps import Slot, rows_to_swap_in, slots_in, swapped_logits, swaps_of
-from tokenproof._checks.terms import SwapList
-from tokenproof._data.examples import Example
+from tokenproof._checks.swaps import rows_to_swap_in, slots_in, swapped_logits, swaps_of
+from tokenproof._checks.terms import SwapList, terms_held
 from tokenproof._document.phrases import LOG_ODDS, share_text
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
 from tokenproof._repair import proof
-from tokenproof._repair.kind import Repair, ScoredBatch, TrainingRow, Variant
+from tokenproof._repair.kind import Counterfactual, Repair, ScoredBatch, TrainingRow, Twins
 from tokenproof._repair.proof import MOST_SHIFT, Audits, Check, Evidence, WorstGroup
 from tokenproof._repair.settings import RepairSettings
 
@@ -53,7 +53,7 @@ class Swap(Repair[Swapping]):
     name, figures, gate = "swap", "swapping", "max-flips"
     purpose = "to treat the terms alike"
     claim = "the model treats the terms alike"
-    weight = 2.0
+    weight, needs_network = 2.0, False
     lr = 3e-5  # the recipe's rate, which is set for moving explanations, overfits the rows and costs accuracy
 
     @staticmethod
@@ -77,21 +77,33 @@ class Swap(Repair[Swapping]):
         self.words = terms.read_by(self.training.model)
 
     def training_rows(self) -> list[TrainingRow]:
-        """A row that lacks the terms gets them too, so that they say nothing about the label."""
+        return self._paired(self._twins(may_keep=True))
+
+    @cached_property
+    def counterfactuals(self) -> list[Counterfactual]:
+        rows = self._written(self._twins(may_keep=False), "swapped", "swapped")
+        held = [terms_held(row.example.segments, self.words) for row in self.training.rows]
+        return [
+            one if one.edit == "none" or held[one.source] else one._replace(edit="inserted") for one in rows
+        ]
+
+    def _twins(self, may_keep: bool) -> list[Twins]:
+        """A row that lacks the terms gets them too, so that they say nothing about the label.
+
+        Where logits are paired, one twin may be the row as it is. Labels alone would learn its term again.
+        """
         corpus, rng = self.training, np.random.default_rng(self.settings.seed)
         lists = spellings_of_list(self.words, self.examples, corpus.model)
         slots = slots_in(corpus.texts, self.words, rng)
         holders = [i for i, slot in enumerate(slots) if slot.held]
         made = []
         for i in [*range(len(slots)), *_evening_out(holders, corpus, rng)]:
-            twins = _twins(slots[i], lists[int(rng.integers(len(lists)))], rng)
-            both = Corpus.of(corpus.model, corpus.options, twins)
-            made.append(
-                TrainingRow([Variant.of(both, n, corpus.labels[i]) for n in (0, 1)], corpus.classes[i])
+            slot, terms = slots[i], lists[int(rng.integers(len(lists)))]
+            first, second = (
+                edited(slot.text, slot.probe(0, terms[n])) for n in rng.choice(len(terms), 2, False)
             )
-            for twin in twins:
-                if twin != slots[i].text.example:
-                    self._note(twin, "swapped" if slots[i].held else "inserted")
+            is_kept = may_keep if slot.held else rng.random() < 0.5
+            made.append((i, slot.text.example if is_kept else first, second))
         return made
 
     @staticmethod
@@ -180,9 +192,3 @@ def _evening_out(holders: Sequence[int], corpus: Corpus, rng: np.random.Generato
         missing = min(round(rate * everywhere[label]) - count, _MOST_REPEATS * count)
         repeated += np.resize(rng.permutation([i for i in holders if labels[i] == label]), missing).tolist()
     return repeated
-
-
-def _twins(slot: Slot, terms: Sequence[str], rng: np.random.Generator) -> tuple[Example, Example]:
-    """The row as it is and with a term or, for half of those that held none, with two in turn."""
-    first, second = (edited(slot.text, slot.probe(0, terms[n])) for n in rng.choice(len(terms), 2, False))
-    return (slot.text.example if slot.held or rng.random() < 0.5 else first), second

@@ -1,4 +1,4 @@
-"""A repair's loss, which is the task's and a penalty, and its rows as the training loop takes them."""
+"""Retraining a network: the loss, which is the task's and a penalty, and the rows as the loop takes them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,17 @@ from torch.nn.utils.rnn import pad_sequence
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.options import Options
 from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad
+from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.network import Network
+from tokenproof._models.networks.provenance import record_repair
+from tokenproof._models.networks.sources import copy_for_training
+from tokenproof._probing.methods import require_support
 from tokenproof._repair.kind import WORDS, ScoredBatch, TrainingRow
+from tokenproof._repair.learners import Learner, Learnt
+from tokenproof._training import recipes
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
-from tokenproof._training.settings import LoopSettings
+from tokenproof._training.objective import ExplanationLoss
 from tokenproof._training.slicing import Slices, most_explained_rows
 
 
@@ -68,19 +74,45 @@ class RepairLoss:
         return (by_row(task).mean(1) + self.weight * torch.stack(penalties).mean(0)).sum()
 
 
-def retrain(
-    network: Network,
-    training_rows: Sequence[TrainingRow],
-    loss: RepairLoss,
-    settings: LoopSettings,
-    checkpoints: Checkpoints | None,
-) -> int:
-    """Train the network in place, and return the step count."""
-    rows = [
-        {"training_row": training_row, "input_ids": training_row.variants[0].inputs["input_ids"]}
-        for training_row in training_rows
-    ]
-    return run_trainer(network, rows, _collate, partial(_sliced, loss), settings, checkpoints)
+class Retraining(Learner):
+    """A copy of the network goes on from its weights."""
+
+    how = "retrained"
+
+    def __post_init__(self) -> None:
+        repair, corpus = self.repair, self.repair.training
+        methods = repair.settings.method or repair.default_methods(corpus, repair.settings)
+        for name in methods:
+            require_support(self.original, name, corpus.options)
+        if methods:
+            ExplanationLoss(methods)  # which refuses a method that cannot be trained
+        repair.settings = repair.settings.updated(method=methods)
+        self._trainee = copy_for_training(corpus.classifier, repair.settings)
+        self._rows = repair.training_rows()
+        settings = repair.settings.with_defaults(weight=repair.weight, lr=repair.lr)
+        repair.settings = recipes.with_retraining_defaults(settings, len(self._rows))
+
+    @property
+    def source(self) -> Any:
+        return _as_given(self.repair.training.classifier)
+
+    def learn(self, checkpoints: Checkpoints | None) -> Learnt:
+        repair, settings, trainee = self.repair, self.settings, self._trainee
+        network, options = trainee.network, repair.training.options
+        bf16 = recipes.trains_in_bf16(settings, network)
+        loss = RepairLoss(
+            repair.penalty, repair.keeps_answers, settings.method, settings.weight or 0, options, bf16
+        )
+        record_repair(network.core.config, repair=repair.name, methods=settings.method, words=repair.words)
+        rows = [{"training_row": row, "input_ids": row.variants[0].inputs["input_ids"]} for row in self._rows]
+        steps = run_trainer(network, rows, _collate, partial(_sliced, loss), settings, checkpoints)
+        live = {"model": network.model, "tokenizer": trainee.tokenizer}
+        precision = {"training_precision": "bf16" if bf16 else "fp32"}
+        return Learnt(trainee, _as_given(trainee), len(rows), steps, live, precision)
+
+
+def _as_given(classifier: Classifier) -> tuple[Any, Any]:
+    return classifier.network.model, classifier.tokenizer
 
 
 def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[TrainingRow]]:

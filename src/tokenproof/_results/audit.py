@@ -19,6 +19,7 @@ from tokenproof._base.shell import (
 )
 from tokenproof._checks.check import Gate
 from tokenproof._checks.forms.check import unseen_forms
+from tokenproof._checks.kinds.finding import PREFIX, KindFinding
 from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import (
     Block,
@@ -34,7 +35,9 @@ from tokenproof._document.blocks import (
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import INTERVALS, joined
 from tokenproof._probing.settings import ExplainCall
+from tokenproof._repair.kind import Repair
 from tokenproof._repair.kinds import REPAIRS, called_for
+from tokenproof._repair.remove import Remove
 from tokenproof._repair.settings import RepairCall
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.run import Run, beside, carried, document_of, what_was_tested
@@ -99,7 +102,7 @@ def decision(audit: AuditResult) -> Decision:
     if forms := unseen_forms(audit):
         what = f"a text's {joined([form.name for form in forms])}"
         return Decision("warn", f"Do not sign off yet: explanations cannot show that {what} counts.", verdict)
-    if any(kind.members and kind.is_shortcut for kind in audit.kinds):
+    if _shortcuts(audit):
         return Decision("warn", "Do not sign off yet: a kind of word acts as a shortcut.", verdict)
     if audit.not_run:
         return Decision("warn", "Do not sign off yet: a check did not finish.", verdict)
@@ -113,6 +116,11 @@ def decision(audit: AuditResult) -> Decision:
     if audit.verdict == "warn":
         return Decision("warn", f"Sign off only on the explanations of {joined(passed)}.", verdict)
     return Decision("pass", f"Sign off: this model's {graded} held up, within the limits below.", verdict)
+
+
+def _shortcuts(audit: Audit) -> list[KindFinding]:
+    """The kinds and forms that the audit warns of."""
+    return [*unseen_forms(audit), *(kind for kind in audit.kinds if kind.members and kind.is_shortcut)]
 
 
 def findings(audit: AuditResult) -> tuple[list[Block], list[Section]]:
@@ -164,9 +172,12 @@ def next_steps(audit: AuditResult) -> Iterator[Step]:
         yield from _resampling(audit)
         yield _EXPLAINING[audit.task](audit)
     if (needed := called_for(audit)) and (is_settled or audit.blocked):
-        yield _repairing(audit, REPAIRS[next(iter(needed))].purpose, folder)
+        # The audit's folder brings its methods and gates.
+        yield _repairing(audit, REPAIRS[next(iter(needed))], {"from_audit": folder})
     elif audit.blocked:
         yield Step("Do not release the model until the closed gate's reason has been dealt with.")
+    elif shortcuts := _shortcuts(audit):
+        yield _repairing(audit, Remove, {"remove": [PREFIX + kind.name for kind in shortcuts]})
     if any(gate.name == "since" and gate.closed for gate in audit.gates):
         accepted = shell_word(folder)
         yield Step(f"If the model changed as you meant, accept it: pass --since {accepted} from now on.")
@@ -224,15 +235,22 @@ def _tracing(audit: AuditResult) -> Step:
 _EXPLAINING = {None: _explaining, "answer": _tracing}
 
 
-def _repairing(audit: AuditResult, aim: str, folder: str) -> Step:
-    """The audit's folder brings its methods and gates. The rows that it read become the held-out ones."""
-    if not audit.repairable:
-        return Step(f"Retrain the model {aim}. tokenproof repairs only a plain Hugging Face classifier.")
-    options: dict[str, Any] = {"data": TRAINING_ROWS, "eval": HELD_OUT_ROWS, "from_audit": folder}
+def _repairing(audit: AuditResult, repair: type[Repair[Any]], chosen: dict[str, Any]) -> Step:
+    """The rows that the audit read become the held-out ones."""
+    if any(side.side == "name" for side in audit.sides) or (repair.needs_network and not audit.repairable):
+        return Step(
+            f"Retrain the model {repair.purpose}. tokenproof cannot make that repair of such a model."
+        )
+    options: dict[str, Any] = {"data": TRAINING_ROWS, "eval": HELD_OUT_ROWS, **chosen}
     options |= carried(audit, AuditCall, RepairCall) | {"limit": None, "checks": audit.settings.get("checks")}
-    text = (
-        f"Retrain the model {aim}. For {TRAINING_ROWS}, name a file of labelled rows that were not audited."
-    )
+    text = f"Repair the model, {repair.purpose}. "
+    if audit.repairable:
+        text += f"For {TRAINING_ROWS}, name a file of labelled rows that were not audited."
+    else:
+        text += (
+            "A scikit-learn estimator is refitted, and any other model gets rows to train on. "
+            f"For {TRAINING_ROWS}, name the labelled rows that it was trained on."
+        )
     if audit.accuracy and audit.enough_evidence:
         options |= {"eval": audit.settings["data"], "eval_limit": audit.settings["limit"]}
     else:

@@ -15,6 +15,8 @@ from tokenproof._store import OccupiedError, Scratch
 RESULT, TARGETS, REPORT, SUMMARY = "result.json", "targets.json", "report.html", "summary.md"
 MEASUREMENTS, COUNTERFACTUALS = "measurements.jsonl", "counterfactuals.jsonl"
 MODEL, REPAIRED_MODEL = "model", "repaired-model"
+LOADER = "repaired.py"
+"""In the folder of a refitted estimator. It has that as `model`."""
 EXAMPLES = "examples.jsonl"
 """The one file that shows before its run has ended."""
 

@@ -13,10 +13,13 @@ from tokenproof._perturb.figures import substitutions
 from tokenproof._results import output
 from tokenproof._results.audit import listings
 from tokenproof._results.comparison import Comparison
+from tokenproof._results.repair import RepairResult
 from tokenproof._results.run import Run, TrainedRun
+from tokenproof._results.saved_estimator import estimator_files
+from tokenproof._results.saved_model import save_model
 from tokenproof._results.study import StudyResult, as_latex, figures_of, listing
 
-Content = str | Listing | Mapping[str, str | Listing] | TrainedRun | None
+Content = str | bytes | Listing | Mapping[str, str | bytes | Listing] | TrainedRun | None
 """A file's text or table, a folder of such files, a result whose model is to be saved, or nothing."""
 
 
@@ -42,6 +45,20 @@ def _plots(study: StudyResult) -> dict[str, str]:
     return {f"{number:02}.svg": as_svg(figure) for number, figure in enumerate(figures, 1)}
 
 
+def _counterfactuals(repair: RepairResult) -> Listing | None:
+    """A chat or a list of labels is written as JSON."""
+    rows = repair.counterfactuals
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[json.dumps(c) if isinstance(c, list) else c for c in map(row.get, columns)] for row in rows]
+    return Listing(columns, cells) if rows else None
+
+
+def _repaired_model(repair: RepairResult) -> Content:
+    if repair.how == "refitted":
+        return estimator_files(repair)
+    return repair if repair.how == "retrained" else None
+
+
 _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
     "train": {output.MODEL: lambda training: training},
     "compare": {output.TARGETS: _targets},
@@ -59,8 +76,9 @@ _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
     },
     "repair": {
         output.COUNTERFACTUALS: lambda repair: json_lines(repair.counterfactuals) or None,
+        "counterfactuals.csv": _counterfactuals,
         output.SUMMARY: lambda repair: repair.to_markdown(),
-        output.MODEL: lambda repair: repair,
+        output.MODEL: _repaired_model,
     },
     "study": {
         "table.csv": listing,
@@ -89,8 +107,8 @@ def write_files(result: Run, folder: Path) -> None:
 
 
 def _write(path: Path, content: Content) -> None:
-    if isinstance(content, str):
-        path.write_bytes(content.encode())
+    if isinstance(content, str | bytes):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
     elif isinstance(content, Listing):
         content.write_csv(path)
     elif isinstance(content, Mapping):
@@ -98,6 +116,4 @@ def _write(path: Path, content: Content) -> None:
         for name, inner in content.items():
             _write(path / name, inner)
     elif content is not None:
-        from tokenproof._results.saved_model import save_model  # it needs torch
-
         save_model(content, path)

@@ -11,7 +11,7 @@ from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import Decision, Document, Section, Step, Table, Verdict
 from tokenproof._document.phrases import before_and_after, estimated, share_text
 from tokenproof._repair.kinds import REPAIRS, Proof
-from tokenproof._results.output import MODEL
+from tokenproof._results.output import COUNTERFACTUALS, LOADER, MODEL
 from tokenproof._results.run import TrainedRun, beside, document_of, what_was_tested
 
 
@@ -20,7 +20,7 @@ class RepairResult(Proof, TrainedRun):
 
     kind: Literal["repair"] = "repair"
     counterfactuals: list[dict[str, Any]] = Field([], exclude=True, repr=False)
-    """The content of counterfactuals.jsonl."""
+    """The content of counterfactuals.jsonl: a training set in which the fault tells nothing of the label."""
 
     def _document(self) -> Document:
         if self.held:
@@ -44,16 +44,20 @@ class RepairResult(Proof, TrainedRun):
             decision,
             Section("Why", list(conditions(self)), "main"),
             Section("What to do next", [next_step(self)], "main"),
-            Section("The evidence", [proof_table(self)], "main"),
+            Section("The evidence", [proof_table(self)] if self.accuracy else [], "main"),
             what_was_tested(self, Removed=", ".join(self.settings["remove"])),
             *audits,
         )
+
+    def _shown_files(self) -> dict[str, str]:
+        files = {"Training rows": COUNTERFACTUALS} | super()._shown_files()
+        return {title: name for title, name in files.items() if self.out and (self.out / name).exists()}
 
     def _for_the_card(self) -> tuple[float | None, list[str | dict[str, Any]]]:
         methods = " and ".join(self.settings["method"])
         with_it = f", and its {methods} explanations with it" if methods else ""
         trained = f"`--{self.repair}` trained it{with_it}. {self.summary}"
-        return self.accuracy.after, [
+        return self.accuracy.after if self.accuracy else None, [
             "## Repaired",
             trained,
             "\n".join(f"- {one.text}" for one in self.checks),
@@ -61,15 +65,22 @@ class RepairResult(Proof, TrainedRun):
 
 
 def next_step(repair: RepairResult) -> Step:
-    if not repair.held:
+    if repair.accuracy and not repair.held:
         return Step("Do not ship this model in the original's place.")
-    model = str(repair.out / MODEL) if repair.out else "REPAIRED_MODEL"
+    if not repair.accuracy:
+        rows = repair.out / COUNTERFACTUALS if repair.out else "the result's counterfactuals"
+        text = (
+            f"Train your model afresh on {rows}, put it in the old one's place, and prove it with an audit."
+        )
+        model = repair.settings["model"]
+    else:
+        text, model = "Audit the repaired model, for a report to sign it off with.", "REPAIRED_MODEL"
+        if repair.out:
+            model = f"{repair.out / MODEL / LOADER}:model" if repair.how == "refitted" else repair.out / MODEL
     left_open = {*repair.resolved} - {"method"}  # an audit's default methods are not a repair's
     options = {name: value for name, value in repair.audit_settings.items() if name not in left_open}
-    options |= {"model": model, "data": repair.settings["eval"], "out": beside(repair, "audit")}
-    return Step(
-        "Audit the repaired model, for a report to sign it off with.", command_line(AuditCall, options)
-    )
+    options |= {"model": str(model), "data": repair.settings["eval"], "out": beside(repair, "audit")}
+    return Step(text, command_line(AuditCall, options))
 
 
 def conditions(proof: Proof) -> Iterator[Verdict]:
@@ -81,6 +92,7 @@ def conditions(proof: Proof) -> Iterator[Verdict]:
 
 
 def proof_table(proof: Proof) -> Table:
+    assert proof.accuracy, "no model was trained"
     kind = REPAIRS[proof.repair]
     own_rows, own_note = kind.report(getattr(proof, kind.figures))
     rows = [["Accuracy", *before_and_after(proof.accuracy, ".3f")], *own_rows]

@@ -2,15 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
-from tokenproof._models.networks.checkpoints import OWN_NETWORKS, merged
-from tokenproof._models.networks.loading import quiet_transformers
 from tokenproof._models.networks.provenance import clear_local_paths, warning_card, without_folders
 from tokenproof._results.run import TrainedRun
 
 
 def save_model(result: TrainedRun, folder: Path) -> None:
+    from tokenproof._models.networks.checkpoints import OWN_NETWORKS, merged  # these need torch
+    from tokenproof._models.networks.loading import quiet_transformers
+
     model = merged(result.model)  # plain transformers must load it, with no adapter library
     try:
         with quiet_transformers():
@@ -21,23 +21,19 @@ def save_model(result: TrainedRun, folder: Path) -> None:
             raise OSError(str(error)) from error
         raise
     clear_local_paths(folder)
-    (folder / "README.md").write_text(_card(result, model.config), encoding="utf-8")
+    training = result.training
+    how = f"`tokenproof {result.kind}` trained it for {training.steps:,} steps on {training.rows:,} rows."
+    if model.config.model_type in OWN_NETWORKS:
+        how += " This architecture is tokenproof's own. Load it with `tokenproof.load_model`."
+    card = card_of(result, warning_card(model.config).strip() or "# Text classifier", how)
+    (folder / "README.md").write_text(card, encoding="utf-8")
 
 
-def _card(result: TrainedRun, config: Any) -> str:
+def card_of(result: TrainedRun, opening: str, how: str) -> str:
     accuracy, changes = result._for_the_card()
-    parts = [warning_card(config).strip() or "# Text classifier", *changes]
-    measured = (
-        "" if accuracy is None else f" Its accuracy on {result.rows:,} evaluation rows is {accuracy:.3f}."
-    )
-    parts += [
-        "## How it was trained",
-        f"`tokenproof {result.kind}` trained it for {result.training.steps:,} steps on "
-        f"{result.training.rows:,} rows.{measured} The settings were:",
-        result.settings,
-    ]
-    if config.model_type in OWN_NETWORKS:
-        parts.append("This architecture is tokenproof's own. Load it with `tokenproof.load_model`.")
+    if accuracy is not None:
+        how += f" Its accuracy on {result.rows:,} evaluation rows is {accuracy:.3f}."
+    parts = [opening, *changes, "## How it was trained", f"{how} The settings were:", result.settings]
     return "\n\n".join(part if isinstance(part, str) else _json_block(part) for part in parts) + "\n"
 
 

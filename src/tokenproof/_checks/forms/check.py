@@ -57,11 +57,8 @@ def _measure(asked: Sequence[str], effort: int, inquiry: Inquiry) -> KindFinding
         budget = (_BUDGET * evidence.tokens - bench.spent) / (len(listed) - place)
         trial = _within(np.inf if is_asked else budget, bench, one.candidate.edit, examples[:_MOST_TEXTS])
         finding = _finding(one, trial, bench, inquiry)
-        if (
-            one.is_confirmed
-            and finding.effect > 0
-            and (finding.flips or finding.effect >= _LEAST_EFFECT * least)
-        ):
+        matters = finding.effect > (0 if finding.flips else _LEAST_EFFECT * least)
+        if one.is_confirmed and matters:
             confirmed.append(finding)
         elif is_asked:
             unconfirmed.append(finding)

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from tokenproof._data.words import word_spans
 Changes = Iterable[tuple[int, int, str]]
 """Each is a start and an end in a text, and what is put there."""
 
-_STOPS = r"\s*[.!?…。！？][\s.!?…。！？]*\Z"
+_STOPS = r"(?r)\s*[.!?…。！？][\s.!?…。！？]*\Z"
 _ENDING = regex.compile(r"(?r)(?:\W|</?\w+ ?/?>)*\Z")
 _FULL_WIDTH = str.maketrans(".!?", "。！？")
 _STUTTERED, _ECHOES = 0.2, 2  # of the words, and how often each is said again
@@ -113,6 +113,13 @@ def _twice(draft: Draft) -> Changes:
     return _around("", draft.habits.space + draft.text)(draft)
 
 
+def _once(draft: Draft) -> Changes:
+    whole = draft.text.strip() + draft.habits.space
+    period = (whole * 2).find(whole, 1)
+    if period < len(whole):
+        yield draft.text.index(whole[0]) + period - len(draft.habits.space), len(draft.text), ""
+
+
 def _then_backwards(draft: Draft) -> Changes:
     """The same words as twice over, with no phrase repeated."""
     words = [draft.text[start:end] for start, end in reversed(word_spans(draft.text))]
@@ -127,16 +134,12 @@ def _padded(draft: Draft) -> Changes:
 
 def _shortened(draft: Draft) -> Changes:
     """A long text loses words that do nothing, as far as it has any."""
-    (short, middling, _), text = draft.lengths, draft.text
+    (short, middling, _), text, space = draft.lengths, draft.text, draft.habits.space
     spans, excess = draft.habits.idlest_first(text), len(text) - short if len(text) > middling else 0
     for start, end in spans[: int(_MOST_DROPPED * len(spans))]:
-        if excess > 0 and text[start - 1 : start] in (
-            " ",
-            text[start - 1 : start] * (not draft.habits.space),
-        ):
-            start -= text[start - 1 : start] == " "
-            excess -= end - start
-            yield start, end, ""
+        if excess > 0 and text.endswith(space, 0, start):
+            excess -= len(space) + end - start
+            yield start - len(space), end, ""
 
 
 def _repeated(draft: Draft) -> Changes:
@@ -176,6 +179,10 @@ class Edit:
     """Whether a text that had the form is taken as it was written."""
     control: Rewrite | None = None
     """What the edit does besides giving the form. Usually that is to lengthen the text."""
+    may_blur: bool = False
+    """Whether a model may fail to read the words after it. Its control shows what that would do."""
+    is_usual: bool = False
+    """Whether it is how texts are ordinarily written."""
 
     def contrast(self, example: Example, habits: Habits, seed: int) -> Contrast:
         plain = rewritten(example, self.remove, habits, seed)
@@ -195,13 +202,13 @@ class Edit:
 
 
 def _cased(description: str, words: str, change: Callable[[str], str], had_it: str) -> Edit:
-    """A model may merely fail to read a word in another case, so the control is a word that none can read."""
     lowered = _replacing(r"\w*\p{Lu}\w*", str.lower)
     return Edit(
         description,
         _replacing(words, change),
         lambda draft: lowered(draft) if regex.search(had_it, draft.text) else (),
         control=_replacing(words, _unreadable),
+        may_blur=True,
     )
 
 
@@ -219,22 +226,19 @@ class Form:
 
 
 _WORD = r"[\p{Ll}\p{Lu}][\w'’]*"
+_FIRST_WORD = rf"^\W*\K{_WORD}"
 PADDING, REPEATING = (Edit("a long text", lengthen, _shortened) for lengthen in (_padded, _repeated))
 LENGTH = Form("length", (PADDING, REPEATING))
 _CASES = (
-    _cased("a text that is not all in lower case", rf"(?<=^\W*){_WORD}", str.capitalize, r"\p{Lu}"),
+    replace(
+        _cased("a text that is not all in lower case", _FIRST_WORD, str.capitalize, r"\p{Lu}"), is_usual=True
+    ),
     _cased("a text in capitals", _WORD, str.upper, r"^\P{Ll}*$"),
     _cased("a text in Title Case", _WORD, str.capitalize, r"^(?!.*(?<![\w'’])\p{Ll})"),
 )
 _REPETITIONS = (
     Edit("a text that repeats words", _stuttering, _replacing(r"(?i)(?<=\b(\w+))(?: +\1\b)+", "")),
-    Edit(
-        "a text that is said twice",
-        _twice,
-        _replacing(r"(?s)(?<=^(.{8,}?))(?:\s*\1)+\s*\Z", ""),
-        True,
-        _then_backwards,
-    ),
+    Edit("a text that is said twice", _twice, _once, control=_then_backwards),
 )
 _MARKUPS = (
     Edit("a text with markup", _in_own_markup, _without_markup),

@@ -51,7 +51,7 @@ class Search:
             for place, one in enumerate(screened)
             if one.form.name in asked or (place < _MOST_CANDIDATES and one.size >= self._least_size)
         ]
-        pushes = list(map(self._on_other_texts, candidates))
+        pushes = [self._on_other_texts(one, one.form.name in asked) for one in candidates]
         found = discoveries(list(map(self._p_value, pushes)), level)
         return [
             Tested(one, push, is_found and push.is_one_way and push.size >= self._least_size)
@@ -91,14 +91,14 @@ class Search:
         first = strongest(self.bench.push)  # most edits do nothing, and need no control
         return strongest(self.bench.net_push) if first.size >= self._least_size or form is LENGTH else first
 
-    def _on_other_texts(self, one: Candidate) -> Push:
-        pool = self._pool(one.form)[self.effort * _SCREENED :]
-        opposes = self.bench.opposes(self.bench.logits(pool), one.towards) if pool else ()
-        opposed, agreeing = (
-            [row for row, it in zip(pool, opposes, strict=True) if it == way] for way in (1, 0)
-        )
-        if not (examples := [*opposed[: self.effort * _OPPOSED], *agreeing[: self.effort * _AGREEING]]):
+    def _on_other_texts(self, one: Candidate, takes_all: bool) -> Push:
+        if not (examples := self._pool(one.form)[self.effort * _SCREENED :]):
             return Push(np.empty(0), np.empty(0, dtype=bool))
+        if not takes_all:
+            opposes = self.bench.opposes(self.bench.logits(examples), one.towards)
+            opposed, agreeing = np.flatnonzero(opposes), np.flatnonzero(~opposes)
+            chosen = [*opposed[: self.effort * _OPPOSED], *agreeing[: self.effort * _AGREEING]]
+            examples = [examples[n] for n in chosen]
         return self.bench.net_push(self.bench.trial(one.edit, examples), one.towards)
 
     def _p_value(self, push: Push) -> float:

@@ -90,6 +90,8 @@ class Bench:
             [trial.edit.controlled(one, self.habits, self.seed) for one in trial.contrasts]
         )
         explained = self.log_odds(controls, towards) - self.log_odds(trial.plain, towards)
+        if trial.edit.may_blur and self.head.has_confidence:
+            return Push(_beyond(push.shifts, explained), push.is_opposed)
         return Push(push.shifts - explained.clip(0, push.shifts.clip(0)), push.is_opposed)
 
     def _shifts_of_length(self, examples: Sequence[Example], towards: str) -> np.ndarray:
