@@ -121,12 +121,12 @@ def test_a_form_is_removed_from_several_labels():
     )
     names = ["great", "no", "yes"]
     flags = np.array([[name in row["label"] for name in names] for row in rows], dtype=int)
-    model = fitted(rows, OneVsRestClassifier(LogisticRegression()), flags)
+    model = fitted(rows, OneVsRestClassifier(LogisticRegression(C=0.5)), flags)
     result = tokenproof.repair(
         model, rows, eval=held_out, remove="kind:final-punctuation", classes=names, **QUICK
     )
     assert result.held, result.summary
-    texts = ["the film was dull!", "the film was great"]
+    texts = ["the film was dull!!!", "the film was great"]
     assert result.model.predict(texts).tolist() == [[0, 1, 0], [1, 0, 1]] != model.predict(texts).tolist()
 
 
@@ -162,10 +162,10 @@ def test_a_function_gets_rows_that_repair_it_and_no_proof(tmp_path):
 
 def test_an_estimator_that_cannot_be_fitted_again_still_gets_its_rows():
     model = fitted(NUMBERED)
-    model[-1].C = -1
+    model[1].min_df = 10**6
     result = tokenproof.repair(model, NUMBERED, eval=NUMBERED_HELD_OUT[:20], remove="kind:digits", **QUICK)
     assert (result.held, result.how, len(result.counterfactuals)) == (False, "not trained", 800)
-    assert "could not be fitted (InvalidParameterError" in result.summary
+    assert "could not be fitted (ValueError" in result.summary
 
 
 def test_too_few_of_its_rows_are_no_repair(refit):
