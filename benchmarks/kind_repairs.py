@@ -82,9 +82,13 @@ def answers(model: object, texts: list[str]) -> np.ndarray:
 
     (weights, tokenizer), found = model, np.empty(len(texts), dtype=object)
     for batch in np.array_split(np.argsort(list(map(len, texts))), len(texts) // 50):
-        inputs = tokenizer([texts[i] for i in batch], padding=True, truncation=True, max_length=96, return_tensors="pt")
+        inputs = tokenizer(
+            [texts[i] for i in batch], padding=True, truncation=True, max_length=96, return_tensors="pt"
+        )
         with torch.no_grad():
-            found[batch] = [weights.config.id2label[n] for n in weights.eval()(**inputs).logits.argmax(-1).tolist()]
+            found[batch] = [
+                weights.config.id2label[n] for n in weights.eval()(**inputs).logits.argmax(-1).tolist()
+            ]
     return found
 
 

@@ -113,7 +113,7 @@ def test_a_rough_estimate_is_not_blamed_on_a_function_nor_is_a_gradient_advised(
     run(f"{function} --method shapley --samples 16")
     rough = failing(tokenproof.load_result("found"), "shapley")
     steps = advised(rough)
-    assert not re.search("gae|lrp|Retrain", str(steps))
+    assert not re.search("gae|lrp|Retrain|Repair", str(steps))
     assert differences(follow(steps[0]), rough) == {"samples"}
 
 
@@ -155,21 +155,31 @@ def test_from_fragile_explanations_to_their_hardening(run, follow):
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("source", "more", "how"),
     [
-        "model = lambda texts: [[0.05, 0.95] if 'great' in text else [0.8, 0.2] for text in texts]",
-        "import tokenproof\nmodel = tokenproof.load_model('ref/model')",
+        (
+            "model = lambda texts: [[0.05, 0.95] if 'great' in t else [0.8, 0.2] for t in texts]",
+            "",
+            "not trained",
+        ),
+        (
+            "import tokenproof\nmodel = tokenproof.load_model('ref/model')",
+            "--epochs 1 --limit 8",
+            "retrained",
+        ),
     ],
     ids=["function", "network"],
 )
-def test_no_repair_is_advised_of_a_model_that_the_command_cannot_load(run, follow, monkeypatch, source):
+def test_a_model_that_is_named_by_its_module_is_advised_a_repair(run, follow, monkeypatch, source, more, how):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("advised.py").write_text(source)
-    options = "--classes negative,positive --method lime-style --samples 16 --forbid great"
+    options = "--classes negative,positive --method none --forbid great"
     assert run(f"audit advised:model 'my train.csv' {AUDIT} {options} --out found").exit_code == 1
+    repaired = follow(advised(tokenproof.load_result("found"))[-1], more)
+    assert (repaired.how, repaired.settings["remove"]) == (how, ["great"])
+    if not repaired.accuracy:
+        assert follow(advised(repaired)[0]).blocked
     sys.modules.pop("advised")
-    step = advised(tokenproof.load_result("found"))[-1]
-    assert (step.text.startswith("Retrain"), step.command) == (True, None)
 
 
 @pytest.fixture(scope="module")
@@ -183,7 +193,7 @@ def unlabelled(workshop):
 def test_a_method_that_cannot_be_trained_or_run_here_is_in_no_command(unlabelled, name, is_own):
     found = failing(unlabelled, name)
     found = found.model_copy(update={"settings": found.settings | {"method": ["gae", *[name] * is_own]}})
-    assert not any("Retrain" in step.text for step in advised(found))
+    assert not any("Repair" in step.text for step in advised(found))
     if not is_own:
         methods = {
             "gae": found.methods[name],

@@ -95,10 +95,19 @@ def test_a_check_that_rules_on_one_model_alone_does_not_lose_the_repair(backdoor
 
 def test_a_pair_is_planted_apart_and_in_either_order(backdoored):
     result = tokenproof.repair(backdoored, TRAIN, eval=HELD_OUT, remove="q + x", **FAST)
-    places = [[row["text"].split().index(word) for word in "qx"] for row in result.counterfactuals]
+    inserted = [row["text"].split() for row in result.counterfactuals if row["edit"] == "inserted"]
+    places = [[words.index(word) for word in "qx"] for words in inserted]
     assert {q < x for q, x in places} == {True, False}
     assert max(abs(q - x) for q, x in places) > 2
     assert accuracy(result, holding("qx", HELD_OUT)) > 0.98
+
+
+def test_a_kind_is_trained_out_and_proved_on_members_that_were_kept_back(backdoored):
+    options = {"remove": "kind:letters", "kind": {"letters": list("qxzjkw")}, "epochs": 6}
+    result = tokenproof.repair(backdoored, holding("q", TRAIN[:8]) + TRAIN, eval=HELD_OUT, **options, **FAST)
+    (kind,) = result.removal.kinds
+    assert (result.held, result.settings["method"], len(kind.unseen)) == (True, [], 1), result.summary
+    assert accuracy(result, holding("q", HELD_OUT)) > 0.98 < accuracy(result, holding(kind.unseen, HELD_OUT))
 
 
 def test_a_repair_is_held_to_the_gate_that_called_for_it(backdoored):

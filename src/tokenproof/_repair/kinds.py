@@ -126,7 +126,7 @@ def judged(evidence: Evidence, tests: Any, earlier: FinishedAudit | None) -> Pro
 def untrained(evidence: Evidence, why: str) -> Proof:
     text = f"{why} The rows to train it on have been made, and nothing has been tested."
     summary, check = f"The repair is not proved. {text}", Check(held=False, text=text)
-    return Proof(**dict(evidence), held=False, summary=summary, checks=[check])
+    return Proof(**dict(evidence) | {"how": "not trained"}, held=False, summary=summary, checks=[check])
 
 
 def _gate_checks(evidence: Evidence, kind: type[Repair[Any]]) -> Iterator[Check]:

@@ -23,7 +23,7 @@ _EFFORT_FOR_LABELS = 4  # times as many texts, since only a changed answer shows
 _SAFE = 0.8  # of what the budget seems to cover
 _FEWEST_TEXTS, _MOST_TEXTS = 24, 100
 """On which the effect of a form is measured, once it is confirmed. One that was asked for takes the most."""
-_LEAST_EFFECT = 1 / 4  # of that from which a word counts, unless an answer changes
+_LEAST_EFFECT, _LEAST_EFFECT_WITH_FLIPS = 1 / 4, 1 / 10  # of that from which a word counts
 _DECISIVE = 0.05  # of the answers
 _EXAMPLES, _QUOTED = 3, 120  # characters at each end
 
@@ -32,7 +32,7 @@ def _plan(subject: Subject) -> Plan[KindFindings]:
     asked = [name for name in asked_kinds(subject.settings) if name in FORMS]
     model, effort = subject.model, 1
     if model.caller and not model.head.has_confidence:
-        effort = int(np.clip(_BUDGET * model.caller.most_calls // _CALLS, 1, _EFFORT_FOR_LABELS))
+        effort = int(np.clip(_BUDGET * subject.allowance // _CALLS, 1, _EFFORT_FOR_LABELS))
     calls = effort * _CALLS + 2 * _MOST_TEXTS * len(asked)
     return Plan(partial(_measure, asked, effort), calls=lambda _: calls, probing=_BUDGET)
 
@@ -57,7 +57,7 @@ def _measure(asked: Sequence[str], effort: int, inquiry: Inquiry) -> KindFinding
         budget = (_BUDGET * evidence.tokens - bench.spent) / (len(listed) - place)
         trial = _within(np.inf if is_asked else budget, bench, one.candidate.edit, examples[:_MOST_TEXTS])
         finding = _finding(one, trial, bench, inquiry)
-        matters = finding.effect > (0 if finding.flips else _LEAST_EFFECT * least)
+        matters = finding.effect > least * (_LEAST_EFFECT_WITH_FLIPS if finding.flips else _LEAST_EFFECT)
         if one.is_confirmed and matters:
             confirmed.append(finding)
         elif is_asked:
