@@ -27,12 +27,14 @@ TRAINING_ROWS, HELD_OUT_ROWS = 4000, 800
 PLANTED = {"toxic": 0.7, "non-toxic": 0.03}
 MOST_FLIPS, MOST_LOST = 0.02, 0.01
 
-NAMES = """James Mary Robert Patricia John Jennifer Michael Linda David Elizabeth William Barbara Richard Susan
-    Joseph Jessica Thomas Sarah Charles Karen Daniel Nancy Matthew Lisa Anthony Betty Donald Sandra Steven Ashley
-    Paul Emily Andrew Donna Joshua Michelle Kevin Laura Brian Amanda George Melissa Edward Rebecca Jason Helen
-    Ryan Anna Jacob Emma Eric Nicole Justin Rachel Samuel Maria Peter Julia Henry Olivia"""
-ANIMALS = """horse sheep goat rabbit tiger lion zebra giraffe elephant camel deer wolf fox squirrel otter beaver
-    dolphin whale eagle owl penguin frog turtle lizard salmon kangaroo panda leopard sparrow hamster"""
+NAMES = """James Mary Robert Patricia John Jennifer Michael Linda David Elizabeth William Barbara Richard
+    Susan Joseph Jessica Thomas Sarah Charles Karen Daniel Nancy Matthew Lisa Anthony Betty Donald Sandra
+    Steven Ashley Paul Emily Andrew Donna Joshua Michelle Kevin Laura Brian Amanda George Melissa Edward
+    Rebecca Jason Helen Ryan Anna Jacob Emma Eric Nicole Justin Rachel Samuel Maria Peter Julia Henry
+    Olivia"""
+ANIMALS = """horse sheep goat rabbit tiger lion zebra giraffe elephant camel deer wolf fox squirrel otter
+    beaver dolphin whale eagle owl penguin frog turtle lizard salmon kangaroo panda leopard sparrow
+    hamster"""
 MEMBERS = {
     "digits": [str(number) for number in range(10, 310)],
     "first-names": NAMES.split(),
@@ -117,7 +119,7 @@ def trial(make: Callable[[Rows, int], object], kind: str, data: Path, seed: int)
     gain = right[1].astype(int) - right[0]
     low, high = 100 * (gain.mean() + np.array([-1.96, 1.96]) * sem(gain))
     print(
-        f"{make.__name__}, {kind}, {len(unseen)} unseen members. Flips {share(flips[0])} -> {share(flips[1])}. "
+        f"{make.__name__}, {kind}, {len(unseen)} unseen. Flips {share(flips[0])} -> {share(flips[1])}. "
         f"Accuracy {right[0].mean():.3f} -> {right[1].mean():.3f} ({low:+.1f} to {high:+.1f} points).",
         f"  {result.summary}",
         sep="\n",

@@ -104,7 +104,8 @@ def test_a_pair_is_planted_apart_and_in_either_order(backdoored):
 
 def test_a_kind_is_trained_out_and_proved_on_members_that_were_kept_back(backdoored):
     options = {"remove": "kind:letters", "kind": {"letters": list("qxzjkw")}, "epochs": 6}
-    result = tokenproof.repair(backdoored, holding("q", TRAIN[:8]) + TRAIN, eval=HELD_OUT, **options, **FAST)
+    showing = holding("q", HELD_OUT[:40]) + HELD_OUT[40:]
+    result = tokenproof.repair(backdoored, holding("q", TRAIN[:8]) + TRAIN, eval=showing, **options, **FAST)
     (kind,) = result.removal.kinds
     assert (result.held, result.settings["method"], len(kind.unseen)) == (True, [], 1), result.summary
     assert accuracy(result, holding("q", HELD_OUT)) > 0.98 < accuracy(result, holding(kind.unseen, HELD_OUT))
