@@ -285,7 +285,9 @@ TRAINING = {
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 @pytest.mark.parametrize("command", TRAINING)
 def test_only_a_network_that_answers_as_its_holder_is_trained_or_compared(command):
-    with pytest.raises(InputError, match="cannot stand in for it"):
+    with pytest.raises(
+        InputError, match="for training a network" if command == "repair" else "cannot stand in"
+    ):
         TRAINING[command](Called(str.lower))
     assert TRAINING[command](Called(truncation=True, max_length=12)).settings["max_length"] == 12
 

@@ -157,7 +157,7 @@ def test_bad_input_gets_status_2_before_any_pass_through_a_model(run, monkeypatc
 
 
 def test_a_word_that_no_row_holds_and_that_does_nothing_is_refused_before_training(run, monkeypatch):
-    monkeypatch.setattr("tokenproof._api.repair.retrain", lambda *_: pytest.fail("the training began"))
+    monkeypatch.setattr("tokenproof._repair.trainer.retrain", lambda *_: pytest.fail("the training began"))
     result = run("repair ref/model train.csv --eval eval.csv --out out --remove zebra")
     assert (result.exit_code, Path("out").exists()) == (2, False)
     assert "never occurs" in result.stderr
@@ -189,7 +189,7 @@ def test_a_head_edit_that_keeps_the_probabilities_changes_no_repair(trained, mon
             seen.append(float((loss(network, rows) - replace(loss, weight=0)(network, rows)).detach()))
             raise StopIteration
 
-        monkeypatch.setattr("tokenproof._api.repair.retrain", first_penalty)
+        monkeypatch.setattr("tokenproof._repair.trainer.retrain", first_penalty)
         with pytest.raises(StopIteration):
             tokenproof.repair((own, tokenizer), TRAIN[:8], eval=HELD_OUT[:2], **repair, **options, **FAST)
         return seen[0]

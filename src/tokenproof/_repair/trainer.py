@@ -24,6 +24,7 @@ from tokenproof._training import recipes
 from tokenproof._training.checkpoints import Checkpoints
 from tokenproof._training.fit import run_trainer
 from tokenproof._training.objective import ExplanationLoss
+from tokenproof._training.settings import LoopSettings
 from tokenproof._training.slicing import Slices, most_explained_rows
 
 
@@ -82,10 +83,10 @@ class Retraining(Learner):
     def __post_init__(self) -> None:
         repair, corpus = self.repair, self.repair.training
         methods = repair.settings.method or repair.default_methods(corpus, repair.settings)
-        for name in methods:
-            require_support(self.original, name, corpus.options)
         if methods:
             ExplanationLoss(methods)  # which refuses a method that cannot be trained
+        for name in methods:
+            require_support(self.original, name, corpus.options)
         repair.settings = repair.settings.updated(method=methods)
         self._trainee = copy_for_training(corpus.classifier, repair.settings)
         self._rows = repair.training_rows()
@@ -104,15 +105,26 @@ class Retraining(Learner):
             repair.penalty, repair.keeps_answers, settings.method, settings.weight or 0, options, bf16
         )
         record_repair(network.core.config, repair=repair.name, methods=settings.method, words=repair.words)
-        rows = [{"training_row": row, "input_ids": row.variants[0].inputs["input_ids"]} for row in self._rows]
-        steps = run_trainer(network, rows, _collate, partial(_sliced, loss), settings, checkpoints)
+        steps = retrain(network, self._rows, loss, settings, checkpoints)
         live = {"model": network.model, "tokenizer": trainee.tokenizer}
         precision = {"training_precision": "bf16" if bf16 else "fp32"}
-        return Learnt(trainee, _as_given(trainee), len(rows), steps, live, precision)
+        return Learnt(trainee, _as_given(trainee), len(self._rows), steps, live, precision)
 
 
 def _as_given(classifier: Classifier) -> tuple[Any, Any]:
     return classifier.network.model, classifier.tokenizer
+
+
+def retrain(
+    network: Network,
+    training_rows: Sequence[TrainingRow],
+    loss: RepairLoss,
+    settings: LoopSettings,
+    checkpoints: Checkpoints | None,
+) -> int:
+    """Train the network in place, and return the step count."""
+    rows = [{"training_row": row, "input_ids": row.variants[0].inputs["input_ids"]} for row in training_rows]
+    return run_trainer(network, rows, _collate, partial(_sliced, loss), settings, checkpoints)
 
 
 def _collate(rows: Sequence[dict[str, Any]]) -> dict[str, list[TrainingRow]]:
