@@ -125,6 +125,13 @@ def test_one_decisions_reasons_are_put_to_the_proof(asked):
     assert [row.proof.verdict for row in found] == list(reasons.values())
 
 
+def test_quoting_all_of_a_short_text_singles_out_nothing():
+    rows = [{"text": "the room is bad", "why": why} for why in (["the room is bad"], ["is bad"])]
+    whole, part = tokenproof.explain(model, rows, classes=CLASSES, reasons_column="why", prove=True)
+    assert (whole.proof.verdict, part.proof.verdict) == ("misleads", "holds")
+    assert ["single out nothing" in row._repr_html_() for row in (whole, part)] == [True, False]
+
+
 def test_a_column_called_rationale_is_not_taken_for_peoples_marks():
     rows = [{"text": text, "rationale": f'It says "{cues_of(text)[0]}".'} for text in reviews(20)]
     found = tokenproof.audit(model, rows, classes=CLASSES, reasons_column="rationale", quiet=True)

@@ -33,6 +33,7 @@ LISTS = [
     '[["awful", 0.9], ["isn\'t good", 0.2]]',
     'Here they are:\n1. **awful**: it is harsh\n2. "isn\'t good" - a negation',
     "- awful (twice)\n- isn't good",
+    '- "awful"\n- "isn\'t good"\n- "awful"\n- "The pl',
     ["awful", "isn't good"],
     np.array(["awful", "isn't good"], dtype=object),
     [{"quote": "awful"}, {"quote": "isn't good"}],

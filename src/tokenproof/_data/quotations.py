@@ -22,6 +22,7 @@ _THINKING = regex.compile(r"^.*</think>|<think>.*", regex.DOTALL)
 _FENCE = regex.compile(r"```\w*")
 _BRACKET = regex.compile(r"[\[{]")
 _BULLET = regex.compile(r"^[ \t]*(?:[-*•]\s|\d+(?:[.)]\s|、))[ \t]*(\S.*)", regex.MULTILINE)
+_OPENING = ('"', "“", "「", "**")  # of a quotation that was cut before its end
 _COMMENT = regex.compile(r"[:：]| [-–—] | \(|（")
 _SEPARATOR = regex.compile(r"[,;|\n，、；]")
 # An apostrophe or an inch mark touches a letter or a digit where a quotation mark does not.
@@ -64,9 +65,8 @@ def _written(text: str) -> Quotations:
 
 def _in_words(text: str) -> Quotations:
     if bullets := _BULLET.findall(text):
-        return Quotations(
-            [(_QUOTED.findall(line) or _COMMENT.split(line))[0] for line in bullets], form="list"
-        )
+        items = ((_QUOTED.findall(line) or _COMMENT.split(line))[0] for line in bullets)
+        return Quotations([item for item in items if not item.startswith(_OPENING)], "list")
     if quoted := _QUOTED.findall(text):
         return Quotations(quoted, "list" if text.startswith("[") else "prose")
     if listed := regex.search(r"\[([^\[\]]*)\]", text):

@@ -147,6 +147,7 @@ class Explanation:
             Decision("note", f"The answer{about} is {answer}."),
             Quote([Passage(self.text, marks, self.pair, self.truncated)], " ".join(filter(None, caption))),
             Section("The proof", list(proof_blocks(proof, self.method)), "main"),
+            self._reasons(proof),
             Section("The method's scores", [ColourKey(), self._quote()], "folded"),
         ]
 
@@ -163,6 +164,13 @@ class Explanation:
         context = coloured_context(self.features, self.passages or self.text)
         key = "Orange makes the statement likelier, and blue less likely."
         yield Section("The whole context", [Quote([context], key)], "folded")
+
+    def _reasons(self, proof: Proof) -> Section:
+        is_too_broad = proof.top_words == [] and any(one.score for one in self.features)
+        caption = "They quote most of the text, and so single out nothing." * is_too_broad
+        return Section(
+            "The model's reasons", [Quote([Passage(self.reply, [])], caption)] if self.reply else [], "main"
+        )
 
     def _quote(self) -> Quote:
         if self.probability is not None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from tokenproof._checks.check import Verdict
 from tokenproof._checks.explanations.figures import Reason, StatedReasons
@@ -9,11 +10,9 @@ from tokenproof._checks.thresholds import Thresholds
 from tokenproof._document.phrases import quoted
 from tokenproof._explainers.stated import Stated
 from tokenproof._probing.texts import Text
-from tokenproof._proofs.bars import MOST_TOP_WORDS
-from tokenproof._proofs.quoting import content_words
+from tokenproof._proofs.quoting import is_nearly_all
 from tokenproof._statistics import share_of
 
-_NEARLY_ALL = 0.9  # of a text's content words
 _MOST_TEXTS = 0.5
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 200
 
@@ -28,7 +27,7 @@ def tally(reasons: Sequence[Stated], texts: Sequence[Text]) -> StatedReasons:
         quotations=sum(one.quotations for one, _ in given),
         absent=absent.total(),
         mostly_absent=sum(2 * len(one.absent) > one.quotations for one, _ in given),
-        nearly_all=sum(_names_nearly_all(one, text) for one, text in given),
+        nearly_all=sum(is_nearly_all({*compress(text.words, one.scores)}, text) for one, text in given),
         absent_examples=_commonest(absent),
         no_reasons_examples=_commonest(empty),
     )
@@ -59,14 +58,6 @@ def _level(faulty: int, texts: int, thresholds: Thresholds) -> Verdict:
     if share.low > _MOST_TEXTS and texts >= thresholds.fewest_graded:
         return "fail"
     return "warn" if share.share > thresholds.warn_misled else "pass"
-
-
-def _names_nearly_all(reasons: Stated, text: Text) -> bool:
-    """A few words may be all that a short text has."""
-    named = {word for word, score in zip(text.words, reasons.scores, strict=True) if score}
-    content = content_words(text)
-    is_more_than_a_few = len(named) > MOST_TOP_WORDS or len(named) == len(text.places) > 2
-    return is_more_than_a_few and len(named & content) >= _NEARLY_ALL * len(content)
 
 
 def _commonest(counts: Counter[str]) -> list[str]:
