@@ -68,6 +68,7 @@ def test_a_word_that_was_not_named_is_not_said_to_be_highlighted():
 def test_more_calls_buy_more_texts():
     rows = logged(cues_of, 300)
     assert [audit(rows, max_calls=calls).rows for calls in (5000, 8000)] == [160, 250]
+    assert audit(rows, max_calls=600).shortfall.options == {"max_calls": 5000}
 
 
 def test_few_calls_are_kept_to_though_every_word_of_a_pair_matters():

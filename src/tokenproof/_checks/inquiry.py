@@ -26,7 +26,7 @@ from tokenproof._probing.texts import PerWord
 from tokenproof._store import Store
 
 _MOST_BLUR = 0.2  # of the least effect that counts
-_CALLS_FOR_REASONS = 5000
+CALLS_FOR_REASONS = 5000
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,7 @@ class Subject:
         is_unchosen = caller.most_calls == AuditSettings.model_fields["max_calls"].default
         grades_only_reasons = self.stated_methods and not computed(self.settings.method)
         is_paid_for = self.model.follow_up is not None
-        return (
-            _CALLS_FOR_REASONS if is_unchosen and grades_only_reasons and is_paid_for else caller.most_calls
-        )
+        return CALLS_FOR_REASONS if is_unchosen and grades_only_reasons and is_paid_for else caller.most_calls
 
 
 @dataclass(frozen=True)

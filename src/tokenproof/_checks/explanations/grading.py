@@ -12,7 +12,7 @@ from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.figures import Shortfall
 from tokenproof._checks.explanations.patterns import Pattern, patterns_of
 from tokenproof._checks.explanations.reader import displays_of, settled
-from tokenproof._checks.inquiry import Coverage
+from tokenproof._checks.inquiry import CALLS_FOR_REASONS, Coverage
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.texts import FEWEST_UNITS, PerWord
 from tokenproof._proofs.reader import Display
@@ -154,6 +154,8 @@ def _more(needed: int, found: int, coverage: Coverage) -> tuple[str, dict[str, i
 
     if coverage.outgrown_calls is not None:
         calls = raised(coverage.outgrown_calls, 1000)
+        if coverage.least_cost and coverage.outgrown_calls < CALLS_FOR_REASONS:
+            calls = min(calls, CALLS_FOR_REASONS)  # most of a small limit goes to costs that do not grow
         return f"The limit on calls left rows unread: pass --max-calls {calls}.", {"max_calls": calls}
     if coverage.outgrown_budget is not None:
         budget = raised(coverage.outgrown_budget, 10_000)
