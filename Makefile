@@ -6,10 +6,13 @@ DATA ?= $(or $(TOKENPROOF_SHARED),../shared)/data
 # Packages are installed uncompiled, so without a cache every process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: server server-setup demo test controls examples bench lint docs packaging setup
+.PHONY: server server-setup demo demo-llm test controls examples bench lint docs packaging setup
 
 demo: setup
 	$(BIN)/tokenproof demo
+
+demo-llm: setup
+	$(BIN)/tokenproof demo-llm
 
 # Large batches of 32-bit numbers are what conda-forge's build computes quickly.
 server: server-setup

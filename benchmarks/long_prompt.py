@@ -21,7 +21,7 @@ from tokenproof._models.networks.prefixes import KeptPrefix
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INSTRUCTION_TOKENS = 500
-TEXTS = {"gae": 10, "occlusion": 2}
+TEXTS = {"gae": 12, "occlusion": 2}
 MOST_DIFFERENCE = 1e-3  # of a text's largest score
 
 

@@ -3,6 +3,7 @@
 from ._api.audit import audit as audit
 from ._api.compare import compare as compare
 from ._api.demo import demo as demo
+from ._api.demo_llm import demo_llm as demo_llm
 from ._api.explain import explain as explain
 from ._api.manipulate import manipulate as manipulate
 from ._api.models import load_model as load_model
@@ -93,6 +94,7 @@ from ._repair.swap import Swapping as Swapping, WorstTerm as WorstTerm
 from ._results.audit import AuditResult as AuditResult
 from ._results.comparison import Comparison as Comparison, ManipulateResult as ManipulateResult
 from ._results.demo import DemoResult as DemoResult
+from ._results.demo_llm import LLMDemoResult as LLMDemoResult
 from ._results.explanation import (
     Explanation as Explanation,
     Explanations as Explanations,

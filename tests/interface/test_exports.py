@@ -9,7 +9,18 @@ import pytest
 
 import tokenproof
 
-CALLS = ("audit", "compare", "demo", "explain", "manipulate", "perturb", "repair", "study", "train")
+CALLS = (
+    "audit",
+    "compare",
+    "demo",
+    "demo_llm",
+    "explain",
+    "manipulate",
+    "perturb",
+    "repair",
+    "study",
+    "train",
+)
 
 
 def types_within(annotation):

@@ -77,7 +77,7 @@ def test_only_options_that_mean_the_same_are_carried_from_one_command_to_another
 
 @pytest.mark.parametrize("name", CALLS)
 def test_python_help_shows_every_keyword(name):
-    function = getattr(tokenproof, name)
+    function = getattr(tokenproof, CALLS[name].command)
     assert inspect.signature(function).parameters.keys() == CALLS[name].model_fields.keys()
     assert all(f"\n    {option}: " in function.__doc__ for option in CALLS[name].model_fields)
 

@@ -24,7 +24,7 @@ def demo(settings: DemoCall) -> DemoResult:
 
     The sentences are model-written and model-labelled. `out` defaults to a new folder under runs/.
     """
-    settings = settings.with_defaults(out=_default_folder(settings.overwrite))
+    settings = settings.with_defaults(out=default_folder("demo", settings.overwrite))
     shared = {"quiet": settings.quiet, **settings.model_dump()}
     training, held_out = SENTENCES / "model-labelled-train.tsv", SENTENCES / "model-labelled-eval.tsv"
     with running(settings) as run:
@@ -61,6 +61,6 @@ def demo(settings: DemoCall) -> DemoResult:
         )
 
 
-def _default_folder(overwrite: bool) -> Path:
-    folders = (Path("runs", "demo" if n == 1 else f"demo-{n}") for n in count(1))
+def default_folder(name: str, overwrite: bool) -> Path:
+    folders = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))
     return next(folder for folder in folders if overwrite or not folder.exists())

@@ -9,7 +9,11 @@ class DemoCall(Call, MachineSettings):
 
     out: OutPath = option(
         None,
-        "The folder for the results. Default: runs/demo, or the next free runs/demo-N.",
+        "The folder for the results. Default: runs/ and the command's name, with a number if that is taken.",
         common=True,
         stored=False,
     )
+
+
+class LLMDemoCall(DemoCall):
+    command = "demo_llm"

@@ -75,6 +75,13 @@ COMMANDS = {
         is_blocked=lambda demo: not (demo.caught and demo.repair and demo.repair.held),
         needs_out=False,
     ),
+    "demo-llm": Command(
+        "Test a small language model's own reasons and its citations, in minutes, with no data of yours.",
+        "_api.settings:LLMDemoCall",
+        "_api.demo_llm:demo_llm",
+        is_blocked=lambda demo: not demo.caught,
+        needs_out=False,
+    ),
 }
 
 

@@ -90,6 +90,7 @@ _FILES: dict[str, dict[str, Callable[[Any], Content]]] = {
         output.MODEL: lambda demo: demo.manipulation,
         output.REPAIRED_MODEL: lambda demo: demo.repair,
     },
+    "demo_llm": {},
 }
 
 

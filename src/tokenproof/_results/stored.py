@@ -13,6 +13,7 @@ from tokenproof._manipulation.figures import Targets
 from tokenproof._results.audit import AuditResult
 from tokenproof._results.comparison import Comparison, ManipulateResult
 from tokenproof._results.demo import DemoResult
+from tokenproof._results.demo_llm import LLMDemoResult
 from tokenproof._results.explanation import Explanation, Explanations
 from tokenproof._results.measurements import StoredMeasurements
 from tokenproof._results.migration import migrated, migrated_targets, retired_values
@@ -34,6 +35,7 @@ Result = (
     | AuditResult
     | RepairResult
     | DemoResult
+    | LLMDemoResult
     | StudyResult
 )
 _KINDS: dict[str, type[Result]] = {kind.model_fields["kind"].default: kind for kind in get_args(Result)}

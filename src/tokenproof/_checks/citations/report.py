@@ -58,7 +58,7 @@ def section(audit: CitationFindings) -> Iterator[Block]:
             yield Section(title, [f"{meaning} Statements: {len(found):,}.", *_first_few(found, audit.ids)])
     sound = [one for one in statements if one.sources and not one.findings]
     yield Section("Statements whose citations hold", _first_few(sound, audit.ids), "detail")
-    yield Section("Statements that were not graded", _quotes(ungraded, audit.ids), "folded")
+    yield Section("Statements that were not graded", quotes(ungraded, audit.ids), "folded")
 
 
 def _clearest_first(statement: AuditedStatement) -> tuple[int, float]:
@@ -67,14 +67,14 @@ def _clearest_first(statement: AuditedStatement) -> tuple[int, float]:
 
 
 def _first_few(statements: Sequence[AuditedStatement], ids: Mapping[int, str]) -> list[Block]:
-    rest = Section("More statements", _quotes(statements[_FIRST:], ids), "folded")
-    return [*_quotes(statements[:_FIRST], ids), rest]
+    rest = Section("More statements", quotes(statements[_FIRST:], ids), "folded")
+    return [*quotes(statements[:_FIRST], ids), rest]
 
 
-def _quotes(statements: Sequence[AuditedStatement], ids: Mapping[int, str]) -> list[Block]:
+def quotes(statements: Sequence[AuditedStatement], ids: Mapping[int, str]) -> list[Block]:
     cut = f"These are {_MOST_QUOTED} of {len(statements):,}, and tables/statements.csv has them all."
-    quotes = (_quote(one, ids) for one in statements[:_MOST_QUOTED])
-    return [note(cut * (len(statements) > _MOST_QUOTED)), *quotes]
+    shown = (_quote(one, ids) for one in statements[:_MOST_QUOTED])
+    return [note(cut * (len(statements) > _MOST_QUOTED)), *shown]
 
 
 def _quote(statement: AuditedStatement, ids: Mapping[int, str]) -> Quote:

@@ -49,7 +49,7 @@ class Prefix:
         return Prefix((*self.ids, *ids), tuple(layer.joined(rows=1) for layer in layers))
 
 
-class _Layer(DynamicLayer):
+class _Layer(DynamicLayer):  # type: ignore[misc]
     """The stock layer would hold a copy of the prefix for each row. A window is left to the model's mask."""
 
     def __init__(self, *pieces: tuple[Tensor, Tensor]) -> None:
