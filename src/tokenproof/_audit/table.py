@@ -14,9 +14,9 @@ from tokenproof._checks.comparison import Since
 from tokenproof._checks.custom import CUSTOM, CheckFunction, CustomFindings, custom_check
 from tokenproof._checks.explanations.check import EXPLANATIONS
 from tokenproof._checks.explanations.figures import ExplanationFindings
-from tokenproof._checks.forms.check import TEXT_FORMS
 from tokenproof._checks.interactions import INTERACTIONS
 from tokenproof._checks.kinds.check import KINDS
+from tokenproof._checks.kinds.form_check import TEXT_FORMS
 from tokenproof._checks.reliance import RELIANCE, RelianceFindings
 from tokenproof._checks.settings import AuditCall
 from tokenproof._checks.sides import SIDES, SideFindings

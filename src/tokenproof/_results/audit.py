@@ -18,8 +18,8 @@ from tokenproof._base.shell import (
     shell_word,
 )
 from tokenproof._checks.check import Gate
-from tokenproof._checks.forms.check import unseen_forms
 from tokenproof._checks.kinds.finding import PREFIX, KindFinding
+from tokenproof._checks.kinds.form_check import unseen_forms
 from tokenproof._checks.settings import AuditCall
 from tokenproof._document.blocks import (
     Block,

@@ -1,1 +1,1 @@
-"""Forms of a whole text, such as its length or its case: the edits, their test, and the check."""
+"""Forms of a whole text, such as its length or its case: their edits, and the search for those that count."""
