@@ -16,7 +16,7 @@ from tokenproof._models.networks.memory import is_lack_of_memory
 from tokenproof._models.networks.network import READ_AT, Network
 from tokenproof._models.networks.prefixes import logits_at
 
-_GATES = (0.0, -2.0)
+_GATES = (-1.0,)
 _MOST_BEFORE = 64  # tokens before the statement whose attention is gated
 _MOST_READ = 96  # of the statement's own, which bounds the memory
 
