@@ -12,6 +12,7 @@ from support.answering import PROMPT, language_model, log_odds
 import tokenproof
 from tokenproof import InputError
 from tokenproof._models.networks.likelihood import log_odds_of
+from tokenproof._probing.sources import sources_of
 
 PASSAGES = ["The plot is long. The music is bad.", "A great cast.", "It was dull. The ending is fine."]
 QUESTION = "Is the film good?"
@@ -215,3 +216,42 @@ def test_a_page_sets_each_statement_beside_its_sources(network, tmp_path):
 def test_the_lines_load_again(network, tmp_path, context):
     found = explain(network, [ROW | {"context": context}], out=tmp_path / "sources.jsonl", prove=True)
     assert tokenproof.load_result(tmp_path / "sources.jsonl") == found
+
+
+@pytest.mark.parametrize("context", [[], "", None, [None, " "]])
+def test_a_statement_with_no_context_is_from_memory(network, context):
+    with pytest.warns(tokenproof.TokenproofWarning, match="has no context"):
+        (found,) = explain(network, [ROW | {"context": context, "answer": "It is."}], prove=True)
+    assert (found.features, found.proof.reason) == ((), "from-memory")
+    assert found.output == pytest.approx(log_odds(*network, "", QUESTION, "", "It is."), abs=1e-4)
+
+
+def test_a_model_without_turns_goes_on_after_a_space():
+    model, tokenizer = language_model(chat=None)
+    (found,) = explain((model, tokenizer), [ROW | {"context": "A film.", "answer": "It is."}], prompt=None)
+    asked = f"Context:\nA film.\n\nQuestion:\n{QUESTION}\n\nAnswer:"
+    first, said = tokenizer.encode(asked), tokenizer.encode(" It is.", add_special_tokens=False)
+    log_p = model(torch.tensor([first + said])).logits[0, len(first) - 1 :].log_softmax(-1)
+    assert found.probability == pytest.approx(
+        log_p[range(len(said)), said].sum().exp().item(), rel=1e-3, abs=0
+    )
+
+
+def test_a_stopped_run_goes_on_from_its_last_row(network, tmp_path, monkeypatch):
+    rows, searched = [ROW | {"answer": f"It is {n}."} for n in range(5)], []
+
+    def search(corpus, advance):
+        searched.append(corpus.rows[0].example.row)
+        if searched == [0, 1, 2, 3, 4]:
+            raise KeyboardInterrupt
+        return sources_of(corpus, advance)
+
+    monkeypatch.setattr(
+        "tokenproof._api.explanations.sources_of", lambda c, a: search(c, a) if c.rows else []
+    )
+    with pytest.raises(KeyboardInterrupt):
+        explain(network, rows, out=tmp_path / "sources.jsonl")
+    with pytest.warns(tokenproof.TokenproofWarning, match="Going on"):
+        found = explain(network, rows, out=tmp_path / "sources.jsonl")
+    assert searched[5:] == [0, 1, 4]  # the first two are a spot check
+    assert [one.target for one in found] == [row["answer"] for row in rows]

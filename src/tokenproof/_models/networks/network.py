@@ -127,7 +127,8 @@ class Network:
             raise OtherTaskError(
                 f"A {type(model).__name__} is not a sequence classifier. Pass a hub name, a folder, or a "
                 "model loaded with transformers.AutoModelForSequenceClassification. A language model takes "
-                f"{flag.prompt}, and anything else can be passed as a function from texts to probabilities.",
+                f"{flag.prompt} or {flag(task='answer')}, and anything else can be passed as a function from "
+                "texts to probabilities.",
                 [base.__name__ for base in type(held).__mro__],
             )
         if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
