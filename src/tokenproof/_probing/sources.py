@@ -119,7 +119,7 @@ class Search:
         if not count:
             return np.zeros(0), np.zeros(0, dtype=bool)
         chain = self._chain(propose)
-        if chain is None or not self._is_enough(chain):
+        if chain is None or self._misses_a_source(chain):
             by_edits = self._from_passages_to_units()
             chains = [chain, self._chain(lambda _: by_edits)]
             chain = max(filter(None, chains), key=lambda one: one.worth)
@@ -145,13 +145,13 @@ class Search:
                 break
         return Chain(units, falls, estimates)
 
-    def _is_enough(self, chain: Chain) -> bool:
-        """Whether its sentences alone keep half of what the context adds. If not, a source was missed."""
-        places = self._places
-        kept = {places[n][-2] for n in chain.units}
-        rest = [n for n, place in enumerate(places) if place[-2] not in kept]
-        lost, added = self._falls([rest, range(len(places))])
-        return bool(lost <= max(added / 2, _LEAST_FALL))
+    def _misses_a_source(self, chain: Chain) -> bool:
+        """Unless deleting its sentences takes half of what the context adds, or they alone keep that."""
+        sentences = [sentence for _, _, sentence, _ in self._places]
+        kept = {sentences[n] for n in chain.units}
+        half = max(self._falls([range(len(sentences))]).item() / 2, _LEAST_FALL)
+        rest = [n for n, sentence in enumerate(sentences) if sentence not in kept]
+        return max(chain.falls) < half and self._falls([rest]).item() > half
 
     def _from_passages_to_units(self) -> np.ndarray:
         """By edits alone. Only the parts that do most are opened, and the others' units share their falls."""
