@@ -15,6 +15,7 @@ manual_contents = {
         "how-to/gates",
         "how-to/hosted",
         "how-to/reasons",
+        "how-to/answers",
         "how-to/citations",
         "repair",
         "shortcuts",
