@@ -8,7 +8,9 @@ import pytest
 from support import bag, linear, planted
 
 import tokenproof
+from tokenproof._checks.forms.edits import FORMS
 from tokenproof._checks.kinds.catalogue import kind_named, own_kinds, packaged_kinds
+from tokenproof._checks.kinds.finding import FORM_NAMES
 from tokenproof._checks.terms import packaged_list
 from tokenproof._statistics import p_above_zero, p_of_crowding
 
@@ -185,6 +187,12 @@ def test_each_packaged_kind_holds_its_own_supply_and_can_be_taken_out():
             text = f"的 so {member} to" if kind.name != "han" else f"so {member} to"
             assert kind.holds(text), (kind.name, member)
             assert not kind.plain or not kind.holds(kind.without(text)), (kind.name, member)
+
+
+def test_every_form_can_be_named_and_no_kind_has_its_name():
+    names = [*FORM_NAMES, *(kind.name for kind in packaged_kinds())]
+    assert {*FORM_NAMES} == {*FORMS}
+    assert len({*names}) == len(names)
 
 
 def test_digits_are_found_in_a_script_with_no_spaces():

@@ -8,8 +8,7 @@ from functools import lru_cache
 import regex
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._checks.forms.edits import FORMS
-from tokenproof._checks.kinds.finding import PREFIX
+from tokenproof._checks.kinds.finding import FORM_NAMES, PREFIX
 from tokenproof._checks.kinds.kind import Kind, of_terms, words_of
 from tokenproof._checks.kinds.meanings import listed_kinds, meaning_kind
 from tokenproof._checks.kinds.shapes import affix_kind, shapes
@@ -32,7 +31,7 @@ def kind_named(name: str, own: Mapping[str, Kind]) -> Kind:
     known = {kind.name: kind for kind in packaged_kinds()} | dict(own)
     if kind := known.get(name) or affix_kind(name) or meaning_kind(name):
         return kind
-    names = sorted([*known, *FORMS])
+    names = sorted([*known, *FORM_NAMES])
     hint = "".join(f" Did you mean {PREFIX}{near}?" for near in get_close_matches(name, names, 1))
     raise InputError(
         f"There is no kind called {name!r}.{hint} Define it with {flag.kind}, or choose one of: "
@@ -50,14 +49,14 @@ def own_kinds(definitions: Sequence[str]) -> dict[str, Kind]:
                 f"{flag.kind} takes NAME=PATTERN or NAME=@FILE, and not {definition!r}. "
                 "A name has letters, digits and hyphens."
             )
-        if name in kinds or name in FORMS:
+        if name in kinds or name in FORM_NAMES:
             raise InputError(f"There is already a kind or a form called {name!r}. Rename one in {flag.kind}.")
         kinds[name] = _defined(name, rule)
     return kinds
 
 
 def _defined(name: str, rule: str) -> Kind:
-    description = f"words of the kind “{name}”"
+    description = f"“{name}” words"
     if rule.startswith("@"):
         if is_lost(rule[1:]):
             raise InputError(

@@ -7,10 +7,9 @@ from tokenproof._base.errors import InputError, flag
 from tokenproof._checks.bars import FEWEST_TEXTS
 from tokenproof._checks.check import Check, Opinion, Plan, Ruling, example_listing
 from tokenproof._checks.comparison import Comparison, News, lower_end, upper_end
-from tokenproof._checks.forms.edits import FORMS
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.kinds.catalogue import kind_named, own_kinds
-from tokenproof._checks.kinds.finding import PREFIX, KindFinding, KindFindings, asked_kinds
+from tokenproof._checks.kinds.finding import FORM_NAMES, PREFIX, KindFinding, KindFindings, asked_kinds
 from tokenproof._checks.kinds.kind import Kind
 from tokenproof._checks.kinds.search import (
     ASKED_REMOVALS,
@@ -32,12 +31,13 @@ _PROBING = 0.17  # of what the search for cues reads
 _FLOOR, _CALLS_TO_SPARE = 1 / 25, 100_000  # of the budget, for few texts, unless calls are scarce
 _TOKENS_PER_CALL = 6
 _NAMED, _MEMBERS_QUOTED = 3, 5
-_SURELY_MORE_FLIPS = 0.05
+_FEWEST_HOLDERS = 3
+_NEWSWORTHY = 0.05  # of the answers
 
 
 def _asked(settings: AuditSettings) -> list[Kind]:
     own = own_kinds(settings.kind)
-    return [kind_named(name, own) for name in asked_kinds(settings) if name not in FORMS]
+    return [kind_named(name, own) for name in asked_kinds(settings) if name not in FORM_NAMES]
 
 
 def _validate(settings: AuditSettings, examples: Examples) -> None:
@@ -85,7 +85,7 @@ def _opinion(audit: KindFindings) -> Opinion | None:
             f"the model takes a shortcut: it follows {_label(shortcut)} against the labels. That decides "
             f"{shortcut.flips:.0%} of its answers.",
         )
-    named = [f"{kind.description} ({kind.flips:.0%} of its answers)" for kind in kinds[:_NAMED]]
+    named = [f"{kind.description} ({kind.flips:.0%} of its answers)" for kind in kinds[:_NAMED] if kind.flips]
     return Opinion("pass", f"the model relies on {joined(named)}.") if named else None
 
 
@@ -102,8 +102,8 @@ def ruling_on_kinds(audit: KindFindings, names: Sequence[str]) -> Ruling:
     tested = {kind.name: kind for kind in (*audit.unconfirmed_kinds, *audit.kinds)}
     for name in names:
         kind = tested.get(name)
-        # Its members may also pull different ways, or only a few of them may count.
-        if kind and (kind in audit.kinds or (kind.rows >= _NAMED and (kind.size or 0) >= least)):
+        # Its members may also pull different ways.
+        if kind and (kind in audit.kinds or (kind.rows >= _FEWEST_HOLDERS and (kind.size or 0) >= least)):
             used.append(PREFIX + name)
             reasons.append(
                 f"The model relies on {_label(kind)}: that moves the {audit.measure} by "
@@ -144,7 +144,7 @@ def _news(since: Comparison[KindFindings]) -> Iterator[News]:
         has_grown = since.has_grown(
             lower_end(kind.effect_interval), max(before, default=since.least_effect / 2)
         )
-        return has_grown and kind.flips >= _SURELY_MORE_FLIPS
+        return has_grown and kind.flips >= _NEWSWORTHY
 
     if new := list(filter(is_new, since.now.kinds)):
         sentence = f"The model now relies on {joined(list(map(_label, new)))}."

@@ -12,6 +12,8 @@ from tokenproof._checks.shifts import EditedText
 from tokenproof._statistics import is_surely_below
 
 PREFIX = "kind:"
+FORM_NAMES = ("length", "case", "repetition", "markup", "final-punctuation", "layout")
+"""These have a check of their own."""
 _RISK = 0.005  # for each of a handful of kinds
 _FEW_FLIPS = 0.01
 

@@ -1,6 +1,6 @@
 """Which kinds are worth a test, by what their single words do. This asks the model nothing.
 
-Only half of a kind's members have a say, so that the others can confirm it.
+Only some of a kind's members have a say, so that the others can confirm it.
 """
 
 import math
@@ -18,16 +18,17 @@ from tokenproof._checks.kinds.effects import WordEffects
 from tokenproof._checks.kinds.kind import Kind, spelt
 from tokenproof._checks.kinds.meanings import has_meaning, vectors_of, words_like
 from tokenproof._checks.kinds.shapes import affix_kind, affixes_of
+from tokenproof._checks.terms import distinct
 from tokenproof._data.words import folded
 from tokenproof._probing.texts import Text
 from tokenproof._statistics import p_of_crowding
 
-FEWEST_HOLDERS, _FEWEST_SHARE = 5, 0.02
+_FEWEST_HOLDERS, _FEWEST_SHARE = 5, 0.02
 _PRIOR_MEMBERS, _FEWEST_FRESH = 2, 4
 PACKED = 3
 """How many proposers are put into a text at once."""
 _MANY_HOLDERS = 60
-_AFFIXES, _FEWEST_AFFIXED = 4, 4
+_AFFIXES, _FEWEST_AFFIXED, _PRIOR_AFFIXED = 4, 4, 10
 _SEEDS, _PLENTY = 80, 6  # with more strong neighbours than that, a third can be spared to name the group
 _AS_STRONG, _AKIN = 0.4, 0.3  # of the seed's effect, and a cosine
 
@@ -67,10 +68,10 @@ def members_held(holders: Holders, texts: Sequence[Text]) -> list[str]:
 
 def other_members(kind: Kind, held: Sequence[str], but: Sequence[str] = ()) -> list[str]:
     """A word that is made a member is bland, where those of the texts have a meaning as well."""
-    members = {folded(one): one for one in reversed([*(() if kind.plain else held), *kind.supply])}
-    order = dict.fromkeys(map(folded, [*(() if kind.plain else held), *kind.supply]))
     spent = set(map(folded, but))
-    return [members[one] for one in order if one not in spent]
+    return [
+        one for one in distinct([*(() if kind.plain else held), *kind.supply]) if folded(one) not in spent
+    ]
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,8 @@ class Proposer:
     seed: int
 
     def proposals(self) -> list[Proposal]:
-        """The most promising first."""
         found = (*map(self._split, packaged_kinds()), *map(self._by_voters, self._affixes()), *self._groups())
-        return sorted(filter(None, found), key=lambda one: -one.promise)
+        return list(filter(None, found))
 
     @cached_property
     def _single(self) -> WordEffects:
@@ -92,7 +92,7 @@ class Proposer:
 
     @cached_property
     def _voters(self) -> list[str]:
-        """The half of all words from which kinds are made up."""
+        """The half of all words from which affixes are proposed."""
         return list(filter(self._has_a_say, self._single.words))
 
     def _effects(self, words: Sequence[str]) -> np.ndarray:
@@ -105,7 +105,7 @@ class Proposer:
         """None if it is rare, or if most words are of it and so few are left to compare with."""
         texts = self.evidence.measured.texts
         holders = holders_of(kind, texts, self.side)
-        is_common = len(holders) >= max(FEWEST_HOLDERS, _FEWEST_SHARE * len(texts))
+        is_common = len(holders) >= max(_FEWEST_HOLDERS, _FEWEST_SHARE * len(texts))
         are_most = 2 * sum(map(len, holders.values())) > sum(text.sides.count(self.side) for text in texts)
         return holders if is_common and not are_most else {}
 
@@ -161,7 +161,10 @@ class Proposer:
         effects = self._effects(self._voters)
         effects -= effects.mean(0)
         for _ in range(_AFFIXES):
-            scores = {name: effects[at].sum(0).max() / math.sqrt(len(at) + 10) for name, at in groups.items()}
+            scores = {
+                name: effects[at].sum(0).max() / math.sqrt(len(at) + _PRIOR_AFFIXED)
+                for name, at in groups.items()
+            }
             best = max(scores, key=lambda name: (scores[name], len(name)))
             effects[groups[best]] = 0
             if kind := affix_kind(best):
