@@ -19,6 +19,7 @@ manual_contents = {
         "how-to/citations",
         "repair",
         "shortcuts",
+        "kinds",
         "any-model",
         "labels",
         "entities",
