@@ -58,8 +58,8 @@ class AuditResult(FinishedAudit, Run):
 
     def to_frame(self, name: str | None = None) -> "DataFrame":
         """One of the tables: reliance, methods, findings, misled, interactions, sides, swaps, triggers,
-        examples and gates, or that of a check of your own. Answers have statements, sources, methods and
-        gates. The default is the first.
+        examples, kinds and gates, or that of a check of your own. Answers have statements, sources, methods
+        and gates. The default is the first.
         """
         tables = listings(self)
         name = name or ("reliance" if "reliance" in tables else next(iter(tables)))
