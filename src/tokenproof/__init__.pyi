@@ -42,6 +42,7 @@ from ._checks.explanations.figures import (
     WordRanks as WordRanks,
 )
 from ._checks.interactions import Interaction as Interaction
+from ._checks.kinds.finding import KindFinding as KindFinding
 from ._checks.removal import (
     AccuracyByLabel as AccuracyByLabel,
     Insertion as Insertion,
