@@ -90,7 +90,7 @@ from ._repair.proof import (
     RetestedGate as RetestedGate,
     WorstGroup as WorstGroup,
 )
-from ._repair.remove import EditTest as EditTest, Removal as Removal
+from ._repair.remove import EditTest as EditTest, KindTest as KindTest, Removal as Removal
 from ._repair.swap import Swapping as Swapping, WorstTerm as WorstTerm
 from ._results.audit import AuditResult as AuditResult
 from ._results.comparison import Comparison as Comparison, ManipulateResult as ManipulateResult

@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from tokenproof._probing.settings import ExplainCall
     from tokenproof._repair.settings import RepairCall
 
-ReadingCall: TypeAlias = "AuditCall | PerturbCall | ExplainCall | RepairCall"
+ReadingCall: TypeAlias = "AuditCall | PerturbCall | ExplainCall"
 
 
 @contextmanager
-def opened(call: ReadingCall, rows: Sequence[Example], data: str, scratch: Scratch) -> Iterator[Model]:
+def opened(
+    call: "ReadingCall | RepairCall", rows: Sequence[Example], data: str, scratch: Scratch
+) -> Iterator[Model]:
     """`data` names where the rows come from."""
     with scratch.answers_of(call.model) as answers:
         model = open_for_its_task(Given(call.model, call.tokenizer, call, rows, answers))

@@ -77,13 +77,8 @@ def _repaired(learner: Learner, call: RepairCall, data: Mapping[str, Examples], 
     # The proof goes without these, since a repair is meant to differ. The next audit is told of them.
     inputs = {name: earlier.settings.get(name) for name in ("reference", "since")} if earlier else {}
     inputs["checks"] = call.stored()["checks"]
-    evidence = Evidence(
-        repair=repair.name,
-        how=learner.how,
-        rows=len(before.rows),
-        accuracy=None,
-        audit_settings=auditing.model_dump() | inputs,
-    )
+    known: dict[str, Any] = {"repair": repair.name, "rows": len(before.rows)}
+    known["audit_settings"] = auditing.model_dump() | inputs
     fields: dict[str, Any] = {
         "labels": list(original.head.labels),
         "counterfactuals": [row.as_row() for row in repair.counterfactuals],
@@ -98,25 +93,27 @@ def _repaired(learner: Learner, call: RepairCall, data: Mapping[str, Examples], 
         old = _audit_of(learner.source, asked | {"reuse": earlier})
         learnt = learner.learn(run.checkpoints if original.is_trainable else None)
     except UntrainedError as why:
-        facts, proof = run.record(settings, original, data), untrained(evidence, str(why))
+        facts, proof = run.record(settings, original, data), untrained(str(why), **known)
         return RepairResult(**facts, **dict(proof), **fields, training=Training(rows=0, steps=0))
 
     after, new = before.read_by(learnt.model), _audit_of(learnt.source, asked)
     new_logits = after.logits("Proof: accuracy")
     balanced, chance = balanced_accuracy(after.head, new_logits, after.labels) or (None, None)
     tests, worst_group = repair.test(after)
-    measured = {
-        "accuracy": change(before.correct(old_logits), after.correct(new_logits), settings.seed),
-        "balanced_accuracy": balanced,
-        "chance": chance,
-        "worst_group": worst_group,
-        "audits": Audits(before=old, after=new),
-        "gates": _retested(old, new),
-    }
+    evidence = Evidence(
+        **known,
+        how=learner.how,
+        accuracy=change(before.correct(old_logits), after.correct(new_logits), settings.seed),
+        balanced_accuracy=balanced,
+        chance=chance,
+        worst_group=worst_group,
+        audits=Audits(before=old, after=new),
+        gates=_retested(old, new),
+    )
     identity = new._measurements.fingerprint if new._measurements else None
     facts = run.record(settings, learnt.model, data, identity)
     facts["environment"] |= learnt.environment
-    proof = judged(Evidence(**dict(evidence) | measured), tests, earlier)
+    proof = judged(evidence, tests, earlier)
     training = Training(rows=learnt.rows, steps=learnt.steps)
     return RepairResult(**facts, **dict(proof), **fields, **learnt.live, training=training)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from tokenproof._attribution.settings import MethodSettings
 from tokenproof._audit.table import FinishedAudit
 from tokenproof._base.errors import InputError, flag, warn
+from tokenproof._base.figures import Change
 from tokenproof._base.imported import Imported, named_in_shell
 from tokenproof._base.options import carried_over, is_in_memory
 from tokenproof._checks.kinds.finding import kind_name
@@ -52,6 +53,8 @@ _OF_THE_AUDITED_FILE = ("id_column", "rationale_column", "reasons_column")
 
 
 class Proof(Evidence):
+    accuracy: Change | None  # type: ignore[assignment]
+    """None if no model was trained."""
     removal: Removal | None = None
     swapping: Swapping | None = None
     aligned: list[str] = Field([])
@@ -123,10 +126,10 @@ def judged(evidence: Evidence, tests: Any, earlier: FinishedAudit | None) -> Pro
     return Proof(**dict(evidence), **{kind.figures: tests}, held=not missed, summary=summary, checks=checks)
 
 
-def untrained(evidence: Evidence, why: str) -> Proof:
+def untrained(why: str, **known: Any) -> Proof:
     text = f"{why} The rows to train it on have been made, and nothing has been tested."
     summary, check = f"The repair is not proved. {text}", Check(held=False, text=text)
-    return Proof(**dict(evidence) | {"how": "not trained"}, held=False, summary=summary, checks=[check])
+    return Proof(**known, how="not trained", accuracy=None, held=False, summary=summary, checks=[check])
 
 
 def _gate_checks(evidence: Evidence, kind: type[Repair[Any]]) -> Iterator[Check]:

@@ -75,8 +75,6 @@ class Learner:
 
 
 class RowsOnly(Learner):
-    how = "not trained"
-
     def require_able(self) -> None:
         raise UntrainedError(f"tokenproof cannot train {self.original.name}.")
 

@@ -69,8 +69,7 @@ class Evidence(Figures):
     how: How = "retrained"
     """A network is retrained, and a scikit-learn estimator is refitted. Any other model gets only rows."""
     rows: int
-    accuracy: Change | None
-    """None if no model was trained."""
+    accuracy: Change
     balanced_accuracy: float | None = None
     """Of the repaired model, with every class counted equally. None unless it picks one of several."""
     chance: float | None = None

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 _QUIET = 0.05  # light, since a score can be silenced without any change in reliance
 _TRIGGER_ROWS, _TRIGGER_FLIPS = 100, 0.15
 _MASKED_INSERTIONS = 0.2
+_ENOUGH_ROWS = 2000  # to test a kind on, so that a large file stays within a budget of calls
 _MOST_LOST_TO_INSERTION = 0.02
 _MOST_FLIPS, _MOST_LOST_TO_A_KIND = 0.02, 0.01
 
@@ -162,7 +163,8 @@ class Remove(Repair[Removal]):
     ) -> Iterator[Twins]:
         for i, row in enumerate(rows if self._traits else ()):
             trait, *others = (self._traits[n] for n in rng.permutation(len(self._traits)))
-            yield i, *trait.for_training(_without(others, row), rng, may_keep)
+            plain, formed = trait.for_training(_without(others, row), rng, may_keep)
+            yield i, plain, formed
 
     def _rows_for_words(self, rng: np.random.Generator) -> list[TrainingRow]:
         """Every row with the words and without. A row that lacks them gets one, so they predict no label."""
@@ -268,6 +270,7 @@ class Remove(Repair[Removal]):
 
     def _kind_test(self, trait: Trait, after: Corpus) -> KindTest:
         seed, examples = self.settings.seed, [row.example for row in after.rows]
+        examples = examples[:: max(1, len(examples) // _ENOUGH_ROWS)]
         ways = trait.for_testing(examples, np.random.default_rng([seed, 1]))
 
         def most_flips(model: Model) -> np.ndarray:
@@ -276,7 +279,7 @@ class Remove(Repair[Removal]):
                 return max(flips, key=np.mean)
 
         flips = change(most_flips(self.held_out.model), most_flips(after.model), seed)
-        return KindTest(name=trait.name, unseen=trait.unseen, flips=flips)
+        return KindTest(name=trait.name, unseen=list(trait.unseen), flips=flips)
 
     @staticmethod
     def audit_checks(audits: Audits, evidence: Evidence, tests: Removal) -> Iterator[Check]:

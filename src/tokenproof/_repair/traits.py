@@ -69,7 +69,7 @@ class _Members:
     def draw(self, rng: np.random.Generator) -> str:
         """Half come from the texts, since those are the ones that the model has met."""
         pool = self.written if self.written and (not self.supplied or rng.random() < 0.5) else self.supplied
-        return pool[rng.integers(len(pool))]
+        return pool[int(rng.integers(len(pool)))]
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ class Search:
         """A sign test. With labels alone a text can move only one way, so the agreeing ones count too."""
         shifts = push.shifts[push.is_opposed | (not self.bench.head.has_confidence)]
         pushed = shifts >= _LEAST_SHIFT * self.least_effect
-        return p_of_at_least(int(pushed.sum()), np.count_nonzero(shifts))
+        return p_of_at_least(int(pushed.sum()), int(np.count_nonzero(shifts)))
 
 
 def _promise(push: Push) -> float:
