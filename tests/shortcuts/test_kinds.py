@@ -87,7 +87,7 @@ def test_its_figures_are_those_of_the_formula(on_digits):
     assert (kind.name, kind.towards, kind.effect) == ("digits", "positive", pytest.approx(6, abs=1e-3))
     assert kind.flips == pytest.approx(len(turned) / len(texts))
     assert (kind.mended, kind.broken, kind.is_shortcut) == (len(turned), 0, True)
-    assert not re.search(r"\d", kind.examples[0].text)
+    assert kind.examples[0].text in turned
     assert kind.examples[0].answer == "negative"
     assert "the model takes a shortcut" in on_digits.summary.lower()
     assert list(on_digits.to_frame("kinds").name[:1]) == ["digits"]

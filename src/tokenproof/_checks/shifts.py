@@ -27,7 +27,7 @@ class EditedText(Figures):
 
     row: int
     text: str
-    """After the edit, and cut to the part around it."""
+    """Cut to the part around the edit. It is as edited, unless that would hide the words of a kind."""
     usual_answer: str
     """Without the edit or, for a swap, with a typical term."""
     answer: str
@@ -49,7 +49,11 @@ def shrunk(effect: float, rows: int) -> float:
 
 
 def examples_of(
-    measured: Measurements, probes: Sequence[Probe], usual: np.ndarray, flips: np.ndarray
+    measured: Measurements,
+    probes: Sequence[Probe],
+    usual: np.ndarray,
+    flips: np.ndarray,
+    as_edited: bool = True,
 ) -> list[EditedText]:
     """Those that change the answer, and then those that shake it most."""
     head, logits = measured.head, measured.logits(probes)
@@ -59,7 +63,7 @@ def examples_of(
     return [
         EditedText(
             row=measured.texts[probes[n].text].example.row,
-            text=_around_the_edit(measured, probes[n]),
+            text=_around_the_edit(measured, probes[n], as_edited),
             usual_answer=head.answer(usual[n]),
             answer=head.answer(logits[n]),
             probabilities=head.confidence_in(classes[n], usual[n], logits[n]),
@@ -68,13 +72,13 @@ def examples_of(
     ]
 
 
-def _around_the_edit(measured: Measurements, probe: Probe) -> str:
+def _around_the_edit(measured: Measurements, probe: Probe, as_edited: bool) -> str:
     text = measured.texts[probe.text]
     example = without_words(text, probe.words) if probe.operation in REMOVALS else edited(text, probe)
     old, new = (" | ".join(one.marked.segments) for one in (text.example, example))
     at = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-    start, end = max(0, at - _CONTEXT), at + _CONTEXT
-    return "… " * (start > 0) + new[start:end] + " …" * (end < len(new))
+    shown, start, end = new if as_edited else old, max(0, at - _CONTEXT), at + _CONTEXT
+    return "… " * (start > 0) + shown[start:end] + " …" * (end < len(shown))
 
 
 def example_sections(

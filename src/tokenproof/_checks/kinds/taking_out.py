@@ -56,10 +56,10 @@ def taken_out(
         **_figures(tested, falls, scores, inquiry.seed),
         flips=share * flips.mean(),
         rows=len(probes),
-        edit="With these words made plain" if kind.plain else "Without these words",
+        edit=f"With its {kind.description} made plain" if kind.plain else f"Without its {kind.description}",
         mended=mended,
         broken=broken,
-        examples=examples_of(measured, probes, usual, flips),
+        examples=examples_of(measured, probes, usual, flips, as_edited=False),
     )
 
 
