@@ -214,6 +214,11 @@ class Examples:
         return place_of(example.row, self.source, self.lines)
 
 
+def asked_of(example: Example) -> Asked:
+    assert example.asked, "only the task of answering reads questions"
+    return example.asked
+
+
 def place_of(row: int, source: str, lines: Sequence[int]) -> str:
     """Headers, titles and empty lines are no rows, so someone who goes to mend one needs its line."""
     return f"Row {row + 1} of {source}" + (f" (line {lines[row]})" if lines and lines[row] != row + 1 else "")

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 
 from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import Advance, note, part_of, stage, unheard
-from tokenproof._data.examples import Asked, Example, and_others
+from tokenproof._data.examples import Example, and_others, asked_of
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.given import Given
 from tokenproof._models.head import Regression, sigmoid
@@ -108,7 +108,7 @@ class Answerer(Classifier):
         for row in rows:
             if statements := row.as_statements():
                 self.read(statements[0])
-        unanswered = [row for row in rows if _asked(row).answer is None]
+        unanswered = [row for row in rows if asked_of(row).answer is None]
         answered = dict(zip((row.row for row in unanswered), self._answered(unanswered), strict=True))
         by_row = {row.row: answered.get(row.row, row).as_statements() for row in rows}
         if mute := [row for row, statements in by_row.items() if not statements]:
@@ -143,7 +143,7 @@ class Answerer(Classifier):
         if cut := sum(lengths[n] >= room - 1 for n, room in enumerate(rooms)):
             warn(f"{cut:,} answers were stopped before their end, at {max(rooms)} tokens or fewer.")
         return [
-            replace(row, asked=replace(_asked(row), answer=answers[n], is_own=True))
+            replace(row, asked=replace(asked_of(row), answer=answers[n], is_own=True))
             for n, row in enumerate(rows)
         ]
 
@@ -152,14 +152,14 @@ class Answerer(Classifier):
         encoded = []
         for example in examples:
             row, statements = self.read(example)
-            own = statements[_asked(example).number or 0]
+            own = statements[asked_of(example).number or 0]
             inputs = {"input_ids": row.ids[: own.stop], READ_AT: [int(n + 1 in own) for n in range(own.stop)]}
             encoded.append(Encoded(example, inputs, row.spans[: own.stop], row.segments[: own.stop], False))
         return encoded
 
     def read(self, example: Example) -> Reading:
         asking = self._prompt.asking(example)
-        answer, statements = self._prompt.answering(_asked(example), after=asking[-1])
+        answer, statements = self._prompt.answering(asked_of(example), after=asking[-1])
         self._require_room(example, len(asking) + len(answer))
         ids, segments, spans = map(list, zip(*asking, *((i, None, (0, 0)) for i in answer), strict=True))
         return Reading(
@@ -182,7 +182,7 @@ class Answerer(Classifier):
             self._learn(edits, part_of(advance, len(edits) / len(unknown)))
         if not unknown:
             advance(1)
-        found = [self._known[key][_asked(one).number or 0] for key, one in zip(keys, examples, strict=True)]
+        found = [self._known[key][asked_of(one).number or 0] for key, one in zip(keys, examples, strict=True)]
         return np.array(found, dtype=float).reshape(-1, 1)
 
     def _learn(self, edits: Sequence[Example], advance: Advance) -> None:
@@ -212,15 +212,10 @@ class Answerer(Classifier):
         return AnswerPrompt(self.tokenizer, self.wording, self.parses_special_tokens)
 
 
-def _asked(example: Example) -> Asked:
-    assert example.asked, "the task reads only questions"
-    return example.asked
-
-
 def _unedited(example: Example) -> Example:
-    return example.with_segments(_asked(example).unedited or example.segments)
+    return example.with_segments(asked_of(example).unedited or example.segments)
 
 
 def _key(example: Example) -> str:
     """The same for every statement of an answer."""
-    return digest_of(replace(_asked(example), number=-1).content)
+    return digest_of(replace(asked_of(example), number=-1).content)

@@ -9,14 +9,14 @@ from tokenproof._base.progress import stage
 from tokenproof._checks.check import Check, Opinion, Plan, unless_given
 from tokenproof._checks.citations.figures import METHOD, AuditedStatement, CitationFindings
 from tokenproof._checks.citations.report import FAULTS, listings, section
-from tokenproof._checks.citations.sources import asked_of, audit_answer
+from tokenproof._checks.citations.sources import audit_answer
 from tokenproof._checks.explanations.check import EXPLANATIONS
 from tokenproof._checks.explanations.figures import MethodAudit, Reason, Shortfall
 from tokenproof._checks.explanations.grading import verdict_by_misled
 from tokenproof._checks.inquiry import Inquiry
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.thresholds import Thresholds
-from tokenproof._data.examples import Example, Examples
+from tokenproof._data.examples import Example, Examples, asked_of
 from tokenproof._document.phrases import share_text
 from tokenproof._probing.record import Record
 from tokenproof._statistics import share_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from tokenproof._checks.citations.figures import AuditedStatement, CitationFault, StatementSource
 from tokenproof._checks.citations.weighing import Effect, Passages, Weighing
-from tokenproof._data.examples import Asked, Example
+from tokenproof._data.examples import Example, asked_of
 from tokenproof._data.words import Span, folded, sentence_spans, word_spans
 
 Ask = Callable[[Sequence[Example]], np.ndarray]
@@ -41,11 +41,6 @@ def audit_answer(targets: Sequence[Example], ask: Ask, least_effect: float) -> I
             yield alone.audited().model_copy(update={"restates": True})
         else:
             yield found.audited()
-
-
-def asked_of(target: Example) -> Asked:
-    assert target.asked, "this check serves only answers"
-    return target.asked
 
 
 def _readers(targets: Sequence[Example], ask: Ask) -> list[Reader]:
