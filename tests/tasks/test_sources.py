@@ -100,7 +100,7 @@ def test_the_measured_scores_add_up_to_the_fall_that_transformers_gives(kind, fi
 
 
 def test_a_gate_s_gradient_is_that_of_the_log_odds(monkeypatch):
-    monkeypatch.setattr(gates, "_GATES", (0.0,))
+    monkeypatch.setattr(gates, "_GATE", 0.0)
     model, tokenizer = language_model()
     answerer = open_for_its_task(Given(model, tokenizer, ExplainSettings(task="answer", prompt=PROMPT), []))
     asked = Asked(ROW["question"], PASSAGES[:2], True, ROW["answer"])

@@ -16,7 +16,7 @@ from tokenproof._models.networks.memory import is_lack_of_memory
 from tokenproof._models.networks.network import READ_AT, Network
 from tokenproof._models.networks.prefixes import logits_at
 
-_GATES = (-1.0,)
+_GATE = -1.0
 _MOST_BEFORE = 64  # tokens before the statement whose attention is gated
 _MOST_READ = 96  # of the statement's own, which bounds the memory
 
@@ -24,9 +24,9 @@ _MOST_READ = 96  # of the statement's own, which bounds the memory
 @torch.inference_mode(False)
 @torch.enable_grad()
 def gate_scores(network: Network, row: Encoded, shut: Collection[int] = ()) -> np.ndarray | None:
-    """For each token, ∂f/∂b averaged over open and partly closed gates. f is the statement's log-odds.
+    """For each token, ∂f/∂b, where f is the statement's log-odds.
 
-    With open gates alone, a source that the model is sure of or has a backup for would have no gradient.
+    The gates are partly closed, since a source that the model has more than enough of has little gradient.
     Tokens that are `shut` get no attention at all. None if the model cannot be run in this way.
     """
     if not (network := network.sharing(row.ids)).shared or network.family.gradient_obstacle:
@@ -41,19 +41,18 @@ def gate_scores(network: Network, row: Encoded, shut: Collection[int] = ()) -> n
     is_hidden = places > queries[:, None]
     is_hidden[:, [*shut]] = True
 
-    scores = np.zeros(len(row.ids))
-    for gate in _GATES:
-        b = torch.zeros(end, dtype=network.core.dtype, device=device)
-        b[in_context] = gate
-        mask = b.requires_grad_().expand_as(is_hidden).masked_fill(is_hidden, torch.finfo(b.dtype).min)
-        try:
-            with network.borrowed(), network.products():
-                wanted = queries[None] >= first
-                logits = logits_at(network.model.inner, ids, mask[None, None], wanted, prefix.cache())
-                (gradient,) = torch.autograd.grad(log_odds_of(logits, following.to(logits.device)), b)
-        except Exception as error:  # a model raises whatever it likes at a mask that it did not make
-            if is_lack_of_memory(error):
-                raise
-            return None
-        scores[:end] += gradient.double().cpu().numpy() / len(_GATES)
+    b = torch.zeros(end, dtype=network.core.dtype, device=device)
+    b[in_context] = _GATE
+    mask = (
+        b.requires_grad_().expand_as(is_hidden).masked_fill(is_hidden, torch.finfo(b.dtype).min)[None, None]
+    )
+    try:
+        with network.borrowed(), network.products():
+            logits = logits_at(network.model.inner, ids, mask, queries[None] >= first, prefix.cache())
+            (gradient,) = torch.autograd.grad(log_odds_of(logits, following.to(logits.device)), b)
+    except Exception as error:  # a model raises whatever it likes at a mask that it did not make
+        if is_lack_of_memory(error):
+            raise
+        return None
+    scores = np.pad(gradient.double().cpu().numpy(), (0, len(row.ids) - end))
     return scores if np.isfinite(scores).all() else None

@@ -51,8 +51,8 @@ def open_answerer(given: Given) -> "Answerer":
     classifier = classifier_of(name or live_name(view), placed(view, settings), tokenizer, settings)
     # No map of attention is held, so the model's own limit is the only one.
     longest = reading_length(classifier.network, tokenizer, settings.max_length or sys.maxsize)
-    held = {one.name: getattr(classifier, one.name) for one in fields(classifier)} | {"max_length": longest}
-    answerer = Answerer(**held, wording=settings.prompt)
+    held = {one.name: getattr(classifier, one.name) for one in fields(classifier)}
+    answerer = replace(Answerer(**held), max_length=longest, wording=settings.prompt)
     answerer.warn_of_typed_markers([Example(0, "\n".join(row.content)) for row in given.rows], "the data")
     return answerer
 
