@@ -42,7 +42,8 @@ _LEAST_SKILL = 0.1  # of the way from chance to no mistakes
 
 _TRY_NEXT = {
     "retrained": "Try more training rows, or another --lr, --epochs or --weight.",
-    "refitted": "A refit learns from the given rows alone, so pass all that the original was fitted on.",
+    "refitted": "A refit learns from the given rows alone, so pass all that the original was fitted on. "
+    "If you did, its features may not tell the fault from a sound signal.",
 }
 _NO_FAULT = "The original model already met the bar on these rows, so they show no fault to repair."
 _SHOW_THE_FAULT = (

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Protocol
 
 import numpy as np
@@ -19,9 +20,7 @@ from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Prober
 
-_UNSEEN_SHARE, _MOST_UNSEEN = 1 / 4, 40
-_ALWAYS_TRAINED = 1 / 5
-"""The commonest members. To hold one of those out would leave much of the fault in."""
+_ONE_UNSEEN_IN, _MOST_UNSEEN = 4, 40
 _MOST_INSERTED = 3
 _NEAR = 60  # words from the start, so that a model which cuts long texts still reads what is inserted
 _SURVEYED, _WEIGHED, _LEXICON_TOKENS = 300, 24, 10_000
@@ -51,11 +50,11 @@ class Trait(Protocol):
 def traits_named(
     names: Sequence[str], definitions: Sequence[str], training: Corpus, rows: Sequence[Example], seed: int
 ) -> list[Trait]:
-    own, rng = own_kinds(definitions), np.random.default_rng(seed)
+    own = own_kinds(definitions)
     return [
         _FormTrait.of(FORMS[name], training, seed)
         if name in FORMS
-        else _KindTrait.of(kind_named(name, own), rows, rng)
+        else _KindTrait.of(kind_named(name, own), rows)
         for name in names
     ]
 
@@ -80,7 +79,7 @@ class _KindTrait:
     unseen: Sequence[str]
 
     @classmethod
-    def of(cls, kind: Kind, rows: Sequence[Example], rng: np.random.Generator) -> "_KindTrait":
+    def of(cls, kind: Kind, rows: Sequence[Example]) -> "_KindTrait":
         written = [member for row in rows for member in kind.members_in(row.segments)]
         if not written and not kind.supply:
             raise InputError(
@@ -90,12 +89,13 @@ class _KindTrait:
         met = [member for member, _ in Counter(map(folded, written)).most_common()]
         unmet = sorted({*map(folded, kind.supply)} - {*met})
         unseen: list[str] = []
-        for members, first in ((met, round(_ALWAYS_TRAINED * len(met))), (unmet, 0)):
-            count = min(int(_UNSEEN_SHARE * len(members)), _MOST_UNSEEN)
-            unseen += (members[first + n] for n in rng.permutation(len(members) - first)[:count])
+        for members in (met, unmet):
+            # Common and rare ones alike, or the proof might rest on members that never mattered.
+            step = max(_ONE_UNSEEN_IN, ceil(len(members) / _MOST_UNSEEN))
+            unseen += members[step - 1 :: step]
 
         def those(are_unseen: bool) -> _Members:
-            pools = dict.fromkeys(written), kind.supply
+            pools = written if are_unseen else dict.fromkeys(written), kind.supply
             return _Members(
                 *([one for one in pool if (folded(one) in unseen) == are_unseen] for pool in pools)
             )
