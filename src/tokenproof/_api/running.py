@@ -82,7 +82,7 @@ class Running:
                 "device": str(model.device),
                 "measuring_precision": model.precision,
                 **attestation(model, identity or fingerprint(model)),
-                **self._provenance(data),
+                **self._provenance(data, model),
             },
             "repairable": model.is_trainable,
             "seconds": self.seconds,
@@ -103,11 +103,13 @@ class Running:
         live = {"model": trained.network.model, "tokenizer": trained.tokenizer}
         return fields | live | {"labels": list(trained.head.labels)}
 
-    def _provenance(self, data: Mapping[str, Examples | None]) -> dict[str, str]:
+    def _provenance(self, data: Mapping[str, Examples | None], model: Model) -> dict[str, str]:
         facts: dict[str, str] = {}
         for argument, given in self.call.inputs().items():
             is_model = self.call.option(argument).kind in ("model", "any model")
-            if is_model and (name := name_of(given)) and (commit := commit_of(name)):
+            # A server may call its model by a hub name, and hold other weights than this machine's copy.
+            is_loaded = argument != "model" or not model.caller
+            if is_model and is_loaded and (name := name_of(given)) and (commit := commit_of(name)):
                 facts[f"{argument}_revision"] = commit
         for argument, examples in data.items():
             if examples:
