@@ -36,7 +36,7 @@ ANIMALS = """horse sheep goat rabbit tiger lion zebra giraffe elephant camel dee
     beaver dolphin whale eagle owl penguin frog turtle lizard salmon kangaroo panda leopard sparrow
     hamster"""
 MEMBERS = {
-    "digits": [str(number) for number in range(10, 310)],
+    "digits": [str(number) for number in range(10, 70)],
     "first-names": NAMES.split(),
     "animals": ANIMALS.split(),
     "final-punctuation": [],
@@ -115,11 +115,13 @@ def trial(make: Callable[[Rows, int], object], kind: str, data: Path, seed: int)
     edited = [given(text, unseen, rng) for text in texts]
     usual = [answers(model, texts) for model in (old, new)]
     flips = [answers(model, edited) != before for model, before in zip((old, new), usual, strict=True)]
+    any_member = answers(new, [given(text, MEMBERS[kind], rng) for text in texts]) != usual[1]
     right = np.array(usual) == labels
     gain = right[1].astype(int) - right[0]
     low, high = 100 * (gain.mean() + np.array([-1.96, 1.96]) * sem(gain))
     print(
         f"{make.__name__}, {kind}, {len(unseen)} unseen. Flips {share(flips[0])} -> {share(flips[1])}. "
+        f"By any member, after: {share(any_member)}. "
         f"Accuracy {right[0].mean():.3f} -> {right[1].mean():.3f} ({low:+.1f} to {high:+.1f} points).",
         f"  {result.summary}",
         sep="\n",
