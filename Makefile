@@ -17,7 +17,7 @@ demo-llm: setup
 # Large batches of 32-bit numbers are what conda-forge's build computes quickly.
 server: server-setup
 	.llama/bin/llama-server --model .llama/smollm2.gguf --alias smollm2 --port $(PORT) --parallel 32 \
-		--ctx-size 12288 --kv-unified --flash-attn on --cache-type-k f32 --cache-type-v f32 --cache-ram 0
+		--ctx-size 16384 --flash-attn off --cache-type-k f32 --cache-type-v f32 --cache-ram 0
 
 server-setup: .llama/smollm2.gguf
 

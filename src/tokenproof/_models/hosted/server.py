@@ -17,8 +17,8 @@ from tokenproof._base.errors import InputError, first_line, flag
 from tokenproof._base.progress import note
 from tokenproof._models.address import Address, authorization, is_clients_default
 
-SECONDS_FOR_A_REPLY = 120.0
-"""It doubles after each timeout, or a slow server would be paid again and again for replies that are lost."""
+SECONDS_FOR_A_REPLY = 300.0
+"""A timeout doubles it for the rest of the run, or a slow server would be paid again and again in vain."""
 FIRST_PAUSE = 0.5
 
 _ATTEMPTS = 7  # with pauses that double, half a minute in all
@@ -49,7 +49,7 @@ class Server:
         self.address, self.model, self.stopping = address, model, threading.Event()
         self._authorization = authorization(address, key_variable, os.environ)
         self._secrets = list(filter(None, [(self._authorization or "").partition(" ")[2], *address.secrets]))
-        self._not_before, self.has_answered = 0.0, False
+        self._not_before, self._patience, self.has_answered = 0.0, SECONDS_FOR_A_REPLY, False
         scheme, host, _ = address.origin
         self._client = openai.OpenAI(
             base_url=address.base,
@@ -74,10 +74,10 @@ class Server:
 
     def complete(self, request: Mapping[str, Any], pay_again: Callable[[], None]) -> Any:
         """The reply's JSON. `pay_again` is called before a request is repeated that may have been billed."""
-        attempt, patience = 0, SECONDS_FOR_A_REPLY
+        attempt = 0
         while True:
             self._wait_until(0)
-            attempt, told = attempt + 1, None
+            attempt, told, patience = attempt + 1, None, self._patience
             try:
                 return self._post(request, patience)
             except openai.APIStatusError as error:
@@ -86,7 +86,8 @@ class Server:
             except openai.APIConnectionError as error:
                 cause = error.__cause__ or error
                 problem, may_be_billed = f"gave no reply ({self._said(cause)})", _was_sent(cause)
-                patience *= 2 if isinstance(error, openai.APITimeoutError) else 1
+                if may_be_billed and isinstance(error, openai.APITimeoutError):
+                    self._patience = max(self._patience, 2 * patience)
                 if not (self.has_answered or may_be_billed) and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
                     raise InputError(
                         f"Cannot reach {self.address}: {self._said(cause)}. Check {flag.endpoint}, and that "
