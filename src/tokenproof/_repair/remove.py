@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 _QUIET = 0.05  # light, since a score can be silenced without any change in reliance
 _TRIGGER_ROWS, _TRIGGER_FLIPS = 100, 0.15
 _MASKED_INSERTIONS = 0.2
+_WEIGHT_FOR_KINDS = 12.0  # members that were never trained must do nothing too, which takes a tighter tie
 _ENOUGH_ROWS = 2000  # to test a kind on, so that a large file stays within a budget of calls
 _MOST_LOST_TO_INSERTION = 0.02
 _MOST_FLIPS, _MOST_LOST_TO_A_KIND = 0.02, 0.01
@@ -135,6 +136,9 @@ class Remove(Repair[Removal]):
         sample = self.held_out.sample(range(0, rows, max(1, rows // _TRIGGER_ROWS)))
         prober = Prober(sample.texts, sample.head, sample.predict)
         return insertion_of(prober, word, self.settings.seed).flips.share >= _TRIGGER_FLIPS
+
+    def default_weight(self) -> float:
+        return self.weight if self._plain_words else _WEIGHT_FOR_KINDS
 
     def training_rows(self) -> list[TrainingRow]:
         rng, rows = np.random.default_rng(self.settings.seed), [row.example for row in self.training.rows]
