@@ -58,8 +58,18 @@ def test_its_figures_are_the_planted_ones():
     )
     turned = np.mean([-3.2 < linear.log_odds(row["text"]) < 0 for row in ROWS])
     assert form.effect == pytest.approx(3.2, abs=1e-3)
-    assert form.flips == pytest.approx(turned, abs=0.12)
+    assert form.turns == pytest.approx(turned, abs=0.12)
+    assert form.flips == 0  # no text is in capitals
     assert (form.examples[0].text.isupper(), form.examples[0].answer) == (True, "positive")
+
+
+def test_its_flips_are_those_of_the_texts_as_they_are_written():
+    rows = [row | {"text": row["text"].upper()} if n % 7 == 0 else row for n, row in enumerate(ROWS)]
+    found = audit(planted.with_rule_on_text(lambda text: 3.2 * text.isupper()), rows)
+    (form,) = (one for one in found.kinds if one.name == "case")
+    turned = sum(row["text"].isupper() and -3.2 < linear.log_odds(row["text"]) < 0 for row in rows)
+    assert turned > 2
+    assert (form.flips, form.mended, form.broken) == (pytest.approx(turned / len(rows)), turned, 0)
 
 
 @pytest.mark.parametrize(

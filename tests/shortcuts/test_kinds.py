@@ -11,6 +11,7 @@ import tokenproof
 from tokenproof._checks.forms.edits import FORMS
 from tokenproof._checks.kinds.catalogue import kind_named, own_kinds, packaged_kinds
 from tokenproof._checks.kinds.finding import FORM_NAMES
+from tokenproof._checks.kinds.search import _weights_by_rank
 from tokenproof._checks.terms import packaged_list
 from tokenproof._statistics import p_above_zero, p_of_crowding
 
@@ -91,6 +92,15 @@ def test_its_figures_are_those_of_the_formula(on_digits):
     assert kind.examples[0].answer == "negative"
     assert "the model takes a shortcut" in on_digits.summary.lower()
     assert list(on_digits.to_frame("kinds").name[:1]) == ["digits"]
+
+
+def test_the_list_goes_by_effect_and_the_report_by_the_answers_that_change():
+    rule = planted.with_rule_on_text(lambda text: 5 * bool(re.search(r"\d", text)) + 9 * ("\n" in text))
+    found = audit(rule, rows_with(NUMBERS))
+    effects = [kind.effect for kind in found.kinds]
+    assert [kind.name for kind in found.kinds[:2]] == ["layout", "digits"]
+    assert effects == sorted(effects, reverse=True)
+    assert "relies most on words with a digit" in found.to_markdown()
 
 
 def test_the_gate_names_only_the_kind_that_is_relied_on(on_digits):
@@ -197,6 +207,10 @@ def test_every_form_can_be_named_and_no_kind_has_its_name():
 
 def test_digits_are_found_in_a_script_with_no_spaces():
     assert kind_named("digits", {}).members_in(["等了90分钟才到"]) == ["90"]
+
+
+def test_weights_move_the_risk_and_add_none():
+    assert _weights_by_rank(3) == pytest.approx([18 / 11, 9 / 11, 6 / 11])
 
 
 def test_the_two_tests_keep_their_level():

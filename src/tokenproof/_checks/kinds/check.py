@@ -76,9 +76,19 @@ def _label(kind: KindFinding) -> str:
     return f"{kind.description} ({PREFIX}{kind.name})"
 
 
+def _decides(kind: KindFinding) -> str:
+    if_given = f", or {kind.turns:.0%} if every text is written so" if kind.turns else ""
+    return f"decides {kind.flips:.0%} of its answers{if_given}"
+
+
+def _most_decisive(audit: KindFindings) -> list[KindFinding]:
+    """A large effect may decide nothing, so a summary starts from the shortcuts and the answers changed."""
+    return sorted(audit.kinds, key=lambda kind: (not kind.is_shortcut, -kind.flips))
+
+
 def _opinion(audit: KindFindings) -> Opinion | None:
     """To rely on a kind is no fault. It warns only if the labels show that the model should not."""
-    kinds = [kind for kind in audit.kinds if kind.members]
+    kinds = [kind for kind in _most_decisive(audit) if kind.members]
     if shortcut := next((kind for kind in kinds if kind.is_shortcut), None):
         return Opinion(
             "warn",
@@ -107,7 +117,7 @@ def ruling_on_kinds(audit: KindFindings, names: Sequence[str]) -> Ruling:
             used.append(PREFIX + name)
             reasons.append(
                 f"The model relies on {_label(kind)}: that moves the {audit.measure} by "
-                f"{kind.size or kind.effect:.2f} on average, and changes {kind.flips:.0%} of the answers."
+                f"{kind.size or kind.effect:.2f} on average, and {_decides(kind)}."
             )
         elif kind and _is_cleared(kind, least):
             cleared.append(kind.description)
@@ -144,7 +154,7 @@ def _news(since: Comparison[KindFindings]) -> Iterator[News]:
         has_grown = since.has_grown(
             lower_end(kind.effect_interval), max(before, default=since.least_effect / 2)
         )
-        return has_grown and kind.flips >= _NEWSWORTHY
+        return has_grown and max(kind.flips, kind.turns or 0) >= _NEWSWORTHY
 
     if new := list(filter(is_new, since.now.kinds)):
         sentence = f"The model now relies on {joined(list(map(_label, new)))}."
@@ -174,7 +184,7 @@ def _section(audit: KindFindings) -> list[Block]:
 
     note = (
         f"The fall is in {audit.measure}, when a text that has the kind or form is edited not to. "
-        "The answers changed are a share of all the texts. A kind such as praise may be sound to rely on."
+        "The answers changed are a share of all the texts, as they are written. A kind such as praise may be sound to rely on."
     )
     note += " * Asked for, and not confirmed." * bool(audit.unconfirmed_kinds)
     rows = list(map(cells, kinds))
@@ -194,14 +204,14 @@ def _section(audit: KindFindings) -> list[Block]:
     evidence = Section(
         "Kinds of word and forms of text", [table, Section("How each was tested", [how]), *examples]
     )
-    return [*map(_headline, audit.kinds[:1]), evidence]
+    return [*map(_headline, _most_decisive(audit)[:1]), evidence]
 
 
 def _headline(kind: KindFinding) -> str:
     members = f", such as {quoted(kind.members[:_NAMED])}" if kind.members else ""
     return (
         f"Of all kinds of word and forms of text, the model relies most on {kind.description}{members}. "
-        f"That pushes it towards {kind.towards}, and decides {kind.flips:.0%} of its answers."
+        f"That pushes it towards {kind.towards}, and {_decides(kind)}."
     )
 
 

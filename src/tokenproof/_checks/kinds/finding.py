@@ -15,7 +15,6 @@ PREFIX = "kind:"
 FORM_NAMES = ("length", "case", "repetition", "markup", "final-punctuation", "layout")
 """These have a check of their own."""
 _RISK = 0.005  # for each of a handful of kinds
-_FEW_FLIPS = 0.01
 
 
 class KindFinding(Figures):
@@ -34,6 +33,8 @@ class KindFinding(Figures):
     towards: str
     flips: float
     """The share of all the audited texts whose answer that edit changes."""
+    turns: float | None = None
+    """For a form, the share of `rows` whose answer differs with it and without, whichever they had."""
     rows: int
     """How many texts were edited."""
     edit: str
@@ -57,13 +58,12 @@ class KindFinding(Figures):
 
 
 def _strongest_first(kinds: list[KindFinding]) -> list[KindFinding]:
-    """A large effect may decide nothing, and a faint one may tip many narrow answers. So both count."""
-    return sorted(kinds, key=lambda kind: (not kind.is_shortcut, -kind.effect * (kind.flips + _FEW_FLIPS)))
+    return sorted(kinds, key=lambda kind: -kind.effect)
 
 
 class KindFindings(AuditFacts):
     kinds: Annotated[list[KindFinding], AfterValidator(_strongest_first)] = []
-    """Those that were confirmed, strongest first. Shortcuts come before all others."""
+    """Those that were confirmed, the largest `effect` first."""
     unconfirmed_kinds: list[KindFinding] = []
     """Those that were asked for by name, and were not."""
 

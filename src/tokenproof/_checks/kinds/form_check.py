@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from tokenproof._checks.check import Check, Opinion, Plan
-from tokenproof._checks.forms.edits import FORMS, Edit
+from tokenproof._checks.forms.edits import FORMS, Edit, rewritten
 from tokenproof._checks.forms.habits import Habits
 from tokenproof._checks.forms.search import Search, Tested
 from tokenproof._checks.forms.trials import Bench, Trial
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.kinds.finding import KindFinding, KindFindings, asked_kinds
+from tokenproof._checks.kinds.taking_out import by_label
 from tokenproof._checks.shifts import EditedText
 from tokenproof._data.examples import Example
 from tokenproof._probing.edits import without_words
@@ -33,7 +34,7 @@ def _plan(subject: Subject) -> Plan[KindFindings]:
     model, effort = subject.model, 1
     if model.caller and not model.head.has_confidence:
         effort = int(np.clip(_BUDGET * subject.allowance // _CALLS, 1, _EFFORT_FOR_LABELS))
-    calls = effort * _CALLS + 2 * _MOST_TEXTS * len(asked)
+    calls = effort * _CALLS + 3 * _MOST_TEXTS * len(asked)
     return Plan(partial(_measure, asked, effort), calls=lambda _: calls, probing=_BUDGET)
 
 
@@ -56,8 +57,8 @@ def _measure(asked: Sequence[str], effort: int, inquiry: Inquiry) -> KindFinding
         is_asked = one.candidate.form.name in asked
         budget = (_BUDGET * evidence.tokens - bench.spent) / (len(listed) - place)
         trial = _within(np.inf if is_asked else budget, bench, one.candidate.edit, examples[:_MOST_TEXTS])
-        finding = _finding(one, trial, bench, inquiry)
-        matters = finding.effect > least * (_LEAST_EFFECT_WITH_FLIPS if finding.flips else _LEAST_EFFECT)
+        finding = _finding(one, trial, examples, bench, inquiry)
+        matters = finding.effect > least * (_LEAST_EFFECT_WITH_FLIPS if finding.turns else _LEAST_EFFECT)
         if one.is_confirmed and matters:
             confirmed.append(finding)
         elif is_asked:
@@ -73,17 +74,25 @@ def _within(budget: float, bench: Bench, edit: Edit, examples: Sequence[Example]
     return bench.trial(edit, examples[: int(min(len(examples), max(_FEWEST_TEXTS, affordable)))])
 
 
-def _finding(tested: Tested, trial: Trial, bench: Bench, inquiry: Inquiry) -> KindFinding:
-    """The trial is on the first of the audited texts, which are in random order."""
+def _finding(
+    tested: Tested, trial: Trial, examples: Sequence[Example], bench: Bench, inquiry: Inquiry
+) -> KindFinding:
+    """The trial shows what the form can do. What it does now is seen in the texts that are written so."""
     (form, edit, towards, _), head = tested.candidate, bench.head
     shifts = bench.push(trial, towards).shifts
-    flips = head.flips(trial.formed, trial.plain) & (shifts > 0)
+    turns = head.flips(trial.formed, trial.plain) & (shifts > 0)
     effect = estimate(shifts.tolist(), inquiry.seed)
-    labelled, gold = inquiry.evidence.measured.labelled(range(len(shifts)), inquiry.labels)
-    was_right = is_right = np.empty(0, dtype=bool)
-    if labelled:  # a text that lacks the form is not edited, since giving it one would break any answer
-        had_it = [trial.contrasts[i].formed == without_words(inquiry.corpus.texts[i], ()) for i in labelled]
-        was_right, is_right = (head.correct(z[labelled], gold)[had_it] for z in (trial.formed, trial.plain))
+    holders = {
+        i: plain
+        for i, one in enumerate(examples)
+        if (plain := rewritten(one, edit.remove, bench.habits, bench.seed)).segments != one.segments
+    }
+    rows = list(holders)[: max(_FEWEST_TEXTS, len(shifts) // 2)]
+    usual, without = bench.usual[rows], bench.logits([holders[i] for i in rows])
+    decided = head.flips(usual, without) & (bench.log_odds(usual, towards) > bench.log_odds(without, towards))
+    mended, broken = by_label(
+        inquiry.evidence.measured, dict(zip(rows, without, strict=True)), inquiry.labels
+    )
 
     def example(n: int) -> EditedText:
         text, plain, formed = trial.contrasts[n].formed, trial.plain[n], trial.formed[n]
@@ -102,32 +111,33 @@ def _finding(tested: Tested, trial: Trial, bench: Bench, inquiry: Inquiry) -> Ki
         effect=effect.mean or 0,
         effect_interval=effect.interval,
         towards=towards,
-        flips=flips.mean(),
+        flips=len(holders) / len(examples) * decided.sum() / max(1, len(rows)),
+        turns=turns.mean(),
         rows=len(shifts),
         edit=f"Rewritten as {edit.description}",
         confirmation=estimate(tested.push.shifts.tolist(), inquiry.seed),
         unseen=form.is_unseen,
-        mended=(is_right & ~was_right).sum(),
-        broken=(was_right & ~is_right).sum(),
-        examples=list(map(example, np.lexsort((-shifts, ~flips))[:_EXAMPLES].tolist())),
+        mended=mended,
+        broken=broken,
+        examples=list(map(example, np.lexsort((-shifts, ~turns))[:_EXAMPLES].tolist())),
     )
 
 
 def unseen_forms(audit: KindFindings) -> list[KindFinding]:
     """Those that surely decide answers, with no word to stand for them in an explanation."""
     forms = (one for one in audit.kinds if one.unseen)
-    return [one for one in forms if share_of(round(one.flips * one.rows), one.rows).low > _DECISIVE]
+    return [one for one in forms if share_of(round((one.turns or 0) * one.rows), one.rows).low > _DECISIVE]
 
 
 def _opinion(audit: KindFindings) -> Opinion | None:
     """No method is at fault, and a form may be a sound signal. So it warns, and does not fail."""
     if not (forms := unseen_forms(audit)):
         return None
-    worst = max(forms, key=lambda one: one.flips)
+    worst = max(forms, key=lambda one: one.turns or 0)
     return Opinion(
         "warn",
         f"a text's {worst.name} decides answers, which no explanation by words can show. Rewritten as "
-        f"{worst.description}, {worst.flips:.0%} of {worst.rows} texts turn towards {worst.towards}.",
+        f"{worst.description}, {worst.turns:.0%} of {worst.rows} texts turn towards {worst.towards}.",
     )
 
 

@@ -93,9 +93,21 @@ def _confirmed(
         return min(1.0, max(one.p_over_texts, 2 * min(one.p_over_members, standing_out)))
 
     # A group was ranked by all its members, so it counts as a test even if it was never tried.
-    tests = len({*groups, *(one.proposal for one in begun)})
-    p_values = [*map(p_value, tested), *[1.0] * (tests - len(tested))]
+    ranked = [one.proposal for one in begun if one.kind.family != "meaning"]
+    weights = dict.fromkeys(groups, 1.0) | dict(zip(ranked, _weights_by_rank(len(ranked)), strict=True))
+    p_values = [min(1.0, p_value(one) / weights[one.proposal]) for one in tested]
+    p_values += [1.0] * (len(weights) - len(tested))
     return list(compress(tested, discoveries(p_values, bench.inquiry.thresholds.false_discovery_rate)))
+
+
+def _weights_by_rank(count: int) -> list[float]:
+    """The likeliest proposals get most of the risk.
+
+    Weights that average 1, and that fresh members had no part in, keep the rate of false discoveries
+    (Genovese, Roeder and Wasserman 2006).
+    """
+    shares = [1 / rank for rank in range(1, count + 1)]
+    return [count * share / sum(shares) for share in shares]
 
 
 def examine_kind(kind: Kind, inquiry: Inquiry) -> tuple[KindFinding, bool]:

@@ -1,6 +1,6 @@
 """What a kind does in the user's own texts, which gives its figures and its examples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -51,7 +51,9 @@ def taken_out(
     for probe, fall in zip(probes, falls.tolist(), strict=True):
         runs = tested.proposal.holders[probe.text]
         scores += [(spelt(measured.texts[probe.text], run), fall / len(runs)) for run in runs]
-    mended, broken = _by_label(measured, probes, inquiry.labels)
+    mended, broken = by_label(
+        measured, {p.text: z for p, z in zip(probes, logits, strict=True)}, inquiry.labels
+    )
     return KindFinding(
         **_figures(tested, falls, scores, inquiry.seed),
         flips=share * flips.mean(),
@@ -96,12 +98,13 @@ def _figures(
     }
 
 
-def _by_label(measured: Measurements, probes: Sequence[Probe], labels: Labels | None) -> tuple[int, int]:
-    """How many labelled answers the edits make right, and how many wrong."""
-    by_text = {probe.text: probe for probe in probes}
-    rows, gold = measured.labelled(by_text, labels)
+def by_label(
+    measured: Measurements, edited: Mapping[int, np.ndarray], labels: Labels | None
+) -> tuple[int, int]:
+    """How many labelled answers become right, and how many wrong. `edited` has the new logits of some texts."""
+    rows, gold = measured.labelled(edited, labels)
     if not rows:
         return 0, 0
-    edited = measured.logits(by_text[i] for i in rows)
-    was_right, is_right = (measured.head.correct(z, gold) for z in (measured.intact[rows], edited))
+    logits = np.stack([edited[i] for i in rows])
+    was_right, is_right = (measured.head.correct(z, gold) for z in (measured.intact[rows], logits))
     return int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
