@@ -109,6 +109,14 @@ def test_the_gate_names_only_the_kind_that_is_relied_on(on_digits):
     assert [kind.name for kind in on_digits.unconfirmed_kinds] == ["colours"]
 
 
+def test_a_forbidden_kind_still_takes_in_its_parts():
+    found = audit(
+        relying_on(r"\d"), rows_with([*NUMBERS[::3], *map(str, range(1960, 2020))]), forbid="kind:digits"
+    )
+    assert "years" in found.kinds[0].includes
+    assert "years" not in [kind.name for kind in found.kinds]
+
+
 def test_one_strong_word_does_not_confirm_its_kind():
     animals = ["dog"] * 8 + ["cat", "horse", "cow", "sheep", "goat", "lion", "wolf", "fox"]
     found = audit(relying_on(any_of(["dog"])), rows_with(animals, share=0.5))

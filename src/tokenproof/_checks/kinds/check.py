@@ -51,17 +51,22 @@ def _validate(settings: AuditSettings, examples: Examples) -> None:
 
 
 def _plan(subject: Subject) -> Plan[KindFindings]:
-    asked = _asked(subject.settings)
+    asked, own = _asked(subject.settings), own_kinds(subject.settings.kind)
     are_scarce = subject.model.caller is not None and subject.allowance < _CALLS_TO_SPARE
     floor = 0 if are_scarce else _FLOOR * subject.settings.occlusion_budget * effort_for(subject.model.head)
 
     def measure(inquiry: Inquiry) -> KindFindings:
-        found = search_kinds(inquiry, max(floor, _PROBING * inquiry.evidence.tokens), but=asked)
-        examined = [examine_kind(kind, inquiry) for kind in asked]
-        return KindFindings(
-            kinds=[*found, *(one for one, is_confirmed in examined if is_confirmed)],
-            unconfirmed_kinds=[one for one, is_confirmed in examined if not is_confirmed],
-        )
+        budget = max(floor, _PROBING * inquiry.evidence.tokens)
+        # A kind that is forbidden is still sought, so that it takes in its parts.
+        found = {one.name: one for one in search_kinds(inquiry, budget, but=own)}
+        confirmed: list[KindFinding] = []
+        unconfirmed: list[KindFinding] = []
+        for kind in asked:
+            finding, is_confirmed = examine_kind(kind, inquiry)
+            if sought := found.pop(kind.name, None):
+                finding = finding.model_copy(update={"includes": sought.includes})
+            (confirmed if is_confirmed else unconfirmed).append(finding)
+        return KindFindings(kinds=[*found.values(), *confirmed], unconfirmed_kinds=unconfirmed)
 
     def calls(texts: Sequence[Text]) -> int:
         sides = len({side for text in texts for side in text.sides})
@@ -184,7 +189,8 @@ def _section(audit: KindFindings) -> list[Block]:
 
     note = (
         f"The fall is in {audit.measure}, when a text that has the kind or form is edited not to. "
-        "The answers changed are a share of all the texts, as they are written. A kind such as praise may be sound to rely on."
+        "The answers changed are a share of all the texts, as they are written. "
+        "A kind such as praise may be sound to rely on."
     )
     note += " * Asked for, and not confirmed." * bool(audit.unconfirmed_kinds)
     rows = list(map(cells, kinds))

@@ -1,7 +1,7 @@
 """The search for kinds: propose, screen, confirm, merge, and take each out of its texts."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, compress, cycle, islice
 
@@ -41,11 +41,11 @@ def _sides(inquiry: Inquiry) -> list[int]:
     return sorted({side for text in inquiry.prober.texts for side in text.sides})
 
 
-def search_kinds(inquiry: Inquiry, budget: float, but: Iterable[Kind]) -> list[KindFinding]:
-    """Those that are confirmed. The budget is in tokens."""
-    prober, bar, left_out = inquiry.prober, _bar(inquiry), {kind.name for kind in but}
+def search_kinds(inquiry: Inquiry, budget: float, but: Container[str]) -> list[KindFinding]:
+    """Those that are confirmed. The budget is in tokens, and `but` has names that are not sought."""
+    prober, bar = inquiry.prober, _bar(inquiry)
     proposers = {side: Proposer(inquiry.evidence, side, inquiry.seed) for side in _sides(inquiry)}
-    proposals = [one for by in proposers.values() for one in by.proposals() if one.kind.name not in left_out]
+    proposals = [one for by in proposers.values() for one in by.proposals() if one.kind.name not in but]
     if not proposals or not (bench := Bench.of(inquiry, _BENCH * budget, fewest=_FEWEST_TRIALS)):
         return []
     proposals.sort(key=lambda one: -one.promise)

@@ -101,7 +101,7 @@ def _figures(
 def by_label(
     measured: Measurements, edited: Mapping[int, np.ndarray], labels: Labels | None
 ) -> tuple[int, int]:
-    """How many labelled answers become right, and how many wrong. `edited` has the new logits of some texts."""
+    """How many labelled answers become right, and how many wrong, when some texts get new logits."""
     rows, gold = measured.labelled(edited, labels)
     if not rows:
         return 0, 0
