@@ -177,6 +177,28 @@ def test_a_list_is_read_as_a_spreadsheet_saves_it(tmp_path):
     assert own_kinds([f"Places=@{file}"])["places"].supply == ("Café", "New York")
 
 
+def test_a_csv_file_gives_its_one_column(tmp_path):
+    file = tmp_path / "list.CSV"
+    file.write_text('mother,,\r\n"Smith, Jo",\r\n,,\r\nfather;;\r\n"the ""boss"""\r\n', "utf-8-sig")
+    assert own_kinds([f"x=@{file}"])["x"].supply == ("mother", "Smith, Jo", "father", 'the "boss"')
+    file.write_text("mother,female\n")
+    with pytest.raises(tokenproof.InputError, match=r"Line 1 .* more than one column"):
+        own_kinds([f"x=@{file}"])
+
+
+def test_a_model_that_knows_only_the_words_of_its_texts_is_still_audited():
+    rows = bag.rows(60, 6)
+    known = {word: word for row in rows for word in row["text"].split()}
+
+    def model(texts):
+        return linear.model([" ".join(known[word] for word in text.split()) for text in texts])
+
+    found = audit(model, rows, forbid="kind:digits")
+    assert found.reliance
+    assert "untested" in found.gates[0].reason
+    assert any("kinds of word and forms of text are untested" in limit for limit in found.limits)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -188,6 +210,7 @@ def test_a_list_is_read_as_a_spreadsheet_saves_it(tmp_path):
         ({"kind": r"x=(\w|\w\w|\w)+\1\1\d"}, "too long to match"),
         ({"kind": "x=ly$"}, "must match whole words"),
         ({"kind": r"x=@\w+"}, r"write \[@\]"),
+        ({"kind": "x=mother, father"}, r"write x=mother\|father"),
         ({"kind": "length=a|b"}, "already a kind or a form"),
     ],
 )

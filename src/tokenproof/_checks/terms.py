@@ -19,6 +19,7 @@ from tokenproof._models.model import Model
 _PACKAGED = {name: name.removeprefix("@") for name in WORD_LISTS}
 _MOST_TERMS, _MOST_CHARACTERS = 500, 100
 _NOT_IN_A_TERM = regex.compile(r"\p{Control}")
+_CELL = regex.compile(r'[,;]*+(?:"(?P<quoted>(?:[^"]|"")*)"|(?P<plain>[^,;]*))[,;]*')
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def packaged_list(name: str) -> list[str]:
 
 
 def terms_in_file(name: str) -> list[str]:
-    """One on each line."""
+    """One on each line, or in a CSV file of one column."""
     lines = [line.strip() for line in decode(name, read_bytes(Path(name).expanduser())).splitlines()]
     for number, line in enumerate(lines, 1):
         if len(line) > _MOST_CHARACTERS or _NOT_IN_A_TERM.search(line):
@@ -94,9 +95,18 @@ def terms_in_file(name: str) -> list[str]:
                 f"Line {number} of {name} is not a term: it has a tab, a control character or over "
                 f"{_MOST_CHARACTERS} characters. Save the list as plain text, with one term on each line."
             )
+        if name.lower().endswith(".csv"):
+            lines[number - 1] = _only_cell(line, f"Line {number} of {name}")
     if not any(lines):
         raise InputError(f"{name} is empty. Put one term on each line.")
     return list(filter(None, lines))
+
+
+def _only_cell(line: str, where: str) -> str:
+    """A spreadsheet quotes some cells, and pads a row with commas, or in some countries with semicolons."""
+    if not (cell := _CELL.fullmatch(line)):
+        raise InputError(f"{where} has more than one column. Save only the terms, one on each line.")
+    return str(cell["plain"] if cell["quoted"] is None else cell["quoted"].replace('""', '"')).strip()
 
 
 def read_alone(model: Model, terms: Sequence[str]) -> list[Encoded]:

@@ -17,6 +17,7 @@ from tokenproof._data.words import Span
 
 _NAME = regex.compile(r"\w[\w-]*")
 _LITERAL = r"(?:[^][\\|(){}^$*+?.]|\\\W)++"
+_COMMA = regex.compile(r"(?<=\p{Letter}) ?[,;] ?(?=\w)")
 _MOST_MEMBERS, _MOST_REPEATS = 20_000, 100_000
 _LONGEST_MEMBER, _MOST_PARTS = 200, 12  # in characters, and in words
 _SECONDS_PER_MATCH = 0.1
@@ -68,6 +69,12 @@ def _defined(name: str, rule: str) -> Kind:
         terms = [regex.sub(r"\\(.)", r"\1", term).strip() for term in regex.findall(_LITERAL, rule)]
     else:
         return Kind(name, description, "shape", _Pattern(name, rule).spans)
+    # Other options take a,b,c. A list from Python is escaped, and means what it says.
+    if len(terms) == 1 and "\\" not in rule and (parts := _COMMA.split(terms[0]))[1:]:
+        raise InputError(
+            f"The kind {name} has the one member {terms[0]!r}. For several, put each on a line of a file, "
+            f"or write {name}={'|'.join(parts)}."
+        )
     if len(terms) > _MOST_MEMBERS:
         raise InputError(
             f"The kind {name} has {len(terms):,} members, and takes {_MOST_MEMBERS:,}. Split it."

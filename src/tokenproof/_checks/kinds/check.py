@@ -1,6 +1,7 @@
 """The check on kinds of word. It also reports and gates the forms of text, which share its list."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag
@@ -9,7 +10,14 @@ from tokenproof._checks.check import Check, Opinion, Plan, Ruling, example_listi
 from tokenproof._checks.comparison import Comparison, News, lower_end, upper_end
 from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.kinds.catalogue import kind_named, own_kinds
-from tokenproof._checks.kinds.finding import FORM_NAMES, PREFIX, KindFinding, KindFindings, asked_kinds
+from tokenproof._checks.kinds.finding import (
+    FORM_NAMES,
+    PREFIX,
+    KindFinding,
+    KindFindings,
+    asked_kinds,
+    unless_refused,
+)
 from tokenproof._checks.kinds.kind import Kind
 from tokenproof._checks.kinds.search import (
     ASKED_REMOVALS,
@@ -32,7 +40,7 @@ _FLOOR, _CALLS_TO_SPARE = 1 / 25, 100_000  # of the budget, for few texts, unles
 _TOKENS_PER_CALL = 6
 _NAMED, _MEMBERS_QUOTED = 3, 5
 _FEWEST_HOLDERS = 3
-_NEWSWORTHY = 0.05  # of the answers
+_WORTH_A_MENTION, _NEWSWORTHY = 0.01, 0.05  # of the answers
 
 
 def _asked(settings: AuditSettings) -> list[Kind]:
@@ -74,7 +82,9 @@ def _plan(subject: Subject) -> Plan[KindFindings]:
         return int(floor / _TOKENS_PER_CALL) + len(asked) * for_each + BENCH_TEXTS * bool(asked)
 
     watched = [member for kind in asked for member in kind.supply[:_MEMBERS_QUOTED]]
-    return Plan(measure, calls=calls, probing=_PROBING, watched=watched)
+    return Plan(
+        partial(unless_refused, "kinds of word", measure), calls=calls, probing=_PROBING, watched=watched
+    )
 
 
 def _label(kind: KindFinding) -> str:
@@ -100,11 +110,17 @@ def _opinion(audit: KindFindings) -> Opinion | None:
             f"the model takes a shortcut: it follows {_label(shortcut)} against the labels. That decides "
             f"{shortcut.flips:.0%} of its answers.",
         )
-    named = [f"{kind.description} ({kind.flips:.0%} of its answers)" for kind in kinds[:_NAMED] if kind.flips]
+    named = [
+        f"{kind.description} ({kind.flips:.0%} of its answers)"
+        for kind in kinds[:_NAMED]
+        if kind.flips >= _WORTH_A_MENTION
+    ]
     return Opinion("pass", f"the model relies on {joined(named)}.") if named else None
 
 
 def _limits(audit: KindFindings, _: Inquiry) -> Iterator[str]:
+    if audit.untried:
+        yield f"The model raises KeyError on new words, so {joined(audit.untried)} are untested."
     yield (
         "A kind of word is sought only if 2% of the texts hold it, and by its meaning only in English. "
         "--kind tests one of your own."

@@ -1,12 +1,14 @@
 """What is reported of a kind of word or a form of text, and how an option names one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 from pydantic import AfterValidator
 
+from tokenproof._base.errors import InputError
 from tokenproof._base.figures import Estimate, Figures, Interval
 from tokenproof._checks.check import AuditFacts
+from tokenproof._checks.inquiry import Inquiry
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.shifts import EditedText
 from tokenproof._statistics import is_surely_below
@@ -66,6 +68,18 @@ class KindFindings(AuditFacts):
     """Those that were confirmed, the largest `effect` first."""
     unconfirmed_kinds: list[KindFinding] = []
     """Those that were asked for by name, and were not."""
+    untried: list[str] = []
+    """Kinds of word or forms of text, if the model fails on the words that they bring in."""
+
+
+def unless_refused(what: str, measure: Callable[[Inquiry], KindFindings], inquiry: Inquiry) -> KindFindings:
+    """A model that looks each word up in a table may know only those of its texts. The audit goes on."""
+    try:
+        return measure(inquiry)
+    except InputError as error:
+        if not isinstance(error.__cause__, KeyError):
+            raise
+        return KindFindings(untried=[what])
 
 
 def kind_name(entry: str) -> str | None:

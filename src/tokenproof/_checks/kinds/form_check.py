@@ -11,11 +11,12 @@ from tokenproof._checks.forms.habits import Habits
 from tokenproof._checks.forms.search import Search, Tested
 from tokenproof._checks.forms.trials import Bench, Trial
 from tokenproof._checks.inquiry import Inquiry, Subject
-from tokenproof._checks.kinds.finding import KindFinding, KindFindings, asked_kinds
+from tokenproof._checks.kinds.finding import KindFinding, KindFindings, asked_kinds, unless_refused
 from tokenproof._checks.kinds.taking_out import by_label
 from tokenproof._checks.shifts import EditedText
 from tokenproof._data.examples import Example
 from tokenproof._probing.edits import without_words
+from tokenproof._probing.record import Record
 from tokenproof._statistics import estimate, share_of
 
 _BUDGET = 0.05  # of what has been probed before
@@ -35,13 +36,14 @@ def _plan(subject: Subject) -> Plan[KindFindings]:
     if model.caller and not model.head.has_confidence:
         effort = int(np.clip(_BUDGET * subject.allowance // _CALLS, 1, _EFFORT_FOR_LABELS))
     calls = effort * _CALLS + 3 * _MOST_TEXTS * len(asked)
-    return Plan(partial(_measure, asked, effort), calls=lambda _: calls, probing=_BUDGET)
+    measure = partial(unless_refused, "forms of text", partial(_measure, asked, effort))
+    return Plan(measure, calls=lambda _: calls, probing=_BUDGET)
 
 
 def _measure(asked: Sequence[str], effort: int, inquiry: Inquiry) -> KindFindings:
     def ask(examples: Sequence[Example]) -> tuple[np.ndarray, list[int]]:
-        rows = inquiry.model.encode(examples)
-        return inquiry.prober_of(rows).measured.intact, [len(row.ids) for row in rows]
+        logits = Record(inquiry.store, inquiry.corpus).logits(examples)
+        return logits, [len(row.ids) for row in inquiry.model.encode(examples)]
 
     evidence, thresholds = inquiry.evidence, inquiry.thresholds
     measured, least = evidence.measured, evidence.least_effect(thresholds)

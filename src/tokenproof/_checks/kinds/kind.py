@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress, count
 from operator import attrgetter
 from typing import Literal
 
@@ -86,10 +87,8 @@ def of_terms(
 
     def spans(text: str) -> list[Span]:
         (places, words), found, free = words_of(text), [], 0
-        if firsts.isdisjoint(words):
-            return []
-        for n, word in enumerate(words):
-            if n < free or word not in firsts or (word in only_capitalised and text[places[n][0]].islower()):
+        for n in compress(count(), map(firsts.__contains__, words)):
+            if n < free or (words[n] in only_capitalised and text[places[n][0]].islower()):
                 continue
             if phrase := next((words[n : n + k] for k in lengths if words[n : n + k] in phrases), None):
                 free = n + len(phrase)

@@ -20,6 +20,7 @@ from tokenproof._checks.kinds.meanings import has_meaning, vectors_of, words_lik
 from tokenproof._checks.kinds.shapes import affix_kind, affixes_of
 from tokenproof._checks.terms import distinct
 from tokenproof._data.words import folded
+from tokenproof._probing.edits import without_words
 from tokenproof._probing.texts import Text
 from tokenproof._statistics import p_of_crowding
 
@@ -83,8 +84,13 @@ class Proposer:
     seed: int
 
     def proposals(self) -> list[Proposal]:
-        found = (*map(self._split, packaged_kinds()), *map(self._by_voters, self._affixes()), *self._groups())
-        return list(filter(None, found))
+        affixes = (self._split(kind, by_voters=True) for kind in self._affixes())
+        return list(filter(None, (*map(self._split, packaged_kinds()), *affixes, *self._groups())))
+
+    @cached_property
+    def _all_read(self) -> str:
+        texts = self.evidence.measured.texts
+        return "\n".join(segment for text in texts for segment in without_words(text, ()).segments)
 
     @cached_property
     def _single(self) -> WordEffects:
@@ -102,24 +108,23 @@ class Proposer:
         return bool(zlib.crc32(f"{self.seed}{folded(word)}".encode(errors="replace")) % 2)
 
     def _holders(self, kind: Kind) -> Holders:
-        """None if it is rare, or if most words are of it and so few are left to compare with."""
+        """Empty if it is rare, or if most words are of it and so few are left to compare with."""
         texts = self.evidence.measured.texts
+        fewest = max(_FEWEST_HOLDERS, _FEWEST_SHARE * len(texts))
+        if len(kind.spans(self._all_read)) < fewest:  # most kinds end here, in one pass
+            return {}
         holders = holders_of(kind, texts, self.side)
-        is_common = len(holders) >= max(_FEWEST_HOLDERS, _FEWEST_SHARE * len(texts))
         are_most = 2 * sum(map(len, holders.values())) > sum(text.sides.count(self.side) for text in texts)
-        return holders if is_common and not are_most else {}
+        return holders if len(holders) >= fewest and not are_most else {}
 
-    def _split(self, kind: Kind) -> Proposal | None:
+    def _split(self, kind: Kind, by_voters: bool = False) -> Proposal | None:
+        """The voters propose a kind that they chose. Otherwise every second member does."""
         if not (holders := self._holders(kind)):
             return None
         held = members_held(holders, self.evidence.measured.texts)
-        return self._proposal(kind, holders, held, held[::2])
-
-    def _by_voters(self, kind: Kind) -> Proposal | None:
-        if not (holders := self._holders(kind)):
-            return None
-        held = members_held(holders, self.evidence.measured.texts)
-        return self._proposal(kind, holders, held, list(filter(self._has_a_say, held)))
+        return self._proposal(
+            kind, holders, held, [*filter(self._has_a_say, held)] if by_voters else held[::2]
+        )
 
     def _proposal(
         self,
