@@ -2,11 +2,11 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from tokenproof._data.words import Span, sentence_spans
+from tokenproof._data.words import Span, sentence_spans, trimmed
 
 _MOST_PASSAGES = 99  # unless a row has more. A larger number in brackets is a year or a page.
 
@@ -21,6 +21,11 @@ _MARK = re.compile(
 )
 _ITEMS = re.compile(_ITEM, re.IGNORECASE)
 _BETWEEN_MARKS = re.compile(r"[ \t]*(?:[,;，、]|,? and|(?P<range>[-–]))?[ \t]*")
+_STOP = r"""[.!?。！？]+["”’)*_]*"""
+_STOP_AHEAD, _STOP_BEHIND = re.compile(rf"{_STOP}(?=\s)"), re.compile(rf"{_STOP}\s*\Z")
+_CLOSING_EMPHASIS = re.compile(r"(?<=\S)[*_]+(?=\s|\Z)")
+_LABEL = re.compile(r"(?<![^\s(（])[*_]*(?:source|reference|citation)s?[*_]*:[*_]* ?\Z", re.IGNORECASE)
+_NEAR = 30  # characters beside a mark, which hold its label, a full stop or the next word
 _SPACES = " \t\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
 
 
@@ -46,12 +51,14 @@ class _Marks(NamedTuple):
     start: int
     end: int
     numbers: list[int]
+    is_labelled: bool = False
+    """As in "Sources: [1][2]". Its `start` is then the label's."""
 
 
 def statements_in(answer: str, passages: int) -> list[Statement]:
     """A mark belongs to the sentence that it stands in or follows or, at the head of a line, opens."""
     most = max(passages, _MOST_PASSAGES)
-    runs = [_with_parentheses(answer, run) for run in _runs(answer, most)]
+    runs = [_with_parentheses(answer, _with_label(answer, run)) for run in _runs(answer, most)]
     cuts = [_cut(answer, run) for run in runs]
     edges = [0, *(edge for cut in cuts for edge in cut), len(answer)]
     kept = [answer[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -61,12 +68,15 @@ def statements_in(answer: str, passages: int) -> list[Statement]:
     def as_given(place: int) -> int:
         return place + removed[bisect_right(places, place)]
 
-    spans = sentence_spans(plain)
+    opening = [_opens_a_line(answer, run) for run in runs]
+    spans = _sentences(plain, [place for place, opens in zip(places, opening, strict=True) if not opens])
     starts = [start for start, _ in spans]
     own: list[list[_Marks]] = [[] for _ in spans]
-    for run, place in zip(runs, places, strict=True):
+    for run, place, opens in zip(runs, places, opening, strict=True):
         if spans:
-            own[max(0, bisect_right(starts, place - (not _opens_a_line(answer, run))) - 1)].append(run)
+            marks = own[max(0, bisect_right(starts, place - (not opens)) - 1)]
+            if not (marks and run.is_labelled):  # a closing list only sums up the marks before it
+                marks.append(run)
     return [
         Statement(
             start=min([as_given(start), *(run.start for run in marks)]),
@@ -78,6 +88,25 @@ def statements_in(answer: str, passages: int) -> list[Statement]:
         )
         for (start, end), marks in zip(spans, own, strict=True)
     ]
+
+
+def _sentences(plain: str, marked: Sequence[int]) -> list[Span]:
+    """Marks show ends that the text alone hides, as after "vitamin C" or on a line with no full stop.
+
+    Two statements that were read as one could swap their citations unseen.
+    """
+    cuts = {0, len(plain), *(start for start, _ in sentence_spans(plain))}
+    for place in marked:
+        ahead = plain[place : place + _NEAR]
+        following, ends_a_line = ahead.lstrip()[:1], ahead.lstrip(_SPACES).startswith(("\n", "\r"))
+        if stop := _STOP_AHEAD.match(plain, place):
+            cuts.add(stop.end())
+        elif (_follows_a_stop(plain, place) and following.isupper()) or (
+            ends_a_line and not following.islower()
+        ):
+            cuts.add(place)
+    cuts = {stars.end() if (stars := _CLOSING_EMPHASIS.match(plain, cut)) else cut for cut in cuts}
+    return [span for run in pairwise(sorted(cuts)) if (span := trimmed(plain, run))]
 
 
 def _runs(answer: str, most: int) -> Iterator[_Marks]:
@@ -105,9 +134,25 @@ def _numbers(listed: str, most: int) -> list[int]:
     return [number for item in ends for number in range(item[0], item[-1] + 1)]
 
 
+def _with_label(answer: str, run: _Marks) -> _Marks:
+    """Unless that is part of a sentence, as in "There are two sources: [1] and [2]"."""
+    if not (label := _LABEL.search(answer, max(0, run.start - _NEAR), run.start)):
+        return run
+    whole, start = run._replace(start=label.start(), is_labelled=True), label.start()
+    if answer.endswith(("(", "（"), 0, start):
+        return whole
+    if _opens_a_line(answer, whole) or _follows_a_stop(answer, start):  # it is a sentence of its own
+        return whole._replace(end=run.end + answer.startswith(".", run.end))
+    return run
+
+
 def _with_parentheses(answer: str, run: _Marks) -> _Marks:
     are_around = answer[run.start - 1 : run.start] + answer[run.end : run.end + 1] in ("()", "（）")
     return run._replace(start=run.start - are_around, end=run.end + are_around)
+
+
+def _follows_a_stop(text: str, place: int) -> bool:
+    return bool(_STOP_BEHIND.search(text, max(0, place - _NEAR), place))
 
 
 def _opens_a_line(answer: str, run: _Marks) -> bool:
