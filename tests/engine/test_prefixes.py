@@ -15,7 +15,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 import tokenproof
 from tokenproof._models.head import SINGLE, Head
 from tokenproof._models.networks import hardware
-from tokenproof._models.networks.causal import LanguageModel, log_probabilities
+from tokenproof._models.networks.causal import LanguageModel, log_odds_by_token
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.prefixes import KeptPrefix
 
@@ -63,10 +63,11 @@ def network_of(model):
 
 
 def assert_as_in_transformers(network, tolerance=1e-5):
-    for ids, places, found in zip(EDITS, WANTED, log_probabilities(network, EDITS, WANTED), strict=True):
+    for ids, places, found in zip(EDITS, WANTED, log_odds_by_token(network, EDITS, WANTED), strict=True):
         with torch.no_grad():
             own = network.model.inner(input_ids=torch.tensor([ids])).logits[0].double().log_softmax(-1)
-        assert_close(found, [own[t - 1, ids[t]].item() for t in places], tolerance)
+        log_p = torch.nn.functional.logsigmoid(found).numpy()
+        assert_close(log_p, [own[t - 1, ids[t]].item() for t in places], tolerance)
 
 
 @contextmanager
@@ -106,21 +107,21 @@ def test_an_adapter_is_read_and_a_hook_that_counts_positions_is_not_resumed():
 def test_an_edit_costs_the_tokens_after_its_first_change_in_any_later_call():
     model = causal_model("llama")
     network = network_of(model)
-    log_probabilities(network, EDITS[:1], WANTED[:1])
+    log_odds_by_token(network, EDITS[:1], WANTED[:1])
     with counting(model.model.embed_tokens) as read:
         for i in (5, 3):
-            log_probabilities(network.sharing(INTACT), [EDITS[i]], [WANTED[i]])
+            log_odds_by_token(network.sharing(INTACT), [EDITS[i]], [WANTED[i]])
     assert read == [36 - 30, 36 - 12]
     with counting(model.model.embed_tokens) as read:
         pickled = replace(network, kept=pickle.loads(pickle.dumps(network.kept)))
-        log_probabilities(pickled, [EDITS[5]], [WANTED[5]])
+        log_odds_by_token(pickled, [EDITS[5]], [WANTED[5]])
     assert read == [30, 6]
 
 
 def test_kept_keys_follow_the_weights_and_their_precision():
     model = causal_model("llama")
     network, key = network_of(model), model.model.layers[0].self_attn.k_proj.weight
-    log_probabilities(network.in_bf16(), EDITS, WANTED)
+    log_odds_by_token(network.in_bf16(), EDITS, WANTED)
     assert_as_in_transformers(network)
     with torch.no_grad():
         key.mul_(2)

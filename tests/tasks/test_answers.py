@@ -1,7 +1,9 @@
 """The statements of an answer, against plain transformers."""
 
 import json
+import re
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from support.answering import PROMPT, language_model, log_odds
 
 import tokenproof
 from tokenproof import InputError
-from tokenproof._models.networks.likelihood import log_odds_of
+from tokenproof._models.networks.likelihood import log_odds_of_all, log_odds_of_each
 from tokenproof._probing.sources import sources_of
 
 PASSAGES = ["The plot is long. The music is bad.", "A great cast.", "It was dull. The ending is fine."]
@@ -99,7 +101,8 @@ def test_log_odds_stay_exact_near_both_ends(gap):
     logits = torch.tensor([[gap, 0.0]] * 3)
     log_p = 3 * -np.logaddexp(0, -gap)
     expected = log_p - np.log(-np.expm1(log_p))
-    assert float(log_odds_of(logits, torch.zeros(3, dtype=torch.long))) == pytest.approx(expected, rel=1e-5)
+    each = log_odds_of_each(logits, torch.zeros(3, dtype=torch.long))
+    assert float(log_odds_of_all(each)) == pytest.approx(expected, rel=1e-5)
 
 
 def test_without_an_answer_the_model_writes_one(network, monkeypatch):
@@ -113,6 +116,71 @@ def test_without_an_answer_the_model_writes_one(network, monkeypatch):
     assert first.own_answer
     assert first.answer == tokenizer.decode(plain, skip_special_tokens=True).strip()
     assert "were given" not in first._repr_html_()
+
+
+@pytest.fixture
+def writing(monkeypatch):
+    """Makes the model write this text, and gives the prompts that it was asked."""
+
+    def write(text):
+        def written(model, tokenizer, prompts, *_):
+            asked.extend(prompts)
+            return [text] * len(prompts)
+
+        monkeypatch.setattr("tokenproof._tasks.own_answers.written", written)
+        return asked
+
+    asked = []
+    return write
+
+
+def test_an_answer_that_runs_out_of_room_ends_with_a_whole_statement(network, writing, monkeypatch):
+    monkeypatch.setattr("tokenproof._tasks.answers._MOST_WRITTEN", 8)
+    writing("It is not good [1]. The cast is")
+    with pytest.warns(tokenproof.TokenproofWarning, match="stopped before their end"):
+        (found,) = explain(network, [{"question": QUESTION, "context": PASSAGES}])
+    assert found.answer == "It is not good [1]."
+
+
+def test_a_model_without_turns_ends_its_answer_at_a_blank_line(writing):
+    writing("\n\nIt is.\n\nQuestion:\nIs it long?")
+    (found,) = explain(language_model(chat=None), [{"question": QUESTION, "context": "A film."}])
+    assert found.answer == "It is."
+
+
+@pytest.mark.filterwarnings("ignore:Going on")
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_a_stopped_audit_keeps_the_answers_that_the_same_weights_wrote(
+    writing, tmp_path, monkeypatch, is_trained
+):
+    network, asked = language_model(), writing("It is [1].")
+    rows = [{"question": f"Is it {n}?", "context": PASSAGES[:1]} for n in range(6)]
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as stopped:
+        stopped.setattr("tokenproof._api.audit.run_checks", stop)
+        with pytest.raises(KeyboardInterrupt):
+            tokenproof.audit(network, rows, task="answer", quiet=True, out=tmp_path)
+    network[0].lm_head.weight.data *= 1 + is_trained
+    found = tokenproof.audit(network, rows, task="answer", quiet=True, out=tmp_path)
+    assert len(asked) == 6 + (6 if is_trained else 2)  # two are a spot check
+    assert [one.text for one in found.statements] == ["It is [1]."] * 6
+
+
+def test_without_the_task_it_is_named(network):
+    with pytest.raises(InputError, match=r"questions with their contexts.*task=.answer"):
+        tokenproof.explain(network, [ROW])
+
+
+@pytest.mark.parametrize("context", [PASSAGES, PASSAGES[0]])
+def test_the_usual_prompt_is_the_one_in_the_manual(network, context):
+    manual = (Path(__file__).parents[2] / "docs/how-to/answers.md").read_text("utf-8")
+    (prompt,) = re.findall(r"```text\n([^`]*\{question\})\n```", manual)
+    prompt = prompt if context is PASSAGES else prompt.partition("\n\n")[2]
+    rows = [ROW | {"context": context}]
+    assert explain(network, rows, prompt=None) == explain(network, rows, prompt=prompt)
 
 
 def test_chinese_is_split_into_sentences(network):

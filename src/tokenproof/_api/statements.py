@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokenproof._attribution.settings import SELF
 from tokenproof._base.errors import InputError, flag
 from tokenproof._base.options import InMemory
-from tokenproof._data.examples import Example, Examples
+from tokenproof._data.examples import Example, Examples, asked_of
 from tokenproof._models.encoded import DEFAULT_MOST_TOKENS
 from tokenproof._models.model import Model
 from tokenproof._probing.methods import needs_only_answers
@@ -43,8 +43,7 @@ def method_for_statements(model: Model, examples: Examples, settings: ExplainSet
 
 
 def as_statement(row: Explanation, example: Example, model: Model) -> Explanation:
-    asked = example.asked
-    assert asked, "a statement is part of an answer"
+    asked = asked_of(example)
     start, end = asked.statement.start, asked.statement.end
     return replace(
         row,

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from tokenproof._models.encoded import Encoded
-from tokenproof._models.networks.likelihood import log_odds_of
+from tokenproof._models.networks.likelihood import log_odds_of_all, log_odds_of_each
 from tokenproof._models.networks.memory import is_lack_of_memory
 from tokenproof._models.networks.network import READ_AT, Network
 from tokenproof._models.networks.prefixes import logits_at
@@ -49,7 +49,8 @@ def gate_scores(network: Network, row: Encoded, shut: Collection[int] = ()) -> n
     try:
         with network.borrowed(), network.products():
             logits = logits_at(network.model.inner, ids, mask, queries[None] >= first, prefix.cache())
-            (gradient,) = torch.autograd.grad(log_odds_of(logits, following.to(logits.device)), b)
+            f = log_odds_of_all(log_odds_of_each(logits, following.to(logits.device)))
+            (gradient,) = torch.autograd.grad(f, b)
     except Exception as error:  # a model raises whatever it likes at a mask that it did not make
         if is_lack_of_memory(error):
             raise

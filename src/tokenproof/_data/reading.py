@@ -378,6 +378,12 @@ def _by_name(table: Table, usual: Sequence[str], role: str) -> int:
 
 
 def _no_usual_name(table: Table, role: str) -> InputError:
+    if role == "text" and all(any(map(table.has, USUAL_NAMES[one])) for one in ("question", "context")):
+        return InputError(
+            f"{table.source} has questions with their contexts, and no text column. For a language model's "
+            f"answers, explain and audit take {flag(task='answer')}. A classifier needs a text. "
+            + table.how_to_choose(role)
+        )
     return InputError(
         f"{table.source} has no {role} column with a usual name. {table.how_to_choose(role)} "
         f"If the first row is data, pass {flag(header=False)} and number the columns from 1."

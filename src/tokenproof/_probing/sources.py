@@ -27,12 +27,13 @@ Units = frozenset[int]
 Propose = Callable[[Units], np.ndarray | None]
 """How much each unit seems to matter once these are deleted. None if that cannot be told."""
 
-_USUAL_SOURCES, _MOST_SOURCES = 3, 8
+_USUAL_SOURCES = 3  # are sought whatever each adds, since a backup does nothing until the others are gone
+_MOST_SOURCES = 8
 _CANDIDATES = (3, 2, 2)  # the most that are tried for the first source, the second, and each later one
 _RIVAL = 0.3  # of the best estimate, for a unit to be tried too
-_FAINT = 0.1  # of the largest fall
+_FAINT = 0.1  # of the largest fall. Past the usual sources, one that adds less is the last.
 _LEAST_TRIED = 0.3  # log-odds. Once there is a source, a lower estimate is not worth an edit.
-_LEAST_FALL = 1.0  # that is more than any change of the context may cause
+_LEAST_FALL = 1.0  # log-odds. A smaller one can come from any change of the context.
 _RUN, _OPENED = 6, 2  # sentences that are first deleted together, and the parts that are then looked into
 _STEP = 0.99  # keeps in order the scores that would otherwise tie
 
@@ -78,6 +79,7 @@ class Chain(NamedTuple):
 
     @property
     def worth(self) -> float:
+        """The fall from its top unit, and that from its top few."""
         return self.falls[0] + self.falls[:_USUAL_SOURCES][-1]
 
     def scores(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from tokenproof._base.errors import InputError, flag
-from tokenproof._data.examples import Asked, Example
+from tokenproof._data.examples import Asked, Example, asked_of
 from tokenproof._models.networks import templates
 from tokenproof._models.networks.templates import Token
 
@@ -36,8 +36,7 @@ class AnswerPrompt:
 
     def asking(self, example: Example) -> list[Token]:
         """All that comes before the answer. Only a passage's tokens have a segment."""
-        asked = example.asked
-        assert asked, "the task reads only questions"
+        asked = asked_of(example)
         context, starts = _laid_out(asked)
         numbers, places = list(starts), list(starts.values())
         filled = Example(example.row, context, asked.question)

@@ -13,25 +13,24 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 from tokenproof._base.errors import InputError, flag, warn
-from tokenproof._base.progress import Advance, note, part_of, stage, unheard
+from tokenproof._base.progress import Advance, note, part_of, unheard
 from tokenproof._data.examples import Example, and_others, asked_of
 from tokenproof._models.encoded import Encoded
 from tokenproof._models.given import Given
 from tokenproof._models.head import Regression, sigmoid
-from tokenproof._models.networks.causal import LanguageModel, log_probabilities
+from tokenproof._models.networks.causal import LanguageModel, log_odds_by_token
 from tokenproof._models.networks.classifier import Classifier, reading_length
-from tokenproof._models.networks.likelihood import log_odds_of
+from tokenproof._models.networks.likelihood import log_odds_of_all, log_odds_of_each
 from tokenproof._models.networks.network import READ_AT
 from tokenproof._models.networks.prefixes import logits_at
 from tokenproof._models.networks.prompted import is_language_model
 from tokenproof._models.networks.sources import classifier_of, live_name, network_and_tokenizer, placed
-from tokenproof._models.networks.writing import written
-from tokenproof._store import digest_of
+from tokenproof._store import Store, digest_of
 from tokenproof._tasks.answer_prompt import AnswerPrompt, require_wording
+from tokenproof._tasks.own_answers import Request, own_answers
 
 _MOST_WRITTEN, _LEAST_ROOM = 256, 16  # tokens of an answer
 _MOST_REMEMBERED = 100_000  # edited contexts
-_SUREST = -(2.0**-53)  # the log-probability nearest to 0 that a softmax in float64 tells from it
 
 
 def open_answerer(given: Given) -> "Answerer":
@@ -52,7 +51,9 @@ def open_answerer(given: Given) -> "Answerer":
     # No map of attention is held, so the model's own limit is the only one.
     longest = reading_length(classifier.network, tokenizer, settings.max_length or sys.maxsize)
     held = {one.name: getattr(classifier, one.name) for one in fields(classifier)}
-    answerer = replace(Answerer(**held), max_length=longest, wording=settings.prompt)
+    answerer = Answerer(
+        **held | {"max_length": longest}, wording=settings.prompt, store=given.memory or Store()
+    )
     answerer.warn_of_typed_markers([Example(0, "\n".join(row.content)) for row in given.rows], "the data")
     return answerer
 
@@ -74,8 +75,8 @@ class Saying(LanguageModel):
             return super().logits(inputs).log_softmax(-1)[:, :1]
         ids, marked = inputs["input_ids"], inputs[READ_AT].bool()
         logits, counts = logits_at(self.inner, ids, inputs["attention_mask"], marked), marked.sum(-1).tolist()
-        following = ids.roll(-1, 1)[marked].to(logits.device)
-        return torch.stack(list(map(log_odds_of, logits.split(counts), following.split(counts))))[:, None]
+        each = log_odds_of_each(logits, ids.roll(-1, 1)[marked].to(logits.device))
+        return torch.stack(list(map(log_odds_of_all, each.split(counts))))[:, None]
 
 
 class Reading(NamedTuple):
@@ -89,6 +90,8 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class Answerer(Classifier):
     wording: str | None = None
+    store: Store[str] = field(default_factory=Store, compare=False)
+    """The answers that it has written."""
     _known: dict[str, list[float]] = field(default_factory=dict, init=False, compare=False)
     """The log-odds of every statement of an answer, for each context that has been read."""
 
@@ -129,22 +132,12 @@ class Answerer(Classifier):
         for row, prompt in zip(rows, prompts, strict=True):
             self._require_room(row, len(prompt) + 2 * _LEAST_ROOM)
         # An answer may take a few more tokens when it is read again than when it was written.
-        rooms = [min(_MOST_WRITTEN, self.max_length - len(prompt) - _LEAST_ROOM) for prompt in prompts]
-        answers, model = dict[int, str](), self.network.model.inner
-        with stage("Writing answers") as advance, self.network.borrowed():
-            for room in set(rooms):
-                chosen = [n for n, own in enumerate(rooms) if own == room]
-                asked, progress = [prompts[n] for n in chosen], part_of(advance, len(chosen) / len(rows))
-                texts = written(model, self.tokenizer, asked, room, self.batch_size, progress)
-                answers.update(zip(chosen, map(str.strip, texts), strict=True))
-        lengths = {
-            n: len(self.tokenizer.encode(text, add_special_tokens=False)) for n, text in answers.items()
-        }
-        if cut := sum(lengths[n] >= room - 1 for n, room in enumerate(rooms)):
-            warn(f"{cut:,} answers were stopped before their end, at {max(rooms)} tokens or fewer.")
+        requests = [
+            Request(one, min(_MOST_WRITTEN, self.max_length - len(one) - _LEAST_ROOM)) for one in prompts
+        ]
         return [
-            replace(row, asked=replace(asked_of(row), answer=answers[n], is_own=True))
-            for n, row in enumerate(rows)
+            replace(row, asked=replace(asked_of(row), answer=answer, is_own=True))
+            for row, answer in zip(rows, own_answers(self, requests, self.store), strict=True)
         ]
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
@@ -190,11 +183,10 @@ class Answerer(Classifier):
         readings = list(map(self.read, edits))
         sequences = [reading.row.ids for reading in readings]
         wanted = [range(own[0].start, own[-1].stop) for _, own in readings]
-        found = log_probabilities(network, sequences, wanted, self.batch_size, advance)
-        for edit, (_, statements), places, by_token in zip(edits, readings, wanted, found, strict=True):
-            sums = [by_token[own.start - places.start : own.stop - places.start].sum() for own in statements]
-            log_p = np.minimum(sums, _SUREST)
-            self._known[_key(edit)] = (log_p - np.log(-np.expm1(log_p))).tolist()
+        found = log_odds_by_token(network, sequences, wanted, self.batch_size, advance)
+        for edit, (_, statements), places, each in zip(edits, readings, wanted, found, strict=True):
+            parts = (each[own.start - places.start : own.stop - places.start] for own in statements)
+            self._known[_key(edit)] = [log_odds_of_all(part).item() for part in parts]
 
     def _require_room(self, example: Example, tokens: int) -> None:
         if tokens > self.max_length:

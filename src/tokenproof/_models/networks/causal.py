@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._models.networks.batching import on_device, run_passes
+from tokenproof._models.networks.likelihood import log_odds_of_each
 from tokenproof._models.networks.network import PREFIX, READ_AT, Batch, Network, Tensors, View
 from tokenproof._models.networks.prefixes import Prefix, logits_at, logits_in_steps
 
@@ -25,14 +26,14 @@ class LanguageModel(View):
         return logits_at(self.inner, inputs["input_ids"], real, is_last, prefix.cache() if prefix else None)
 
 
-def log_probabilities(
+def log_odds_by_token(
     network: Network,
     sequences: Sequence[Sequence[int]],
     wanted: Sequence[Sequence[int]],
     most_rows: int | None = None,
     advance: Advance = unheard,
-) -> list[np.ndarray]:
-    """For each sequence, log p(ids[t] | ids[:t]) at each of its wanted t. Those ascend, from 1 at least.
+) -> list[Tensor]:
+    """For each sequence, the log-odds of ids[t] after ids[:t], at each wanted t. Those ascend, and exceed 0.
 
     `network` holds a `LanguageModel`. Tell it by `sharing` which tokens the sequences are edits of.
     """
@@ -41,15 +42,15 @@ def log_probabilities(
         read_at = np.zeros(places[-1] + 1, dtype=int)
         read_at[np.asarray(places) - 1] = 1
         rows.append({"input_ids": list(ids[: len(read_at)]), READ_AT: read_at.tolist()})
-    found: dict[int, np.ndarray] = {}
-    job = partial(_log_probabilities, in_steps=bool(network.shared))
+    found: dict[int, Tensor] = {}
+    job = partial(_log_odds, in_steps=bool(network.shared))
     for chosen, result in run_passes(network, job, rows, most_rows, advance):
-        for i, values in zip(chosen, result["logits"].numpy(), strict=True):
+        for i, values in zip(chosen, result["logits"], strict=True):
             found[i] = values[: len(wanted[i])]
     return [found[i] for i in range(len(rows))]
 
 
-def _log_probabilities(network: Network, batch: Batch, *, in_steps: bool) -> Tensors:
+def _log_odds(network: Network, batch: Batch, *, in_steps: bool) -> Tensors:
     """As (rows, the batch's width), with each row's values first."""
     values = torch.zeros(batch["input_ids"].shape, dtype=torch.float64)
     network, batch = network.resumed(on_device(network, batch))
@@ -59,8 +60,9 @@ def _log_probabilities(network: Network, batch: Batch, *, in_steps: bool) -> Ten
             logits = logits_in_steps(network.model.inner, ids, real, wanted, network.prefix.cache())
         else:
             logits = logits_at(network.model.inner, ids, real, wanted)
-    following = ids.roll(-1, 1)[wanted.bool()].tolist()
-    # In float64, which keeps 1 − p where p is near 1. One position at a time, since a vocabulary is wide.
-    found = [row.cpu().double().log_softmax(-1)[token] for row, token in zip(logits, following, strict=True)]
-    values[torch.arange(values.shape[1]) < wanted.sum(-1, keepdim=True).cpu()] = torch.stack(found)
+    following = ids.roll(-1, 1)[wanted.bool()].cpu()
+    # One position at a time, since a vocabulary in float64 is wide.
+    positions = zip(logits.split(1), following.split(1), strict=True)
+    found = [log_odds_of_each(row.cpu().double(), token) for row, token in positions]
+    values[torch.arange(values.shape[1]) < wanted.sum(-1, keepdim=True).cpu()] = torch.cat(found)
     return {"logits": values}
