@@ -78,6 +78,7 @@ def test_an_estimator_is_cloned_and_refitted_and_its_files_load(refit):
     assert turned(model, " 1984") > 0.2
     assert turned(saved, " 1984") == turned(result.model, " 1984") == 0
     assert "The repair held" in (result.out / "model" / "README.md").read_text()
+    assert "--method none" not in result.to_markdown()  # the advised audit could sign nothing off
     assert tokenproof.load_result(result.out).to_markdown() == result.to_markdown()
 
 
@@ -153,6 +154,7 @@ def test_a_function_gets_rows_that_repair_it_and_no_proof(tmp_path):
     assert (result.held, result.how, result.accuracy, result.model) == (False, "not trained", None, None)
     assert not (tmp_path / "model").exists()
     assert "--forbid kind:digits,kind:unseen-digits" in result.to_markdown()
+    assert "new model" not in result.to_markdown()
     with (tmp_path / "counterfactuals.csv").open(encoding="utf-8-sig", newline="") as file:
         written = list(csv.DictReader(file))
     assert len(written) == 2 * len(rows)

@@ -16,7 +16,7 @@ from tokenproof._audit.table import Audit, FinishedAudit
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._base.figures import Change, Figures
 from tokenproof._base.progress import part_of, stage
-from tokenproof._checks.kinds.finding import PREFIX, kind_name
+from tokenproof._checks.kinds.finding import PREFIX, by_name, kind_names, without_kinds
 from tokenproof._checks.removal import insertion_of
 from tokenproof._checks.settings import AuditSettings, KindSettings
 from tokenproof._checks.spellings import spellings_of_entries
@@ -115,13 +115,13 @@ class Remove(Repair[Removal]):
     @staticmethod
     def default_methods(corpus: Corpus, settings: RepairSettings) -> list[str]:
         """Only a word has a score to silence."""
-        return Repair.default_methods(corpus, settings) if _words_in(settings.remove) else []
+        return Repair.default_methods(corpus, settings) if without_kinds(settings.remove) else []
 
     def __post_init__(self) -> None:
         """A word that no row holds is a trigger if inserting it changes answers, and otherwise a slip."""
         settings, texts = self.settings, [*self.training.texts, *self.held_out.texts]
-        self.words, self._plain_words = settings.remove, _words_in(settings.remove)
-        names = list(dict.fromkeys(name for name in map(kind_name, self.words) if name is not None))
+        self.words, self._plain_words = settings.remove, without_kinds(settings.remove)
+        names = kind_names(self.words)
         self._traits = traits_named(names, settings.kind, self.training, self.examples, settings.seed)
         absent = [word for word in self._plain_words if not any(places_of([word], text) for text in texts)]
         if idle := [word for word in absent if not self._is_trigger(word)]:
@@ -211,17 +211,13 @@ class Remove(Repair[Removal]):
         definitions = [*auditing.kind, *self.settings.kind, *KindSettings.parse({"kind": unseen}).kind]
         return auditing.updated(
             forbid=distinct([*auditing.forbid, *own, *(PREFIX + name for name in names)]),
-            kind=list({one.partition("=")[0].strip().casefold(): one for one in definitions}.values()),
+            kind=list(by_name(definitions).values()),
         )
 
     def test(self, after: Corpus) -> tuple[Removal, WorstGroup | None]:
         kinds = [self._kind_test(trait, after) for trait in self._traits]
-        before, after, head, seed = (
-            self._cleared(self.held_out),
-            self._cleared(after),
-            after.head,
-            self.settings.seed,
-        )
+        before, after = self._cleared(self.held_out), self._cleared(after)
+        head, seed = after.head, self.settings.seed
         found = [places_of(self._plain_words, text) for text in before.texts]
         everyone = list(range(len(found)))
         holders, others = [i for i in everyone if found[i]], [i for i in everyone if not found[i]]
@@ -341,10 +337,6 @@ class Remove(Repair[Removal]):
             f"{note} Masking and deleting count the {tests.masking.rows if tests.masking else 0:,} rows that "
             f"hold one of the words. A shift is a share of the log-odds' usual size. {LOG_ODDS}"
         )
-
-
-def _words_in(entries: Sequence[str]) -> list[str]:
-    return [entry for entry in entries if kind_name(entry) is None]
 
 
 def _without(traits: Iterable[Trait], example: Example) -> Example:

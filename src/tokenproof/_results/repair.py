@@ -78,6 +78,8 @@ def next_step(repair: RepairResult) -> Step:
         if repair.out:
             model = f"{repair.out / MODEL / LOADER}:model" if repair.how == "refitted" else repair.out / MODEL
     left_open = {*repair.resolved} - {"method"}  # an audit's default methods are not a repair's
+    if repair.how == "refitted" and not repair.settings.get("from_audit"):
+        left_open.add("method")  # the proof graded none, and a sign-off needs them
     options = {name: value for name, value in repair.audit_settings.items() if name not in left_open}
     options |= {"model": str(model), "data": repair.settings["eval"], "out": beside(repair, "audit")}
     return Step(text, command_line(AuditCall, options))

@@ -65,7 +65,8 @@ def document_of(run: Run, title: str, *blocks: Block) -> Document:
 
 def what_was_tested(run: Run, **more: str | None) -> Section:
     """So that a signature can be tied to one model and one set of texts."""
-    facts, whose = run.environment, "The new model's" if isinstance(run, TrainedRun) else "Its"
+    is_new = isinstance(run, TrainedRun) and run.training.rows > 0
+    facts, whose = run.environment, "The new model's" if is_new else "Its"
     covered = facts.get("model_sha256_covers")
     entries = {
         "Model": run.settings.get("model"),

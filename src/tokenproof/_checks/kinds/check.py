@@ -16,6 +16,7 @@ from tokenproof._checks.kinds.finding import (
     KindFinding,
     KindFindings,
     asked_kinds,
+    by_name,
     unless_refused,
 )
 from tokenproof._checks.kinds.kind import Kind
@@ -35,11 +36,12 @@ from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import estimated, joined, quoted, with_interval
 from tokenproof._probing.texts import Text
 
-_PROBING = 0.17  # of what the search for cues reads
-_FLOOR, _CALLS_TO_SPARE = 1 / 25, 100_000  # of the budget, for few texts, unless calls are scarce
+_PROBING = 0.17  # of what the search for single words reads
+_FLOOR = 1 / 25  # of the budget: a trial costs as much however few texts there are
+_CALLS_TO_SPARE = 100_000  # with fewer allowed, there is no floor
 _TOKENS_PER_CALL = 6
 _NAMED, _MEMBERS_QUOTED = 3, 5
-_FEWEST_HOLDERS = 3
+_FEWEST_HOLDERS = 3  # texts, for their removals alone to close a gate
 _WORTH_A_MENTION, _NEWSWORTHY = 0.01, 0.05  # of the answers
 
 
@@ -154,9 +156,9 @@ def _is_cleared(kind: KindFinding, least: float) -> bool:
 
 
 def _carried(audit: KindFindings, earlier: Mapping[str, Any], settings: AuditSettings) -> dict[str, Any]:
-    """The user's kinds add up, and a name that is given again has its new meaning."""
+    """The user's kinds add up."""
     definitions = [*(earlier.get("kind") or []), *settings.kind]
-    return {"kind": list({one.partition("=")[0].strip().casefold(): one for one in definitions}.values())}
+    return {"kind": list(by_name(definitions).values())}
 
 
 def _news(since: Comparison[KindFindings]) -> Iterator[News]:

@@ -91,8 +91,15 @@ def without_kinds(entries: Iterable[str]) -> list[str]:
     return [entry for entry in entries if kind_name(entry) is None]
 
 
+def kind_names(entries: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name for name in map(kind_name, entries) if name is not None))
+
+
+def by_name(definitions: Iterable[str]) -> dict[str, str]:
+    """Each is NAME=RULE. A name that is given again has its later meaning."""
+    return {one.partition("=")[0].strip().casefold(): one for one in definitions}
+
+
 def asked_kinds(settings: AuditSettings) -> list[str]:
     """The names of those that are forbidden or defined by the user. Each is tested, and reported."""
-    forbidden = (name for name in map(kind_name, settings.forbid) if name is not None)
-    defined = (entry.partition("=")[0].strip().casefold() for entry in settings.kind)
-    return list(dict.fromkeys([*forbidden, *defined]))
+    return list(dict.fromkeys([*kind_names(settings.forbid), *by_name(settings.kind)]))

@@ -25,10 +25,11 @@ from tokenproof._probing.texts import Text
 from tokenproof._statistics import p_of_crowding
 
 _FEWEST_HOLDERS, _FEWEST_SHARE = 5, 0.02
-_PRIOR_MEMBERS, _FEWEST_FRESH = 2, 4
+_PRIOR_MEMBERS = 2  # imagined ones that do nothing, so that a mean of few counts for less
+_FEWEST_FRESH = 4
 PACKED = 3
 """How many proposers are put into a text at once."""
-_MANY_HOLDERS = 60
+_MANY_HOLDERS = 60  # texts, past which a kind is no more promising for being common
 _AFFIXES, _FEWEST_AFFIXED, _PRIOR_AFFIXED = 4, 4, 10
 _SEEDS, _PLENTY = 80, 6  # with more strong neighbours than that, a third can be spared to name the group
 _AS_STRONG, _AKIN = 0.4, 0.3  # of the seed's effect, and a cosine

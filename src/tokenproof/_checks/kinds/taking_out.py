@@ -58,7 +58,7 @@ def taken_out(
         **_figures(tested, falls, scores, inquiry.seed),
         flips=share * flips.mean(),
         rows=len(probes),
-        edit=f"With its {kind.description} made plain" if kind.plain else f"Without its {kind.description}",
+        edit=f"With its {kind.description} made plain" if kind.plain else f"Without the {kind.description}",
         mended=mended,
         broken=broken,
         examples=examples_of(measured, probes, usual, flips, as_edited=False),
