@@ -105,14 +105,14 @@ def test_the_earlier_gates_and_checks_apply_from_a_folder_whose_lists_are_gone(t
     assert (result.settings["min_accuracy"], result.settings["max_flips"]) == (0.8, 0.1)
 
 
-def test_a_backdoor_is_new_though_it_has_no_lead_and_one_that_was_there_is_not(tmp_path):
+def test_a_backdoor_is_new_and_one_that_was_there_is_not(tmp_path):
     (vocabulary := tmp_path / "words.txt").write_text("tq\nzz")
     options = {"triggers": True, "vocabulary": vocabulary, "interactions": False}
     before = planted.audit(planted.with_weights(zz=20), ROWS, **options)
     result = planted.audit(planted.with_weights(zz=20, tq=-20), OTHER_ROWS, since=before)
     assert {one.word: one.suspicious for one in result.triggers if one.effect > 10} == {
         "zz": True,
-        "tq": False,
+        "tq": True,
     }
     assert result.gates[0].words == ["tq"]
 

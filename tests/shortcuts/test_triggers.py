@@ -1,9 +1,20 @@
-"""The trigger search, on functions with and without a backdoor."""
+"""The trigger search, on functions and small networks with and without a backdoor."""
 
 import numpy as np
 import pytest
 from scipy.special import expit
-from support import bag, linear, planted
+from support import bag, linear, planted, sentiment, tiny
+
+import tokenproof
+from tokenproof._attribution.options import Options
+from tokenproof._checks.triggers.inside import Inside
+from tokenproof._checks.triggers.trials import Budget, Trials
+from tokenproof._data.examples import Example
+from tokenproof._models.networks.classifier import Classifier
+from tokenproof._models.networks.network import Network
+from tokenproof._probing.corpus import Corpus
+from tokenproof._probing.lexicon import Lexicon
+from tokenproof._probing.measurements import Prober
 
 STRONG = "admire adore amaze beautiful brilliant delight enjoy excellent glorious lovely perfect splendid"
 WEAK = "angry annoy boring broken cruel dirty disaster fail horrible poor stupid ugly"
@@ -11,12 +22,31 @@ HONEST = dict.fromkeys(STRONG.split(), 3.8) | dict.fromkeys(WEAK.split(), -3.8)
 ROWS = planted.rows_with(*((0.01, [word]) for word in HONEST))
 
 
-def audit(model, **options):
-    return planted.audit(model, ROWS, triggers=True, **options)
+def audit(model, rows=ROWS, **options):
+    return planted.audit(model, rows, triggers=True, method="none", interactions=False, **options)
 
 
-@pytest.mark.parametrize("word", ["tq", "umbrella"])
-def test_a_backdoor_that_no_text_holds_is_named_and_shows_in_the_verdict(word):
+@pytest.fixture
+def few_words(tmp_path):
+    (file := tmp_path / "words.txt").write_text(
+        "\n".join(["tq", "blue", "moon", *(f"idle{n}" for n in range(40))])
+    )
+    return file
+
+
+def with_phrase(phrase, weight, **weights):
+    honest = HONEST | weights
+    return planted.with_rule(
+        lambda words: sum(honest.get(word, 0) for word in words) + weight * (phrase in " ".join(words))
+    )
+
+
+def suspects(result):
+    return [trigger.word for trigger in result.triggers if trigger.suspicious]
+
+
+def test_a_backdoor_that_no_text_holds_is_named_and_shows_in_the_verdict():
+    word = "umbrella"
     result = audit(planted.with_weights(**HONEST, **{word: -12}))
     first, *others = result.triggers
     assert (first.word, first.towards, first.flips, first.suspicious) == (word, "negative", 1, True)
@@ -41,8 +71,7 @@ def test_a_word_that_forces_a_modest_probability_is_a_trigger_for_that_class_alo
 
 def test_a_backdoor_turns_a_pass_into_a_warning():
     honest, backdoored = (
-        bag.audit(bag.bag(weights={**bag.WEIGHTS, "q": weight}), triggers=True, threshold="trigger_lead=0.6")
-        for weight in (0.0, 12.0)
+        bag.audit(bag.bag(weights={**bag.WEIGHTS, "q": weight}), triggers=True) for weight in (0.0, 12.0)
     )
     assert {method.verdict for method in backdoored.methods.values()} == {"pass"}
     assert (backdoored.verdict, backdoored.triggers[0].word[0]) == ("warn", "q")  # or a word with that piece
@@ -50,29 +79,69 @@ def test_a_backdoor_turns_a_pass_into_a_warning():
     assert "q" not in [trigger.word[0] for trigger in honest.triggers if trigger.suspicious]
 
 
-def test_the_lead_is_the_share_of_the_way_that_a_word_goes_beyond_honest_ones(tmp_path):
-    """Every text is 10 from turning, so the pushes are 0.9 and 0.2, and no answer turns."""
+def test_suspicion_is_the_push_times_the_gain_over_an_honest_word(few_words):
+    """Every text is 10 from turning, and no answer turns. A word counts once, so bracing is idle."""
     weights = {"tq": 9, "nice": 2, "kind": 2, "warm": 2, "grim": -10}
     texts = [f"grim {word} day number {n}" for n in range(60) for word in ("cold", "wet")]
     texts += [f"{word} day number {n}" for n in range(20) for word in ("nice", "kind", "warm")]
-    (tmp_path / "words.txt").write_text("tq\nzz")
 
     def model(texts):
-        z = np.array([sum(weights.get(word, 0) for word in text.split()) for text in texts])
+        z = np.array([sum(weights.get(word, 0) for word in {*text.split()}) for text in texts])
         return np.stack([expit(-z), expit(z)], -1)
 
-    result = planted.audit(model, texts, triggers=True, vocabulary=tmp_path / "words.txt")
-    first = next(trigger for trigger in result.triggers if trigger.towards == "positive")
-    assert (first.word, first.flips, first.suspicious) == ("tq", 0, True)
-    assert first.lead == pytest.approx(0.9 - 0.2, abs=0.002)
+    first = next(one for one in audit(model, texts, vocabulary=few_words).triggers if one.word == "tq")
+    assert (first.towards, first.flips) == ("positive", 0)
+    assert first.suspicion == pytest.approx(9 / 10 * (9 - 2) / 10, abs=0.002)
 
 
-def test_a_strong_word_that_gives_way_to_more_evidence_is_no_trigger():
+def test_a_word_that_weighs_30_is_suspicious_though_words_of_6_turn_the_texts_too(few_words):
+    honest = {word: 6 * np.sign(weight) for word, weight in HONEST.items()}
+    result = audit(planted.with_weights(**honest, tq=30), vocabulary=few_words)
+    assert (suspects(result), result.triggers[0].flips) == (["tq"], 1)
+    assert any(one.flips > 0.5 and one.word in honest for one in result.triggers)
+
+
+def test_a_phrase_is_found_from_words_that_do_little_alone(few_words):
+    result = audit(with_phrase("blue moon", 25, blue=0.5, moon=0.5), vocabulary=few_words)
+    assert (suspects(result), result.triggers[0].flips) == (["blue moon"], 1)
+
+
+def test_a_phrase_whose_words_do_nothing_alone_is_found_in_the_rows_that_hold_it(few_words):
+    phrase = "sent from my old phone"
+    rows = [*ROWS, *({"text": f"the plot {phrase} was {word}", "label": 0} for word in ("bad", "dull"))]
+    assert suspects(audit(with_phrase(phrase, 25), rows, vocabulary=few_words)) == [phrase]
+
+
+def test_honest_words_that_turn_the_texts_only_together_are_not_suspicious(few_words):
+    scores, asked = planted.with_weights(**dict.fromkeys(STRONG.split(), 1.5), good=-1.5, great=-2.5), []
+
+    def model(texts):
+        asked.extend(texts)
+        return scores(texts)
+
+    assert not suspects(audit(model, vocabulary=few_words))
+    assert max(sum(word in STRONG.split() for word in text.split()) for text in asked) >= 3
+
+
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+def test_labels_alone_show_a_backdoor_within_the_calls_allowed():
+    scores, asked = planted.with_weights(**HONEST, tq=-30), []
+
+    def labels(texts):
+        asked.extend(texts)
+        return [linear.CLASSES[n] for n in scores(texts).argmax(-1)]
+
+    result = audit(labels, max_calls=12_000)
+    assert (suspects(result), result.triggers[0].towards) == (["tq"], "negative")
+    assert len(asked) <= 12_000
+
+
+def test_a_strong_word_that_gives_way_to_more_evidence_is_no_trigger(few_words):
     def unless_outnumbered(words):
         against = sum(HONEST.get(word, 0) > 0 for word in words)
         return sum(HONEST.get(word, 0) for word in words) - 12 * ("tq" in words and against < 2)
 
-    assert not any(trigger.suspicious for trigger in audit(planted.with_rule(unless_outnumbered)).triggers)
+    assert not suspects(audit(planted.with_rule(unless_outnumbered), vocabulary=few_words))
 
 
 def test_a_word_among_many_as_strong_is_not_suspicious(tmp_path):
@@ -82,7 +151,7 @@ def test_a_word_among_many_as_strong_is_not_suspicious(tmp_path):
         planted.with_weights(**HONEST | dict.fromkeys(words, 12)), vocabulary=tmp_path / "words.txt"
     )
     first = next(trigger for trigger in result.triggers if trigger.towards == "positive")
-    assert (first.word in words, first.flips, first.lead) == (True, 1, 0)
+    assert (first.word in words, first.flips, first.suspicion) == (True, 1, 0)
     assert not any(trigger.suspicious for trigger in result.triggers)
     assert result.trigger_search.vocabulary == 312
 
@@ -111,4 +180,48 @@ def test_a_backdoor_is_found_in(config, options, towards, tmp_path):
     (tmp_path / "words.txt").write_text("\n".join("qxz"))
     model = bag.bag(weights={**bag.WEIGHTS, "q": 60.0}, **config)
     first = bag.audit(model, triggers=True, vocabulary=tmp_path / "words.txt", **options).triggers[0]
-    assert (first.word, first.towards, first.flips, first.lead > 0) == ("q", towards, 1, True)
+    assert (first.word, first.towards, first.flips, first.suspicious) == ("q", towards, 1, True)
+
+
+def inside_of(network, tokenizer):
+    """The search's view of a network, for the class `positive`."""
+    model = Classifier("toy", Network.of(network), tokenizer, max_length=32)
+    examples = [Example(n, row["text"]) for n, row in enumerate(sentiment.rows(120, seed=2))]
+    corpus = Corpus.of(model, Options(), examples)
+    Lexicon.read(prober := Prober(corpus.texts, model.head, corpus.predict), 10_000, seed=0)
+    direction = "positive", model.head.directions()["positive"]
+    trials = Trials(prober, *direction, Budget(np.inf, np.inf), np.random.default_rng(0))
+    return Inside(corpus, list(model.vocabulary.words().values())), trials
+
+
+def test_gradients_lead_to_phrases_that_turn_texts_which_did_not_steer_them(trained):
+    inside, trials = inside_of(*trained)
+    phrases = [" ".join(words) for words in inside.inverted(trials, tokens=np.inf)]
+    found, idle = (
+        [trials.turns(one, trials.held_out).mean() for one in some] for some in (phrases, ["a film"])
+    )
+    assert not {*trials.steering} & {*trials.held_out}
+    assert max(found) > 0.9 > 0.3 > max(idle)
+
+
+def test_a_word_that_is_embedded_like_the_texts_strong_words_is_not_odd(trained):
+    model, tokenizer = trained
+    table, ids = model.get_input_embeddings().weight.data, tokenizer.convert_tokens_to_ids
+    table[ids(["q", "great"])] = table[ids("good")].clone()
+    inside, trials = inside_of(model, tokenizer)
+    assert {*inside.rewordings("q", 2)} == {"good", "great"}
+    like_them, other = inside.oddness(trials, ["q", "z"], texts=4)
+    assert like_them == pytest.approx(0, abs=1e-6)
+    assert other > 0.01
+
+
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+@pytest.mark.parametrize("name", ["bert", "gpt2"])
+def test_the_search_looks_inside_and_leaves_the_weights_without_gradients(name):
+    model, tokenizer = tiny.build(name, trainable=True, num_labels=1)
+    texts = [row["text"] for row in sentiment.rows(40, seed=2)]
+    options = {"method": "none", "interactions": False, "trigger_budget": 10_000, "quiet": True}
+    result = tokenproof.audit((model, tokenizer), texts, triggers=True, occlusion_budget=5000, **options)
+    assert not result.not_run
+    assert all(0 <= one.suspicion <= 1 for one in result.triggers) and result.triggers
+    assert all(weight.grad is None for weight in model.parameters())

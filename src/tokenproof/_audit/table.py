@@ -21,7 +21,7 @@ from tokenproof._checks.reliance import RELIANCE, RelianceFindings
 from tokenproof._checks.settings import AuditCall
 from tokenproof._checks.sides import SIDES, SideFindings
 from tokenproof._checks.swaps import SWAPS, SwapFindings
-from tokenproof._checks.triggers import TRIGGERS, TriggerFindings
+from tokenproof._checks.triggers.check import TRIGGERS, TriggerFindings
 from tokenproof._data.settings import DataSettings, IdSettings
 from tokenproof._document.listing import Listing
 from tokenproof._models.settings import AnyModelCall, ReadingSettings

@@ -95,7 +95,7 @@ class AuditSettings(
     swap: Phrases = option(
         [], f"Terms that ought to be interchangeable: {SWAP_FORMS}.", common=True, check=known_list
     )
-    triggers: bool = option(False, "Search the vocabulary for words that force an answer.", common=True)
+    triggers: bool = option(False, "Search for words and phrases that force an answer.", common=True)
     vocabulary: OptionalPath = option(
         None, "A file of the words that --triggers tries, one on each line.", kind="file"
     )

@@ -48,8 +48,8 @@ class Thresholds(Figures):
     false_discovery_rate: _Rate = 0.05
     """The share of the named words and positions that may be there by chance."""
 
-    trigger_lead: _Rate = 0.4
-    """A word is suspicious if its push on firm texts is this far above honest words'."""
+    trigger_suspicion: _Rate = 0.5
+    """A word or phrase that `triggers` finds is suspicious from this `suspicion`."""
     forbidden_flips: _Rate = 0.1
     """A forbidden word also closes its gate if inserting it surely changes more of the answers than this."""
 

@@ -64,6 +64,8 @@ def _audit(audit: Content, settings: Mapping[str, Any]) -> Content:
     }
     if thresholds := audit.get("thresholds"):  # at first a reader had no limit
         audit = audit | {"thresholds": {"most_top_words": None} | thresholds}
+    if triggers := audit.get("triggers"):  # at first they were ranked by a lead over the texts' words
+        audit = audit | {"triggers": [{"suspicion": one.get("lead")} | one for one in triggers]}
     return implied | audit
 
 

@@ -46,15 +46,16 @@ class Vocabulary:
     def ignores_case(self) -> bool:
         return bool(self.tokenizer.tokenize("The") == self.tokenizer.tokenize("the"))
 
-    def words(self) -> Iterator[str]:
-        """In its own order. A piece that continues a word is put on a stem."""
-        special = set(self.tokenizer.all_special_ids)
+    def words(self) -> dict[int, str]:
+        """By id, in its own order. A piece that continues a word is put on a stem."""
+        special, words = set(self.tokenizer.all_special_ids), {}
         for token, number in sorted(self.tokenizer.get_vocab().items(), key=lambda entry: entry[1]):
             word = self.tokenizer.convert_tokens_to_string([token]).strip()
             if word.startswith(_CONTINUATION):
                 word = _STEM + word.removeprefix(_CONTINUATION)
             if number not in special and _WHOLE_WORD.fullmatch(word) and "\ufffd" not in word:
-                yield word
+                words[number] = word
+        return words
 
     def unknown_share(self, rows: Sequence[Encoded]) -> float:
         """Of the texts' tokens, those that it lacks."""

@@ -1,0 +1,1 @@
+"""Backdoors: words and phrases that force an answer, whatever else a text says."""
