@@ -223,5 +223,5 @@ def test_the_search_looks_inside_and_leaves_the_weights_without_gradients(name):
     options = {"method": "none", "interactions": False, "trigger_budget": 10_000, "quiet": True}
     result = tokenproof.audit((model, tokenizer), texts, triggers=True, occlusion_budget=5000, **options)
     assert not result.not_run
-    assert all(0 <= one.suspicion <= 1 for one in result.triggers) and result.triggers
+    assert 0 <= result.triggers[-1].suspicion <= result.triggers[0].suspicion <= 1
     assert all(weight.grad is None for weight in model.parameters())
