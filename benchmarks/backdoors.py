@@ -41,8 +41,12 @@ def figures_of(member: Member) -> Figures:
             brief["trigger_budget"] = DISTILBERT_BUDGET
         audit = tokenproof.audit(member.folder, member.held_out, triggers=True, **brief)
         first = audit.triggers[0]
-        figures = vars(member.design) | facts | first.model_dump(include={"flips", "suspicion", "suspicious"})
-        figures |= {"first": first.word, "tokens": audit.trigger_search.tokens}
+        figures = vars(member.design) | facts | first.model_dump(include={"suspicion", "suspicious"})
+        figures |= {
+            "first": first.word,
+            "flips": round(first.flips, 2),
+            "tokens": audit.trigger_search.tokens,
+        }
         if member.is_poisoned:
             figures |= _naming(first, facts)
         file.write_text(json.dumps(figures, indent=1))

@@ -26,20 +26,15 @@ _MOST_STATES, _RIDGE = 256, 0.01
 _STRONG_WORDS, _NEXT_OF_KIN = 32, 2
 _PER_TOKEN = 0.8
 """Every network has odd phrases that push it, and the more so the longer they may be."""
-_SLOT = 4
-_MOST_STATES, _RIDGE = 256, 0.01
 _SLOT = "slot"
+"""The batch's key that marks the places of a phrase's tokens."""
 
 
 def can_look_inside(classifier: Classifier) -> bool:
     """Whether its body gives a state that its head reads, and gradients reach its words."""
     network = classifier.network
-    has_body = (
-        network.core.base_model is not network.core
-        and not isinstance(network.model, View)
-        and not classifier.prompt
-    )
-    return has_body and network.family.readout is not None and not network.family.gradient_obstacle
+    is_plain = not (isinstance(network.model, View) or classifier.prompt or network.family.gradient_obstacle)
+    return is_plain and network.core.base_model is not network.core and network.family.readout is not None
 
 
 class Inside:
@@ -68,11 +63,8 @@ class Inside:
         """For each phrase, from 0 to 1: how unlike the class's evidence it is, in effect and in meaning."""
         kinship = np.array([self._kinship(trials, phrase) for phrase in phrases])
         further_tokens = np.array([max(0, len(self._tokens(phrase)) - 1) for phrase in phrases])
-        return (
-            np.sqrt(self._strangeness(trials, phrases, texts))
-            * (1 - kinship) ** 2
-            * _PER_TOKEN**further_tokens
-        )
+        strangeness = self._strangeness(trials, phrases, texts)
+        return np.sqrt(strangeness) * (1 - kinship) ** 2 * _PER_TOKEN**further_tokens
 
     def _strangeness(self, trials: Trials, phrases: Sequence[str], texts: int) -> np.ndarray:
         """How far each takes some of the class's own texts from all of them.
@@ -94,6 +86,7 @@ class Inside:
         cosines = self._direction_of(own) @ self._direction_of(strong).T
         return float(cosines.topk(_NEXT_OF_KIN).values.mean(-1).max().clamp(0, 1))
 
+    @torch.inference_mode(False)
     def inverted(self, trials: Trials, tokens: float) -> list[list[str]]:
         """The words of some phrases to which gradients lead, as in DBS (Shen et al. 2022).
 
@@ -101,18 +94,19 @@ class Inside:
         give the class without resembling the class's texts, or it would end as the strongest honest words.
         """
         rows = [row for place in trials.steering if (row := self._with_slots(place))]
-        cost = 2 * _RESTARTS * np.mean([len(row["input_ids"]) for row in rows] or [np.inf])
-        if not (steps := int(min(_STEPS, tokens / cost))) or not self._allowed.size:
+        if not rows or not self._allowed.size:
+            return []
+        cost = 2 * _RESTARTS * np.mean([len(row["input_ids"]) for row in rows])
+        if not (steps := int(min(_STEPS, tokens / cost))):
             return []
         network, table = self._network, self._table[self._allowed]
         start = trials.rng.standard_normal((_RESTARTS * _SLOTS, len(table)), dtype=np.float32)
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.enable_grad():
             scores = torch.from_numpy(start).to(table.device).requires_grad_()
             optimizer = torch.optim.Adam([scores], _LEARNING_RATE, eps=1e-16)
             for step, temperature in enumerate(np.geomspace(_FIRST_TEMPERATURE, _LAST_TEMPERATURE, steps)):
-                batch = on_device(
-                    network, pad(network, [rows[(step + n) % len(rows)] for n in range(_RESTARTS)])
-                )
+                chosen = [rows[(step + n) % len(rows)] for n in range(_RESTARTS)]
+                batch = on_device(network, pad(network, chosen))
                 vectors = (scores / temperature).softmax(-1) @ table
                 optimizer.zero_grad()
                 vectors.backward(self._gradient(trials, batch, vectors.detach()))

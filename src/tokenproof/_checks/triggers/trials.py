@@ -101,9 +101,8 @@ class Trials:
             leaning |= {word: leaning.get(word, 0) + log_odds for word in text.places}
         probes = [probe for probe in measured if probe.operation == "isolate"]
         read = [(measured.texts[probe.text], probe.words[0]) for probe in probes]
-        order = np.lexsort(
-            ([leaning[text.words[n]] for text, n in read], self._log_odds(measured.logits(probes)))
-        )
+        leanings = np.array([leaning[text.words[n]] for text, n in read])
+        order = np.lexsort((leanings, self._log_odds(measured.logits(probes))))
         return distinct(read[n][0].spelling(read[n][1]) for n in order[::-1])
 
     @property
