@@ -9,9 +9,11 @@ import time
 import pytest
 from support import sentiment
 from support.chat_server import ChatServer, Raw, error, log_odds, saying
+from typer.testing import CliRunner
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
+from tokenproof._cli import app
 from tokenproof._models.hosted import server as client
 
 ROWS = sentiment.rows(12, seed=0)
@@ -40,6 +42,18 @@ def test_passing_faults_change_no_result(monkeypatch):
         assert len(faulty.requests) >= len(sound.requests) + len(faults)
 
 
+def test_the_very_first_request_may_meet_one_fault_after_another():
+    faults = [error(429), error(500), Raw(200, '{"choices": ['), Raw(200, "")]
+    with ChatServer() as sound, ChatServer(fault=lambda _: faults and faults.pop(0)) as faulty:
+        assert outputs(faulty) == outputs(sound)
+
+
+def test_one_reply_that_is_cut_does_not_make_the_later_ones_long():
+    with ChatServer(fault=lambda one: one.number == 14 and saying("", ending="length")) as server:
+        outputs(server)
+    assert max(one.body["max_tokens"] for one in server.requests) < 10
+
+
 def test_every_thread_rests_for_as_long_as_the_server_asks():
     def limited(request):
         return error(429, headers={"Retry-After": "1"}) if request.number == 12 else time.sleep(0.02)
@@ -63,11 +77,43 @@ def test_calls_are_announced_capped_and_sent_side_by_side(capsys):
     assert server.most_in_flight == 3
 
 
-def test_replies_that_were_lost_count_towards_the_cap():
-    with ChatServer(fault=lambda one: one.number % 3 and Raw(200, "{") if one.number else None) as server:
+@pytest.mark.parametrize("lost", [Raw(200, "{"), error(504)])
+def test_replies_that_were_lost_count_towards_the_cap(lost):
+    with ChatServer(fault=lambda one: one.number % 3 and lost) as server:
         with pytest.raises(InputError, match="higher `max_calls`"):
             outputs(server, max_calls=40, concurrency=1)
         assert len(server.requests) <= 40
+
+
+def test_a_run_that_starts_over_without_log_probabilities_keeps_to_the_cap():
+    """The second start asks some questions that the first did not, and would take it to 33 calls."""
+
+    def withheld(request):
+        return request.number >= 20 and saying("Yes" if log_odds(request.text) > 0 else "No")
+
+    with ChatServer(fault=withheld) as server, pytest.raises(InputError, match="higher `max_calls`"):
+        outputs(server, max_calls=30, concurrency=1)
+    assert len(server.requests) == 30
+
+
+def test_the_shell_goes_on_by_labels_when_log_probabilities_stop():
+    with ChatServer(fault=lambda one: one.text == "a good" and saying("Yes")) as server:
+        words = ["explain", "mock", "--text", "a good film", "--max-calls=200", *server.flags]
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert (done.exit_code, json.loads(done.stdout)["measure"]) == (0, "share of answers")
+
+
+def test_a_slip_in_the_command_that_resumes_loses_no_reply(tmp_path):
+    out = tmp_path / "lines.jsonl"
+    with ChatServer(fault=lambda one: one.number == 90 and error(404)) as server:
+        with pytest.raises(InputError, match="404"):
+            outputs(server, TEXTS, out=out)
+        with pytest.raises(InputError, match="label_words"):
+            outputs(server, TEXTS, out=out, label_words=None)
+        paid = len(server.requests)
+        resumed, again = outputs(server, TEXTS, out=out), len(server.requests) - paid
+        assert resumed == outputs(server, TEXTS)
+    assert again <= len(server.requests) - paid - again - 90
 
 
 @pytest.mark.parametrize(
@@ -176,7 +222,7 @@ def test_requests_adapt_to_what_the_model_takes(fault):
         (error(429, code="insufficient_quota"), "Add credit", 1),
         (error(429, headers={"Retry-After": "7200"}), "120 minutes", 1),
         (error(500), "7 times in a row", 7),
-        (Raw(200, "<html>Welcome</html>"), "ends in /v1", 2),
+        (Raw(200, "<html>Welcome</html>"), "ends in /v1", 3),
     ],
 )
 def test_a_lasting_fault_gets_one_clear_error(reply, message, calls):

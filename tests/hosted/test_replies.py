@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from support import sentiment
-from support.chat_server import WEIGHTS, ChatServer, log_odds, saying
+from support.chat_server import WEIGHTS, ChatServer, error, log_odds, saying
 
 import tokenproof
 from tokenproof import InputError, TokenproofWarning
@@ -109,6 +109,20 @@ def test_replies_that_are_no_class_are_counted_and_shown(logprobs):
     (said,) = [str(one.message) for one in warnings if "none of" in str(one.message)]
     assert int(said.split()[0]) == count
     assert len(re.findall("a refusal 'I cannot help'|an empty reply|'Maybe'|'Y…'", said)) == 3
+
+
+@pytest.mark.parametrize("code", ["content_filter", "invalid_prompt"])
+def test_a_text_that_the_hosts_filter_turns_away_is_a_refusal(code):
+    with (
+        ChatServer(fault=lambda one: "awful" in one.text and error(400, "Flagged", code=code)) as server,
+        pytest.warns(TokenproofWarning, match="a refusal"),
+    ):
+        assert [row.prediction for row in explained(server, ["good", "awful"])] == ["positive", "no answer"]
+
+
+def test_the_fix_is_named_when_a_lone_text_gets_no_label():
+    with ChatServer() as server, pytest.warns(TokenproofWarning, match="'Yes'.*label_words"):
+        explained(server, "good", label_words=None)
 
 
 def test_a_prompt_that_gets_no_label_is_refused_before_much_is_paid():

@@ -4,6 +4,7 @@ import json
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,16 @@ def explain(settings: ExplainCall) -> Explanations:
 def stream(settings: ExplainCall) -> Iterator[Explanation]:
     """For the shell: the explanations as they are computed or, if they go to `out`, none."""
     if settings.out is None:
-        yield from _explained(settings)
+        for rows in afresh_if_stale(_begun, settings):
+            yield from rows
     else:
         afresh_if_stale(lambda call: deque(_explained(call), maxlen=0), settings)
+
+
+def _begun(settings: ExplainCall) -> tuple[list[Explanation], Iterator[Explanation]]:
+    """The first, and the rest to come. A run can start over only until it has printed a line."""
+    rows = _explained(settings)
+    return list(islice(rows, 1)), rows
 
 
 def _explained(settings: ExplainCall) -> Iterator[Explanation]:

@@ -18,7 +18,7 @@ from tokenproof._data.labels import as_list
 
 _MOST_CHARACTERS, _MOST_QUOTATIONS, _MOST_BRACKETS, _DEEPEST = 20_000, 200, 20, 8
 
-_THINKING = regex.compile(r"^.*</think>|<think>.*", regex.DOTALL)
+_THINKING = regex.compile(r"\A(?:.*</think>|\s*<think>.*)", regex.DOTALL)
 _FENCE = regex.compile(r"```\w*")
 _BRACKET = regex.compile(r"[\[{]")
 _BULLET = regex.compile(r"^[ \t]*(?:[-*•]\s|\d+(?:[.)]\s|、))[ \t]*(\S.*)", regex.MULTILINE)
@@ -48,10 +48,15 @@ def quotations_in(reasons: Any) -> Quotations:
     if isinstance(reasons, Mapping | list | tuple | np.ndarray):
         found = _structured(reasons)
     else:
-        text = "" if is_missing(reasons) else _THINKING.sub("", str(reasons))
+        text = "" if is_missing(reasons) else without_thinking(str(reasons))
         found = _written(_FENCE.sub("", text[:_MOST_CHARACTERS]).strip())
     items = filter(None, map(str.strip, found.items))
     return found._replace(items=list(dict.fromkeys(items))[:_MOST_QUOTATIONS])
+
+
+def without_thinking(reply: str) -> str:
+    """A chat template may have opened the block, and a reply that was cut does not close it."""
+    return _THINKING.sub("", reply)
 
 
 def _written(text: str) -> Quotations:

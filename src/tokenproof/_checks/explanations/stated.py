@@ -38,7 +38,8 @@ def remarks_on(stated: StatedReasons, thresholds: Thresholds) -> Iterator[Reason
         text = f"It gives no reasons for {stated.no_reasons:,} of {stated.texts:,} texts"
         if replies := list(filter(None, stated.no_reasons_examples)):
             text += f", and says {quoted(replies[:1])}"
-        yield Reason(verdict="pass", check="no-reasons", text=f"{text}. Where graded, they count as misled.")
+        text += ". Only words that it lists or quotes are reasons, so where graded these count as misled."
+        yield Reason(verdict="pass", check="no-reasons", text=text)
     verdict = _level(stated.mostly_absent + stated.nearly_all, stated.texts, thresholds)
     if stated.absent:
         text = (

@@ -40,7 +40,7 @@ class Prompting:
     def completions(self, rows: Sequence[Example], *, fresh: bool = False) -> list[Completion]:
         most_tokens = _SPARE_TOKENS + max(len(word.encode()) for word in self.words) // 2
         questions = [Question(conversation(self.prompt, row), most_tokens, self.words) for row in rows]
-        completions = (self.ledger.fresh_replies if fresh else self.ledger.replies)(questions)
+        completions = self.ledger.replies(questions, fresh=fresh)
         self.replies += len(completions)
         self.unanswered.update(_described(one) for one in completions if one.answer(self.words) is None)
         return completions
@@ -53,9 +53,13 @@ class Prompting:
 
     def what_was_no_class(self) -> str:
         usual = ", ".join(f"{what} ({count:,})" for what, count in self.unanswered.most_common(_SHOWN))
+        count, words = self.unanswered.total(), listing(self.words)
+        said = f"{count:,} of {self.replies:,} replies were none of {words}. The commonest: {usual}."
+        if count < self.replies:
+            return said
         return (
-            f"{self.unanswered.total():,} of {self.replies:,} replies were none of {listing(self.words)}. "
-            f"The commonest: {usual}."
+            f"{said} Ask in {flag.prompt} for a label and nothing else, or pass the words that the model "
+            f"writes as {flag.label_words}."
         )
 
 
@@ -136,7 +140,10 @@ class Hosted(Caller):
 
     def remarks(self) -> Iterator[str]:
         if self.prompting.unanswered:
-            yield f"{self.prompting.what_was_no_class()} Each counts as “{NO_ANSWER}”, which is no class."
+            yield (
+                f"{self.prompting.what_was_no_class()} Such a reply counts as “{NO_ANSWER}”, so a word whose "
+                "removal brings one on has an effect."
+            )
 
     def counts(self) -> dict[str, int]:
         return super().counts() | {"unanswered_calls": self.prompting.unanswered.total()}

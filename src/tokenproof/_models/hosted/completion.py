@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from tokenproof._data.quotations import without_thinking
+
 _ABSENT = -9999  # OpenAI's log-probability for a token outside its top 20
 _LEAST_BOUND = 1e-12
 _MARKUP = " \t\r\n*_#`\"'“”‘’«»「」[]()▁Ġ"  # the last two are how some tokenizers write a space
 # After a label comes no other word, and nothing that joins one on: "No idea" and "Yes/No" are no answers.
 _END_OF_AN_ANSWER = re.compile(r"[ \t*_`\"'”’»」\])]*(?:$|[\r\n,;:!(—–。，！；：]|\.(?!\d)|-\s)")
-_THINKING = re.compile(r"\A(?:.*</think>|\s*<think>.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Completion:
         content = str(content or "").encode(errors="replace").decode()
         if (refusal := _part(choice, "message", "refusal")) or ending == "content_filter":
             return cls(str(refusal or content), is_refusal=True)
-        text = _THINKING.sub("", content)
+        text = without_thinking(content)
         has_thought = text != content or any(
             [
                 _part(choice, "message", "reasoning_content"),

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
+from uuid import uuid4
 
+from tokenproof._base.errors import InputError, flag
 from tokenproof._base.progress import Advance, unheard
 from tokenproof._models.hosted.completion import Completion
 from tokenproof._models.hosted.server import RejectedError, Server, StoppedError
@@ -17,6 +19,9 @@ from tokenproof._store import Store, digest_of
 _LIST_LENGTHS = (20, 5, 0)  # OpenAI, vLLM and Ollama list 20 tokens at the most, and some hosts 5
 _TOKENS_TO_THINK, _FEWEST_TO_THINK = 8192, 512
 _TRIES_FOR_CHANCES = 3
+_MODERATED = re.compile(
+    "content_filter|invalid_prompt"
+)  # the codes with which Azure and OpenAI refuse a text
 
 
 class Question(NamedTuple):
@@ -70,21 +75,29 @@ class Ledger:
 
     server: Server
     stored: Store[Any]
+    name: str
+    """Of the model and the way that it is asked. The store may hold another's replies too."""
     concurrency: int
+    most_calls: int
     count: Callable[[int], None] = unheard
     """Told of each call beyond one for each question, before it is made. It raises when they are spent."""
     turns: Counter[str] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
-        self._dialect_key = self._digest("dialect")
-        self.dialect = Dialect(**self.stored.get([self._dialect_key]).get(self._dialect_key, {}))
+        kept = self.stored.get([self.name]).get(self.name, {})
+        self.dialect = Dialect(**kept.get("dialect", {}))
+        self.paid: int = kept.get("paid", 0)
 
-    def replies(self, questions: Sequence[Question], advance: Advance = unheard) -> list[Completion]:
-        keys = []
-        for digest in (self._digest(question.messages) for question in questions):
-            self.turns[digest] += 1
-            keys.append(f"{digest} {self.turns[digest]}")
+    def hand_over(self) -> None:
+        """To a run that starts over. It may need other replies than these, and still has the one limit."""
+        self.stored.write({self.name: {"dialect": asdict(self.dialect), "paid": self.paid}})
+
+    def replies(
+        self, questions: Sequence[Question], advance: Advance = unheard, *, fresh: bool = False
+    ) -> list[Completion]:
+        """`fresh` ones take no turn, so no later run finds them."""
+        keys = [uuid4().hex if fresh else self._next_turn(question) for question in questions]
         entries = self.stored.get(keys)
         self.count(sum(entry["calls"] - 1 for entry in entries.values()))
         advance(len(entries) / len(keys) if keys else 1)
@@ -92,20 +105,17 @@ class Ledger:
         entries |= self._bought(unpaid, lambda: advance(1 / len(keys)))
         return [Completion(**entries[key]["reply"]) for key in keys]
 
-    def fresh_replies(self, questions: Sequence[Question]) -> list[Completion]:
-        """Neither from the store nor for it."""
-        entries = self._bought({str(n): one for n, one in enumerate(questions)}, lambda: None, keeps=False)
-        return [Completion(**entries[str(n)]["reply"]) for n in range(len(questions))]
+    def _next_turn(self, question: Question) -> str:
+        digest = digest_of([self.name, question.messages])[:24]
+        self.turns[digest] += 1
+        return f"{digest} {self.turns[digest]}"
 
-    def _bought(
-        self, questions: dict[str, Question], tick: Callable[[], None], keeps: bool = True
-    ) -> dict[str, Any]:
+    def _bought(self, questions: dict[str, Question], tick: Callable[[], None]) -> dict[str, Any]:
         def buy(key: str) -> Any:
             try:
                 entry = self._entry(questions[key])
                 with self._lock:
-                    if keeps:
-                        self.stored.write({key: entry, self._dialect_key: asdict(self.dialect)})
+                    self.stored.write({key: entry, self.name: {"dialect": asdict(self.dialect)}})
                 return entry
             except BaseException:
                 self.server.stopping.set()
@@ -124,6 +134,15 @@ class Ledger:
                 self.server.stopping.set()
         return {key: call.result() for key, call in calls.items()}
 
+    def _pay(self) -> None:
+        with self._lock:
+            if self.paid >= self.most_calls:
+                raise InputError(
+                    f"The run needs more than {flag(max_calls=self.most_calls)} allows. Run again with a "
+                    f"higher {flag.max_calls}: no reply is paid for twice."
+                )
+            self.paid += 1
+
     def _entry(self, question: Question) -> dict[str, Any]:
         calls = tries = 1
 
@@ -131,24 +150,18 @@ class Ledger:
             nonlocal calls
             with self._lock:
                 self.count(1)
+            self._pay()
             calls += 1
 
+        self._pay()
         while True:
-            dialect = self.dialect
-            try:
-                reply = Completion.of(self.server.complete(dialect.request(question), pay_again))
-            except RejectedError as error:
-                if "content_filter" in error.reason:  # Azure refuses a text in this way
-                    reply = Completion("", is_refusal=True)
-                    break
-                adapted = dialect.after(error.reason.casefold(), has_worked=self.server.has_answered)
-                if adapted == dialect:
-                    raise
-                self._adopt(dialect, adapted)
-                continue
+            has_worked = self.server.has_answered
+            dialect, reply = self._accepted(question, pay_again)
             words = question.label_words
             lacks_chances = bool(dialect.listed and words and reply.chances(words) is None)
-            if reply.is_cut and not dialect.thinking and (reply.has_thought or not reply.text):
+            # Some models hide their thinking. Of one that has answered without any, silence is an accident.
+            may_have_thought = reply.has_thought or not (reply.text or has_worked)
+            if reply.is_cut and may_have_thought and not dialect.thinking:
                 self._adopt(dialect, replace(dialect, thinking=_TOKENS_TO_THINK))
             elif lacks_chances and tries < _TRIES_FOR_CHANCES and not reply.has_thought:
                 tries += 1
@@ -156,15 +169,25 @@ class Ledger:
                 if lacks_chances:
                     with self._lock:
                         self.dialect = replace(self.dialect, listed=0)
-                break
+                return {"reply": asdict(reply), "calls": calls}
             pay_again()
-        return {"reply": asdict(reply), "calls": calls}
+
+    def _accepted(self, question: Question, pay_again: Callable[[], None]) -> tuple[Dialect, Completion]:
+        """The reply, and the dialect in which the server took the question."""
+        while True:
+            dialect = self.dialect
+            try:
+                return dialect, Completion.of(self.server.complete(dialect.request(question), pay_again))
+            except RejectedError as error:
+                if _MODERATED.search(error.reason):
+                    return dialect, Completion("", is_refusal=True)
+                adapted = dialect.after(error.reason.casefold(), has_worked=self.server.has_answered)
+                if adapted == dialect:
+                    raise
+                self._adopt(dialect, adapted)
 
     def _adopt(self, tried: Dialect, adapted: Dialect) -> None:
         """Unless another thread has learnt something since."""
         with self._lock:
             if self.dialect == tried:
                 self.dialect = adapted
-
-    def _digest(self, question: object) -> str:
-        return digest_of([str(self.server.address), self.server.model, question])[:24]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenproof._base.errors import InputError, flag, listing, warn
+from tokenproof._base.errors import InputError, flag, warn
 from tokenproof._base.progress import note
 from tokenproof._data.examples import Example
 from tokenproof._models.address import Address
@@ -58,25 +58,29 @@ def open_hosted(given: Given) -> HostedModel:
         "label_words": words,
     }
     stored.outlast_the_process(digest_of([name, asked_as, [row.content for row in first]])[:24])
-    server = Server(address, name, settings.api_key_env)
+    server, ledger_name = Server(address, name, settings.api_key_env), digest_of([name, asked_as])[:24]
+    earlier, resumes = stored.count(), bool(stored.get([ledger_name]))
 
-    def begun() -> Hosted:
-        ledger = Ledger(server, stored, settings.concurrency)
+    def begun(paid: int = 0) -> Hosted:
+        ledger = Ledger(server, stored, ledger_name, settings.concurrency, settings.max_calls)
+        ledger.paid += paid
         try:
             return _begun(Prompting(ledger, str(settings.prompt), settings.classes, words), settings, first)
         except UnusableError:
-            stored.clear()  # or they would be refused again once the server is mended
+            # Kept, they would be refused again once the server is mended. But a slip must lose no long run.
+            if earlier <= FIRST_ROWS:
+                stored.clear()
             raise
 
     trials = min(_MOST_TRIALS, settings.max_calls)
-    note(f"First {address} is sent up to about {trials} calls, to learn what it gives and how noisy that is.")
-    earlier, caller = stored.count(), begun()
-    if earlier and caller.has_changed():
+    note(f"Learning what {address} gives, and how noisy that is, in up to about {trials} calls.")
+    caller = begun()
+    if resumes and caller.has_changed():
         warn(f"{name} no longer answers as it did in the run that was stopped, whose replies go unused.")
         stored.clear()
-        caller = begun()
-    elif earlier:
-        warn(f"Going on from the {earlier - 1:,} replies that a stopped run left in {stored.file}.")
+        caller = begun(paid=caller.prompting.ledger.paid)
+    elif resumes:
+        warn(f"Going on from the {earlier - 1:,} replies that are kept in {stored.file}.")
     return HostedModel(
         name,
         caller.scale.head,
@@ -107,16 +111,15 @@ def _label_words(name: object, settings: ReadingSettings) -> list[str]:
 def _begun(prompting: Prompting, settings: ReadingSettings, rows: Sequence[Example]) -> Hosted:
     name, classes = prompting.ledger.server.model, tuple(prompting.classes)
     size = max(TEXTS_PER_CALL, _CALLS_PER_THREAD * settings.concurrency)
-    budget: Any = (prompting.completions, name, Store(), settings.max_calls, size)
-    trial = HostedLabels(*budget, prompting=prompting)  # it counts the calls until the kind is known
-    trial.count(len(first := trial.first_among(rows)))
-    caller: Hosted
+    basics = (prompting.completions, name, Store[Any](), settings.max_calls, size)
+    caller: Hosted = HostedLabels(*basics, prompting=prompting)  # it counts the calls until the kind is known
+    caller.count(len(first := caller.first_among(rows)))
     scale: Scale
     if _gives_odds(prompting, first):
-        caller, scale = HostedOdds(*budget, prompting=prompting), OddsScale(name, LabelOdds(classes))
+        caller, scale = HostedOdds(*basics, prompting=prompting), OddsScale(name, LabelOdds(classes))
     else:
         head = OneLabel(classes, columns=len(classes) + 1)
-        caller, scale = HostedLabels(*budget, prompting=prompting), _Labels(name, head, [classes])
+        caller, scale = HostedLabels(*basics, prompting=prompting), _Labels(name, head, [classes])
     prompting.rewind()
     caller.begin(scale, rows, caller.send(first))
     caller.is_unchecked = True
@@ -129,10 +132,7 @@ def _gives_odds(prompting: Prompting, rows: Sequence[Example]) -> bool:
     replies = [*prompting.completions(rows[:1]), *prompting.completions(rows[1:])]
     answered = [odds_in(one, words) for one in replies if one.answer(words) is not None]
     if not answered and len(rows) >= WITNESSES:
-        raise UnusableError(
-            f"{prompting.what_was_no_class()} Ask in {flag.prompt} for one of {listing(words)} and nothing "
-            f"else, or pass the words that {name} writes as {flag.label_words}."
-        )
+        raise UnusableError(prompting.what_was_no_class())
     if not prompting.ledger.dialect.listed or None in answered:
         warn(f"{name} gives no log-probabilities for its answers, so only its labels are used.")
         return False

@@ -27,6 +27,8 @@ _NOTICEABLE_JITTER = 0.02
 _NOTICEABLE_BOUND = 0.2  # of the other labels' probability
 _DRIFT = 0.1  # of log-odds: a server rounds otherwise when its batches or its cache differ
 
+_UNANSWERED, _UNKNOWN = -2, -1  # the last columns of a reply: see `odds_in`
+
 
 class LabelOdds(OneOfMany):
     """After the labels' logits comes a flag, which is 1 if the reply was none of them."""
@@ -62,21 +64,22 @@ class LabelOdds(OneOfMany):
 
 
 class OddsScale(Scale):
-    """A reply is the head's logits, and the share of the other labels' probability that is only a bound."""
-
     def table(self, replies: Sequence[Reply], texts: Sequence[str]) -> np.ndarray:
         return np.array(replies, dtype=float).reshape(-1, self.head.width + 1)
 
     def logits(self, table: np.ndarray) -> np.ndarray:
-        return table[:, :-1]
+        return table[:, :_UNKNOWN]
 
     def blur(self, table: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            return np.where(table[:, -2] > 0, np.inf, -np.log1p(-table[:, -1]))
+            return np.where(table[:, _UNANSWERED] > 0, np.inf, -np.log1p(-table[:, _UNKNOWN]))
 
 
 def odds_in(completion: Completion, words: Sequence[str]) -> Reply | None:
-    """None if it names a label, and gives no probability for that."""
+    """The head's logits, and the share of the other labels' probability that is only a bound.
+
+    None if it names a label, and gives no probability for that.
+    """
     if (listed := completion.chances(words)) is None:
         return None
     chances, is_unanswered = np.array(listed), completion.answer(words) is None
@@ -91,7 +94,7 @@ def odds_in(completion: Completion, words: Sequence[str]) -> Reply | None:
 
 def rests_on_a_bound(reply: Reply) -> bool:
     """Among many classes a few are seldom listed, and beside a likelier one their bounds change little."""
-    return bool(reply[-1] > _NOTICEABLE_BOUND)
+    return bool(reply[_UNKNOWN] > _NOTICEABLE_BOUND)
 
 
 @dataclass(kw_only=True)
@@ -99,13 +102,14 @@ class HostedOdds(Hosted):
     """Where its noise could pass for an effect, each text's replies are averaged over enough calls."""
 
     _bounded: int = 0
-    _stood: int = 0
-    _wavered: bool = False
+    _second_chances: int = WITNESSES
+    """For replies that are no class. One that proves an accident earns as many again."""
 
     spare_calls = 2 * WITNESSES
 
     def read(self, completion: Completion) -> Reply:
         if (reply := odds_in(completion, self.prompting.words)) is None:
+            self.prompting.ledger.hand_over()
             raise AgainError(
                 f"{self.name} gave log-probabilities at first, and not for a later text. Run again: its "
                 "labels alone will be used, and no reply is paid for twice."
@@ -130,7 +134,8 @@ class HostedOdds(Hosted):
 
     def differ(self, now: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         slack = _DRIFT + self.scale.head.jitter * math.sqrt(self.repeats)
-        return np.asarray((np.abs(self._change(now, earlier)) > slack) | (now[:, -2] != earlier[:, -2]))
+        has_moved = np.abs(self._change(now, earlier)) > slack
+        return np.asarray(has_moved | (now[:, _UNANSWERED] != earlier[:, _UNANSWERED]))
 
     def is_bound(self, row: Example) -> bool:
         return rests_on_a_bound(self.table([row])[0].tolist())
@@ -153,7 +158,7 @@ class HostedOdds(Hosted):
         trials = list(islice(cycle(range(len(rows))), count))
         again = self._as_table(rows, super().send([rows[n] for n in trials]))
         earlier = self._as_table(rows, replies)[trials]
-        changes = self._change(again, earlier)[(again[:, -2] == 0) & (earlier[:, -2] == 0)]
+        changes = self._change(again, earlier)[(again[:, _UNANSWERED] == 0) & (earlier[:, _UNANSWERED] == 0)]
         return float(np.sqrt(np.mean(changes**2))) if len(changes) else 0.0
 
     def _change(self, now: np.ndarray, earlier: np.ndarray) -> np.ndarray:
@@ -162,14 +167,12 @@ class HostedOdds(Hosted):
         return head.log_odds(after, classes) - head.log_odds(before, classes)
 
     def _confirmed(self, rows: Sequence[Example], replies: list[Reply]) -> list[Reply]:
-        """A reply that is no class may be an accident. Such texts are asked again, until a few have stood."""
-        doubted = [n for n, reply in enumerate(replies) if reply[-2]]
-        while doubted and (room := len(doubted) if self._wavered else WITNESSES - self._stood) > 0:
-            if not (asked := doubted[: min(room, self.most_calls - self.calls)]):
-                break
+        """A reply that is no class may be an accident, which would pass for the effect of an edit."""
+        doubted = [n for n, reply in enumerate(replies) if reply[_UNANSWERED]]
+        while asked := doubted[: min(self._second_chances, self.most_calls - self.calls)]:
             for n, reply in zip(asked, super().send([rows[n] for n in asked]), strict=True):
                 replies[n] = reply
-                self._stood, self._wavered = self._stood + 1, self._wavered or not reply[-2]
+                self._second_chances += -1 if reply[_UNANSWERED] else WITNESSES
             doubted = doubted[len(asked) :]
         return replies
 
@@ -179,5 +182,5 @@ class HostedOdds(Hosted):
             return replies
         further = super().send(list(rows) * (int(self.repeats) - 1))
         calls = np.array([*replies, *further]).reshape(int(self.repeats), len(rows), -1)
-        counted = calls[..., -2:-1] == calls[..., -2:-1].min(0)
-        return calls.mean(0, where=counted).tolist()
+        unanswered = calls[..., [_UNANSWERED]]
+        return calls.mean(0, where=unanswered == unanswered.min(0)).tolist()

@@ -6,6 +6,7 @@ import random
 import threading
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -23,7 +24,7 @@ FIRST_PAUSE = 0.5
 
 _ATTEMPTS = 7  # with pauses that double, half a minute in all
 _ATTEMPTS_WHEN_TOLD_TO_WAIT = 30
-_ATTEMPTS_AT_FIRST_CONTACT = 2
+_ATTEMPTS_AT_FIRST_CONTACT = 3
 _SECONDS_TO_CONNECT, _LONGEST_WAIT, _NOTICEABLE_WAIT = 10, 600, 5
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SHORTEST_KEY = 8  # a shorter one, such as "none", may be a word of an honest reply
@@ -74,33 +75,35 @@ class Server:
 
     def complete(self, request: Mapping[str, Any], pay_again: Callable[[], None]) -> Any:
         """The reply's JSON. `pay_again` is called before a request is repeated that may have been billed."""
-        attempt = 0
+        problems = Counter[str]()
         while True:
             self._wait_until(0)
-            attempt, told, patience = attempt + 1, None, self._patience
+            told, patience, wrong_address = None, self._patience, ""
             try:
                 return self._post(request, patience)
             except openai.APIStatusError as error:
-                problem, may_be_billed = self._if_passing(error), False
-                told = _seconds_to_wait(error.response.headers)
+                problem, told = self._if_passing(error), _seconds_to_wait(error.response.headers)
+                may_be_billed = error.status_code >= 500
             except openai.APIConnectionError as error:
                 cause = error.__cause__ or error
                 problem, may_be_billed = f"gave no reply ({self._said(cause)})", _was_sent(cause)
-                if may_be_billed and isinstance(error, openai.APITimeoutError):
-                    self._patience = max(self._patience, 2 * patience)
-                if not (self.has_answered or may_be_billed) and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
-                    raise InputError(
+                if not may_be_billed:
+                    wrong_address = (
                         f"Cannot reach {self.address}: {self._said(cause)}. Check {flag.endpoint}, and that "
                         "the server is running."
-                    ) from None
+                    )
+                elif isinstance(error, openai.APITimeoutError):
+                    self._patience = max(self._patience, 2 * patience)
             except ValueError:
-                if not self.has_answered and attempt >= _ATTEMPTS_AT_FIRST_CONTACT:
-                    raise InputError(
-                        f"{self.address} does not answer as OpenAI's chat protocol says. Check "
-                        f"{flag.endpoint}, which usually ends in /v1."
-                    ) from None
                 problem, may_be_billed = "gave a reply that cannot be read", True
-            self._pause(attempt, told, problem)
+                wrong_address = (
+                    f"{self.address} does not answer as OpenAI's chat protocol says. Check {flag.endpoint}, "
+                    "which usually ends in /v1."
+                )
+            problems[problem] += 1
+            if wrong_address and not self.has_answered and problems[problem] >= _ATTEMPTS_AT_FIRST_CONTACT:
+                raise InputError(wrong_address)
+            self._pause(problems.total(), told, problem)
             if may_be_billed:
                 pay_again()
 
