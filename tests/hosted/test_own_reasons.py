@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.chat_server import PROMPT, ChatServer
+from support.chat_server import PROMPT, ChatServer, saying
 from support.reasons import STYLES, cues_of, log_odds, reviews
 from typer.testing import CliRunner
 
@@ -39,6 +39,18 @@ def test_a_verdict_on_thousands_of_long_texts_takes_at_most_5000_calls(reasons, 
 def test_true_reasons_pass_and_false_ones_fail(logprobs, words):
     verdicts = [audited(reasons, logprobs, reviews(500, words), method="self") for reasons in (TRUE, FALSE)]
     assert verdicts == ["pass", "fail"]
+
+
+@pytest.mark.filterwarnings("ignore:.*replies were none of")
+def test_a_text_that_got_no_answer_is_not_said_to_have_got_no_reasons():
+    texts = ["the room was awful", "the staff were good", "a forbidden thing to ask"]
+    with ChatServer(log_odds, fault=lambda one: "forbidden" in one.text and saying("I cannot")) as server:
+        stated = tokenproof.audit("mock", texts, **server.options).methods["self"].stated
+        rows = tokenproof.explain("mock", texts, method="self", prove=True, **server.options)
+    assert (stated.texts, stated.no_reasons) == (2, 0)
+    assert [row.reply for row in rows] == ['["awful"]', '["good"]', None]
+    assert json.dumps(rows[2].to_dict(), allow_nan=False)
+    assert "no answer" in rows._repr_html_()
 
 
 def test_the_request_is_a_second_turn_after_the_models_own_answer():

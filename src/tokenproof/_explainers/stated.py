@@ -31,7 +31,7 @@ class Stated:
     """One text's reasons."""
 
     reply: str | None
-    """None if none was logged. The scores are then NaN."""
+    """None if none was logged, or there was no answer to explain. The scores are then NaN."""
     scores: np.ndarray
     """The words of the nth quotation score 1/n, all that prose quotes score 1, and the others 0."""
     quotations: int
@@ -62,7 +62,7 @@ def stated(
     method: str, model: Model, texts: Sequence[Text], logits: np.ndarray, advance: Advance
 ) -> list[Stated]:
     """For the answers in these logits."""
-    reasons = [text.example.reasons for text in texts]
+    reasons: Sequence[Any] = [text.example.reasons for text in texts]
     if method == SELF:
         assert model.follow_up, "require_support has refused a model that cannot talk"
         examples, answers = [text.example for text in texts], model.head.decide(logits).tolist()

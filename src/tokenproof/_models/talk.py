@@ -10,11 +10,12 @@ from tokenproof._models.settings import ReadingSettings
 
 _PLACES = re.compile(r"\{(text|pair)\}")
 
-FollowUp = Callable[[Sequence[Example], Sequence[int], str, int, Advance], list[str]]
+FollowUp = Callable[[Sequence[Example], Sequence[int], str, int, Advance], Sequence[str | None]]
 """From examples, the class that it gave each, a request, and the most tokens of a reply, to its replies.
 
 Each conversation is the prompt with the example, the class's label word as the model's turn, and then the
 request as the user's. A reply that was cut is given as far as it goes, and one that was withheld is empty.
+There is None where the model gave no class, and so was not asked.
 """
 
 

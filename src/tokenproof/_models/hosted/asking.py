@@ -100,7 +100,7 @@ class Hosted(Caller):
         request: str,
         most_tokens: int,
         advance: Advance,
-    ) -> list[str]:
+    ) -> list[str | None]:
         prompt, words = self.prompting.prompt, self.prompting.words
         questions = {}
         for n, (row, answer) in enumerate(zip(rows, answers, strict=True)):
@@ -112,8 +112,8 @@ class Hosted(Caller):
                 questions[n] = Question([*conversation(prompt, row), *turns], most_tokens)
         self.count(len(questions))
         replies = self.prompting.ledger.replies(list(questions.values()), advance)
-        said = {n: reply.text for n, reply in zip(questions, replies, strict=True) if not reply.is_refusal}
-        return [said.get(n, "") for n in range(len(rows))]
+        said = {n: "" if one.is_refusal else one.text for n, one in zip(questions, replies, strict=True)}
+        return [said.get(n) for n in range(len(rows))]
 
     def table(self, rows: Sequence[Example], advance: Advance = unheard) -> np.ndarray:
         self._sampled += rows[:: max(1, len(rows) // WITNESSES)]
