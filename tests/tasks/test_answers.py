@@ -96,6 +96,20 @@ def test_the_named_methods_score_each_sentence(network, method):
     assert not np.allclose(first, second)
 
 
+def test_ig_moves_the_context_and_leaves_the_question_and_the_answer():
+    model, tokenizer = network = language_model(rms_norm_eps=1.0)  # which smooths the path from zero
+    (found,) = explain(network, [ROW | {"context": "A film.", "answer": "It is."}], method="ig", steps=64)
+    asked = f"[CLS]user\nA film.\n{QUESTION}[SEP]\n[CLS]assistant\nIt is."
+    pieces = ("[CLS]user\n", "[CLS]user\nA film.", asked.removesuffix("It is."), asked)
+    before, through, prompt, ids = (tokenizer.encode(one, add_special_tokens=False) for one in pieces)
+    e = model.get_input_embeddings()(torch.tensor(ids)).detach()
+    e[len(before) : len(through)] = 0
+    log_p = model(inputs_embeds=e[None]).logits[0].log_softmax(-1)
+    p = sum(log_p[n - 1, ids[n]] for n in range(len(prompt), len(ids))).exp()
+    change = found.output - (p / (1 - p)).log().item()
+    assert found.features[0].score == pytest.approx(change, rel=1e-3)
+
+
 @pytest.mark.parametrize("gap", [-60.0, 0.0, 60.0])
 def test_log_odds_stay_exact_near_both_ends(gap):
     logits = torch.tensor([[gap, 0.0]] * 3)

@@ -41,7 +41,7 @@ def options_for(classifier: Classifier, settings: MethodSettings) -> Options:
         tolerance=settings.tolerance,
         baseline=baseline,
         baseline_id=baseline_id,
-        keeps_template=classifier.prompt is not None,
+        keeps_template=classifier.network.is_prompted,
         mask_id=classifier.mask_id,
         filler_id=classifier.filler_id,
         most_rows=classifier.batch_size,

@@ -75,7 +75,7 @@ def _shortfall(
     read, graded = len(statements), sum(bool(one.sources) for one in statements)
     advice = "Bring more answers" + f", or drop {flag.limit}" * (limit is not None)
     if read < thresholds.fewest_texts:
-        text = f"Only {read:,} distinct statements were read, and a verdict takes {thresholds.fewest_texts}."
+        text = f"A verdict takes {thresholds.fewest_texts} distinct statements, and this audit has {read:,}."
         return Shortfall(cause="few-texts", text=f"{text} {advice}.")
     if graded < thresholds.fewest_graded:
         text = (
@@ -128,7 +128,7 @@ def _limits(audit: CitationFindings, _: Inquiry) -> Iterator[str]:
         yield "Statements of one answer count as separate evidence, though they may go wrong together."
 
 
-_AS_FOR_ANY_METHOD: Check[Any] = EXPLANATIONS
+_AS_FOR_ANY_METHOD: Check[Any] = EXPLANATIONS  # its gate and its news read only the methods' grades
 
 CITATIONS: Check[CitationFindings] = Check(
     name=METHOD,

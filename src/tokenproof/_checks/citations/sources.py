@@ -128,6 +128,7 @@ class _Sources:
         return None
 
     def _with_only(self, kept: Passages) -> float:
+        """With none kept, a statement that cites nothing is also read after a bland passage."""
         found = self.read(self._context(kept))
         if kept or self.statement.cited or not self.passages:
             return found
@@ -137,6 +138,7 @@ class _Sources:
         return tuple(passage if number in kept else "" for number, passage in enumerate(self.passages))
 
     def _likeness(self, text: str) -> int:
+        """How many words, and pairs of words, it shares with the statement."""
         return len(_runs_of_words(self.statement.text) & _runs_of_words(text))
 
 

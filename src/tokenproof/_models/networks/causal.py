@@ -18,6 +18,8 @@ from tokenproof._models.networks.prefixes import Prefix, logits_at, logits_in_st
 class LanguageModel(View):
     """Its logits are those of the token that follows each row."""
 
+    is_prompted = True
+
     def logits(self, inputs: dict[str, Any]) -> Tensor:
         real, prefix = inputs["attention_mask"], inputs.get(PREFIX, Prefix())
         positions = torch.arange(real.shape[1], device=real.device)

@@ -66,6 +66,8 @@ _LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
 class View(nn.Module):
     """A transformers model under other code, which gives the logits. It is only read, and never trained."""
 
+    is_prompted = False
+
     def __init__(self, inner: nn.Module, head: Head) -> None:
         super().__init__()
         self.inner: Any = inner
@@ -188,6 +190,11 @@ class Network:
         rest = {name: values[:, start:] for name, values in batch.items() if name != KEPT}
         prefix = self.prefix_of(batch["input_ids"][0, :start].tolist())
         return replace(self, shared=(), prefix=prefix), rest
+
+    @property
+    def is_prompted(self) -> bool:
+        """Whether the tokens around a text are a question about it."""
+        return isinstance(self.model, View) and self.model.is_prompted
 
     @property
     def architecture(self) -> str:
