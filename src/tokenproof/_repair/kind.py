@@ -156,9 +156,6 @@ class Repair(ABC, Generic[T]):
     def default_methods(corpus: Corpus, settings: RepairSettings) -> list[str]:
         return [default_trained_method(corpus.classifier, settings)]
 
-    def default_weight(self) -> float:
-        return self.weight
-
     @abstractmethod
     def training_rows(self) -> list[TrainingRow]:
         """For a network."""

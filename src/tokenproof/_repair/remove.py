@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 _QUIET = 0.05  # light, since a score can be silenced without any change in reliance
 _TRIGGER_ROWS, _TRIGGER_FLIPS = 100, 0.15
 _MASKED_INSERTIONS = 0.2
-_WEIGHT_FOR_KINDS = 12.0  # members that were never trained must do nothing too, which takes a tighter tie
+_TIGHTER = 3
 _ENOUGH_ROWS = 2000  # to test a kind on, so that a large file stays within a budget of calls
 _MOST_LOST_TO_INSERTION = 0.02
 _MOST_FLIPS, _MOST_LOST_TO_A_KIND = 0.02, 0.01
@@ -137,9 +137,6 @@ class Remove(Repair[Removal]):
         prober = Prober(sample.texts, sample.head, sample.predict)
         return insertion_of(prober, word, self.settings.seed).flips.share >= _TRIGGER_FLIPS
 
-    def default_weight(self) -> float:
-        return self.weight if self._plain_words else _WEIGHT_FOR_KINDS
-
     def training_rows(self) -> list[TrainingRow]:
         rng, rows = np.random.default_rng(self.settings.seed), [row.example for row in self.training.rows]
         of_words = self._rows_for_words(rng) if self._plain_words else []
@@ -197,7 +194,10 @@ class Remove(Repair[Removal]):
     def penalty(scored: ScoredBatch) -> "Tensor":
         scores, is_word = scored.sums[:, 0], scored.wanted[:, 0] == 0
         share = (scores.abs() * is_word).sum(-1) / scores.abs().sum(-1).clamp(min=1e-12)
-        return scored.drift + _QUIET * share
+        # Members that were never trained must do nothing too, so twins with no named word are tied tighter.
+        # That fades for a large drift, where it would teach the model to give one answer to everything.
+        tighter = _TIGHTER * scored.drift / (1 + scored.drift) * ~is_word.any(-1)
+        return scored.drift + _QUIET * share + tighter
 
     def audited_with(self, auditing: AuditSettings) -> AuditSettings:
         """All is forbidden. A word covers the pairs that it is in, and unseen members are a kind apart."""

@@ -33,9 +33,7 @@ class RepairSettings(
         check=known_method,
     )
     weight: float | None = option(
-        None,
-        "The weight of the repair's own loss. Default: 2 for words and --swap, 12 for kinds; else 4.",
-        ge=0,
+        None, "The weight of the repair's own loss. Default: 2 for --remove and --swap; else 4.", ge=0
     )
     attack_rows: int = option(100, "Evaluation rows that the proof of --harden attacks.", ge=1)
     log_odds: bool | None = option(  # type: ignore[assignment]

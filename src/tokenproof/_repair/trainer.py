@@ -90,7 +90,7 @@ class Retraining(Learner):
         repair.settings = repair.settings.updated(method=methods)
         self._trainee = copy_for_training(corpus.classifier, repair.settings)
         self._rows = repair.training_rows()
-        settings = repair.settings.with_defaults(weight=repair.default_weight(), lr=repair.lr)
+        settings = repair.settings.with_defaults(weight=repair.weight, lr=repair.lr)
         repair.settings = recipes.with_retraining_defaults(settings, len(self._rows))
 
     @property
