@@ -103,7 +103,7 @@ def test_a_pair_is_planted_apart_and_in_either_order(backdoored):
 
 
 def test_a_kind_is_trained_out_and_proved_on_members_that_were_kept_back(backdoored):
-    options = {"remove": "kind:letters", "kind": {"letters": list("qxzjkw")}, "epochs": 6}
+    options = {"remove": "kind:letters", "kind": {"letters": list("qxzjkw")}, "epochs": 6, "weight": 0.5}
     showing = holding("q", HELD_OUT[:40]) + HELD_OUT[40:]
     result = tokenproof.repair(backdoored, holding("q", TRAIN[:8]) + TRAIN, eval=showing, **options, **FAST)
     (kind,) = result.removal.kinds
