@@ -98,12 +98,11 @@ def _sentences(plain: str, marked: Sequence[int]) -> list[Span]:
     cuts = {0, len(plain), *(start for start, _ in sentence_spans(plain))}
     for place in marked:
         ahead = plain[place : place + _NEAR]
-        following, ends_a_line = ahead.lstrip()[:1], ahead.lstrip(_SPACES).startswith(("\n", "\r"))
+        following = ahead.lstrip()[:1]
+        ends_a_line = ahead.lstrip(_SPACES).startswith(("\n", "\r")) and not following.islower()
         if stop := _STOP_AHEAD.match(plain, place):
             cuts.add(stop.end())
-        elif (_follows_a_stop(plain, place) and following.isupper()) or (
-            ends_a_line and not following.islower()
-        ):
+        elif ends_a_line or (_follows_a_stop(plain, place) and following.isupper()):
             cuts.add(place)
     cuts = {stars.end() if (stars := _CLOSING_EMPHASIS.match(plain, cut)) else cut for cut in cuts}
     return [span for run in pairwise(sorted(cuts)) if (span := trimmed(plain, run))]

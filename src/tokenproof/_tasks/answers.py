@@ -51,8 +51,8 @@ def open_answerer(given: Given) -> "Answerer":
     # No map of attention is held, so the model's own limit is the only one.
     longest = reading_length(classifier.network, tokenizer, settings.max_length or sys.maxsize)
     held = {one.name: getattr(classifier, one.name) for one in fields(classifier)}
-    answerer = Answerer(
-        **held | {"max_length": longest}, wording=settings.prompt, store=given.memory or Store()
+    answerer = replace(
+        Answerer(**held), max_length=longest, wording=settings.prompt, store=given.memory or Store()
     )
     answerer.warn_of_typed_markers([Example(0, "\n".join(row.content)) for row in given.rows], "the data")
     return answerer
