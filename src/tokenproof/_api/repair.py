@@ -18,13 +18,13 @@ from tokenproof._data.examples import Examples
 from tokenproof._data.phrases import with_phrases_in
 from tokenproof._data.reading import LABELLED, read_examples
 from tokenproof._models.confusion import balanced_accuracy, warn_if_misordered
-from tokenproof._models.given import Given
+from tokenproof._models.given import Given, estimator_in
 from tokenproof._models.model import Model
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.methods import options_of
 from tokenproof._repair.kind import Repair
 from tokenproof._repair.kinds import as_called_for, audit_settings, chosen, judged, untrained
-from tokenproof._repair.learners import Learner, UntrainedError, learner_for
+from tokenproof._repair.learners import Learner, Refitting, RowsOnly, UntrainedError
 from tokenproof._repair.proof import Audits, Evidence, RetestedGate
 from tokenproof._repair.settings import RepairCall
 from tokenproof._results.audit import AuditResult
@@ -64,9 +64,17 @@ def repair(settings: RepairCall) -> RepairResult:
             corpus.warn_of_truncation()
             before.warn_of_truncation()
             repair = kind(settings, corpus, before, examples.rows + held_out.rows, earlier)
-            learner = learner_for(Given(settings.model, settings.tokenizer, settings, examples.rows), repair)
+            learner = _learner_for(Given(settings.model, settings.tokenizer, settings, examples.rows), repair)
             result = _repaired(learner, settings, {"data": examples, "eval": held_out}, run)
         return run.publish(result)
+
+
+def _learner_for(given: Given, repair: Repair[Any]) -> Learner:
+    if repair.training.model.is_trainable:
+        from tokenproof._repair.trainer import Retraining  # it needs torch
+
+        return Retraining(given, repair)
+    return (RowsOnly if estimator_in(given.source) is None else Refitting)(given, repair)
 
 
 def _repaired(learner: Learner, call: RepairCall, data: Mapping[str, Examples], run: Running) -> RepairResult:

@@ -117,11 +117,3 @@ class Refitting(Learner):
         names = list(map(label_text, classes))
         columns = list(map(names.index, head.labels)) if {*head.labels} <= {*names} else range(len(names))
         return np.asarray(classes)[columns][labels]
-
-
-def learner_for(given: Given, repair: Repair[Any]) -> Learner:
-    if repair.training.model.is_trainable:
-        from tokenproof._repair.trainer import Retraining  # it needs torch
-
-        return Retraining(given, repair)
-    return (RowsOnly if estimator_in(given.source) is None else Refitting)(given, repair)
