@@ -1,4 +1,4 @@
-"""Can this text classifier's token-level explanations be trusted?
+"""Can this text model's explanation be believed?
 
 The names in `__all__` are the public interface. Everything behind an underscore may change.
 """

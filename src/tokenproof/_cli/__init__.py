@@ -24,7 +24,7 @@ class _LoadedWhenNamed(TyperGroup):
 
 app = typer.Typer(
     cls=_LoadedWhenNamed,
-    help="Can this text classifier's token-level explanations be trusted?",
+    help="Can this text model's explanation be believed?",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
