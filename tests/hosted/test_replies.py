@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -185,3 +186,24 @@ def test_noise_alone_is_no_effect():
     assert "relies on" not in audit.gates[0].reason
     assert not audit.interactions
     assert {row.proof.verdict for row in proved} == {"unproved"}
+
+
+@pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
+def test_an_edit_that_is_refused_shows_no_effect():
+    rows = sentiment.rows(10, seed=4)
+    texts = [row["text"] for row in rows]
+
+    def refusing(request):
+        is_refused = request.text not in texts and zlib.crc32(request.text.encode()) % 6 == 0
+        is_refused |= request.text == texts[-1]
+        return is_refused and saying("Sorry", {"Sorry": -0.7, "Yes": -1.0, "No": -3.0})
+
+    with ChatServer(fault=refusing) as server:
+        audit = tokenproof.audit("mock", rows, method="none", **server.options)
+        lines = [*explained(server, texts[:4], prove=True), *explained(server, texts[:1], method="shapley")]
+    assert int(audit.environment["unanswered_calls"]) > 30
+    assert {one.word in WEIGHTS for one in audit.reliance if abs(one.effect or 0) > 1e-4} == {True}
+    assert not [*audit.interactions, *(kind for kind in audit.kinds if not kind.members)]
+    idle = [score for line in lines for word, score in scores(line).items() if word not in WEIGHTS]
+    assert idle == pytest.approx([0] * len(idle), abs=1e-4)
+    assert "misleads" not in {line.proof.verdict for line in lines[:4]}

@@ -185,6 +185,14 @@ class Head(ABC):
         """The answer, as the weights that explain it: the top class, or "no" for a negative yes/no."""
         return self.gold_classes(self.decide(logits))
 
+    def is_unanswered(self, logits: np.ndarray) -> np.ndarray:
+        """Per row, whether the model withheld its answer, so that its logits tell no odds."""
+        return np.zeros(logits.shape[:-1], bool)
+
+    def beside(self, logits: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        """Those of edited texts, with the earlier odds where they got no answer: no effect was seen."""
+        return logits
+
     def one_hot(self, indices: np.ndarray) -> np.ndarray:
         return (indices[..., None] == np.arange(self.width)).astype(np.float32)
 

@@ -30,6 +30,8 @@ class Measurements:
     def add(self, probes: Sequence[Probe], logits: np.ndarray) -> None:
         rows, logits = [probe.text for probe in probes], logits.astype(float)
         intact, classes = self.intact[rows], self.classes[rows]
+        is_edit = np.array([probe.operation != "isolate" for probe in probes], bool)
+        logits[is_edit] = self.head.beside(logits[is_edit], intact[is_edit])
         falls = self.head.log_odds(intact, classes) - self.head.log_odds(logits, classes)
         self._logits.update(zip(probes, logits, strict=True))
         self._falls.update(zip(probes, falls.tolist(), strict=True))
@@ -92,7 +94,10 @@ class Prober:
                 taken.append(probe)
                 budget -= self.cost(probe)
         for asked, logits in self._ask(taken, title):
-            self.measured.add(asked, logits)
+            # A text that got no answer has no odds for an edit to move.
+            intact = self.measured.intact[[probe.text for probe in asked]]
+            is_void = self.measured.head.is_unanswered(intact) & [one.operation != "isolate" for one in asked]
+            self.measured.add(asked, np.where(is_void[:, None], intact, logits))
 
     def cost(self, probe: Probe) -> int:
         return max(self._tokens(probe), self.least_cost)

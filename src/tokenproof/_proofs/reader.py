@@ -196,4 +196,7 @@ class Display:
         return self.natural.effect(self.grounds.row, self.grounds.text.words[index])
 
     def _does_nothing(self, index: int) -> bool:
-        return abs(self._natural(index)) <= _IDLE * self.grounds.relied_on[0].fall
+        measured, word = self.natural.measured, self.grounds.text.words[index]
+        probe = self.natural.probe(self.grounds.row, [word])
+        is_small = abs(self._natural(index)) <= _IDLE * self.grounds.relied_on[0].fall
+        return is_small and not measured.head.is_unanswered(measured.logits([probe])).any()

@@ -67,7 +67,9 @@ class Bench:
     def trial(self, edit: Edit, examples: Sequence[Example]) -> Trial:
         contrasts = [edit.contrast(one, self.habits, self.seed) for one in examples]
         logits = self.logits([one for contrast in contrasts for one in contrast])
-        return Trial(edit, examples, contrasts, logits[::2], logits[1::2])
+        plain, formed = logits[::2], logits[1::2]
+        plain, formed = self.head.beside(plain, formed), self.head.beside(formed, plain)
+        return Trial(edit, examples, contrasts, plain, formed)
 
     def log_odds(self, logits: np.ndarray, towards: str) -> np.ndarray:
         return self.head.log_odds(logits, self.head.directions()[towards]).astype(float)

@@ -17,7 +17,6 @@ from tokenproof._models.objects.probabilities import Reply, Scale
 from tokenproof._models.unscaled import NO_ANSWER
 from tokenproof._store import AgainError
 
-_LEAST_MASS = 0.05  # of the labels together, in a reply that is none of them, for their odds to mean anything
 _UNDER_A_TIE = 0.9999  # so that a bound never wins against a label that is listed
 _FEWEST_TRIALS, _MOST_TRIALS = 8, 32
 _DEVIATIONS = 4  # three would do, if their size were known and not estimated
@@ -38,13 +37,20 @@ class LabelOdds(OneOfMany):
         return len(self.labels) + 1
 
     def _likeliest(self, logits: np.ndarray) -> np.ndarray:
-        return np.where(logits[..., -1] > 0, len(self.labels), logits[..., :-1].argmax(-1))
+        return np.where(self.is_unanswered(logits), len(self.labels), logits[..., :-1].argmax(-1))
+
+    def is_unanswered(self, logits: np.ndarray) -> np.ndarray:
+        return logits[..., -1] > 0
+
+    def beside(self, logits: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        odds = np.where(self.is_unanswered(logits)[..., None], earlier, logits)[..., :-1]
+        return np.concatenate([odds, logits[..., -1:]], -1)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return softmax(logits[..., :-1])
 
     def answer_probability(self, logits: np.ndarray) -> float | None:
-        return None if logits[-1] > 0 else super().answer_probability(logits)
+        return None if self.is_unanswered(logits) else super().answer_probability(logits)
 
     def log_odds(self, logits: Any, classes: Any) -> Any:
         """0 for no answer, which has no odds, so that no word is said to have caused it."""
@@ -80,16 +86,16 @@ def odds_in(completion: Completion, words: Sequence[str]) -> Reply | None:
 
     None if it names a label, and gives no probability for that.
     """
+    if completion.answer(words) is None:
+        return [*np.zeros(len(words)).tolist(), 1.0, 0.0]
     if (listed := completion.chances(words)) is None:
         return None
-    chances, is_unanswered = np.array(listed), completion.answer(words) is None
-    if is_unanswered and chances.sum() < _LEAST_MASS:
-        return [*np.zeros(len(words)).tolist(), 1.0, 0.0]
+    chances = np.array(listed)
     is_bound = chances == 0
     chances[is_bound] = _UNDER_A_TIE * completion.bound
     others = np.arange(len(words)) != chances.argmax()
     unknown = chances[others & is_bound].sum() / chances[others].sum()
-    return [*np.log(chances / chances.sum()).tolist(), float(is_unanswered), float(unknown)]
+    return [*np.log(chances / chances.sum()).tolist(), 0.0, float(unknown)]
 
 
 def rests_on_a_bound(reply: Reply) -> bool:
