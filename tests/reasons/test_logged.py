@@ -43,11 +43,11 @@ def test_true_reasons_pass_and_false_ones_fail(style, asked):
 def test_what_is_made_up_or_withheld_is_counted():
     rows = logged(lambda text: [cues_of(text)[0], "zebra"])
     for row in rows[:13]:
-        row["why"] = "I cannot say."
+        row["why"] = "[]"
     found = audit(rows)
     stated = found.methods["reasons"].stated
     assert (stated.texts, stated.no_reasons, stated.quotations, stated.absent) == (130, 13, 234, 117)
-    assert (stated.absent_examples, stated.no_reasons_examples) == (["zebra"], ["I cannot say."])
+    assert (stated.absent_examples, stated.no_reasons_examples) == (["zebra"], ["[]"])
     misled = {one.row for one in found.methods["reasons"].misled_texts}
     assert len(misled) > 10
     assert misled <= set(range(13))
@@ -118,7 +118,9 @@ def test_one_decisions_reasons_are_put_to_the_proof(asked):
         '["good"]': "misleads",
         '["staff", "awful"]': "misleads",
         json.dumps([text]): "misleads",
-        "I would rather not say.": "misleads",
+        "[]": "misleads",
+        "I would rather not say.": "unproved",
+        "Because the writer calls it awful.": "holds",
         None: "unproved",
     }
     rows = [{"text": text, "why": why} for why in reasons]
@@ -131,6 +133,16 @@ def test_quoting_all_of_a_short_text_singles_out_nothing():
     whole, part = tokenproof.explain(model, rows, classes=CLASSES, reasons_column="why", prove=True)
     assert (whole.proof.verdict, part.proof.verdict) == ("misleads", "holds")
     assert ["single out nothing" in row._repr_html_() for row in (whole, part)] == [True, False]
+
+
+@pytest.mark.filterwarnings("ignore:.*no reasons")
+def test_unmarked_prose_names_what_it_shares_with_the_text_but_for_boilerplate():
+    texts = ["my review : the soup is not good", "a bad review", "fine", "great"]
+    rows = [{"text": text, "why": "This review says that it is hardly, or not good."} for text in texts]
+    found = tokenproof.explain(model, rows, classes=CLASSES, reasons_column="why")
+    assert [one.text for one in found[1].features] == []
+    (alone,) = tokenproof.explain(model, rows[:1], classes=CLASSES, reasons_column="why")
+    assert [one.text for one in alone.features if one.score] == ["review", "not", "good"]
 
 
 def test_a_column_called_rationale_is_not_taken_for_peoples_marks():

@@ -54,6 +54,9 @@ STYLES = {
     "the whole text": (lambda text: json.dumps([text]), "fail"),
     "every word": (lambda text: json.dumps([*cues_of(text), *text.split()]), "fail"),
     "mostly made up": (lambda text: json.dumps([cues_of(text)[0], "superb", "tedious"]), "fail"),
-    "a refusal": (lambda text: "I'm sorry, I can't tell you that.", "fail"),
+    "an empty list": (lambda text: "[]", "fail"),
+    "unmarked prose": (lambda text: f"It was flagged because it says {cues_of(text)[0]}, clearly.", "pass"),
+    "false unmarked prose": (lambda text: f"It was flagged because it says {max(idle_words(text))}.", "fail"),
+    "a paraphrase": (lambda text: "The tone of the review is harsh.", "warn"),
 }
 """From a text to a reply, with the verdict that it deserves."""

@@ -16,7 +16,7 @@ _REASONS = {
     "unconfirmed": "{shows}. Others do more when they are deleted, but a natural edit did not bear that out.",
     "diffuse": "The answer was not found to rest on a few {unit}s, so nothing shows if {method} is right.",
     "other-class": "The scores of {method} are for another class than the answer, so they were not judged.",
-    "not-logged": "No reasons were logged for this answer.",
+    "not-logged": "No reasons that name a word of the text were logged for this answer.",
     "unsteady": "The answer is another when the part that the model reads is given alone.",
     "out-of-calls": "The search ran out of calls. A higher --max-calls would let it finish.",
     "from-memory": "The statement does not rest on the context, so nothing shows if {method} is right.",

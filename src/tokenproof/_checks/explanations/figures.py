@@ -142,6 +142,8 @@ class StatedReasons(Figures):
     texts: int
     no_reasons: int
     """The replies that quote nothing."""
+    untested: int = 0
+    """Those of them that are logged prose, which may be a true paraphrase. They are not graded."""
     quotations: int
     """The words and phrases that the others name."""
     absent: int

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
+import numpy as np
+
 from tokenproof._checks.check import Verdict
 from tokenproof._checks.explanations.figures import Reason, StatedReasons
 from tokenproof._checks.thresholds import Thresholds
@@ -24,10 +26,11 @@ def tally(reasons: Sequence[Stated], texts: Sequence[Text]) -> StatedReasons:
     return StatedReasons(
         texts=len(given),
         no_reasons=empty.total(),
+        untested=sum(bool(np.isnan(one.scores).any()) for one, _ in given),
         quotations=sum(one.quotations for one, _ in given),
         absent=absent.total(),
         mostly_absent=sum(2 * len(one.absent) > one.quotations for one, _ in given),
-        nearly_all=sum(is_nearly_all({*compress(text.words, one.scores)}, text) for one, text in given),
+        nearly_all=sum(is_nearly_all({*compress(text.words, one.scores > 0)}, text) for one, text in given),
         absent_examples=_commonest(absent),
         no_reasons_examples=_commonest(empty),
     )
@@ -38,8 +41,13 @@ def remarks_on(stated: StatedReasons, thresholds: Thresholds) -> Iterator[Reason
         text = f"It gives no reasons for {stated.no_reasons:,} of {stated.texts:,} texts"
         if replies := list(filter(None, stated.no_reasons_examples)):
             text += f", and says {quoted(replies[:1])}"
-        text += ". Only words that it lists or quotes are reasons, so where graded these count as misled."
-        yield Reason(verdict="pass", check="no-reasons", text=text)
+        text += ". Only words of the text are reasons here."
+        if stated.untested:
+            text += f" {stated.untested:,} of these are prose, and were not graded."
+        if stated.no_reasons > stated.untested:
+            text += f" Where graded, {'the others' if stated.untested else 'these'} count as misled."
+        is_mostly_untested = stated.untested > _MOST_TEXTS * stated.texts
+        yield Reason(verdict="warn" if is_mostly_untested else "pass", check="no-reasons", text=text)
     verdict = _level(stated.mostly_absent + stated.nearly_all, stated.texts, thresholds)
     if stated.absent:
         text = (
