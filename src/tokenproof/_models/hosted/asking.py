@@ -141,8 +141,8 @@ class Hosted(Caller):
     def remarks(self) -> Iterator[str]:
         if self.prompting.unanswered:
             yield (
-                f"{self.prompting.what_was_no_class()} Such a reply counts as “{NO_ANSWER}”, so a word whose "
-                "removal brings one on has an effect."
+                f"{self.prompting.what_was_no_class()} Each counts as “{NO_ANSWER}”, which is a changed "
+                "answer after an edit, and has no log-odds."
             )
 
     def counts(self) -> dict[str, int]:
