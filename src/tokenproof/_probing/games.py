@@ -90,7 +90,7 @@ class _Game:
         if self.classes is None:
             self.classes = self.head.answer_classes(self.whole[None])[0]
         try:
-            self.wanted = self._asking.send(self._log_odds(logits))
+            self.wanted = self._asking.send(self._log_odds(logits, self.whole, self.classes))
         except StopIteration as done:
             found = done.value
             self.scored = Scored(
@@ -101,11 +101,11 @@ class _Game:
                 errors={name: self._by_token(found[name].errors) for name in found if name in SAMPLED},
             )
 
-    def _log_odds(self, logits: np.ndarray) -> np.ndarray:
+    def _log_odds(self, logits: np.ndarray, intact: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """A part that got no answer is given what the others predict, so that it moves no word's score."""
-        values = self.head.log_odds(logits.astype(float), self.classes)
+        values = self.head.log_odds(logits.astype(float), classes)
         if (is_missing := self.head.is_unanswered(logits)).any():
-            whole, hidden = self.head.log_odds(self.whole, self.classes), (~self.wanted).astype(float)
+            whole, hidden = self.head.log_odds(intact, classes), (~self.wanted).astype(float)
             changes = np.linalg.lstsq(hidden[~is_missing], values[~is_missing] - whole)[0]
             values[is_missing] = whole + hidden[is_missing] @ changes
         return values
