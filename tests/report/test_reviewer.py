@@ -19,6 +19,7 @@ from tokenproof._attribution import settings as declared
 from tokenproof._checks.explanations.report import METHODS
 from tokenproof._document.blocks import Document, Table, WordPlot, facts_table, walk
 from tokenproof._document.terminal import print_document
+from tokenproof._explainers.stated import LOGGED
 from tokenproof._results.audit import decision as decision_on
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -47,7 +48,7 @@ def passed():
 
 
 def test_every_method_is_explained():
-    assert tuple(METHODS) == declared.METHODS
+    assert tuple(METHODS) == (*declared.METHODS, declared.SELF, LOGGED)
 
 
 def test_each_relied_on_word_has_texts_that_show_its_planted_effect(passed):

@@ -228,7 +228,8 @@ def _section(audit: KindFindings) -> list[Block]:
     evidence = Section(
         "Kinds of word and forms of text", [table, Section("How each was tested", [how]), *examples]
     )
-    return [*map(_headline, _most_decisive(audit)[:1]), evidence]
+    decisive = [kind for kind in _most_decisive(audit) if kind.flips or kind.turns]
+    return [*map(_headline, decisive[:1]), evidence]
 
 
 def _headline(kind: KindFinding) -> str:
