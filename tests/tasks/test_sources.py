@@ -65,6 +65,20 @@ def test_without_a_sound_proposal_edits_go_from_passages_to_sentences(propose):
     assert edits < 20
 
 
+def test_among_many_passages_the_search_by_edits_reads_the_context_only_a_few_times():
+    passages, sentences_read = PASSAGES * 5, {}
+    units = [TextUnit(n, *span, []) for n, text in enumerate(passages) for span in sentence_spans(text)]
+    text = Text(Example(0, "", asked=Asked("", passages, True, None)), units, 0)
+
+    def read(deletions):
+        sentences_read.update({gone: len(units) - len(gone) for gone in deletions})
+        return np.array([5.0 * (127 not in gone) for gone in deletions])
+
+    scores, _ = Search(text, read).scores(lambda gone: None)
+    assert (scores.argmax(), scores.max()) == (127, pytest.approx(5))
+    assert sum(sentences_read.values()) < len(passages) / 2 * len(units)
+
+
 @pytest.mark.parametrize(
     ("kind", "fields"),
     [

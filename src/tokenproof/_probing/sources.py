@@ -35,6 +35,7 @@ _FAINT = 0.1  # of the largest fall. Past the usual sources, one that adds less 
 _LEAST_TRIED = 0.3  # log-odds. Once there is a source, a lower estimate is not worth an edit.
 _LEAST_FALL = 1.0  # log-odds. A smaller one can come from any change of the context.
 _RUN, _OPENED = 6, 2  # sentences that are first deleted together, and the parts that are then looked into
+_COARSE_LEVELS, _MOST_DELETED = 2, 12  # passages and runs, and how many are still deleted one by one
 _STEP = 0.99  # keeps in order the scores that would otherwise tie
 
 
@@ -158,14 +159,20 @@ class Search:
     def _from_passages_to_units(self) -> np.ndarray:
         """By edits alone. Only the parts that do most are opened, and the others' units share their falls."""
         estimates, blocks = np.zeros(len(self._places)), [list(range(len(self._places)))]
-        for level in zip(*self._places, strict=True):
+        for depth, level in enumerate(zip(*self._places, strict=True)):
             parts = [list(part) for block in blocks for _, part in groupby(block, level.__getitem__)]
-            falls = self._falls(parts)
+            are_many = depth < _COARSE_LEVELS and len(parts) > _MOST_DELETED
+            falls = self._gains_alone(parts) if are_many else self._falls(parts)
             for part, fall in zip(parts, falls, strict=True):
                 estimates[part] = fall / len(part)
             first, *others = np.argsort(-falls, kind="stable")[:_OPENED]
             blocks = [parts[first], *(parts[n] for n in others if falls[n] >= _RIVAL * falls[first])]
         return estimates
+
+    def _gains_alone(self, parts: Sequence[Sequence[int]]) -> np.ndarray:
+        """Over no context. This reads the context once, where each deletion would read half of it again."""
+        everything = set(range(len(self._places)))
+        return self._falls([everything]) - self._falls(everything - set(part) for part in parts)
 
     @cached_property
     def _places(self) -> list[tuple[Hashable, ...]]:
