@@ -32,14 +32,18 @@ from context_cite.context_partitioner import SimpleContextPartitioner  # noqa: E
 
 PROMPT = "Context:\n{context}\n\nQuestion:\n{question}"
 FEWEST_SENTENCES, MOST_WRITTEN, TOPS = 30, 64, (1, 3)
+DEVELOPMENT_CONTEXTS = 2
 
 
 class OurSentences(SimpleContextPartitioner):
+    def __init__(self, context: str, spans: list[tuple[int, int]]) -> None:
+        super().__init__(context)
+        self.spans = spans
+
     def split_context(self) -> None:
-        spans = sentence_spans(self.context)
-        ends = [0, *(end for _, end in spans)]
-        self._cache["parts"] = [self.context[start:end] for start, end in spans]
-        self._cache["separators"] = [self.context[ends[n] : start] for n, (start, _) in enumerate(spans)]
+        ends = [0, *(end for _, end in self.spans)]
+        self._cache["parts"] = [self.context[start:end] for start, end in self.spans]
+        self._cache["separators"] = [self.context[ends[n] : start] for n, (start, _) in enumerate(self.spans)]
 
 
 def long_rows(file: Path, count: int) -> list[tuple[str, str]]:
@@ -48,7 +52,7 @@ def long_rows(file: Path, count: int) -> list[tuple[str, str]]:
         articles[row["article"]].append(row)
     whole = {"\n\n".join(dict.fromkeys(row["context"] for row in rows)): rows for rows in articles.values()}
     contexts = [text for text in sorted(whole, key=len) if len(sentence_spans(text)) >= FEWEST_SENTENCES]
-    chosen = [contexts[n % len(contexts)] for n in range(count)]
+    chosen = contexts[DEVELOPMENT_CONTEXTS:][:count]
     return [(text, whole[text][rng.integers(len(whole[text]))]["question"]) for text in chosen]
 
 
@@ -111,7 +115,7 @@ def main() -> None:
             question,
             generate_kwargs={"max_new_tokens": MOST_WRITTEN, "do_sample": False},
             prompt_template=PROMPT.replace("{question}", "{query}"),
-            partitioner=OurSentences(context),
+            partitioner=OurSentences(context, sentence_spans(context)),
         )
         row = {
             "question": question,
@@ -120,6 +124,9 @@ def main() -> None:
         }
         with meters["sources"]:
             lines = tokenproof.explain((model, tokenizer), [row], task="answer", prompt=PROMPT, quiet=True)
+        # A token that spans two sentences joins them, so the features may be fewer.
+        citer.partitioner = OurSentences(context, [(one.start, one.end) for one in lines[0].features])
+        assert citer.partitioner.get_context() == context.strip()
         with meters["ContextCite"]:
             theirs = [citer.get_attributions(one.span.start, one.span.end, verbose=False) for one in lines]
         ours = [np.array([feature.score for feature in one.features]) for one in lines]

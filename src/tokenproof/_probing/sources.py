@@ -35,7 +35,7 @@ _FAINT = 0.1  # of the largest fall. Past the usual sources, one that adds less 
 _LEAST_TRIED = 0.3  # log-odds. Once there is a source, a lower estimate is not worth an edit.
 _LEAST_FALL = 1.0  # log-odds. A smaller one can come from any change of the context.
 _RUN, _OPENED = 6, 2  # sentences that are first deleted together, and the parts that are then looked into
-_COARSE_LEVELS, _MOST_DELETED = 2, 12  # passages and runs, and how many are still deleted one by one
+_LONG = 20  # sentences, past which it costs too much to delete each part in turn
 _STEP = 0.99  # keeps in order the scores that would otherwise tie
 
 
@@ -124,7 +124,8 @@ class Search:
         chain = self._chain(propose)
         if chain is None or self._misses_a_source(chain):
             by_edits = self._from_passages_to_units()
-            chains = [chain, self._chain(lambda _: by_edits)]
+            has_news = chain is None or not self._is_long or by_edits.argmax() not in chain.units
+            chains = [chain, self._chain(lambda _: by_edits) if has_news else None]
             chain = max(filter(None, chains), key=lambda one: one.worth)
         return chain.scores(), np.isin(np.arange(count), chain.units)
 
@@ -159,10 +160,10 @@ class Search:
     def _from_passages_to_units(self) -> np.ndarray:
         """By edits alone. Only the parts that do most are opened, and the others' units share their falls."""
         estimates, blocks = np.zeros(len(self._places)), [list(range(len(self._places)))]
-        for depth, level in enumerate(zip(*self._places, strict=True)):
+        weigh = self._gains_alone if self._is_long else self._falls
+        for level in zip(*self._places, strict=True):
             parts = [list(part) for block in blocks for _, part in groupby(block, level.__getitem__)]
-            are_many = depth < _COARSE_LEVELS and len(parts) > _MOST_DELETED
-            falls = self._gains_alone(parts) if are_many else self._falls(parts)
+            falls = weigh(parts)
             for part, fall in zip(parts, falls, strict=True):
                 estimates[part] = fall / len(part)
             first, *others = np.argsort(-falls, kind="stable")[:_OPENED]
@@ -173,6 +174,10 @@ class Search:
         """Over no context. This reads the context once, where each deletion would read half of it again."""
         everything = set(range(len(self._places)))
         return self._falls([everything]) - self._falls(everything - set(part) for part in parts)
+
+    @property
+    def _is_long(self) -> bool:
+        return len({sentence for _, _, sentence, _ in self._places}) > _LONG
 
     @cached_property
     def _places(self) -> list[tuple[Hashable, ...]]:
