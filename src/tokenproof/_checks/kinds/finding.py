@@ -23,7 +23,7 @@ class KindFinding(Figures):
     """A kind of word or a form of the whole text, and what it does to the audited texts."""
 
     name: str
-    """As `kind:NAME` takes it."""
+    """The one by which `forbid` and `remove` take it."""
     description: str
     members: list[str] = []
     """Those that did most, first. A form has none."""
