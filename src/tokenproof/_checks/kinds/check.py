@@ -122,7 +122,7 @@ def _opinion(audit: KindFindings) -> Opinion | None:
 
 def _limits(audit: KindFindings, _: Inquiry) -> Iterator[str]:
     if audit.untried:
-        yield f"The model raises KeyError on new words, so {joined(audit.untried)} are untested."
+        yield f"The model raises an error on new words, so {joined(audit.untried)} are untested."
     yield (
         "A kind of word is sought only if 2% of the texts hold it, and by its meaning only in English. "
         "--kind tests one of your own."

@@ -77,7 +77,7 @@ def unless_refused(what: str, measure: Callable[[Inquiry], KindFindings], inquir
     try:
         return measure(inquiry)
     except InputError as error:
-        if not isinstance(error.__cause__, KeyError):
+        if not isinstance(error.__cause__, LookupError | TypeError | ValueError):  # as a failed look-up ends
             raise
         return KindFindings(untried=[what])
 
