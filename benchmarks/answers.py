@@ -58,7 +58,7 @@ def memory(options: argparse.Namespace) -> None:
             passages.append(passage)
     row = next(row for row in rows if row["context"] == passages[len(passages) // 2])
     data, out = options.out / "long.jsonl", options.out / "long-sources.jsonl"
-    data.write_text(json.dumps({"question": row["question"], "context": passages}))
+    data.write_text(json.dumps({"question": row["question"], "context": passages, "answer": row["answer"]}))
     cost = measured("explain", options.model, data, "--task", "answer", "--out", out, "--overwrite")
     lines = tokenproof.load_result(out)
     print_header("Tokens of context", "Sentences", "Statements", "Peak memory")
