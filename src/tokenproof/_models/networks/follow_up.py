@@ -7,7 +7,7 @@ from tokenproof._base.errors import InputError, first_line
 from tokenproof._base.progress import Advance
 from tokenproof._data.examples import Example
 from tokenproof._models.networks.classifier import Classifier, reading_length
-from tokenproof._models.networks.templates import past_thinking
+from tokenproof._models.networks.templates import up_to_the_answer
 from tokenproof._models.networks.writing import written
 
 _ANSWER = "\ue000"  # of private use, so that no template holds it
@@ -37,17 +37,12 @@ def replies(
 def _after_the_answer(classifier: Classifier, request: str) -> str:
     """The end of the model's turn, the request, and the start of its next turn."""
     turns = (("user", "?"), ("assistant", _ANSWER), ("user", request))
+    messages = [{"role": role, "content": content} for role, content in turns]
     try:
-        whole = classifier.tokenizer.apply_chat_template(
-            [{"role": role, "content": content} for role, content in turns],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
-        _, after = whole.split(_ANSWER)
+        _, after = up_to_the_answer(classifier.tokenizer, messages).split(_ANSWER)
     except Exception as error:  # a template raises whatever it likes
         raise InputError(
             f"The chat template of {classifier.name} cannot lay out a second question: {first_line(error)}. "
             "Use another method."
         ) from error
-    return past_thinking(after)
+    return after

@@ -42,19 +42,19 @@ def rendered(tokenizer: Any, prompt: str | None, example: Example, segments: Seq
     try:
         if prompt is None:
             return tokenizer.apply_chat_template(messages, tokenize=False)
-        asked = tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
+        return up_to_the_answer(tokenizer, messages)
     except Exception as error:  # a template raises whatever it likes
         raise InputError(
             f"The tokenizer cannot lay out the chat in row {example.row + 1}: {first_line(error)}. "
             "Use one with a chat template that takes these roles."
         ) from error
-    return past_thinking(asked)
 
 
-def past_thinking(asked: str) -> str:
+def up_to_the_answer(tokenizer: Any, messages: Sequence[Any]) -> str:
     """The answer stands after the thinking, and some templates begin that whatever they are told."""
+    asked = tokenizer.apply_chat_template(
+        messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
     return f"{asked.rstrip()}\n\n</think>\n\n" if asked.rstrip().endswith("<think>") else asked
 
 
