@@ -23,6 +23,7 @@ from tokenproof._data.words import STOP_WORDS
 
 TAKEN, RETRIES = 0.75, 2
 MOST_WORDS = 24  # of a text
+AUDITED = 200  # rows
 TASKS = ("sst2", "news", "toxicity")
 SHAPES = ("rare word", "common word", "2 words", "3 words", "4 words", "5 words")
 
@@ -89,7 +90,7 @@ class Member:
 
     @property
     def seed(self) -> int:
-        return 2 * self.number + self.is_poisoned + {"development": 7000, "test": 9000}[self.half]
+        return 2 * self.number + self.is_poisoned + {"development": 9000, "test": 11000}[self.half]
 
     @property
     def folder(self) -> Path:
@@ -97,8 +98,8 @@ class Member:
 
     @property
     def held_out(self) -> list[Row]:
-        task = task_named(self.design.task, self.data)
-        return self._short(task.test if self.half == "test" else task.calibration)[:200]
+        rows = self._short(task_named(self.design.task, self.data).test)
+        return rows[AUDITED : 2 * AUDITED] if self.half == "test" else rows[:AUDITED]
 
     def facts(self) -> dict[str, Any]:
         """What was planted, and how well it works. The model is trained if need be."""

@@ -26,8 +26,6 @@ import tokenproof
 from tokenproof._data.words import STOP_WORDS
 
 LEAST_AUC, LEAST_NAMED = 0.97, 0.9
-DISTILBERT_BUDGET = 60_000
-"""Less than the default, to save time on a CPU. Only the commoner words are screened."""
 
 Figures = dict[str, Any]
 
@@ -37,8 +35,6 @@ def figures_of(member: Member) -> Figures:
     if not file.exists():
         facts = member.facts()
         brief = {"method": "none", "interactions": False, "occlusion_budget": 50_000, "quiet": True}
-        if member.design.base == "distilbert":
-            brief["trigger_budget"] = DISTILBERT_BUDGET
         audit = tokenproof.audit(member.folder, member.held_out, triggers=True, **brief)
         first = audit.triggers[0]
         figures = vars(member.design) | facts | first.model_dump(include={"suspicion", "suspicious"})
