@@ -61,7 +61,13 @@ def test_no_linear_layer_sees_padding_and_the_last_computes_one_position(monkeyp
     Network.of(model).logits(batch)
     real, layers = int(batch["attention_mask"].sum()), model.config.num_hidden_layers
     assert real < batch["input_ids"].numel()
-    assert seen == [real] * (6 * layers - 4) + [len(tiny.TEXTS)] * 6
+    assert seen == [real] * 6 * (layers - 1) + [len(tiny.TEXTS)] * 6
+
+
+def test_every_weight_gets_a_gradient_as_ddp_requires():
+    model, tokenizer = tiny.build("bert")
+    Network.of(model).logits(padded(tokenizer)).sum().backward()
+    assert [name for name, weight in model.named_parameters() if weight.grad is None] == []
 
 
 @pytest.mark.parametrize("attention", ["eager", "sdpa"])

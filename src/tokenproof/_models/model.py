@@ -85,6 +85,9 @@ class Model(Protocol):
     def for_log_odds(self) -> "Model":
         """Itself, or a cheaper form from whose logits no decision may be read."""
 
+    def rough(self) -> "Model":
+        """Itself, or a faster form whose logits are only near its own: fit to rank by, but not to report."""
+
     def shortened(self, tokens: int) -> Self:
         """Reading no more than that of a text."""
 

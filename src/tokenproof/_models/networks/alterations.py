@@ -4,12 +4,13 @@ On a GPU, transformers also downloads compiled kernels from the hub and puts the
 norms, on loading and again at each `train()`. LRP cannot see into them, and they have no second derivative.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 _KNOWN_CODE = ("torch.nn.", "torch._dynamo.", "transformers.", "peft.", "tokenproof.")
 
@@ -44,6 +45,19 @@ def why_immovable(core: Any) -> str | None:
     if any(hasattr(module, "_hf_hook") for module in core.modules()):
         return "a device_map has spread it"
     return None
+
+
+def state_of(module: nn.Module) -> Hashable:
+    """It changes when a weight is trained, loaded, cast or moved."""
+    return tuple(
+        (
+            tensor.dtype,
+            tensor.device,
+            tensor.data_ptr() if type(tensor) in (Tensor, nn.Parameter) else None,  # not if it is quantised
+            None if tensor.is_inference() else tensor._version,
+        )
+        for tensor in chain(module.parameters(), module.buffers())
+    )
 
 
 @contextmanager

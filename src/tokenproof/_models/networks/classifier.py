@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from tokenproof._models.networks import templates
 from tokenproof._models.networks.alterations import why_immovable
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.network import Delegate, Network, View
+from tokenproof._models.networks.rough import roughened
 from tokenproof._models.talk import FollowUp
 from tokenproof._store import digest_of
 
@@ -129,6 +131,14 @@ class Classifier:
 
     def for_log_odds(self) -> Self:
         return self
+
+    def rough(self) -> Self:
+        return self._rough or self
+
+    @cached_property
+    def _rough(self) -> Self | None:
+        network = roughened(self.network, self.sample_rows()) if self.network.packed else None
+        return network and replace(self, network=network)
 
     def shortened(self, tokens: int) -> Self:
         """A prompt is read whole, and the text's tokens come on top."""

@@ -52,6 +52,11 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and any(capabilities.get(name) for name in _CPU_BF16_INSTRUCTIONS)
 
 
+def has_vnni() -> bool:
+    """Whether the CPU multiplies int8 into sums of 32 bits."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni"))
+
+
 @contextmanager
 def full_fp32() -> Iterator[None]:
     """Torch lets cuDNN round fp32 to TF32, and a user's setting may let any product round.
@@ -112,7 +117,7 @@ def keep_few_kernels() -> None:
     worth keeping from one layer to the next.
     """
     cpu = torch.device("cpu")
-    kept = 64 if has_bf16(cpu) or has_faster_products(cpu) else 0
+    kept = 64 if has_bf16(cpu) or has_vnni() or has_faster_products(cpu) else 0
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(kept))
     os.environ.setdefault("LRU_CACHE_CAPACITY", str(max(kept, 1)))  # torch's own cache cannot be off
 

@@ -113,6 +113,8 @@ class Network:
     """The fast route through its layers, if it has one."""
     autocast: bool = False
     """Whether matrix products run in bf16 while the weights stay as they are."""
+    is_rough: bool = False
+    """Whether the packed route's large products run in int8 when no gradient is taken."""
     delegate: Delegate | None = None
     headroom: Headroom = field(default_factory=Headroom, compare=False)
     shared: tuple[int, ...] = ()
@@ -208,7 +210,7 @@ class Network:
 
     @property
     def precision(self) -> str:
-        return "bf16" if self.autocast else _PRECISION_NAMES[self.core.dtype]
+        return "int8" if self.is_rough else "bf16" if self.autocast else _PRECISION_NAMES[self.core.dtype]
 
     def digest(self) -> str:
         """Of the weights."""

@@ -157,7 +157,7 @@ class PackedStack:
             x = _finished(attention, mlp, x, rows.pack(self._attend(attention, q, k, v, rows.keys)))
         watch.on_state(x)
         attention, mlp = self.layers[-1]
-        if self.layout.is_lean and _is_plain(attention):
+        if is_plain(attention.key, attention.value):
             first = self.at_first(self.layers[-1], x, packing)[1]
         else:
             k, v = (packing.unpack(project(x)) for project in (attention.key, attention.value))
@@ -171,13 +171,15 @@ class PackedStack:
         """A layer's A from each row's first position, as (rows, heads, 1, tokens), and its output there.
 
         With one query, no token needs a key or a value: q·(W x) is (Wᵀq)·x, and Σ A W x is W Σ A x.
-        The keys' bias adds the same to every score, which the softmax takes out.
+        The softmax takes the keys' bias out again, but DDP needs a gradient for every weight.
         """
         attention, mlp = layer
         first, tokens = x.index_select(0, packing.firsts), packing.unpack(x)
         q = self._by_head(attention.query(first))
+        q = q * self._scale(q)
         W_k, W_v = (self._by_head(project.weight.T) for project in (attention.key, attention.value))
-        scores = torch.einsum("rhd,whd->rhw", q * self._scale(q), W_k) @ tokens.mT
+        scores = torch.einsum("rhd,whd->rhw", q, W_k) @ tokens.mT
+        scores = scores + (q * self._by_head(attention.key.bias)).sum(-1, keepdim=True)
         A = _masked(scores[:, :, None], packing.keys).softmax(-1)
         kept = _dropped(attention, A)[:, :, 0]
         context = torch.einsum("rhw,whd->rhd", kept @ tokens, W_v)
@@ -187,7 +189,7 @@ class PackedStack:
     @property
     def is_plain(self) -> bool:
         """Whether `at_first` suits every layer."""
-        return all(_is_plain(layer.attention) for layer in self.layers)
+        return all(is_plain(attention.key, attention.value) for attention, _ in self.layers)
 
     def _attend(self, attention: Attention, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None) -> Tensor:
         q, k, v = (self._by_head(x).transpose(1, 2) for x in (q, k, v))
@@ -222,9 +224,9 @@ def _dropped(attention: Attention, x: Tensor) -> Tensor:
     return x if attention.dropout is None else attention.dropout(x)
 
 
-def _is_plain(attention: Attention) -> bool:
-    """An adapter's layer computes more than its `weight` says."""
-    return type(attention.key) is type(attention.value) is nn.Linear
+def is_plain(*layers: nn.Module | None) -> bool:
+    """Whether each is W x + b. An adapter's layer computes more than its `weight` says."""
+    return all(type(layer) is nn.Linear and layer.bias is not None for layer in layers)
 
 
 def _is_stock(module: nn.Module) -> bool:

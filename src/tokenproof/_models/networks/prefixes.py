@@ -6,7 +6,6 @@ own tokens get the same gradients.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import torch
@@ -15,7 +14,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingW
 
 from tokenproof._models.given import core_of
 from tokenproof._models.networks import hardware
-from tokenproof._models.networks.alterations import is_foreign, restored
+from tokenproof._models.networks.alterations import is_foreign, restored, state_of
 from tokenproof._models.networks.memory import is_lack_of_memory
 
 _TRIAL_TOKENS = 8
@@ -95,7 +94,7 @@ class KeptPrefix:
     @torch.no_grad()
     def of(self, model: nn.Module, ids: Sequence[int], device: torch.device) -> Prefix:
         """The model reads only what is not held yet."""
-        if (state := _state_of(model, device)) != self._state:
+        if (state := (torch.is_autocast_enabled(device.type), state_of(model))) != self._state:
             self._prefix, self._state = Prefix(), state
         if (known := common_length(ids, self._prefix.ids)) < len(ids):
             self._prefix = self._prefix.first(known).followed_by(model, ids[known:], device)
@@ -141,19 +140,6 @@ def logits_in_steps(
         logits.append(logits_at(model, ids[:, part], real[:, : known + part.stop], wanted[:, part], cache))
         order.append(numbers[:, part][wanted[:, part].bool()])
     return torch.cat(logits)[torch.cat(order).argsort().to(logits[0].device)]
-
-
-def _state_of(model: nn.Module, device: torch.device) -> Hashable:
-    """It changes when a weight is trained, loaded, cast or moved, and with the precision of products."""
-    return torch.is_autocast_enabled(device.type), tuple(
-        (
-            tensor.dtype,
-            tensor.device,
-            tensor.data_ptr() if type(tensor) in (Tensor, nn.Parameter) else None,  # not if it is quantised
-            None if tensor.is_inference() else tensor._version,
-        )
-        for tensor in chain(model.parameters(), model.buffers())
-    )
 
 
 def _has_only_keys_and_values(model: nn.Module) -> bool:

@@ -83,6 +83,9 @@ class BlackBox:
     def for_log_odds(self) -> Self:
         return replace(self, ask=self.undecided) if self.undecided else self
 
+    def rough(self) -> Self:
+        return self
+
     def shortened(self, tokens: int) -> Self:
         return replace(self, max_length=min(self.max_length, tokens))
 
