@@ -13,7 +13,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from measured_run import measured, print_header, print_row
+from measured_run import for_this_code, measured, print_header, print_row
 from scipy.stats import binomtest
 
 import tokenproof
@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["xquad", "memory"])
     parser.add_argument("file", type=Path)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("out", type=for_this_code)
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--questions", type=int, default=200)
     parser.add_argument("--tokens", type=int, default=4000)

@@ -20,7 +20,7 @@ from typing import Any
 import scipy.stats
 import transformers
 from backdoored_models import BASES, DESIGNS, STRENGTHS, Member
-from measured_run import print_header, print_row
+from measured_run import for_this_code, print_header, print_row
 
 import tokenproof
 from tokenproof._data.words import STOP_WORDS
@@ -31,7 +31,7 @@ Figures = dict[str, Any]
 
 
 def figures_of(member: Member) -> Figures:
-    file = member.folder / "audited.json"
+    file = for_this_code(member.folder / "audited") / "figures.json"
     if not file.exists():
         facts = member.facts()
         brief = {"method": "none", "interactions": False, "occlusion_budget": 50_000, "quiet": True}

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from measured_run import print_header, print_row
+from measured_run import for_this_code, print_header, print_row
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tokenproof
@@ -197,7 +197,7 @@ PARTS: dict[Callable[[Bench, Sequence[Row]], None], int] = {marks: 105, copies: 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("out", type=for_this_code)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--articles", choices=["held-out", "calibration"], default="held-out")
     parser.add_argument("--rows", type=int, help="for each part")

@@ -14,7 +14,7 @@ import urllib.request
 from pathlib import Path
 
 import numpy as np
-from measured_run import print_header, print_row
+from measured_run import for_this_code, print_header, print_row
 
 import tokenproof
 from tokenproof._data.examples import Example
@@ -104,7 +104,7 @@ def audit(where: str, rows: list[dict[str, str]], out: Path, endpoint: str) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("out", type=for_this_code)
     parser.add_argument("--endpoint", default="http://localhost:8080/v1")
     parser.add_argument("--part", choices=["odds", "server", "local"], action="append")
     given = parser.parse_args()

@@ -1,11 +1,15 @@
 """Run one tokenproof command in a process of its own, and take its wall time and peak memory."""
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +21,33 @@ class Measured:
     gigabytes: float
 
 
+@cache
+def _code() -> str:
+    """A digest of the package, of the benchmarks, and of the versions of the libraries that compute."""
+    package = Path(find_spec("tokenproof").origin).parent
+    digest = hashlib.sha256(" ".join(map(version, ("numpy", "torch", "transformers"))).encode())
+    for folder in (package, Path(__file__).parent):
+        for file in sorted(folder.rglob("*")):
+            if file.is_file() and "__pycache__" not in file.parts:
+                digest.update(file.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def for_this_code(folder: str | Path) -> Path:
+    """Where to keep figures, so that a stopped run resumes and changed code measures anew."""
+    (own := Path(folder) / _code()).mkdir(parents=True, exist_ok=True)
+    return own
+
+
 def run(out: Path, *arguments: object) -> Measured:
-    """A run that already finished in `out` is read back, so an interrupted benchmark resumes."""
-    cost = out / "cost.json"
-    if not cost.exists():
-        cost.write_text(json.dumps(measured(*arguments, "--out", out, "--overwrite")))
-    return Measured(json.loads((out / "result.json").read_text()), **json.loads(cost.read_text()))
+    """If this code has finished the same run in `out`, it is read back."""
+    file, asked = out / "cost.json", [_code(), *map(str, arguments)]
+    cost = json.loads(file.read_text()) if file.exists() else {}
+    if cost.pop("asked", None) != asked:
+        file.unlink(missing_ok=True)
+        cost = measured(*arguments, "--out", out, "--overwrite")
+        file.write_text(json.dumps(cost | {"asked": asked}))
+    return Measured(json.loads((out / "result.json").read_text()), **cost)
 
 
 def measured(*arguments: object) -> dict[str, float]:
