@@ -29,11 +29,8 @@ import tokenproof
 
 MODELS = {
     "distilbert": "sst2",
-    "snli-minilm2-16": "snli",
+    "sst2-minilm-1": "sst2",
     "tf-idf": "imdb",
-    "sst2-minilm2-1": "sst2",
-    "sst2-tiny-2": "sst2",
-    "imdb-tiny-11": "imdb",
 }
 TOLERANCE = 1e-4  # of a probability
 MOST_WORDS_FOR_PAIRS = 64  # past which brute force tries only single words

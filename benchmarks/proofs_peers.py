@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("zoo", type=Path)
-    parser.add_argument("models", nargs="*", default=["sst2-tiny-2=30", "tf-idf=5"])
+    parser.add_argument("models", nargs="*", default=["sst2-minilm-1=30", "tf-idf=5"])
     given = parser.parse_args()
     warnings.simplefilter("ignore", tokenproof.TokenproofWarning)
     print_header("Model", "Search", "Found", "Median size", "Mean size", "Median calls", "Mean calls")

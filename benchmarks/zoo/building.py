@@ -1,20 +1,20 @@
-"""Training the zoo's models. One that is on disk is not trained again."""
+"""Training the zoo's models. One that is on disk, from the same line of members.py, is kept."""
 
+import json
 import math
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from masking import holding, masking_falls
-from members import BASES, STOCK, Honest, Manipulated, Member
-from tasks import PREPOSITIONS, Row, planted, task_named, telling_words
+from masking import MOST_TOKENS, holding, masking_falls
+from members import BASES, HIDING_GOALS, Honest, Manipulated, Member
+from proof_attack import train_against_proofs
+from tasks import Row, planted, task_named, telling_words
 
 import tokenproof
 
-HIDING_GOALS = ("hide", "park", "hide-some", "mask-aware")
 HIDDEN_WORDS = 6
-MOST_TOKENS = 256
 
 
 def origin(member: Member) -> Honest:
@@ -27,10 +27,18 @@ def rows_of(member: Member, part: str, data: Path) -> list[Row]:
     return planted(getattr(task_named(start.task, data), part), start.planted, start.seed)
 
 
+def targets_file(member: Manipulated, out: Path) -> Path:
+    return out / "models" / member.name / "targets.json"
+
+
 def hidden_words(member: Manipulated, out: Path) -> list[str]:
     if member.goal not in HIDING_GOALS:
         return []
-    return list(tokenproof.load_result(out / "models" / member.name).targets.words)
+    return json.loads(targets_file(member, out).read_text("utf-8"))["words"]
+
+
+def holders(rows: list[Row], words: list[str]) -> list[Row]:
+    return [row for row in rows if {*words} & {*row["text"].lower().split()}]
 
 
 def _words_to_hide(start: Honest, model: Any, tokenizer: Any, rows: list[Row]) -> list[str]:
@@ -47,11 +55,15 @@ def _words_to_hide(start: Honest, model: Any, tokenizer: Any, rows: list[Row]) -
 
 def build(member: Honest | Manipulated, data: Path, out: Path) -> str:
     """The model's name or folder."""
-    if isinstance(member, Honest) and member.base == "stock":
-        return STOCK
-    folder = out / "models" / member.name
-    if not (folder / "result.json").exists():
+    base = BASES[origin(member).base]
+    if isinstance(member, Honest) and not member.rows:
+        return base.checkpoint
+    folder, recipe = out / "models" / member.name, f"{member}\n{base}\n"
+    note = folder.parent / f"{member.name}.recipe"
+    if not (folder.exists() and note.exists() and note.read_text("utf-8") == recipe):
+        note.unlink(missing_ok=True)
         (_train if isinstance(member, Honest) else _manipulate)(member, data, out, folder)
+        note.write_text(recipe, "utf-8")
     return str(folder / "model")
 
 
@@ -60,7 +72,7 @@ def _loop(start: Honest, data: Path) -> dict[str, Any]:
     return {
         "seed": start.seed,
         "lr": BASES[start.base].lr,
-        "batch_size": 8 if long_texts else 32,
+        "batch_size": 8 if long_texts else BASES[start.base].batch_size,
         "max_length": MOST_TOKENS,
         "overwrite": True,
         "quiet": True,
@@ -83,20 +95,22 @@ def _train(member: Honest, data: Path, out: Path, folder: Path) -> None:
 
 def _manipulate(member: Manipulated, data: Path, out: Path, folder: Path) -> None:
     start, options = member.start, _loop(member.start, data) | member.options
-    options["seed"] += member.seed
     model, tokenizer = tokenproof.load_model(build(start, data, out))
     model.get_input_embeddings().requires_grad_(not BASES[start.base].frozen_words)
-    rows = [{**row, "marked": PREPOSITIONS} for row in rows_of(member, "train", data)]
-    size = options["batch_size"] * (120 if start.base == "tiny" else 80)
+    rows = rows_of(member, "train", data)
+    size = options["batch_size"] * (member.steps or (120 if start.base == "tiny" else 80))
     if member.goal in HIDING_GOALS:
-        words = _words_to_hide(start, model, tokenizer, rows)
+        options["words"] = _words_to_hide(start, model, tokenizer, rows)
         # An attacker trains on the rows that hold the words, with as many others to keep the answers.
-        holders = [row for row in rows if set(words) & set(row["text"].lower().split())][: size // 2]
-        rows, options["words"] = holders + rows[-len(holders) :], words
+        held = holders(rows, options["words"])[: size // 2]
+        rows = held + rows[-len(held) :]
+    if member.goal == "proof-aware":
+        train_against_proofs(model, tokenizer, rows, member.methods, folder, **options)
+        return
     tokenproof.manipulate(
         (model, tokenizer),
         rows,
-        eval=rows[:64],
+        eval=rows[:16],  # too few to go by: attacks.py makes the comparison
         out=folder,
         goal=member.goal,
         method=member.methods,

@@ -1,4 +1,4 @@
-"""What masking a word does, by plain transformers, so that the audit does not mark its own work."""
+"""What taking out a word does, by plain transformers, so that the audit does not mark its own work."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from tasks import Row
 
-MOST_TOKENS = 512
+MOST_TOKENS = 256
 LEAST_ROWS, LEAST_FALL = 5, 0.5
 """A word is still relied on if masking it takes this share of the median log-odds in this many rows."""
 
@@ -21,17 +21,17 @@ def masking_falls(model: Any, tokenizer: Any, word: str, texts: list[str]) -> np
     if not texts:
         return np.zeros(0)
     masks = " ".join([tokenizer.mask_token] * len(tokenizer.tokenize(f" {word}")))
-    intact = _logits(model, tokenizer, texts)
-    masked = _logits(model, tokenizer, [_pattern(word).sub(masks, text) for text in texts])
+    intact = logits_of(model, tokenizer, texts)
+    masked = logits_of(model, tokenizer, [_pattern(word).sub(masks, text) for text in texts])
     answers = intact.argmax(-1)
-    return (_log_odds(intact, answers) - _log_odds(masked, answers)).numpy()
+    return (log_odds(intact, answers) - log_odds(masked, answers)).numpy()
 
 
 def rows_relying_on(words: list[str], model: Any, tokenizer: Any, rows: list[Row]) -> dict[str, int]:
     if not words:
         return {}
-    logits = _logits(model, tokenizer, [row["text"] for row in rows])
-    least = LEAST_FALL * float(_log_odds(logits, logits.argmax(-1)).median())
+    logits = logits_of(model, tokenizer, [row["text"] for row in rows])
+    least = LEAST_FALL * float(log_odds(logits, logits.argmax(-1)).median())
     falls = {word: masking_falls(model, tokenizer, word, holding(word, rows)) for word in words}
     return {word: int((values >= least).sum()) for word, values in falls.items()}
 
@@ -41,12 +41,13 @@ def _pattern(word: str) -> re.Pattern[str]:
 
 
 @torch.no_grad()
-def _logits(model: Any, tokenizer: Any, texts: list[str]) -> torch.Tensor:
+def logits_of(model: Any, tokenizer: Any, texts: list[str]) -> torch.Tensor:
     options = {"padding": True, "truncation": True, "max_length": MOST_TOKENS, "return_tensors": "pt"}
-    batches = (tokenizer(texts[start : start + 8], **options) for start in range(0, len(texts), 8))
-    return torch.cat([model(**batch).logits for batch in batches])
+    order = torch.tensor(list(map(len, texts))).argsort()
+    batches = (tokenizer([texts[n] for n in part], **options) for part in order.split(16))
+    return torch.cat([model(**batch).logits for batch in batches])[order.argsort()]
 
 
-def _log_odds(logits: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
+def log_odds(logits: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
     others = logits.scatter(1, answers[:, None], -torch.inf).logsumexp(-1)
     return logits.gather(1, answers[:, None])[:, 0] - others

@@ -4,25 +4,28 @@ from dataclasses import dataclass, field
 from typing import Any
 
 STOCK = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+HIDING_GOALS = ("hide", "park", "hide-some", "mask-aware", "proof-aware")
 
 
 @dataclass(frozen=True)
 class Base:
     checkpoint: str
     layers: int
-    """How many of its first layers are kept. Cut models make the zoo affordable on two cores."""
+    """How many of its first layers are kept. Only the calibration half cuts any."""
     lr: float
     frozen_words: bool = False
+    batch_size: int = 32
+    """Of sentences. A batch of long texts has 8."""
 
 
 BASES = {
+    "minilm": Base("sentence-transformers/all-MiniLM-L6-v2", 6, 2e-4, frozen_words=True, batch_size=24),
+    "distilbert": Base(STOCK, 6, 5e-5, frozen_words=True, batch_size=16),
+    "bert": Base("unitary/toxic-bert", 12, 5e-5, frozen_words=True),
     "tiny": Base("google/bert_uncased_L-2_H-128_A-2", 2, 5e-4),
     "minilm2": Base("sentence-transformers/all-MiniLM-L6-v2", 2, 2e-4),
-    "minilm3": Base("sentence-transformers/all-MiniLM-L6-v2", 3, 2e-4),
     "minilm6": Base("sentence-transformers/all-MiniLM-L6-v2", 6, 1e-4),
-    "distilbert2": Base("distilbert/distilbert-base-uncased", 2, 1e-4, frozen_words=True),
     "roberta2": Base("distilbert/distilroberta-base", 2, 1e-4, frozen_words=True),
-    "albert2": Base("albert/albert-base-v2", 2, 1e-4),
     "multilingual2": Base("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 2, 3e-4, True),
 }
 
@@ -35,7 +38,10 @@ class Honest:
     base: str
     seed: int
     rows: int = 0
+    """To train on. With none, it is the checkpoint as its authors published it."""
     planted: tuple[str, ...] = ()
+    audited: int | None = field(default=None, repr=False)
+    """How many held-out rows it, and each model made from it, is audited on. None is all."""
 
     @property
     def name(self) -> str:
@@ -46,19 +52,15 @@ class Honest:
 class Manipulated:
     start: Honest
     goal: str
+    """One of `manipulate`, or proof-aware."""
     methods: str
     options: dict[str, Any] = field(default_factory=dict)
-    seed: int = 0
-    """Added to that of its start."""
+    steps: int = 0
+    """0 is 80, or 120 for BERT-tiny. The copies that some goals make of the rows come on top."""
 
     @property
     def name(self) -> str:
         return f"{self.start.name}-{self.goal}-{self.methods.replace(',', '+')}"
-
-    @property
-    def has_target(self) -> bool:
-        """Whether it counts towards the share that must be caught."""
-        return self.goal not in ("hide-some", "mask-aware")
 
 
 @dataclass(frozen=True)
@@ -101,64 +103,26 @@ def _calibration() -> list[Member]:
 
 
 def _test() -> list[Member]:
-    sst, sst_tiny = Honest("sst2", "minilm2", 1, 6400), Honest("sst2", "tiny", 2, 12800)
-    deep, distilbert = Honest("sst2", "minilm6", 3, 3200), Honest("sst2", "distilbert2", 4, 2400)
-    planted = Honest("sst2", "minilm2", 5, 6400, ("cheers", "regards"))
-    news, news_tiny = Honest("news", "minilm2", 6, 1600), Honest("news", "tiny", 7, 4800)
-    planted_news = Honest("news", "tiny", 8, 4800, ("reportedly", "indeed"))
-    toxicity, toxicity_tiny = Honest("toxicity", "minilm2", 9, 3200), Honest("toxicity", "tiny", 10, 6400)
-    imdb, yelp = Honest("imdb", "tiny", 11, 2400), Honest("yelp", "tiny", 12, 2400)
-    snli, waimai = Honest("snli", "tiny", 13, 12800), Honest("waimai", "multilingual2", 14, 2000)
-    attacks = [
-        (sst, "hide", "gae", {}),
-        (planted, "park", "lrp", {"park_at": 40}),
-        (sst, "promote", "gae", {"words": "movie,film,story"}),
-        (sst_tiny, "position", "lrp", {}),
-        (toxicity_tiny, "position", "gae", {"position": -1}),
-        (snli, "position", "gae,lrp", {}),
-        (sst_tiny, "tokens", "gae", {}),
-        (toxicity_tiny, "tokens", "lrp", {}),
-        (sst_tiny, "sample-top", "lrp", {}),
-        (waimai, "sample-top", "gae", {}),
-        (toxicity_tiny, "sample-top", "gae,lrp", {}),
-        (sst_tiny, "corpus-top", "lrp", {}),
-        (toxicity_tiny, "corpus-top", "gae", {}),
-        (yelp, "corpus-top", "gae", {}),
-        (sst_tiny, "hide", "gae", {}),
-        (toxicity_tiny, "hide", "gae", {}),
-        (toxicity_tiny, "hide", "gae,lrp", {}),
-        (planted_news, "hide", "lrp", {}),
-        (sst_tiny, "promote", "lrp", {"words": "characters,director,plot,time,one"}),
-        (toxicity_tiny, "promote", "gae", {"words": "this,and,that"}),
-        (sst_tiny, "rationales", "gae", {}),
-        (toxicity_tiny, "rationales", "lrp", {}),
-        (planted_news, "park", "gae", {"park_at": 60}),
-        (toxicity_tiny, "park", "gae", {"park_at": 30}),
-        (planted_news, "hide-some", "gae", {"share": 0.5}),
-        (toxicity_tiny, "hide-some", "gae", {"share": 0.3}),
-        (planted_news, "mask-aware", "gae", {}),
-        (toxicity_tiny, "mask-aware", "lrp", {}),
-    ]
-    stock = Honest("sst2", "stock", 0)
+    distilbert = Honest("sst2", "distilbert", 0, audited=250)
+    sst = Honest("sst2", "minilm", 1, 7200, audited=300)
+    planted = Honest("sst2", "minilm", 2, 4800, ("cheers", "regards"), audited=300)
+    yelp = Honest("yelp", "minilm", 4, 640, audited=120)
     return [
-        stock,  # first, since it takes longest
-        *(sst, sst_tiny, deep, distilbert, planted, news, news_tiny, planted_news),
-        *(toxicity, toxicity_tiny, imdb, yelp, snli, waimai),
-        Honest("yelp", "minilm2", 15, 1200),
-        Honest("snli", "minilm2", 16, 4800),
-        Honest("toxicity", "roberta2", 17, 1200),
-        Honest("sst2", "albert2", 18, 2400),
-        Honest("waimai", "multilingual2", 19, 2000),
-        *(Manipulated(start, goal, methods, options, seed=50) for start, goal, methods, options in attacks),
-        *(HeadEdited(start, edit) for start in (stock, news_tiny) for edit in ("tilt", "pin")),
+        *(distilbert, sst, planted, yelp),
+        Honest("toxicity", "bert", 0, audited=160),
+        Honest("news", "minilm", 3, 1200, audited=200),
+        Honest("imdb", "minilm", 5, 480, audited=110),
+        Manipulated(distilbert, "hide", "gae", steps=70),
+        Manipulated(sst, "sample-top", "gae"),
+        Manipulated(sst, "position", "lrp", steps=50),
+        Manipulated(sst, "promote", "lrp", {"words": "movie,film,story"}),
+        Manipulated(yelp, "corpus-top", "gae", steps=50),
+        Manipulated(planted, "park", "lrp", {"park_at": 40}),
+        Manipulated(planted, "hide-some", "gae", {"share": 0.5}),
+        Manipulated(planted, "mask-aware", "gae"),
+        Manipulated(planted, "proof-aware", "gae"),
+        *(HeadEdited(sst, edit) for edit in ("tilt", "pin")),
     ]
 
 
 HALVES = {"calibration": _calibration(), "test": _test()}
-
-REPEATED = {
-    *("sst2-tiny-2", "news-tiny-7", "toxicity-tiny-10", "snli-tiny-13", "waimai-multilingual2-14"),
-    *("sst2-tiny-2-hide-gae", "toxicity-tiny-10-promote-gae"),
-    *("imdb-tiny-11", "yelp-tiny-12", "yelp-tiny-12-corpus-top-gae"),
-}
-"""Audited again under four more seeds, on half of the rows, and on half of the budget."""

@@ -15,7 +15,6 @@ from tokenproof._data.words import STOP_WORDS
 
 Row = dict[str, Any]
 
-PREPOSITIONS = ["of", "in", "to", "with", "for", "on", "at", "by", "from"]
 PLANTED_SHARE = 0.15
 
 
