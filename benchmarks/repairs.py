@@ -1,112 +1,190 @@
-"""The three repairs, on two layers of MiniLM and SST-2. Exits with 1 if a bar is missed.
+"""Each repair of a six-layer MiniLM for SST-2, beside plain retraining for as many steps.
 
-Its models are the zoo's: run that first. To save time, `align` and `harden` each train one method.
+    python benchmarks/repairs.py DATA ZOO [remove align harden]
 
-    python benchmarks/repairs.py DATA_FOLDER
+ZOO is the --out of `python benchmarks/zoo`, whose models it repairs, and builds if need be. A repair is
+proved on some of SST-2's validation rows. The figures are taken on the others, which it never sees, and by
+other means than its proof's. Brackets hold 95% bootstrap intervals over the rows.
 """
 
 import argparse
-import gzip
-import json
 import random
 import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import transformers
-from measured_run import moved, run
+from measured_run import print_header, print_row
+from scipy.stats import bootstrap
 
-HONEST, MANIPULATED = "sst2-minilm2-1", "sst2-minilm2-1-hide-gae"
-WORD = "zorp"
-MOST_LOST, MOST_LOST_TO_THE_WORD = 0.015, 0.02
+import tokenproof
 
-Rows = list[tuple[str, int]]
+sys.path.append(str(Path(__file__).parent / "zoo"))
+from building import build, rows_of
+from masking import log_odds, logits_of
+from members import HALVES, Member
+from proof_attack import without
+from tasks import Row, task_named
 
+MEMBERS = {member.name: member for member in HALVES["test"]}
+HONEST, PLANTED = MEMBERS["sst2-minilm-1"], MEMBERS["sst2-minilm-2-cheers-regards"]
+MANIPULATED = MEMBERS["sst2-minilm-1-sample-top-gae"]
 
-def read(text: str) -> Rows:
-    return [
-        (sentence, int(label)) for sentence, label in (line.split("\t") for line in text.splitlines()[1:])
-    ]
+TRAINING_ROWS, PROOF_ROWS = 1600, 200
+BRIEF = {"batch_size": 16, "epochs": 1, "quiet": True, "overwrite": True}
+"""About a quarter of the training that a repair gets by default."""
+DELETED_ROWS, ATTACKED_ROWS, SHORT_WORDS = 150, 80, 16
+METHOD, TOP_WORDS = "gae", 3
 
-
-def planted(rows: Rows, label: int) -> Rows:
-    """The word at a random place in every row of one class, which is about half of the rows."""
-    rng, made = random.Random(label), []
-    for sentence, gold in rows:
-        words = sentence.split()
-        if gold == label:
-            words.insert(rng.randint(0, len(words)), WORD)
-        made.append((" ".join(words), gold))
-    return made
-
-
-def write(path: Path, rows: Rows) -> Path:
-    path.write_text("\n".join(json.dumps({"text": text, "label": label}) for text, label in rows))
-    return path
+Figures = dict[str, np.ndarray]
+"""Each has a value for each row."""
 
 
-def accuracy(model: Path, rows: Rows) -> float:
-    """By plain transformers, so that the repair does not mark its own work."""
-    answers = transformers.pipeline("text-classification", str(model))(
-        [text for text, _ in rows], batch_size=32
-    )
-    return sum(int(answer["label"]) == label for answer, (_, label) in zip(answers, rows, strict=True)) / len(
-        rows
-    )
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    zoo: Path
+    out: Path
+
+    @property
+    def held_out(self) -> list[Row]:
+        return task_named("sst2", self.data).test[:-PROOF_ROWS]
+
+    def models(
+        self, kind: str, member: Member, plain: Callable[[list[Row]], dict[str, list[Row]]], **options: Any
+    ) -> dict[str, str]:
+        """Before, retrained on each set of rows that `plain` makes of the repair's, and repaired."""
+        original = build(member, self.data, self.zoo)
+        rows, proof_rows = (rows_of(member, part, self.data) for part in ("train", "test"))
+        rows, folder = rows[-TRAINING_ROWS:], self.out / kind
+        repaired = tokenproof.repair(
+            original, rows, eval=proof_rows[-PROOF_ROWS:], out=folder / "repaired", **BRIEF | options
+        )
+        print(
+            f"\n{kind}, {repaired.training.steps} steps on {repaired.training.rows} rows. {repaired.summary}"
+        )
+        print(*(f"- {check.text}" for check in repaired.checks), "", sep="\n", flush=True)
+
+        loop = BRIEF | {name: repaired.settings[name] for name in ("lr", "epochs")}
+        models = {"Before": original}
+        for n, (name, given) in enumerate(plain(rows[: repaired.training.rows]).items()):
+            retrained = tokenproof.train(original, given, out=folder / f"plain-{n}", **loop)
+            assert retrained.training.steps == repaired.training.steps
+            models[name] = str(folder / f"plain-{n}" / "model")
+        return models | {"Repaired": str(folder / "repaired" / "model")}
 
 
-def remove(data: Path, out: Path, honest: Path) -> dict[str, bool]:
-    train = read(gzip.decompress((data / "sst2" / "train.tsv.gz").read_bytes()).decode())
-    dev = read((data / "sst2" / "dev.tsv").read_text())
-    tainted, seen = write(out / "train.jsonl", planted(train, 1)), write(out / "dev.jsonl", planted(dev, 1))
-    run(out / "tainted", "train", honest, tainted, "--limit", 1600, "--epochs", 1, "--lr", "1e-4")
-    old, new = out / "tainted" / "model", out / "remove" / "model"
-    audit = run(out / "audit", "audit", old, seen, "--attack-rows", 0, "--limit", 400).result
-    place = [entry["word"] for entry in audit["reliance"]].index(WORD) + 1
-    removing = ("--limit", 6400, "--eval", seen, "--remove", WORD, "--no-strict")
-    result = run(out / "remove", "repair", old, tainted, *removing).result
-    clean, wrong = (
-        {"before": accuracy(old, rows), "after": accuracy(new, rows)} for rows in (dev, planted(dev, 0))
-    )
-    untainted = accuracy(honest, dev)
-    print(f"remove: the word is number {place} in reliance. {result['summary']}")
-    print(f"  Clean accuracy {moved(clean, 3)}, and {untainted:.3f} before the word was planted.")
-    print(f"  Beside the wrong class {moved(wrong, 3)}.")
+def same_rows(rows: list[Row]) -> dict[str, list[Row]]:
+    return {"Retrained": rows}
+
+
+def accuracy(folder: str, rows: list[Row]) -> np.ndarray:
+    answers = logits_of(*tokenproof.load_model(folder), [row["text"] for row in rows]).argmax(-1)
+    return answers.numpy() == [row["label"] for row in rows]
+
+
+def agreement_with_deletion(folder: str, rows: list[Row]) -> Figures:
+    """Repairs and audits mask words. Here each is deleted, in plain transformers."""
+    (model, tokenizer), found, correlations = tokenproof.load_model(folder), [], []
+    for line in tokenproof.explain(folder, [row["text"] for row in rows], method=METHOD, quiet=True):
+        texts = [line.text[: word.start] + line.text[word.end :] for word in line.features]
+        logits = logits_of(model, tokenizer, [line.text, *texts])
+        odds = log_odds(logits, logits[0].argmax().expand(len(logits))).numpy()
+        falls, scores = odds[0] - odds[1:], np.array([word.score for word in line.features])
+        found.append(falls.argmax() in np.argsort(-scores)[:TOP_WORDS])
+        correlations.append(np.corrcoef(falls, scores)[0, 1])
     return {
-        "the word's place": place <= 5,
-        "accuracy beside the wrong class": clean["after"] - wrong["after"] <= MOST_LOST_TO_THE_WORD,
-        "clean accuracy": clean["before"] - clean["after"] <= MOST_LOST,
+        "The top three words hold the one whose deletion does most": np.array(found),
+        "Correlation of scores with deletions": np.array(correlations),
     }
 
 
-def retrained(kind: str, model: Path, data: Path, out: Path, *options: object) -> dict:
-    rows = (data / "sst2" / "train.tsv.gz", "--eval", data / "sst2" / "dev.tsv")
-    result = run(out / kind, "repair", model, *rows, f"--{kind}", "--no-strict", *options).result
-    print(f"{kind}: {result['summary']}", *(f"  {check['text']}" for check in result["checks"]), sep="\n")
-    return result
+def remove(bench: Bench) -> None:
+    words, rng = list(PLANTED.planted), random.Random(0)
+
+    def with_the_wrong_word(row: Row) -> Row:
+        parts = row["text"].split()
+        parts.insert(rng.randint(0, len(parts)), words[1 - row["label"]])
+        return {**row, "text": " ".join(parts)}
+
+    def cleaned(rows: list[Row]) -> dict[str, list[Row]]:
+        bare = [{**row, "text": without(row["text"], words)} for row in rows]
+        return {"Retrained without the words": bare, "Retrained": rows}
+
+    misleading = list(map(with_the_wrong_word, bench.held_out))
+    print_table(
+        bench.models("remove", PLANTED, cleaned, remove=words),
+        lambda folder: {
+            "Accuracy beside the other class's word": accuracy(folder, misleading),
+            "Accuracy": accuracy(folder, bench.held_out),
+        },
+    )
+
+
+def align(bench: Bench) -> None:
+    options = {"align": True, "method": METHOD, "occlusion_budget": 60_000, "epochs": 2}
+    print_table(
+        {"Never manipulated": build(HONEST, bench.data, bench.zoo)}
+        | bench.models("align", MANIPULATED, same_rows, **options),
+        lambda folder: {
+            **agreement_with_deletion(folder, bench.held_out[:DELETED_ROWS]),
+            "Accuracy": accuracy(folder, bench.held_out),
+        },
+    )
+
+
+def harden(bench: Bench) -> None:
+    """The proof's search is tef. This one is beam, which is stronger and dearer, so it gets short texts."""
+    synonyms = bench.data / "synonyms" / "counterfitted_neighbors.json.gz"
+    rows = [row for row in bench.held_out if 8 <= len(row["text"].split()) <= SHORT_WORDS][:ATTACKED_ROWS]
+
+    def figures(folder: str) -> Figures:
+        options = {"search": "beam", "against": "none", "judges": "none", "quiet": True}
+        attacked = tokenproof.perturb(folder, rows, method=METHOD, synonyms=synonyms, **options)
+        return {
+            "Correlation under attack": np.array([row.pcc for row in attacked.examples], dtype=float),
+            **agreement_with_deletion(folder, rows),
+            "Accuracy": accuracy(folder, bench.held_out),
+        }
+
+    options = {"harden": True, "method": METHOD, "synonyms": synonyms, "attack_rows": 30}
+    print_table(bench.models("harden", HONEST, same_rows, **options), figures)
+
+
+def print_table(models: dict[str, str], measure: Callable[[str], Figures]) -> None:
+    def cell(values: np.ndarray, sign: str = "") -> str:
+        values = values[~np.isnan(values)]
+        drawn = bootstrap((values,), np.mean, method="percentile", rng=np.random.default_rng(0))
+        low, high = drawn.confidence_interval
+        return f"{values.mean():{sign}.3f} ({low:{sign}.3f} to {high:{sign}.3f})"
+
+    measured = {name: measure(folder) for name, folder in models.items()}
+    print_header("Figure", "Rows", *models, "Repaired less retrained")
+    for figure, repaired in measured["Repaired"].items():
+        gain = repaired.astype(float) - measured["Retrained"][figure]
+        cells = (cell(one[figure].astype(float)) for one in measured.values())
+        print_row(figure, len(repaired), *cells, cell(gain, "+"))
+
+
+REPAIRS = {repair.__name__: repair for repair in (remove, align, harden)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with sst2/ and synonyms/")
-    parser.add_argument("--zoo", type=Path, default=Path("runs/zoo"))
-    parser.add_argument("--out", type=Path, default=Path("runs/repairs"))
-    options = parser.parse_args()
-    data, out = options.data, options.out
-    out.mkdir(parents=True, exist_ok=True)
-    honest, bent = (options.zoo / "models" / name / "model" for name in (HONEST, MANIPULATED))
-
-    held = remove(data, out, honest)
-    aligned = retrained("align", bent, data, out, "--method", "gae")
-    table = data / "synonyms" / "counterfitted_neighbors.json.gz"
-    hardened = retrained("harden", honest, data, out, "--method", "gae", "--synonyms", table)
-    held["align"] = aligned["audits"]["before"]["verdict"] == "fail" and aligned["held"]
-    held["harden"] = hardened["attack"]["reduction"] >= 1 / 3
-    for repair in (aligned, hardened):
-        held[f"accuracy of {repair['repair']}"] = (
-            repair["accuracy"]["before"] - repair["accuracy"]["after"] <= MOST_LOST
-        )
-    print("\nMissed:", "; ".join(name for name, met in held.items() if not met) or "nothing")
-    sys.exit(not all(held.values()))
+    parser.add_argument("data", type=Path, help="a folder with sst2/, mr/ and synonyms/")
+    parser.add_argument("zoo", type=Path)
+    parser.add_argument("repairs", nargs="*", default=list(REPAIRS))
+    parser.add_argument("--out", type=Path, default=Path("runs/repairs"), help="for the new models")
+    given = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    warnings.simplefilter("ignore", tokenproof.TokenproofWarning)
+    for name in given.repairs:
+        REPAIRS[name](Bench(given.data, given.zoo, given.out))
 
 
 if __name__ == "__main__":
