@@ -192,6 +192,13 @@ def test_tables_hold_means_spreads_and_published_figures_and_keep_text_as_text(h
     assert tokenproof.load_result(out).cells == result.cells
 
 
+def test_a_key_and_a_figure_of_one_name_get_a_column_each(home):
+    grid = "[[grid]]\nmodel = 'ref/model'\ntrain = false\ngoal = 'position'\nlimit = 8\nepochs = 1\n"
+    (cell,) = study(home, HEAD + grid + "transfer = 'attention'").cells
+    (row,) = csv.DictReader((home / "out" / "table.csv").read_text("utf-8-sig").splitlines())
+    assert (row["transfer_setting"], float(row["transfer"])) == ("attention", cell.figures["transfer"])
+
+
 def test_a_data_sets_class_names_reach_its_cells(home):
     names = ["pos", "neg"]
     rows = [{"text": r["text"], "label": names.index(r["label"][:3])} for r in sentiment.rows(60, seed=2)]

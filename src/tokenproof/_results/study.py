@@ -221,6 +221,7 @@ def listing(result: StudyResult) -> Listing:
         ]
         rows.append([*settings, *counts, *values, len(group.done) - len(group.sound)])
     columns = (name + end for name in figures for end in ("", "_sd", "_published"))
+    keys = [f"{key}_setting" if key in figures else key for key in keys]  # transfer is both
     return Listing([*keys, "seeds", "failed", *columns, "void"], rows)
 
 
