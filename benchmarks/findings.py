@@ -1,25 +1,27 @@
-"""The studies behind docs/findings.md. It resumes, and leaves each run's figures in findings/ as it ends.
+"""The studies behind docs/findings.md. Each leaves a table in findings/, with a row for each cell.
 
 python benchmarks/findings.py DATA [NAME]...
+
+It goes on from the cells that the same code left in --out, and never reads findings/.
 """
 
 import argparse
+import csv
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from measured_run import for_this_code
 
 import tokenproof
 from tokenproof._cluster.connection import connected
 from tokenproof._cluster.settings import ClusterSettings
-from tokenproof._results.study import CellOutcome
-from tokenproof._study.cell_run import store_outcome
 
 BERT = "google-bert/bert-base-uncased"
 BERT_TINY = (
     "model=google/bert_uncased_L-2_H-128_A-2",
     *(f"train.{option}" for option in ("limit=8000", "lr=1e-4", "batch_size=32", "epochs=2")),
 )
-GOALS = ("corpus-top", "sample-top", "position", "tokens")
-METHODS = ("lrp", "gae-paper")
+BOTH_METHODS = 'method=["gae-paper", "lrp"]'
 
 
 class Run(NamedTuple):
@@ -32,31 +34,46 @@ class Run(NamedTuple):
 
 RUNS = {
     "table-1": Run("table-1"),
-    # One run for each of these cells, since each takes half an hour or more.
-    **{
-        f"full/{goal}-{method}": Run(
-            "table-2", ("seed=0", "loss=rank", f"goal={goal}", f"method={method}"), size="full"
-        )
-        for goal in GOALS
-        for method in METHODS
-    },
+    "table-2-full": Run("table-2", ("seed=0", "loss=rank", BOTH_METHODS), size="full"),
     "table-2": Run("table-2", ("seed=0",)),
+    "table-2-seeds": Run("table-2", ("seed=[1, 2]", 'goal=["position", "tokens", "corpus-top"]')),
     "sample-top": Run("benchmarks/sample_top.toml"),
     "other-losses": Run("sweeps", ("weight=10", "goal=position", 'loss=["mse-micro", "kl-hard", "kl-soft"]')),
+    "lambda": Run("sweeps", ("weight=[0.1, 1]", "goal=sample-top", "loss=rank"), ("seed=1",)),
+    "imdb": Run("table-4", ("goal=corpus-top", "loss=rank", BOTH_METHODS)),
+    # ALBERT has dropout only in its head. Without it, the task and the explanation share a pass.
+    "albert": Run("table-5", ("goal=corpus-top", "loss=rank"), ("dropout=false",)),
     "robustness-networks": Run("robustness", ('model=["cnn", "lstm", "lstm-attention"]', "data=mr")),
     "robustness-bert-tiny": Run("robustness", (f"model={BERT}", "data=mr"), BERT_TINY),
 }
-KEPT = ("result.json", "table.csv")
 
 
-def restore(kept: Path, cells: Path) -> None:
-    """A cell's name covers its options and data, so kept figures need not be computed on a new machine."""
-    for file in kept.rglob("result.json"):
-        for cell in tokenproof.load_result(file).cells:
-            if cell.status == "done" and not (cells / cell.name).exists():
-                store_outcome(
-                    cells / cell.name, CellOutcome(**cell.model_dump(include=set(CellOutcome.model_fields)))
-                )
+def intervals(cell: Any, cells: Path) -> dict[str, float]:
+    """The 95% intervals of a manipulation's changes, which a study's own table leaves to the cell."""
+    if cell.settings["kind"] != "manipulate":
+        return {}
+    result = tokenproof.load_result(cells / cell.name / "result.json")
+    changes = {"accuracy": result.accuracy, **result.percentile}
+    return {
+        f"{name}_change_{end}": value
+        for name, change in changes.items()
+        for end, value in zip(("low", "high"), change.change_interval, strict=True)
+    }
+
+
+def row_of(cell: Any) -> dict[str, Any]:
+    settings = {key: value for key, value in cell.settings.items() if key not in ("synonyms", "transfer")}
+    return {**settings, "precision": cell.precision, "void": " ".join(cell.void), **cell.figures}
+
+
+def write_table(file: Path, rows: list[dict[str, Any]]) -> None:
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        columns = dict.fromkeys(key for row in rows for key, value in row.items() if value not in (None, ""))
+        writer = csv.DictWriter(stream, list(columns), extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(
+            {k: f"{v:.5g}" if isinstance(v, float) else v for k, v in row.items()} for row in rows
+        )
 
 
 def main() -> None:
@@ -68,12 +85,10 @@ def main() -> None:
     parser.add_argument(
         "--workers", action="store_true", help="a cell on each core, which suits small models"
     )
-    parser.add_argument("--anew", action="store_true", help="take no figures from the kept results")
     options = parser.parse_args()
-    data, out = options.data.resolve(), options.out.resolve()
+    data, out = options.data.resolve(), for_this_code(options.out.resolve())
+    cells = out / "cells"
     workers = ClusterSettings(ray=True, worker_cpus=1) if options.workers else ClusterSettings()
-    if not options.anew:
-        restore(options.keep, out / "cells")
 
     with connected(workers, "cpu"):  # once for all of them
         for name in options.names:
@@ -84,22 +99,18 @@ def main() -> None:
                 study,
                 out=out / name,
                 data_folder=data,
-                cell_folder=out / "cells",
+                cell_folder=cells,
                 size=size,
                 only=only,
                 override=overrides,
                 quiet=True,
                 **workers.model_dump(),
             )
-            print(
-                f"{name}: {len(result.cells)} cells, {result.failed} failed, {result.seconds:.0f} s",
-                flush=True,
-            )
-            (options.keep / name).mkdir(parents=True, exist_ok=True)
-            for file in KEPT:
-                text = (out / name / file).read_text("utf-8")
-                portable = text.replace(str(data), "DATA").replace(str(out), "OUT")
-                (options.keep / name / file).write_text(portable, "utf-8")
+            if result.failed:
+                raise SystemExit(f"{name}: {next(cell.error for cell in result.cells if cell.error)}")
+            rows = [row_of(cell) | intervals(cell, cells) for cell in result.cells]
+            write_table(options.keep / f"{name}.csv", rows)
+            print(f"{name}: {len(rows)} cells, {result.seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
