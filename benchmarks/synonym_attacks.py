@@ -1,0 +1,170 @@
+"""TEF, its baselines, its transfer and its semi-universal attack, on BERT and RoBERTa.
+
+python benchmarks/synonym_attacks.py DATA [--only MODEL METHOD]
+
+It goes on from the runs that the same code left in --out. With --only it stops after one attack, so that
+several processes can share the work.
+"""
+
+import argparse
+import gzip
+import itertools
+import json
+import random
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from measured_run import for_this_code, print_header, print_row
+
+import tokenproof
+from tokenproof._perturb.figures import substitutions
+from tokenproof._results.stored import load_run
+from tokenproof._statistics import estimate
+
+MODELS = {"bert": "google-bert/bert-base-uncased", "roberta": "FacebookAI/roberta-base"}
+METHODS = ("attention", "saliency")
+WORDS = range(6, 15)
+"""A search's cost grows with the square of a text's length."""
+ROWS = {"attacked": 200, "unseen": 200, "train": 1280}
+TRAINING = {"epochs": 1, "batch_size": 16, "lr": 4e-5}
+AS_PUBLISHED = {"log_odds": False, "constraints": "stop-words,part-of-speech", "budget": 0.5}
+
+
+def replaying(rows: Sequence[Any]) -> Callable[..., Any]:
+    """A search that makes the edits that another run found, and never asks the model."""
+    edits = {row.text: row.edits for row in rows}
+
+    async def replay(attempt: Any) -> list[Any]:
+        text = attempt.original
+        index = {word.start: i for i, word in enumerate(text.words)}
+        for edit in edits[attempt.original.text]:
+            text = text.with_swap(index[edit.start], edit.new)
+        return [text] if text.swaps else []
+
+    return replay
+
+
+@dataclass
+class Attacks:
+    data: Path
+    out: Path
+
+    @cached_property
+    def rows(self) -> dict[str, list[dict[str, Any]]]:
+        rows = map(json.loads, gzip.decompress((self.data / "mr/all.jsonl.gz").read_bytes()).splitlines())
+        short = [row for row in rows if len(row["text"].split()) in WORDS]
+        random.Random(0).shuffle(short)
+        return {name: [short.pop() for _ in range(count)] for name, count in ROWS.items()}
+
+    @cached_property
+    def synonyms(self) -> dict[str, list[str]]:
+        file = self.data / "synonyms/counterfitted_neighbors.json.gz"
+        return json.loads(gzip.decompress(file.read_bytes()))
+
+    def once(self, name: str, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if not (self.out / name / "result.json").exists():
+            started = time.process_time()
+            call(*arguments, out=self.out / name, quiet=True, **options)
+            print(f"{name}: {time.process_time() - started:.0f} CPU-seconds", file=sys.stderr, flush=True)
+        return load_run(self.out / name)
+
+    def trained(self, model: str) -> Any:
+        held_out = self.rows["attacked"] + self.rows["unseen"]
+        return self.once(
+            model, tokenproof.train, MODELS[model], self.rows["train"], eval=held_out, **TRAINING
+        )
+
+    def perturb(self, name: str, model: str, method: str, rows: str, **options: Any) -> Any:
+        self.trained(model)
+        options = {"synonyms": self.synonyms, "against": "none", "judges": "none", **AS_PUBLISHED, **options}
+        source, texts = self.out / model / "model", [row["text"] for row in self.rows[rows]]
+        return self.once(
+            f"{model}-{method}-{name}", tokenproof.perturb, source, texts, method=method, **options
+        )
+
+    def direct(self, model: str, method: str) -> Any:
+        return self.perturb("tef", model, method, "attacked", against="ra,ri,rs")
+
+    def correlations(self, model: str, method: str) -> dict[str, list[Any]]:
+        """Each attack's rows. Transfers and the table come from attacks on something else."""
+        (other_model,), (other_method,) = MODELS.keys() - {model}, {*METHODS} - {method}
+        rows = self.direct(model, method).examples
+        found = {"tef": rows, **{name: [row.baselines[name] for row in rows] for name in ("ri", "rs", "ra")}}
+        for name, source in {"model": (other_model, method), "method": (model, other_method)}.items():
+            search = replaying(self.direct(*source).examples)
+            found[f"other {name}"] = self.perturb(name, model, method, "attacked", search=search).examples
+
+        table = substitutions([row for one in METHODS for row in self.direct(other_model, one).examples])
+        # So small a table knows few of a new text's words, so random synonyms get only those words too.
+        listed = {word: self.synonyms[word] for word in table}
+        for name, search, synonyms in (("universal", "universal", table), ("listed ra", "ra", listed)):
+            run = self.perturb(
+                name.replace(" ", "-"), model, method, "unseen", search=search, synonyms=synonyms
+            )
+            found[name] = run.examples
+        return found
+
+
+GAINS = (
+    *(("tef", "ra"), ("tef", "ri"), ("ri", "rs"), ("rs", "ra")),
+    *(("other model", "ra"), ("other method", "ra"), ("universal", "listed ra")),
+)
+"""The paper has the first of each pair stronger than the second."""
+
+
+def figures(found: dict[str, list[Any]]) -> dict[str, str]:
+    """A row whose prediction flipped has no correlation, and is left out of its means."""
+
+    def mean(values: list[float | None]) -> str:
+        one = estimate(values, seed=0)
+        return "{:.3f} ({:.3f} to {:.3f})".format(one.mean, *one.interval)
+
+    def gain(strong: Any, weak: Any) -> float | None:
+        return None if None in (strong.pcc, weak.pcc) else weak.pcc - strong.pcc
+
+    return {
+        **{f"PCC, {name}": mean([row.pcc for row in rows]) for name, rows in found.items()},
+        **{f"Gain of {a} over {b}": mean(list(map(gain, found[a], found[b]))) for a, b in GAINS},
+        **{
+            f"Edits a row, {name}": f"{np.mean([len(r.edits) for r in rows]):.2f}"
+            for name, rows in found.items()
+        },
+        **{f"Flipped, {name}": str(sum(not r.prediction_kept for r in rows)) for name, rows in found.items()},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with mr/ and synonyms/")
+    parser.add_argument("--only", nargs=2, metavar=("MODEL", "METHOD"))
+    parser.add_argument("--out", type=Path, default=Path("runs/synonym-attacks"))
+    options = parser.parse_args()
+    attacks = Attacks(options.data, for_this_code(options.out))
+    if options.only:
+        print(attacks.direct(*options.only).summary)
+        return
+
+    columns = {}
+    for model, method in itertools.product(MODELS, METHODS):
+        direct = attacks.direct(model, method)
+        columns[f"{model}, {method}"] = {
+            "Accuracy": f"{attacks.trained(model).accuracy:.3f}",
+            **{
+                f"Area, {name}": f"{one.area:.3f}"
+                for name, one in {"tef": direct, **direct.baselines}.items()
+            },
+            **figures(attacks.correlations(model, method)),
+        }
+    print_header("Figure", *columns)
+    for name in next(iter(columns.values())):
+        print_row(name, *(column[name] for column in columns.values()))
+
+
+if __name__ == "__main__":
+    main()
