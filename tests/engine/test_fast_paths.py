@@ -12,6 +12,8 @@ import tokenproof
 from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.integrated import AdaptivePath
 from tokenproof._attribution.options import Options
+from tokenproof._attribution.trace import Trace
+from tokenproof._models.networks import hardware, packing
 from tokenproof._models.networks.families import FAMILIES
 from tokenproof._models.networks.network import Network
 
@@ -40,6 +42,39 @@ def test_packing_keeps_scores_and_their_gradients(architecture, adapter):
 
     for found, expected in zip(everything(fast), everything(replace(fast, packed=None)), strict=True):
         assert_close(found.detach(), expected.detach(), 1e-9)
+
+
+@pytest.mark.parametrize(("attention", "order"), [("sdpa", 0), ("eager", 0), ("eager", 2)])
+@pytest.mark.parametrize("map_bytes", [1, 2**23], ids=["row by row", "whole runs"])
+def test_runs_of_one_length_keep_scores_and_their_gradients(attention, order, map_bytes, monkeypatch):
+    model, tokenizer = tiny.build("bert", torch.float64)
+    model.set_attn_implementation(attention)
+    texts = [tiny.TEXTS[0], tiny.TEXTS[0], tiny.TEXTS[1], tiny.TEXTS[0]]
+    batch, fast = dict(tokenizer(texts, padding=True, return_tensors="pt")), Network.of(model)
+    batch["input_ids"][1, 1] = batch["input_ids"][1, 2]
+    runs, context = [], packing.Runs.context
+    monkeypatch.setattr(packing, "_LEAST_PER_RUN", 1)
+    monkeypatch.setattr(hardware, "map_bytes", lambda _: map_bytes)
+    monkeypatch.setattr(packing.Runs, "context", lambda *a: runs.append(len(a[0]._shapes)) or context(*a))
+
+    def everything(network):
+        for method in ("saliency", "lrp", "attnlrp"):
+            scores = attribute(network, batch, [method], None, Options(), order).scores[method]
+            yield scores
+            if order:
+                yield from torch.autograd.grad(scores.square().sum(), fast.packed.layers[0][0].query.weight)
+
+    for found, expected in zip(everything(fast), everything(replace(fast, packed=None)), strict=True):
+        assert_close(found.detach(), expected.detach(), 1e-9)
+    assert set(runs) == {4 if map_bytes == 1 else 3}
+
+
+def test_scores_that_are_only_read_keep_no_graph_to_the_earlier_layers_weights():
+    model, tokenizer = tiny.build("bert")
+    weight = model.bert.encoder.layer[0].output.dense.weight
+    for order in (0, 1):
+        logits = Trace(Network.of(model), padded(tokenizer), order=order).logits
+        assert (torch.autograd.grad(logits.sum(), weight, allow_unused=True)[0] is not None) == bool(order)
 
 
 @pytest.mark.parametrize(("layers", "groups", "inner"), [(4, 2, 1), (5, 3, 2)])

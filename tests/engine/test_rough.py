@@ -75,7 +75,8 @@ def test_a_huge_channel_or_token_does_not_blur_the_others():
     peaks = x.abs().amax(0)
     x[3] *= 1000
     x[5] = 0
-    errors = rough._RoughLinear(linear, peaks)(x) - linear(x)
+    errors = linear(x) - rough._RoughLinear(linear, peaks)(given := x.clone())
+    assert torch.equal(given, x)
     assert errors[4:].abs().max() < 0.03
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from tokenproof._attribution.methods import METHODS, require_support
 from tokenproof._attribution.options import UNITS, Options, Scored
+from tokenproof._attribution.rules import TRUE_GRADIENT
 from tokenproof._attribution.trace import Request, Trace
 from tokenproof._base.errors import UnsupportedMethodError, flag
 from tokenproof._base.progress import Advance, unheard
@@ -114,7 +115,9 @@ def score_rows(
     network, job = classifier.network, partial(_score, methods=sorted(methods), options=options)
     given = {} if classes is None else {_CLASSES: classes}
     scored: dict[int, Scored] = {}
-    for chosen, result in run_passes(network, job, rows, options.most_rows, advance, derivatives, **given):
+    reads_maps = any(METHODS[name].inside is TRUE_GRADIENT for name in methods)
+    passes = run_passes(network, job, rows, options.most_rows, advance, derivatives, reads_maps, **given)
+    for chosen, result in passes:
         for name in methods:
             network.require_finite(result["scores"][name], f"{name} scores")
 

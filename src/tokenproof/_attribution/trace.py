@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -57,6 +57,8 @@ class Trace:
                 interceptor = Interceptor(inside)
                 undo.enter_context(interceptor.watching(network))
                 self._switch, self.attention = interceptor.switch, interceptor.attention
+            if network.packed and not order:
+                network = replace(network, packed=network.packed.frozen())
             self.logits = network.logits(batch, self._watch)
         if inside and network.family.attention == "layers":
             self._verify(interceptor)
@@ -121,7 +123,7 @@ class Trace:
         by_row = self._watch.maps_by_row or not self.network.packed
         if by_row and any(A.ndim != 4 or (len(A), *A.shape[2:]) not in shapes for A in self.attention):
             raise self._refusal("it has a softmax that is not attention between the text's tokens")
-        if interceptor.norms < maps:
+        if by_row and interceptor.norms < maps:  # otherwise a layer may have several maps
             raise self._refusal("not every layer's norm could be observed")
         if interceptor.unreached:
             raise self._refusal(f"its rules do not reach inside {interceptor.unreached[0]}")

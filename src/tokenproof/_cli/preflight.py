@@ -97,8 +97,9 @@ def tune_process(command: Command, arguments: Mapping[str, Any]) -> None:
         return
     with _without_collecting():
         import tokenproof._models.networks.sources  # noqa: F401
-        from tokenproof._models.networks.hardware import keep_few_kernels
+        from tokenproof._models.networks.hardware import keep_few_kernels, keep_freed_memory
     keep_few_kernels()
+    keep_freed_memory()
 
 
 @contextmanager

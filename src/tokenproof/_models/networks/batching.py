@@ -52,14 +52,17 @@ def by_length(
     most_rows: int | None = None,
     trains: bool = False,
     kept: Sequence[int] | None = None,
+    reads_maps: bool = False,
 ) -> Iterator[list[int]]:
     """Indices of the rows of each pass. The longest go first, so a lack of memory shows at once.
 
     A pass ends where its padding would cost more than starting another. One that `trains` does not,
     since another would write every weight's gradient again. A pass starts at the least that its rows have
-    `kept`, and the tokens that the others read again count as padding.
+    `kept`, and the tokens that the others read again count as padding. In full precision, the packed
+    route avoids padding and large maps of attention by itself, unless the caller `reads_maps`.
     """
-    allowance = math.inf if trains else hardware.pass_overhead(network.device)
+    pads = reads_maps or not network.packed or "16" in network.precision
+    allowance = hardware.pass_overhead(network.device) if pads and not trains else math.inf
     if network.packed:
         allowance *= _PACKED_PADDING
     if network.family.padding is None:
@@ -68,7 +71,7 @@ def by_length(
     @cache
     def room(length: int, start: int) -> float:
         size: float = min(rows_per_pass(network, length, derivatives, start), most_rows or math.inf)
-        if derivatives and not trains:
+        if derivatives and pads and not trains:
             maps = 4 * getattr(network.core.config, "num_attention_heads", 0) * (length - start) * length
             size = min(size, hardware.map_bytes(network.device) / (maps or 1))
         return size
@@ -130,6 +133,7 @@ def run_passes(
     most_rows: int | None,
     advance: Advance = unheard,
     derivatives: Derivatives = Derivatives.NONE,
+    reads_maps: bool = False,
     **by_row: np.ndarray,
 ) -> Iterator[tuple[list[int], Tensors]]:
     """Each pass's rows and result, from this process or from the network's delegate.
@@ -145,7 +149,8 @@ def run_passes(
     kept = [kept_tokens(network, row) for row in rows] if network.shared else None
     if kept:
         by_row[KEPT] = np.array(kept)
-    passes, total = list(by_length(network, lengths, derivatives, most_rows, kept=kept)), sum(lengths)
+    passes = list(by_length(network, lengths, derivatives, most_rows, kept=kept, reads_maps=reads_maps))
+    total = sum(lengths)
     if network.delegate is None:
         results = network.headroom.run(lambda chosen: job(network, batch_of(chosen)), passes)
     else:

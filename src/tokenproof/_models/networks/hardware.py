@@ -1,7 +1,9 @@
 """What this machine can do, and the kernels with which it does that fastest."""
 
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -19,6 +21,7 @@ _CPU_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # x86, x86, Arm
 # By name, since `torch.backends.mkldnn.fp32_precision` reads one switch and writes another.
 _FP32_SWITCHES = (("generic", "all"), *product(("cuda", "mkldnn"), ("all", "matmul", "conv", "rnn")))
 _CPU_PASS_BYTES = 2**31
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 # oneDNN rearranges the weights on every call, which a small product does not repay.
 _FEWEST_ROWS, _LEAST_WEIGHTS = 128, 256 * 256
@@ -120,6 +123,14 @@ def keep_few_kernels() -> None:
     kept = 64 if has_bf16(cpu) or has_vnni() or has_faster_products(cpu) else 0
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(kept))
     os.environ.setdefault("LRU_CACHE_CAPACITY", str(max(kept, 1)))  # torch's own cache cannot be off
+
+
+def keep_freed_memory() -> None:
+    """For a whole process. glibc hands a layer's memory back to the system, and the next faults it in."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that it allows
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
 def fast_products(device: torch.device) -> AbstractContextManager[Any]:

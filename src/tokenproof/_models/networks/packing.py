@@ -2,12 +2,14 @@
 
 It calls the model's own linear layers, norms and activations, but on the real tokens of all rows laid end to
 end, so that none of them sees padding. The head reads only the first position, so the last layer computes
-only that one. For attention alone, the tokens are arranged in a rectangle again.
+only that one. For attention alone, the tokens are arranged in rectangles again.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -15,14 +17,31 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
-from tokenproof._models.networks import attention_only
+from tokenproof._models.networks import attention_only, hardware
 from tokenproof._models.networks.alterations import is_hub_kernel
 from tokenproof._models.networks.families import Attention, FeedForward, Layer, Layout
 
 _STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.", attention_only.__name__)
+_LEAST_PER_RUN = 2**15  # values in the average run, below which its calls take longer than padding would
+
+Attend = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]
+"""(queries, keys, values, which keys each query sees) → context, each as (rows, tokens, width)."""
 
 
-class Packing:
+class _Rectangle:
+    keys: Tensor | None
+
+    def pack(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def unpack(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def context(self, attend: Attend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return self.pack(attend(self.unpack(q), self.unpack(k), self.unpack(v), self.keys))
+
+
+class Packing(_Rectangle):
     """Between (rows, tokens, width) and (real tokens, width)."""
 
     def __init__(self, real: Tensor) -> None:
@@ -44,7 +63,34 @@ class Packing:
         return (x if self._is_full else x.index_select(0, self._places)).unflatten(0, self.real.shape)
 
 
-class SharedRows:
+class Runs:
+    """Neighbouring texts of one length are a rectangle already, which needs no copy, padding or mask."""
+
+    def __init__(self, shapes: list[tuple[int, int]]) -> None:
+        self._shapes = shapes
+
+    @classmethod
+    def if_few(cls, packing: Packing, x: Tensor, heads: int) -> "Runs | Packing":
+        """A GPU takes long over each call, and in 16 bits a CPU compiles a kernel for each shape."""
+        is_full_width = x.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
+        if not (x.is_cpu and is_full_width and packing.real[:, 0].all()):
+            return packing
+        shapes = []
+        for length, texts in groupby(packing.real.sum(-1).tolist()):
+            rows, most = len(list(texts)), max(1, int(hardware.map_bytes(x.device) / (4 * heads * length**2)))
+            shapes += [(min(most, rows - start), length) for start in range(0, rows, most)]
+        return cls(shapes) if x.numel() >= _LEAST_PER_RUN * len(shapes) else packing
+
+    def context(self, attend: Attend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        runs = zip(self._cut(q), self._cut(k), self._cut(v), strict=True)
+        return torch.cat([attend(*run, None).flatten(0, 1) for run in runs])
+
+    def _cut(self, x: Tensor) -> list[Tensor]:
+        parts = x.split([rows * length for rows, length in self._shapes])
+        return [part.unflatten(0, shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+
+class SharedRows(_Rectangle):
     """Short texts share a row of the rectangle, and each attends only to itself.
 
     A shuffled batch is mostly padding, on which attention would otherwise spend most of its time.
@@ -129,6 +175,19 @@ class PackedStack:
         is_on = any(rates) and any(module.training for module in modules)
         return is_on and self.layers[0].attention.dropout is None
 
+    def with_linears(self, stand_in: Callable[[nn.Linear], Callable[[Tensor], Tensor]]) -> "PackedStack":
+        """With stand-ins for the plain linear layers, but in the last layer, which has little to compute."""
+
+        def swapped(part: Any) -> Any:
+            return part and part._make(stand_in(one) if _is_plain(one) else one for one in part)
+
+        *earlier, last = self.layers
+        return replace(self, layers=(*(layer._make(map(swapped, layer)) for layer in earlier), last))
+
+    def frozen(self) -> "PackedStack":
+        """Autograd then keeps no linear layer's input, which only a weight's gradient would need."""
+        return self.with_linears(lambda one: lambda x: F.linear(x, one.weight.detach(), one.bias.detach()))
+
     @contextmanager
     def standing_in(self, attention_mask: Tensor, watch: Watch) -> Iterator[None]:
         """For one call of the model. The override is on this one object, and no class is touched."""
@@ -148,16 +207,14 @@ class PackedStack:
         x = packing.pack(h0)
         if self.entry is not None:
             x = self.entry(x)
-        rows = SharedRows.if_fewer(packing) if self.layout.is_lean and not watch.maps_by_row else packing
+        rows = packing if watch.maps_by_row else self._arranged(packing, x)
         for attention, mlp in self.layers[:-1]:
             watch.on_state(x)
-            k, v, q = (
-                rows.unpack(project(x)) for project in (attention.key, attention.value, attention.query)
-            )
-            x = _finished(attention, mlp, x, rows.pack(self._attend(attention, q, k, v, rows.keys)))
+            k, v, q = attention.key(x), attention.value(x), attention.query(x)
+            x = _finished(attention, mlp, x, rows.context(partial(self._attend, attention), q, k, v))
         watch.on_state(x)
         attention, mlp = self.layers[-1]
-        if is_plain(attention.key, attention.value):
+        if _is_plain(attention.key, attention.value):
             first = self.at_first(self.layers[-1], x, packing)[1]
         else:
             k, v = (packing.unpack(project(x)) for project in (attention.key, attention.value))
@@ -166,6 +223,11 @@ class PackedStack:
             first = _finished(attention, mlp, x, context)
         watch.on_state(first)
         return first
+
+    def _arranged(self, packing: Packing, x: Tensor) -> Runs | _Rectangle:
+        if self.layout.is_lean:
+            return SharedRows.if_fewer(packing)
+        return Runs.if_few(packing, x, self.config.num_attention_heads)
 
     def at_first(self, layer: Layer, x: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
         """A layer's A from each row's first position, as (rows, heads, 1, tokens), and its output there.
@@ -189,7 +251,7 @@ class PackedStack:
     @property
     def is_plain(self) -> bool:
         """Whether `at_first` suits every layer."""
-        return all(is_plain(attention.key, attention.value) for attention, _ in self.layers)
+        return all(_is_plain(attention.key, attention.value) for attention, _ in self.layers)
 
     def _attend(self, attention: Attention, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None) -> Tensor:
         q, k, v = (self._by_head(x).transpose(1, 2) for x in (q, k, v))
@@ -224,7 +286,7 @@ def _dropped(attention: Attention, x: Tensor) -> Tensor:
     return x if attention.dropout is None else attention.dropout(x)
 
 
-def is_plain(*layers: nn.Module | None) -> bool:
+def _is_plain(*layers: Any) -> bool:
     """Whether each is W x + b. An adapter's layer computes more than its `weight` says."""
     return all(type(layer) is nn.Linear and layer.bias is not None for layer in layers)
 

@@ -4,10 +4,9 @@ As in LLM.int8() (Dettmers et al. 2022), each token and each row of weights has 
 few channels that dwarf the others stay in fp32.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +18,6 @@ from tokenproof._models.networks import hardware
 from tokenproof._models.networks.alterations import state_of
 from tokenproof._models.networks.batching import predict
 from tokenproof._models.networks.network import Network
-from tokenproof._models.networks.packing import PackedStack, is_plain
 
 _OUTLIERS = 30
 _LEAST_WIDTH = 256  # in a narrower model, rounding takes as long as it saves
@@ -40,9 +38,11 @@ def roughened(network: Network, samples: Sequence[Row]) -> Network | None:
         peaks[linear] = x.abs().amax(0).maximum(peaks.get(linear, x.new_zeros(())))
         return linear(x)
 
-    exact = predict(replace(network, packed=_with(stack, lambda one: partial(noting_peaks, one))), samples)
+    exact = predict(
+        replace(network, packed=stack.with_linears(lambda one: partial(noting_peaks, one))), samples
+    )
     stand_ins = {linear: _RoughLinear(linear, peak) for linear, peak in peaks.items()}
-    rough = replace(network, packed=_with(stack, stand_ins.__getitem__), is_rough=True)
+    rough = replace(network, packed=stack.with_linears(stand_ins.__getitem__), is_rough=True)
     return rough if stand_ins and np.abs(predict(rough, samples) - exact).max() <= _MOST_ERROR else None
 
 
@@ -58,16 +58,6 @@ def has_int8() -> bool:
     except (AttributeError, RuntimeError):  # torch does not promise to keep these operators
         return False
     return bool(((sums - x.sum(-1, keepdim=True)).abs() < 0.01).all())
-
-
-def _with(stack: PackedStack, stand_in: Callable[[nn.Linear], Any]) -> PackedStack:
-    """The last layer computes one position of each row, which is too little to repay rounding."""
-
-    def swapped(part: Any) -> Any:
-        return part and part._make(stand_in(one) if is_plain(one) else one for one in part)
-
-    *earlier, last = stack.layers
-    return replace(stack, layers=(*(layer._make(map(swapped, layer)) for layer in earlier), last))
 
 
 @dataclass(frozen=True)
@@ -102,7 +92,6 @@ class _RoughLinear:
         self._linear = linear
         reach = peaks * linear.weight.detach().norm(dim=0)
         self._outliers = reach.topk(min(_OUTLIERS, len(reach) // 8)).indices
-        self._is_rounded = torch.ones_like(reach).index_fill(0, self._outliers, 0)
         self._state: Hashable = None
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -110,8 +99,9 @@ class _RoughLinear:
             return self._linear(x)
         if (state := state_of(self._linear)) != self._state:
             W, bias = self._linear.weight, self._linear.bias
-            self._int8, self._state = _Int8.of(W * self._is_rounded), state
+            self._int8, self._state = _Int8.of(W.index_fill(1, self._outliers, 0)), state
             self._rest = torch.cat([W.T[self._outliers], self._int8.sums[None], bias[None]])
-        y, lowest = self._int8.times(x * self._is_rounded)
-        rest = torch.cat([x.index_select(1, self._outliers), lowest, torch.ones_like(lowest)], dim=1)
-        return y.addmm_(rest, self._rest)
+        outliers = x.index_select(1, self._outliers)
+        y, lowest = self._int8.times(x.index_fill_(1, self._outliers, 0))
+        x.index_copy_(1, self._outliers, outliers)  # x is this pass's own, and a copy would take longer
+        return y.addmm_(torch.cat([outliers, lowest, torch.ones_like(lowest)], dim=1), self._rest)
