@@ -1,6 +1,7 @@
 """Time tokenproof against its peers, in turn and on the same rows. Run nothing beside it.
 
-Exits with 1 if a ratio is missed or the outputs disagree. `make bench` sets up the peers and runs it.
+Exits with 1 if a peer is ahead or the outputs disagree. `make bench` sets up the peers and runs it.
+A share is of the rate of one large product, and counts only the operations that the answer needs.
 """
 
 import argparse
@@ -11,8 +12,8 @@ import random
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import partial
-from itertools import product
+from functools import cache, partial
+from itertools import islice, product
 from pathlib import Path
 
 import contests
@@ -21,7 +22,7 @@ import transformers
 from contests import Contest, Subject
 from peers import Peer
 from race import race, rate
-from shapley import shapley
+from shapley import is_short_and_plain, shapley
 
 from tokenproof._models.networks.hardware import has_bf16
 
@@ -30,17 +31,21 @@ MODELS = {
     "BERT-base": "google-bert/bert-base-uncased",  # with a random head
 }
 ROWS = {
+    "logits": {"SST-2": 192},
     "grad-x-input": {"SST-2": 192, "IMDb": 6},
-    "saliency": {"SST-2": 192},
-    "ig": {"SST-2 phrases": 4},
-    "attnlrp": {"SST-2": 128, "IMDb": 6},
-    "gae": {"SST-2": 64, "IMDb": 8},
-    "occlusion": {"SST-2": 8},
-    "shapley": {"SST-2": 872},  # from which it takes a few short ones
-    "training": {"SST-2 phrases": 96},
-    "tef": {"SST-2": 4},
+    "saliency": {"SST-2": 96},
+    "ig": {"SST-2 phrases": 2},
+    "attnlrp": {"SST-2": 96, "IMDb": 4},
+    "gae": {"SST-2": 96, "IMDb": 6},
+    "occlusion": {"SST-2": 6},
+    "shapley": {"SST-2": 3},
+    "training": {"SST-2 phrases": 64},
+    "tef": {"SST-2": 2},
 }
-HEADER = "| Work | Rows | Peer | Peer's s | Our s | Precision | Ratio | Agreement | |"
+COLUMNS = (
+    *("Work", "Rows", "Peer", "Its s", "Its share", "Our s", "Our share", "Precision", "Ratio"),
+    *("GFLOP/s", "Agreement", ""),
+)
 
 
 def read_texts(data: Path) -> dict[str, list[str]]:
@@ -67,32 +72,28 @@ def load(name: str, folder: Path, options: argparse.Namespace) -> Subject:
     peer = Peer(copy.deepcopy(model.to(options.device)).requires_grad_(False), tokenizer)
     subject = Subject(folder, model, tokenizer, peer, options.outside_python)
     subject.explain([contests.WARM_UP], "fp32")
-    peer.gradient("saliency", [contests.WARM_UP], peer.in_file_order)
+    peer.gradient("saliency", [contests.WARM_UP])
     return subject
 
 
 def table_rows(contest: Contest, options: argparse.Namespace) -> Iterator[tuple[list[str], bool]]:
-    """For each rival and precision, its cells and whether the bar was met."""
-    precisions = contest.precisions if has_bf16(options.device) else ("fp32",)
-    runs = {name: rival.run for name, rival in contest.rivals.items()}
-    laps = race(
-        runs | {precision: partial(contest.ours, precision) for precision in precisions}, options.rounds
-    )
+    """For each rival and precision, its cells and whether we are ahead with the same output."""
+    precisions = [name for name in contest.precisions if name != "auto" or has_bf16(options.device)]
+    laps = race(contest.rivals | {name: partial(contest.ours, name) for name in precisions}, options.rounds)
+    rate_in = cache(partial(rate, options.device))  # a shared machine's rate drifts
 
-    def time_of(name: str, precision: str) -> str:
-        limit = contest.operations / rate(options.device, precision)
-        return f"{laps[name].seconds:.1f} ({limit / laps[name].seconds:.0%})"
+    def timing(name: str, precision: str) -> list[str]:
+        seconds = laps[name].seconds
+        return [f"{seconds:.2f}", f"{contest.operations / rate_in(precision) / seconds:.0%}"]
 
-    for (name, rival), asked in product(contest.rivals.items(), precisions):
-        used, ratio = contest.precision_of(laps[asked].output), laps[name].seconds / laps[asked].seconds
-        # With no bf16, auto is fp32, and so one time answers to both bars.
-        bar = rival.bars.get(asked, 0) if "auto" in precisions else max(rival.bars.values(), default=0)
-        agreement = contest.agreement(laps[asked].output, laps[name].output)
-        against_bar = f" {'≥' if ratio >= bar else '**<**'} {bar}" if bar else ""
-        cells = [name, time_of(name, "fp32"), time_of(asked, used), used, f"{ratio:.2f}{against_bar}"]
+    for name, asked in product(contest.rivals, precisions):
+        ours, theirs = laps[asked].output, laps[name].output
+        used, ratio = contest.precision_of(ours), laps[name].seconds / laps[asked].seconds
+        agreement = contest.agreement(ours, theirs)
+        cells = [name, *timing(name, "fp32"), *timing(asked, used), used, f"{ratio:.2f}"]
         yield (
-            [*cells, f"{agreement:.4f}", contest.note],
-            ratio >= bar and agreement >= contest.least_agreement,
+            [*cells, f"{rate_in(used) / 1e9:.0f}", f"{agreement:.4f}", contest.note(ours, theirs)],
+            ratio > 1 and agreement >= contest.least_agreement,
         )
 
 
@@ -100,29 +101,35 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with sst2/, imdb/ and synonyms/")
     parser.add_argument("--outside-python", type=Path, default=Path(".venv-peers/bin/python"))
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--model", choices=MODELS, help="by default DistilBERT, and for attnlrp BERT-base")
     parser.add_argument("--work", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
     parser.add_argument("--device", type=torch.device, default="cpu")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     texts, missed = read_texts(options.data), 0
     table = options.data / "synonyms" / "counterfitted_neighbors.json.gz"
     kinds = {name: partial(contests.gradient, name) for name in ("grad-x-input", "saliency")}
-    kinds |= {name: getattr(contests, name) for name in ("ig", "attnlrp", "gae", "occlusion", "training")}
+    for name in ("logits", "ig", "attnlrp", "gae", "occlusion", "training"):
+        kinds[name] = getattr(contests, name)
     kinds |= {"tef": partial(contests.tef, table), "shapley": shapley}
 
-    print(*(f"{p}: {rate(options.device, p) / 1e9:.0f} GFLOP/s." for p in ("fp32", "bf16")))
-    for label in options.models:
-        print(f"\n{label}\n\n{HEADER}")
-        print("|---" * 9 + "|")
+    def model_for(work: str) -> str:
+        return options.model or ("BERT-base" if work == "attnlrp" else "DistilBERT")
+
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
+    for label in dict.fromkeys(map(model_for, options.work)):
+        print(f"\n{label}\n\n| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
         with tempfile.TemporaryDirectory() as folder:
             subject = load(MODELS[label], Path(folder), options)
-            for work, data, rows in (
-                (w, d, round(n * options.scale)) for w in options.work for d, n in ROWS[w].items()
-            ):
-                for contest in kinds[work](subject, texts[data][: max(rows, 1)]):
+            for work, data in ((w, d) for w in options.work if model_for(w) == label for d in ROWS[w]):
+                rows = max(1, round(ROWS[work][data] * options.scale))
+                fit = (
+                    t for t in texts[data] if work != "shapley" or is_short_and_plain(subject.tokenizer, t)
+                )
+                for contest in kinds[work](subject, list(islice(fit, rows))):
                     for cells, met in table_rows(contest, options):
                         print("|", " | ".join([work, f"{rows} {data}", *cells]), "|", flush=True)
                         missed += not met

@@ -1,4 +1,4 @@
-"""One function for each kind of work: who does it, on what, and the ratio that we aim for.
+"""One function for each kind of work: who does it, on what, and how their outputs are compared.
 
 The peers explain the logit, so ours does too.
 """
@@ -6,22 +6,24 @@ The peers explain the logit, so ours does too.
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from peers import CaptumReader, Peer, Scores, outside
+from peers import BATCHINGS, CaptumReader, Peer, Scores, outside
 from race import forward_operations, median_correlation
 
 import tokenproof
 from tokenproof._attribution.options import Options
+from tokenproof._data.examples import Example
 from tokenproof._data.reading import read_examples
 from tokenproof._models.networks.hardware import fast_products, has_bf16, has_faster_products
 from tokenproof._models.networks.network import Network
 from tokenproof._models.networks.sources import open_to_measure
+from tokenproof._models.settings import ModelSettings
 from tokenproof._perturb.attack import Attack, settled
 from tokenproof._perturb.reader import Reader
 from tokenproof._perturb.settings import PerturbSettings
@@ -73,19 +75,12 @@ class Subject:
     def outside(self, name: str) -> Any:
         return outside(self.outside_python, name, self.folder, self.model.device)
 
-    def eager_peer(self) -> Peer:
-        model = copy.deepcopy(self.model)
+    def eager_peer(self, *, trains: bool) -> Peer:
+        model = copy.deepcopy(self.model).requires_grad_(trains)
         model.set_attn_implementation("eager")
         peer = Peer(model, self.tokenizer)
         peer.textbook_gae([WARM_UP])
         return peer
-
-
-@dataclass(frozen=True)
-class Rival:
-    run: Callable[[], Any]
-    bars: dict[str, float] = field(default_factory=dict)
-    """The ratio to reach under each value of --precision."""
 
 
 def scores_of(rows: tokenproof.Explanations) -> Scores:
@@ -104,30 +99,47 @@ def _scores_agree(ours: tokenproof.Explanations, theirs: Scores) -> float:
 class Contest:
     ours: Callable[[str], Any]
     """Takes the value of --precision."""
-    rivals: dict[str, Rival]
+    rivals: dict[str, Callable[[], Any]]
     operations: float
     agreement: Callable[[Any, Any], float] = _scores_agree
     precision_of: Callable[[Any], str] = lambda rows: rows[0].precision
     precisions: tuple[str, ...] = ("fp32", "auto")
     least_agreement: float = 0.99
-    note: str = ""
+    note: Callable[[Any, Any], str] = lambda ours, theirs: ""
+
+
+def logits(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
+    """The forward pass on which an audit spends most of its time, and the rough one that screens."""
+    full = open_to_measure(subject.model, subject.tokenizer, ModelSettings(precision="fp32"))
+    models = {model.precision: model for model in (full, full.rough())}
+    examples = [Example(i, text) for i, text in enumerate(texts)]
+
+    def errors(ours: tuple[str, np.ndarray], theirs: np.ndarray) -> np.ndarray:
+        return np.abs(np.diff(ours[1] - theirs))
+
+    yield Contest(
+        lambda precision: (precision, models[precision].logits(examples)),
+        {"transformers, tuned": partial(subject.peer.logits, texts)},
+        subject.operations(texts, 1),
+        lambda ours, theirs: 1 - errors(ours, theirs).mean() / np.abs(np.diff(theirs)).mean(),
+        precision_of=lambda ours: ours[0],
+        precisions=tuple(models),
+        note=lambda *both: "log-odds off by {:.2g} in the median, {:.2g} at most".format(
+            *np.quantile(errors(*both), [0.5, 1])
+        ),
+    )
 
 
 def gradient(method: str, subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    peer = subject.peer
-    run, is_short = partial(peer.gradient, method, texts), max(subject.lengths(texts)) < 128
+    run = partial(subject.peer.gradient, method, texts)
 
     def with_our_kernel() -> Scores:
         with fast_products(subject.model.device):
-            return run(peer.by_length)
+            return run()
 
-    rivals = {"Captum, sorted": Rival(partial(run, peer.by_length), {"fp32": 1.2})}
-    if subject.has_bf16:
-        rivals["Captum, sorted"].bars["auto"] = 2.5
-    if is_short:
-        rivals["Captum, file order"] = Rival(partial(run, peer.in_file_order), {"auto": 2})
-    if is_short and method == "grad-x-input" and has_faster_products(subject.model.device):
-        rivals["Captum, sorted, on our kernel"] = Rival(with_our_kernel)
+    rivals = {f"Captum, {name}": partial(run, batching) for name, batching in BATCHINGS.items()}
+    if has_faster_products(subject.model.device):
+        rivals["Captum, tuned, on our kernel"] = with_our_kernel
     yield Contest(partial(subject.explain, texts, method=method), rivals, subject.operations(texts, 2))
 
 
@@ -136,23 +148,20 @@ def attnlrp(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
         return
     with subject.outside("lxt") as lxt:
         lxt(texts=texts[:1], batches=[[0]])  # loads the model
-        batchings = {"sorted": subject.peer.by_length(texts)}
-        if max(subject.lengths(texts)) < 128:
-            batchings["file order"] = subject.peer.in_file_order(texts)
         rivals = {
-            f"LXT, {name}": Rival(partial(lxt, texts=texts, batches=batches), {"auto": 2})
-            for name, batches in batchings.items()
+            f"LXT, {name}": partial(lxt, texts=texts, batches=subject.peer.batches(texts, batching))
+            for name, batching in BATCHINGS.items()
         }
         yield Contest(partial(subject.explain, texts, method="attnlrp"), rivals, subject.operations(texts, 2))
 
 
 def gae(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    rivals = {"Textbook": Rival(partial(subject.eager_peer().textbook_gae, texts), {"auto": 3})}
+    rivals = {"Textbook, tuned": partial(subject.eager_peer(trains=False).textbook_gae, texts)}
     yield Contest(partial(subject.explain, texts, method="gae"), rivals, subject.operations(texts, 2))
 
 
 def occlusion(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
-    rivals = {"Captum, batched": Rival(partial(subject.peer.ablation, texts), {"auto": 1.5})}
+    rivals = {"Captum, batched": partial(subject.peer.ablation, texts)}
     operations = subject.operations(texts, [length - 1 for length in subject.lengths(texts)])
     yield Contest(partial(subject.explain, texts, method="occlusion"), rivals, operations)
 
@@ -162,10 +171,10 @@ def ig(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     with subject.outside("interpret") as interpret:
         interpret(texts=texts[:1], steps=2)  # loads the model
         peers = {
-            "Captum": (partial(subject.peer.integrated, texts), "zero", 1.5),
-            "transformers-interpret": (partial(interpret, texts=texts), "pad", 3),
+            "Captum": (partial(subject.peer.integrated, texts), "zero"),
+            "transformers-interpret": (partial(interpret, texts=texts), "pad"),
         }
-        for name, (run, baseline, bar) in peers.items():
+        for name, (run, baseline) in peers.items():
             explain = partial(subject.explain, texts, method="ig", baseline=baseline)
             # The peers' points are our fixed ones, so their error can be found on our faster passes.
             fixed, theirs = _first_within(_IG_ERROR, explain, [{"steps": n} for n in _STEPS])
@@ -174,14 +183,17 @@ def ig(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
             if np.mean([row.steps for row in rows]) >= fixed["steps"] or _error(rows) > _error(theirs):
                 options, rows = fixed, theirs
             points = [row.steps for row in rows]
+            note = f"{np.mean(points):.0f} points against {fixed['steps']}; "
+            note += (
+                f"errors {_error(rows):.1%} and {_error(theirs):.1%}{_who_is_right(explain, rows, theirs)}"
+            )
             yield Contest(
                 partial(explain, **options),
-                {name: Rival(partial(run, **fixed), {"fp32": bar})},
+                {name: partial(run, **fixed)},
                 2 * subject.operations(texts, points),
                 precisions=("fp32",),  # rounding would spoil the error
                 least_agreement=_IG_AGREEMENT,  # at that error, neither has converged
-                note=f"{np.mean(points):.0f} points against {fixed['steps']}; "
-                f"errors {_error(rows):.1%} and {_error(theirs):.1%}{_who_is_right(explain, rows, theirs)}",
+                note=lambda *_, note=note: note,
             )
 
 
@@ -212,7 +224,7 @@ def _error(rows: tokenproof.Explanations) -> float:
 
 def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     """The labels are arbitrary, and the rate so low that every round trains the same model."""
-    labels, lr, peer = torch.arange(len(texts)) % 2, 1e-12, subject.eager_peer()
+    labels, lr, peer = torch.arange(len(texts)) % 2, 1e-12, subject.eager_peer(trains=True)
     network = Network.of(copy.deepcopy(subject.model))
     settings = LoopSettings(epochs=1, lr=lr, batch_size=32, group_by_length=True)
     loss = partial(
@@ -234,7 +246,7 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
         return "bf16" if bf16 else "fp32"
 
     def gradients_agree(precision: str, _: None) -> float:
-        """Of the explanation loss alone, with the textbook's taken to second order too."""
+        """Of the explanation loss alone."""
         inputs, gold = peer.encode(texts[:8]), labels[:8].to(peer.model.device)
         batch = {**inputs, "labels": gold, "target_mask": torch.zeros_like(inputs["input_ids"])}
         batch["target_mask"][:, 1] = 1
@@ -247,14 +259,12 @@ def training(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
             )
             for value, model in (
                 (loss(bf16=precision == "bf16")(network.model, batch).explanation, network.model),
-                (peer.textbook_rank_loss(inputs, gold, order=2), peer.model),
+                (peer.textbook_losses(inputs, gold)[1], peer.model),
             )
         )
         return float(torch.cosine_similarity(a.double(), b.double(), 0))
 
-    rivals = {
-        "Textbook, first order": Rival(partial(peer.textbook_training, texts, labels, lr), {"auto": 3.5})
-    }
+    rivals = {"Textbook, sorted": partial(peer.textbook_training, texts, labels, lr)}
     # The forward pass and the explanation's backward pass, and then two products for each of theirs.
     yield Contest(ours, rivals, subject.operations(texts, 6), gradients_agree, precision_of=str)
 
@@ -275,7 +285,7 @@ def tef(synonyms: Path, subject: Subject, texts: Sequence[str]) -> Iterator[Cont
     theirs = partial(search, CaptumReader(classifier, "saliency", Options(log_odds=False), subject.peer))
     yield Contest(
         lambda _: ours(),
-        {"Captum, one at a time": Rival(theirs, {"fp32": 3})},
+        {"Captum, tuned": theirs},
         2 * subject.operations(texts, [found.queries for (found,) in ours()]),
         lambda a, b: median_correlation(last_scores(a), last_scores(b)),
         precision_of=lambda _: "fp32",

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,20 +32,19 @@ def race(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str,
 
 
 def forward_operations(config: Any, lengths: Sequence[int]) -> float:
-    """Of a forward pass over rows of these lengths. The last layer has one query per row."""
+    """That the logits of rows of these lengths need. The last layer computes one position of each."""
     n, d, layers = np.array(lengths), config.hidden_size, config.num_hidden_layers
     inner = getattr(config, "intermediate_size", None) or config.hidden_dim
-    per_query, per_key = 2 * (2 * d * d + 2 * d * inner + 2 * n * d), 2 * 2 * d * d
-    return float((((layers - 1) * n + 1) * per_query + layers * n * per_key).sum())
+    per_token = 2 * (4 * d * d + 2 * d * inner + 2 * n * d)
+    return float((((layers - 1) * n + 1) * per_token).sum())
 
 
-@cache
 def rate(device: torch.device, precision: str) -> float:
-    """Operations per second in a feed-forward layer's product, by the best kernel that we know."""
-    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]
+    """Operations per second in one large product, by the best kernel that we know. int8 gets fp32's."""
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     x, weight = (torch.randn(rows, 768, dtype=dtype, device=device) for rows in (2048, 3072))
     with fast_products(device):
-        seconds = min(_timed(lambda: F.linear(x, weight)).seconds for _ in range(30))
+        seconds = min(_timed(lambda: F.linear(x, weight)).seconds for _ in range(6))
     return 2 * x.numel() * len(weight) / seconds
 
 

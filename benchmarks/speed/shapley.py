@@ -5,19 +5,18 @@ Both play one game: the answer's log-odds, with the mask token in place of each 
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from math import comb
+from typing import Any
 
 import numpy as np
 import shap
 import torch
-from contests import Contest, Rival, Subject, scores_of
+from contests import Contest, Subject, scores_of
 from peers import Peer, Scores
 from race import median_correlation
 
 from tokenproof._probing.coalitions import readings
 
-TEXTS = 6
 _LENGTHS = range(8, 11)  # in tokens; the exact values take 2 to that power
 _SAMPLES = (1, 96, 128, 256, 512)
 
@@ -25,7 +24,6 @@ _SAMPLES = (1, 96, 128, 256, 512)
 def shapley(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     """SHAP runs as it comes. Ours takes the fewest samples at which it errs no more."""
     peer = subject.peer
-    texts = list(islice(filter(partial(_is_short_and_plain, peer), texts), TEXTS))
     exact = [_exact(peer, text) for text in texts]
     explain = partial(subject.explain, texts, method="shapley")
     their_error = _error(_by_shap(peer, texts), exact)
@@ -35,20 +33,20 @@ def shapley(subject: Subject, texts: Sequence[str]) -> Iterator[Contest]:
     read = [readings(length - 2, ["shapley"], samples).at_first for length in subject.lengths(texts)]
     yield Contest(
         partial(explain, samples=samples),
-        {"SHAP": Rival(partial(_by_shap, peer, texts), {"fp32": 2})},
+        {"SHAP": partial(_by_shap, peer, texts)},
         subject.operations(texts, read),
         agreement=lambda ours, theirs: (
             median_correlation(scores_of(ours), exact) * (our_error <= their_error)
         ),
         precisions=("fp32",),
         least_agreement=0.9,
-        note=f"{np.mean(read):.0f} readings; errors {our_error:.1%} and {their_error:.1%}",
+        note=lambda *_: f"{np.mean(read):.0f} readings; errors {our_error:.1%} and {their_error:.1%}",
     )
 
 
-def _is_short_and_plain(peer: Peer, text: str) -> bool:
+def is_short_and_plain(tokenizer: Any, text: str) -> bool:
     """SHAP masks by rewriting the text, which would split a word of several pieces anew."""
-    pieces = peer.tokenizer.tokenize(text)
+    pieces = tokenizer.tokenize(text)
     return len(pieces) in _LENGTHS and len(pieces) == len(text.split())
 
 

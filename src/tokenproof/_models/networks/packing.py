@@ -22,7 +22,7 @@ from tokenproof._models.networks.alterations import is_hub_kernel
 from tokenproof._models.networks.families import Attention, FeedForward, Layer, Layout
 
 _STOCK_CODE = ("torch.nn.modules.", "transformers.", "peft.", attention_only.__name__)
-_LEAST_PER_RUN = 2**15  # values in the average run, below which its calls take longer than padding would
+_LEAST_PER_RUN = 2**14  # values in the average run, below which its calls take longer than padding would
 
 Attend = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]
 """(queries, keys, values, which keys each query sees) → context, each as (rows, tokens, width)."""
