@@ -31,14 +31,14 @@ MODELS = {
     "BERT-base": "google-bert/bert-base-uncased",  # with a random head
 }
 ROWS = {
-    "logits": {"SST-2": 192},
+    "logits": {"SST-2": 128},
     "grad-x-input": {"SST-2": 192, "IMDb": 6},
-    "saliency": {"SST-2": 96},
+    "saliency": {"SST-2": 64},
     "ig": {"SST-2 phrases": 2},
-    "attnlrp": {"SST-2": 96, "IMDb": 4},
-    "gae": {"SST-2": 96, "IMDb": 6},
-    "occlusion": {"SST-2": 6},
-    "shapley": {"SST-2": 3},
+    "attnlrp": {"SST-2": 64, "IMDb": 3},
+    "gae": {"SST-2": 64, "IMDb": 4},
+    "occlusion": {"SST-2": 4},
+    "shapley": {"SST-2": 2},
     "training": {"SST-2 phrases": 64},
     "tef": {"SST-2": 2},
 }
@@ -80,7 +80,7 @@ def table_rows(contest: Contest, options: argparse.Namespace) -> Iterator[tuple[
     """For each rival and precision, its cells and whether we are ahead with the same output."""
     precisions = [name for name in contest.precisions if name != "auto" or has_bf16(options.device)]
     laps = race(contest.rivals | {name: partial(contest.ours, name) for name in precisions}, options.rounds)
-    rate_in = cache(partial(rate, options.device))  # a shared machine's rate drifts
+    rate_in = cache(partial(rate, options.device))
 
     def timing(name: str, precision: str) -> list[str]:
         seconds = laps[name].seconds
@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("--outside-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--model", choices=MODELS, help="by default DistilBERT, and for attnlrp BERT-base")
     parser.add_argument("--work", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
     parser.add_argument("--device", type=torch.device, default="cpu")
     options = parser.parse_args()

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from tokenproof._models.networks.hardware import fast_products
 
 _ENOUGH_SECONDS = 60
+_BEST_RATES: dict[torch.dtype, float] = {}
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,13 @@ def forward_operations(config: Any, lengths: Sequence[int]) -> float:
 
 
 def rate(device: torch.device, precision: str) -> float:
-    """Operations per second in one large product, by the best kernel that we know. int8 gets fp32's."""
+    """Operations per second in one large product: the best yet, since noise only slows. int8 gets fp32's."""
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     x, weight = (torch.randn(rows, 768, dtype=dtype, device=device) for rows in (2048, 3072))
     with fast_products(device):
         seconds = min(_timed(lambda: F.linear(x, weight)).seconds for _ in range(6))
-    return 2 * x.numel() * len(weight) / seconds
+    _BEST_RATES[dtype] = max(_BEST_RATES.get(dtype, 0), 2 * x.numel() * len(weight) / seconds)
+    return _BEST_RATES[dtype]
 
 
 def median_correlation(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
