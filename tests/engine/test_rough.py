@@ -47,12 +47,23 @@ def test_it_is_near_the_full_pass_and_changes_nothing(architecture, any_width):
     torch.testing.assert_close(model.state_dict(), weights, rtol=0, atol=0)
 
 
-def test_it_follows_changed_weights(any_width):
+def negated(weight):
+    with torch.no_grad():
+        weight.neg_()
+
+
+def stepped(weight):
+    """A fused optimiser does not count up the tensor's version."""
+    weight.grad = weight.detach().clone()
+    torch.optim.AdamW([weight], lr=0.5, fused=True).step()
+
+
+@pytest.mark.parametrize("change", [negated, stepped])
+def test_it_follows_changed_weights(change, any_width):
     model, tokenizer = tiny.build("bert")
     full = opened(model, tokenizer)
     fast, before = full.rough(), full.logits(EXAMPLES)
-    with torch.no_grad():
-        model.bert.encoder.layer[0].output.dense.weight.neg_()
+    change(model.bert.encoder.layer[0].output.dense.weight)
     assert np.abs(full.logits(EXAMPLES) - before).max() > 0.1 * np.abs(before).max()
     assert_near(fast, full)
 

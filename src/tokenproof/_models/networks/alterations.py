@@ -49,15 +49,15 @@ def why_immovable(core: Any) -> str | None:
 
 def state_of(module: nn.Module) -> Hashable:
     """It changes when a weight is trained, loaded, cast or moved."""
-    return tuple(
-        (
-            tensor.dtype,
-            tensor.device,
-            tensor.data_ptr() if type(tensor) in (Tensor, nn.Parameter) else None,  # not if it is quantised
-            None if tensor.is_inference() else tensor._version,
-        )
-        for tensor in chain(module.parameters(), module.buffers())
-    )
+    return tuple(map(_state_of, chain(module.parameters(), module.buffers())))
+
+
+def _state_of(tensor: Tensor) -> Hashable:
+    """A fused optimiser leaves the version as it was, so a few of the values are read too."""
+    state = tensor.dtype, tensor.device, None if tensor.is_inference() else tensor._version
+    if type(tensor) not in (Tensor, nn.Parameter) or tensor.is_meta:  # quantised or offloaded
+        return state
+    return state, tensor.data_ptr(), *tensor.detach().flatten()[:: tensor.numel() // 16 | 1].tolist()
 
 
 @contextmanager
