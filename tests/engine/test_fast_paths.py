@@ -1,6 +1,8 @@
 """Each shortcut gives what the general route gives, and steps aside where it might not."""
 
+import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -67,6 +69,26 @@ def test_runs_of_one_length_keep_scores_and_their_gradients(attention, order, ma
     for found, expected in zip(everything(fast), everything(replace(fast, packed=None)), strict=True):
         assert_close(found.detach(), expected.detach(), 1e-9)
     assert set(runs) == {4 if map_bytes == 1 else 3}
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_halves_side_by_side_give_the_stock_logits_and_hand_the_threads_back(mode, monkeypatch, request):
+    model, tokenizer = tiny.build("bert", torch.float64)
+    batch, seen, through = padded(tokenizer), {}, packing.PackedStack._through
+
+    def noted(*arguments):
+        seen[threading.get_ident()] = torch.get_num_threads(), torch.is_grad_enabled()
+        return through(*arguments)
+
+    monkeypatch.setattr(packing.PackedStack, "_through", noted)
+    monkeypatch.setattr(hardware, "_FEWEST_TO_HALVE", 2)
+    monkeypatch.setattr(hardware, "_LEAST_TO_HALVE", 1)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    with mode():
+        assert_close(Network.of(model).logits(batch), model(**batch).logits, 1e-9)
+    assert list(seen.values()) == [(1, False)] * 2
+    assert torch.get_num_threads() == 2
 
 
 def test_scores_that_are_only_read_keep_no_graph_to_the_earlier_layers_weights():

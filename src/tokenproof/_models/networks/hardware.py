@@ -5,6 +5,7 @@ import math
 import os
 import platform
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import product
@@ -25,6 +26,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 # oneDNN rearranges the weights on every call, which a small product does not repay.
 _FEWEST_ROWS, _LEAST_WEIGHTS = 128, 256 * 256
+
+# Fewer rows would not part evenly, and on fewer values two threads would mostly wait for Python's lock.
+_FEWEST_TO_HALVE, _LEAST_TO_HALVE = 16, 2**19
 
 
 def local_gpu() -> int:
@@ -110,6 +114,29 @@ def map_bytes(device: torch.device) -> float:
 def pass_overhead(device: torch.device) -> int:
     """What a pass costs before it has read anything, in tokens. On a CPU that is fetching the weights."""
     return 64 if device.type == "cpu" else 4096
+
+
+def in_halves(job: Callable[[slice], Tensor], x: Tensor, lengths: Tensor) -> Tensor:
+    """`job` for all the rows of x. A large pass with no gradient gives each half of them half the threads.
+
+    Threads that share each operation wait for one another after it, and for Python before the next.
+    """
+    threads = torch.get_num_threads()
+    is_plain = x.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    if threads % 2 or not is_plain or len(x) < _FEWEST_TO_HALVE or x.numel() < _LEAST_TO_HALVE:
+        return job(slice(None))
+    middle = 1 + int((lengths.cumsum(0) - lengths.sum() / 2)[:-1].abs().argmin())
+
+    def second_half() -> Tensor:
+        torch.set_num_threads(threads // 2)  # like the two below, it is set for each thread
+        with torch.inference_mode(x.is_inference()), torch.no_grad(), fast_products(x.device):
+            return job(slice(middle, None))
+
+    with ExitStack() as undo:
+        undo.callback(torch.set_num_threads, threads)
+        torch.set_num_threads(threads // 2)
+        second = undo.enter_context(ThreadPoolExecutor(1)).submit(second_half)
+        return torch.cat([job(slice(middle)), second.result()])
 
 
 def keep_few_kernels() -> None:

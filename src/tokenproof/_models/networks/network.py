@@ -260,7 +260,7 @@ class Network:
                 inputs["input_ids"] = ids.masked_fill(~real, spare)
                 undo.enter_context(_setting(self.core.config, "pad_token_id", spare))
             if self.packed and not self.packed.drops_out:
-                undo.enter_context(self.packed.standing_in(batch["attention_mask"], watch or Watch()))
+                undo.enter_context(self.packed.standing_in(batch["attention_mask"], watch))
             if not self.family.is_listed:
                 undo.enter_context(restored(self.model))
             if ZEROED in batch:

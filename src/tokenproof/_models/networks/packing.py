@@ -189,12 +189,23 @@ class PackedStack:
         return self.with_linears(lambda one: lambda x: F.linear(x, one.weight.detach(), one.bias.detach()))
 
     @contextmanager
-    def standing_in(self, attention_mask: Tensor, watch: Watch) -> Iterator[None]:
+    def standing_in(self, attention_mask: Tensor, watch: Watch | None) -> Iterator[None]:
         """For one call of the model. The override is on this one object, and no class is touched."""
 
         def forward(hidden_states: Tensor, *_: Any, **__: Any) -> Any:
-            first: Any = self._through(hidden_states, Packing(attention_mask.bool()), watch)[:, None]
-            return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=first)
+            def through(rows: slice) -> Tensor:
+                return self._through(
+                    hidden_states[rows], Packing(attention_mask[rows].bool()), watch or Watch()
+                )
+
+            # A watcher sees only this thread, and dropout must draw its numbers in a set order.
+            is_whole = watch is not None or self.stack.training
+            first: Any = (
+                through(slice(None))
+                if is_whole
+                else hardware.in_halves(through, hidden_states, attention_mask.sum(-1))
+            )
+            return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=first[:, None])
 
         vars(self.stack)["forward"] = forward
         try:

@@ -99,8 +99,9 @@ class _RoughLinear:
             return self._linear(x)
         if (state := state_of(self._linear)) != self._state:
             W, bias = self._linear.weight, self._linear.bias
-            self._int8, self._state = _Int8.of(W.index_fill(1, self._outliers, 0)), state
-            self._rest = torch.cat([W.T[self._outliers], self._int8.sums[None], bias[None]])
+            int8 = _Int8.of(W.index_fill(1, self._outliers, 0))
+            rest = torch.cat([W.T[self._outliers], int8.sums[None], bias[None]])
+            self._int8, self._rest, self._state = int8, rest, state  # the state last, for another thread
         outliers = x.index_select(1, self._outliers)
         y, lowest = self._int8.times(x.index_fill_(1, self._outliers, 0))
         x.index_copy_(1, self._outliers, outliers)  # x is this pass's own, and a copy would take longer
