@@ -49,15 +49,18 @@ class Vocabulary:
         return bool(self.tokenizer.tokenize("The") == self.tokenizer.tokenize("the"))
 
     def words(self) -> dict[int, str]:
-        """By id, in its own order. A piece that continues a word is put on a stem."""
+        """By id, in its own order."""
         special, words = set(self.tokenizer.all_special_ids), {}
         for token, number in sorted(self.tokenizer.get_vocab().items(), key=lambda entry: entry[1]):
-            word = self.tokenizer.convert_tokens_to_string([token]).strip()
-            if word.startswith(_CONTINUATION):
-                word = _STEM + word.removeprefix(_CONTINUATION)
+            word = self.spelling([token])
             if number not in special and _WHOLE_WORD.fullmatch(word) and "\ufffd" not in word:
                 words[number] = word
         return words
+
+    def spelling(self, tokens: list[str]) -> str:
+        """A first piece that continues a word is put on a stem."""
+        text = self.tokenizer.convert_tokens_to_string(tokens).strip()
+        return _STEM + text.removeprefix(_CONTINUATION) if text.startswith(_CONTINUATION) else text
 
     def unknown_share(self, rows: Sequence[Encoded]) -> float:
         """Of the texts' tokens, those that it lacks."""
