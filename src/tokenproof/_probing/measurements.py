@@ -1,5 +1,6 @@
 """Asking a model about edited texts, and keeping what it said. No probe is ever asked twice."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -35,6 +36,11 @@ class Measurements:
         falls = self.head.log_odds(intact, classes) - self.head.log_odds(logits, classes)
         self._logits.update(zip(probes, logits, strict=True))
         self._falls.update(zip(probes, falls.tolist(), strict=True))
+
+    def copy(self) -> "Measurements":
+        other = copy.copy(self)
+        other._logits, other._falls = dict(self._logits), dict(self._falls)
+        return other
 
     def __contains__(self, probe: Probe) -> bool:
         return probe in self._falls
@@ -75,9 +81,15 @@ class Prober:
     """Fills in the measurements. Cost is counted in the tokens that the model reads."""
 
     def __init__(
-        self, texts: Sequence[Text], head: Head, predict: Predict, title: str = "Predicting"
+        self,
+        texts: Sequence[Text],
+        head: Head,
+        predict: Predict,
+        title: str = "Predicting",
+        rough: Callable[[], Predict | None] = lambda: None,
     ) -> None:
-        self.texts, self._predict = texts, predict
+        """`rough` gives a faster and less exact `predict`, if there is one."""
+        self.texts, self._predict, self._rough = texts, predict, rough
         self.least_cost = 0
         """Of a probe. Where calls are scarce, it turns each budget of tokens into one of calls."""
         self.spent, self.tokens_read = 0.0, 0
@@ -98,6 +110,15 @@ class Prober:
             intact = self.measured.intact[[probe.text for probe in asked]]
             is_void = self.measured.head.is_unanswered(intact) & [one.operation != "isolate" for one in asked]
             self.measured.add(asked, np.where(is_void[:, None], intact, logits))
+
+    def screen(self, probes: Iterable[Probe], title: str, budget: float) -> Measurements:
+        """As `measure`, but new answers may be rough. Those are not kept, and only say what to measure."""
+        other = copy.copy(self)
+        if rough := self._rough():
+            other._predict, other.measured = rough, self.measured.copy()
+        other.measure(probes, title, budget)
+        self.spent, self.tokens_read = other.spent, other.tokens_read
+        return other.measured
 
     def cost(self, probe: Probe) -> int:
         return max(self._tokens(probe), self.least_cost)

@@ -13,7 +13,7 @@ from tokenproof._data.examples import Example
 from tokenproof._probing.coalitions import FITS, SAMPLED
 from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.measurements import Prober, chunks_of
+from tokenproof._probing.measurements import Predict, Prober, chunks_of
 from tokenproof._probing.texts import PerWord
 from tokenproof._store import Store, agree, words_in
 
@@ -34,7 +34,7 @@ class Record:
         self.store, self.corpus, self._digest = store, corpus, cache(self._digest_of)
 
     def prober(self) -> Prober:
-        return Prober(self.corpus.texts, self.corpus.head, self._predict)
+        return Prober(self.corpus.texts, self.corpus.head, self._predict, rough=cache(self._rough))
 
     def word_scores(self, methods: Sequence[str]) -> dict[str, PerWord]:
         """Each method's scores for the model's answers."""
@@ -72,6 +72,11 @@ class Record:
         asked, compute = dict(zip(keys, probes, strict=True)), partial(self._logits, advance)
         known = self.store.values(asked, compute, self._probe_marks, self._agree)
         return np.array([known[key] for key in keys], dtype=float)
+
+    def _rough(self) -> Predict | None:
+        """Its answers are not kept."""
+        rough = self.corpus.model.rough()
+        return None if rough is self.corpus.model else self.corpus.read_by(rough).predict
 
     def _probe_key(self, probe: Probe) -> str:
         asked = (
