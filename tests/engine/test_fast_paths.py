@@ -15,7 +15,7 @@ from tokenproof._attribution.engine import attribute
 from tokenproof._attribution.integrated import AdaptivePath
 from tokenproof._attribution.options import Options
 from tokenproof._attribution.trace import Trace
-from tokenproof._models.networks import hardware, packing
+from tokenproof._models.networks import hardware, packing, rectangles
 from tokenproof._models.networks.families import FAMILIES
 from tokenproof._models.networks.network import Network
 
@@ -54,10 +54,10 @@ def test_runs_of_one_length_keep_scores_and_their_gradients(attention, order, ma
     texts = [tiny.TEXTS[0], tiny.TEXTS[0], tiny.TEXTS[1], tiny.TEXTS[0]]
     batch, fast = dict(tokenizer(texts, padding=True, return_tensors="pt")), Network.of(model)
     batch["input_ids"][1, 1] = batch["input_ids"][1, 2]
-    runs, context = [], packing.Runs.context
-    monkeypatch.setattr(packing, "_LEAST_PER_RUN", 1)
+    runs, context = [], rectangles.Runs.context
+    monkeypatch.setattr(rectangles, "_LEAST_PER_RUN", 1)
     monkeypatch.setattr(hardware, "map_bytes", lambda _: map_bytes)
-    monkeypatch.setattr(packing.Runs, "context", lambda *a: runs.append(len(a[0]._shapes)) or context(*a))
+    monkeypatch.setattr(rectangles.Runs, "context", lambda *a: runs.append(len(a[0]._shapes)) or context(*a))
 
     def everything(network):
         for method in ("saliency", "lrp", "attnlrp"):

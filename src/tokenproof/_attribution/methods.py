@@ -17,7 +17,7 @@ from tokenproof._base.errors import UnsupportedMethodError, flag, look_up
 from tokenproof._models.networks.batching import predict, unpad
 from tokenproof._models.networks.families import FAMILIES
 from tokenproof._models.networks.network import Network, widened
-from tokenproof._models.networks.packing import Packing
+from tokenproof._models.networks.rectangles import Packing
 
 
 def gae(request: Request) -> Tensor:

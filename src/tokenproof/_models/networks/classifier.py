@@ -141,7 +141,7 @@ class Classifier:
     @cached_property
     def _rough(self) -> Self | None:
         network = roughened(self.network, self.sample_rows()) if self.network.packed else None
-        return network and replace(self, network=network)
+        return replace(self, network=network) if network else None
 
     def shortened(self, tokens: int) -> Self:
         """A prompt is read whole, and the text's tokens come on top."""

@@ -80,7 +80,7 @@ class _Int8:
         rounded = torch.ops.quantized.embedding_bag_byte_prepack(x)  # in one sweep, where torch takes five
         step, lowest = rounded[:, -_TAIL:].contiguous().view(torch.float32).split(1, dim=1)
         weights = self.packed, self.steps, torch.zeros_like(self.steps, dtype=torch.long)
-        as_floats = 1.0, 0, torch.float32, "none", [], ""
+        as_floats = 1.0, 0, torch.float32, "none", (), ""  # with no scale, shift or activation
         y = torch.ops.onednn.qlinear_pointwise(rounded, 1.0, 0, *weights, None, *as_floats)
         return y.mul_(step), lowest
 
