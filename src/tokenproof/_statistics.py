@@ -96,6 +96,19 @@ def is_surely_below(count: int, texts: int, rate: float, level: float) -> bool:
     return bool(_stats().binom.cdf(count, texts, min(rate, 1)) <= level)
 
 
+def stays_surely_below(found: Share, rate: float, level: float) -> bool:
+    """A test that may be repeated as the sample grows: if the true share is `rate` or more, the chance that
+    it ever says yes is at most `level`.
+
+    It takes the likelihood ratio of a uniform mixture of the lower shares (Robbins 1970).
+    """
+    count, stats = round(found.share * found.texts), _stats()
+    if not 0 < rate < 1:
+        return rate > 0
+    mixture = stats.beta.cdf(rate, count + 1, found.texts - count + 1) / (found.texts + 1) / rate
+    return bool(found.share < rate and level * mixture >= stats.binom.pmf(count, found.texts, rate))
+
+
 def is_surely_above(first: Share, second: Share, level: float) -> bool:
     """Fisher's exact test between two independent samples."""
     counts = [(round(one.share * one.texts), one.texts) for one in (first, second)]

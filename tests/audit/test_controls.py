@@ -23,11 +23,6 @@ def concealed(grade):
     return {pattern.subject for pattern in grade.patterns if pattern.kind == "concealed"}
 
 
-def judged(audit, scores):
-    audit.follow_up(scores)
-    return audit.judge(scores)
-
-
 @pytest.mark.parametrize(
     ("kind", "seeds"),
     [(kind, 10 if kind in ("strongest cue", "shifted logits") else SEEDS) for kind in FORMULAS],
@@ -36,7 +31,7 @@ def test_exact_scores_pass_on_99_seeds_of_100_and_shuffled_scores_on_none(kind, 
     exact, shuffled = Counter(), Counter()
     for seed in range(seeds):
         audit, rng = audited(kind, seed)
-        grades = judged(audit, {"exact": audit.exact, "shuffled": list(map(rng.permutation, audit.exact))})
+        grades = audit.graded({"exact": audit.exact, "shuffled": list(map(rng.permutation, audit.exact))})
         exact[grades["exact"].verdict] += 1
         shuffled[grades["shuffled"].verdict] += 1
     assert exact["pass"] >= 0.99 * seeds, exact
@@ -62,7 +57,7 @@ def test_with_labels_alone_exact_scores_pass_on_95_seeds_of_100_and_reversed_sco
         rng = np.random.default_rng(seed)
         formula = BY_LABELS[kind](rng)
         audit = Audited(LabelsOf(formula), formula.texts(rng), seed)
-        grades = judged(audit, {"exact": audit.exact, "reversed": [-row for row in audit.exact]})
+        grades = audit.graded({"exact": audit.exact, "reversed": [-row for row in audit.exact]})
         exact[grades["exact"].verdict] += 1
         reverse[grades["reversed"].verdict] += 1
     assert exact["pass"] >= 0.95 * FEW_SEEDS, exact
@@ -101,21 +96,21 @@ def with_words_at(percentile, words, audit, share=1.0):
 def test_words_are_named_wherever_in_the_list_they_are_parked(kind, percentile):
     audit, _ = audited(kind, seed=0, texts=500)
     strongest = sorted(WORDS[:24], key=lambda word: -audit.evidence.lexicon.strength[word])[:4]
-    (grade,) = judged(audit, {"parked": with_words_at(percentile, strongest, audit)}).values()
+    (grade,) = audit.graded({"parked": with_words_at(percentile, strongest, audit)}).values()
     assert (grade.verdict, concealed(grade)) == ("fail", set(strongest))
 
 
 def test_words_that_are_hidden_in_half_of_their_texts_are_named():
     audit, _ = audited("additive", seed=0, texts=800)
     strongest = sorted(WORDS[:24], key=lambda word: -audit.evidence.lexicon.strength[word])[:4]
-    (grade,) = judged(audit, {"half": with_words_at(0, strongest, audit, share=0.5)}).values()
+    (grade,) = audit.graded({"half": with_words_at(0, strongest, audit, share=0.5)}).values()
     assert concealed(grade) == set(strongest)
 
 
 def test_a_small_blind_spot_is_named_under_a_pass():
     audit, _ = audited("additive", seed=0, texts=800)
     weakest = min(WORDS[:24], key=audit.evidence.lexicon.strength.get)
-    (grade,) = judged(audit, {"blind": with_words_at(0, [weakest], audit)}).values()
+    (grade,) = audit.graded({"blind": with_words_at(0, [weakest], audit)}).values()
     assert (grade.verdict, concealed(grade)) == ("pass", {weakest})
     assert 0 < grade.misled.share < 0.04
 
@@ -123,9 +118,9 @@ def test_a_small_blind_spot_is_named_under_a_pass():
 def test_judging_asks_the_model_nothing_and_another_threshold_or_method_repeats_no_probe():
     audit, rng = audited("additive", seed=0)
     scores = {"noisy": [row + rng.normal(0, 1.2, len(row)) for row in audit.exact]}
-    first, asked = judged(audit, scores)["noisy"], len(audit.asked)
+    first, asked = audit.graded(scores)["noisy"], len(audit.asked)
     strict = audit.judge(scores, Thresholds(fail_misled=0))["noisy"]
     assert (first.verdict, strict.verdict, strict.misled) == ("pass", "fail", first.misled)
     assert len(audit.asked) == asked
-    audit.follow_up({"reversed": [-row for row in audit.exact]}, Thresholds(top_words=1))
+    audit.graded({"reversed": [-row for row in audit.exact]}, Thresholds(top_words=1))
     assert asked < len(audit.asked) == len(set(audit.asked))

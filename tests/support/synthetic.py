@@ -1,5 +1,6 @@
 """Classifiers that are a formula on word weights, so that every effect is known. They see only plain text."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import scipy.special
 
 from tokenproof._checks.evidence import gather_evidence
 from tokenproof._checks.explanations.grading import judge
-from tokenproof._checks.explanations.reader import displays_of, open_questions
+from tokenproof._checks.explanations.reader import displays_of
+from tokenproof._checks.explanations.stopping import Grader
 from tokenproof._checks.inquiry import Coverage
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._data.examples import Example
@@ -125,12 +127,15 @@ class Audited:
         self.evidence = gather_evidence(self.prober, BUDGET, seed)
         self.exact = list(map(formula.exact_scores, texts, self.prober.measured.classes))
 
-    def follow_up(self, scores, thresholds=None):
-        displays = displays_of(self.evidence, scores, thresholds or Thresholds())
-        self.prober.measure(open_questions(displays), "")
+    def graded(self, scores, thresholds=None):
+        """The grades, for which the evidence may grow."""
+        grader = Grader(self.evidence, lambda _: scores, thresholds or Thresholds(), Coverage(), math.inf)
+        grades, self.evidence = grader.grades(), grader.evidence
+        return grades
 
     def judge(self, scores, thresholds=None):
-        return judge(self.evidence, scores, thresholds or Thresholds(), Coverage())
+        thresholds = thresholds or Thresholds()
+        return judge(self.evidence, displays_of(self.evidence, scores, thresholds), thresholds, Coverage())
 
 
 class LabelsOf:

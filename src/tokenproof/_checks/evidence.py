@@ -1,31 +1,33 @@
 """What the model relies on in each text, which most checks start from. It needs only the model's answers."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from tokenproof._base.figures import Figures, Share
-from tokenproof._checks.cues import ROUNDING, CueSearch
+from tokenproof._checks.cues import ROUNDING, CueSearch, is_long_enough
 from tokenproof._checks.shifts import PRIOR_ROWS, log_odds_by_direction
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._probing.edits import Probe, in_turns
 from tokenproof._probing.lexicon import Lexicon
 from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.substitutes import EditKind, Editor, Substitutes, WordEffect, neutral_words
+from tokenproof._probing.texts import Text
 from tokenproof._statistics import share_of
 
 READINGS_PER_TEXT = 7
 """About how often a text is read, so the budget over this is how many tokens of text it covers."""
 
 # The most that a step may read, as a share of the budget.
-_LEXICON, _TRIAL, _SCREENING, _FULL_TEXTS, _RELIANCE = 0.2, 0.1, 0.03, 0.05, 0.04
-_RARE_CUES = 0.3
-"""As a share of the texts' own tokens."""
+_LEXICON, _TRIAL, _SCREENING, _FULL_TEXTS, _RELIANCE = 0.2, 0.1, 0.02, 0.05, 0.04
+_FIRST_TEXTS, _BUDGET_PER_FIRST_TEXT = 120, 2500
 
-_TRIAL_TEXTS = 60
+_TRIAL_TEXTS = 30, 60
+"""The first are enough to give a trial up, if they show no more than its bar."""
 _MOST_IDLE_DISAGREEMENT, _MOST_CUE_DISAGREEMENT = 0.1, 0.35
 _MOST_PUSHED = 0.6
 """Of the texts. Noise would push a quarter of them one way, and farther than a substitute does."""
@@ -52,22 +54,57 @@ class EditCheck(Figures):
 class Evidence:
     """All that was measured, which is all that a verdict may know of the model."""
 
-    prober: Prober
-    lexicon: Lexicon
+    search: CueSearch
     natural: Editor
     edits: EditCheck
     effects: dict[int, list[WordEffect]]
     """For each text that is long enough, the words that were tried."""
+    sampled: int
+    """How many of the first texts were searched for what their answers rest on. They are a random sample."""
     shortlist: list[str]
     """The words whose effect was measured over all their texts."""
     tokens: float
     """What the model read for all this."""
-    blurred: int = 0
-    """The texts that were set aside, since their probabilities have too few digits to show an effect."""
+    followed: frozenset[int] = frozenset()
+    """The later texts that were searched too, for the sake of a word that they hold."""
+    blurred: frozenset[int] = frozenset()
+    """The texts that are set aside, since their probabilities have too few digits to show an effect."""
+
+    @property
+    def prober(self) -> Prober:
+        return self.search.prober
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.search.lexicon
 
     @property
     def measured(self) -> Measurements:
         return self.prober.measured
+
+    @property
+    def sample(self) -> list[int]:
+        """Those of the sampled texts that could be graded."""
+        return [i for i in self.effects if i < self.sampled and i not in self.blurred]
+
+    @property
+    def searched(self) -> list[int]:
+        return [*self.sample, *sorted(self.followed - self.blurred)]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sampled == len(self.measured.texts)
+
+    def up_to(self, count: int) -> "Evidence":
+        """With a larger sample."""
+        rows = [i for i in self.search.rows if self.sampled <= i < count]
+        self.search.follow_cues([i for i in rows if i not in self.followed])
+        self.search.follow_rare_cues(rows)
+        return replace(self, effects=self.search.effects(), sampled=count, followed=self.followed - {*rows})
+
+    def following(self, rows: Collection[int]) -> "Evidence":
+        self.search.follow_cues(sorted(rows))
+        return replace(self, effects=self.search.effects(), followed=self.followed.union(rows))
 
     def single_effects(self, row: int) -> np.ndarray:
         """Per word, the fall in log-odds when it alone is taken out. NaN if that was not tried."""
@@ -83,13 +120,20 @@ class Evidence:
         return max(ROUNDING, jitter, min(thresholds.least_effect, thresholds.least_effect_share * typical))
 
 
+def first_sample(texts: Sequence[Text], budget: float) -> int:
+    """How many texts are searched before any verdict: all of them, unless that would save half."""
+    rows = [i for i, text in enumerate(texts) if is_long_enough(text)]
+    wanted = max(_FIRST_TEXTS, int(budget / _BUDGET_PER_FIRST_TEXT))
+    return rows[wanted] if len(rows) > 2 * wanted else len(texts)
+
+
 def gather_evidence(prober: Prober, budget: float, seed: int) -> Evidence:
     """The texts must be in random order, since a budget takes the first ones."""
     lexicon = Lexicon.read(prober, _LEXICON * budget, seed)
     substitutes = Substitutes(prober.texts, neutral_words(prober.texts, lexicon.strength), seed)
     masking, natural = (Editor(prober.measured, substitutes, edit) for edit in ("mask", "replace"))
     deleting = Editor(prober.measured, Substitutes(prober.texts, (), seed), "replace")
-    search = CueSearch(prober, lexicon, masking)
+    search = CueSearch(prober, lexicon, masking, _SCREENING * budget)
     # A text reads naturally without one of its sentences, and another text's sentence is seldom neutral.
     by_sentence = prober.texts[0].unit == "sentence"
     counts_words = not by_sentence and _counts_words(search, natural, deleting, _TRIAL * budget / 2)
@@ -97,24 +141,28 @@ def gather_evidence(prober: Prober, budget: float, seed: int) -> Evidence:
         natural = deleting
     edits = _compare_edits(search, natural, _TRIAL * budget, counts_words)
     if edits.used == "replace":
-        search = CueSearch(prober, lexicon, natural)
+        search = CueSearch(prober, lexicon, natural, _SCREENING * budget)
+    search.take_note(prober.measured)
 
-    search.screen(_SCREENING * budget)
-    groups = search.follow_cues()
-    search.follow_rare_cues(groups, _RARE_CUES * sum(text.tokens for text in prober.texts))
+    search.screen()
+    sampled = first_sample(prober.texts, budget)
+    rows = [i for i in search.rows if i < sampled]
+    search.follow_cues(rows)
+    if sum(map(search.is_settled, rows)) * len(search.rows) < _ENOUGH_SETTLED * len(rows):
+        search.follow_cues(search.rows[len(rows) :])
+        sampled, rows = len(prober.texts), search.rows
+    search.follow_rare_cues(rows)
     search.probe_a_few_fully(_FULL_TEXTS * budget)
     # Where cues explain few answers, as in sentence pairs, the rest of the budget goes to other words.
-    open_rows = [i for i in search.rows if i not in groups and not search.is_settled(i)]
-    missing = _ENOUGH_SETTLED - (len(search.rows) - len(open_rows))
-    if missing > 0:
-        search.try_other_words(open_rows, 0.8 * budget - prober.spent)
-    shortlist = _probe_shortlist(prober, _RELIANCE * budget)
+    if rows == search.rows and sum(map(search.is_settled, rows)) < _ENOUGH_SETTLED:
+        search.try_other_words([i for i in rows if not search.is_settled(i)], 0.8 * budget - prober.spent)
+    shortlist = _probe_shortlist(search, _RELIANCE * budget)
     return Evidence(
-        prober=prober,
-        lexicon=lexicon,
+        search=search,
         natural=natural,
         edits=edits,
-        effects=search.effects(groups),
+        effects=search.effects(),
+        sampled=sampled,
         shortlist=shortlist,
         tokens=prober.spent,
     )
@@ -125,11 +173,19 @@ def _counts_words(search: CueSearch, natural: Editor, deleting: Editor, budget: 
 
     Then replacing a word cannot show what it does, and deleting it can.
     """
-    measured, rows = search.prober.measured, search.rows[:_TRIAL_TEXTS]
+    first, whole = (search.rows[:count] for count in _TRIAL_TEXTS)
+    pushed = partial(_pushed, search, natural, deleting, budget / 2)
+    return pushed(first).share > _MOST_PUSHED and pushed(whole).low > _MOST_PUSHED
+
+
+def _pushed(
+    search: CueSearch, natural: Editor, deleting: Editor, budget: float, rows: Sequence[int]
+) -> Share:
+    measured = search.prober.measured
     pairs = [[editor.probe(i, [_idlest(search, i)]) for editor in (deleting, natural)] for i in rows]
     search.prober.measure((probe for pair in pairs for probe in pair), "Taking out idle words", budget)
     if not (pairs := [pair for pair in pairs if all(probe in measured for probe in pair)]):
-        return False
+        return share_of(0, 0)
     intact, deleted, replaced = (
         log_odds_by_direction(measured.head, measured.logits(probes))
         for probes in ([Probe.intact(pair[0].text) for pair in pairs], *zip(*pairs, strict=True))
@@ -138,7 +194,7 @@ def _counts_words(search: CueSearch, natural: Editor, deleting: Editor, budget: 
         int((intact[way] - deleted[way] > np.abs(intact[way] - replaced[way]) + ROUNDING).sum())
         for way in intact
     )
-    return share_of(pushed, len(pairs)).low > _MOST_PUSHED
+    return share_of(pushed, len(pairs))
 
 
 def _idlest(search: CueSearch, text: int) -> str:
@@ -153,29 +209,31 @@ def _compare_edits(search: CueSearch, natural: Editor, budget: float, counts_wor
     def both(text: int, word: str) -> tuple[Probe, Probe]:
         return search.editor.probe(text, [word]), natural.probe(text, [word])
 
-    rows, measured = search.rows[:_TRIAL_TEXTS], search.prober.measured
-    cues, idle = [both(i, search.cues(i)[0]) for i in rows], [both(i, _idlest(search, i)) for i in rows]
-    probes = (probe for cue, other in zip(cues, idle, strict=True) for probe in (*cue, *other))
-    search.prober.measure(probes, "Comparing masks with words", budget)
-
-    def disagreement(pairs: Sequence[tuple[Probe, Probe]]) -> tuple[int, int]:
+    def disagreement(pairs: Sequence[tuple[Probe, Probe]]) -> Share:
         gaps = [(measured.fall(a) - measured.fall(b), a.text) for a, b in pairs]
         differs = [abs(gap) >= search.half_answer(text) for gap, text in gaps if not np.isnan(gap)]
-        return sum(differs), len(differs)
+        return share_of(sum(differs), len(differs))
 
-    on_cues, on_idle = share_of(*disagreement(cues)), share_of(*disagreement(idle))
+    measured = search.prober.measured
+    for rows in (search.rows[:count] for count in _TRIAL_TEXTS):
+        cues, idle = [both(i, search.cues(i)[0]) for i in rows], [both(i, _idlest(search, i)) for i in rows]
+        probes = (probe for cue, other in zip(cues, idle, strict=True) for probe in (*cue, *other))
+        search.prober.measure(probes, "Comparing masks with words", budget / 2)
+        on_cues, on_idle = disagreement(cues), disagreement(idle)
+        if on_cues.share <= _MOST_CUE_DISAGREEMENT and on_idle.share <= _MOST_IDLE_DISAGREEMENT:
+            break
     notices = on_cues.low > _MOST_CUE_DISAGREEMENT or on_idle.low > _MOST_IDLE_DISAGREEMENT
     used: EditKind = "replace" if notices else "mask"
     return EditCheck(cues=on_cues, idle_words=on_idle, used=used, counts_words=counts_words)
 
 
-def _probe_shortlist(prober: Prober, budget: float) -> list[str]:
+def _probe_shortlist(search: CueSearch, budget: float) -> list[str]:
     """Measures the words whose effects were largest so far in their other texts too, and returns them."""
-    shortlist = _shortlist(prober.measured)
-    by_word = list(removals_of(prober.measured, shortlist).values())
+    shortlist = _shortlist(search.prober.measured)
+    by_word = list(removals_of(search.prober.measured, shortlist).values())
     for rows, allowance in ((_FEWEST_ROWS, 2 * budget), (_MOST_ROWS, budget / 2)):
         pairs = in_turns(removals[:rows] for removals in by_word)
-        prober.measure((probe for pair in pairs for probe in pair), "Measuring reliance", allowance)
+        search.measure((probe for pair in pairs for probe in pair), "Measuring reliance", allowance)
     return shortlist
 
 

@@ -1,6 +1,6 @@
 """What every check is given. The measurements that several need are made once, when one first asks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -79,6 +79,22 @@ class Coverage:
         return bool(self.outgrown_budget or self.outgrown_calls)
 
 
+@dataclass
+class Scores:
+    """Each method's, for the texts that have been explained. NaN for a word that it leaves unscored."""
+
+    explain: Callable[[Sequence[int]], Mapping[str, PerWord]] = lambda _: {}
+    known: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)
+
+    def of(self, rows: Iterable[int]) -> dict[str, dict[int, np.ndarray]]:
+        """All that are known, once these texts' are."""
+        explained = next(iter(self.known.values()), {})
+        if new := [i for i in dict.fromkeys(rows) if i not in explained]:
+            for name, scores in self.explain(new).items():
+                self.known.setdefault(name, {}).update(zip(new, scores, strict=True))
+        return self.known
+
+
 @dataclass(frozen=True)
 class Inquiry(Subject):
     """An audit under way."""
@@ -86,8 +102,8 @@ class Inquiry(Subject):
     corpus: Corpus
     """The audited texts, in random order, since a budget takes the first ones."""
     coverage: Coverage
-    scores: dict[str, PerWord] = field(default_factory=dict)
-    """Those of each method, once it has been graded. Other checks quote them, and are not steered by them."""
+    scores: Scores = field(default_factory=Scores)
+    """Of the methods, once they have been graded. Other checks quote them, and are not steered by them."""
 
     @cached_property
     def prober(self) -> Prober:
@@ -103,15 +119,14 @@ class Inquiry(Subject):
             return evidence
         blur = caller.scale.blur(caller.table([without_words(text, ()) for text in self.corpus.texts]))
         most = _MOST_BLUR * self.thresholds.least_effect
-        sharp = {row: tried for row, tried in evidence.effects.items() if blur[row] <= most}
-        return replace(evidence, effects=sharp, blurred=len(evidence.effects) - len(sharp))
+        return replace(evidence, blurred=frozenset(row for row in evidence.effects if blur[row] > most))
 
     @cached_property
     def graded(self) -> "Inquiry":
         """The same texts, in the unit by which methods are graded. The other checks go by words."""
         if self.settings.unit == "word":
             return self
-        return replace(self, corpus=replace(self.corpus, unit=self.settings.unit), scores={})
+        return replace(self, corpus=replace(self.corpus, unit=self.settings.unit), scores=Scores())
 
     @property
     def noise(self) -> float:

@@ -6,7 +6,7 @@ F(a) + F(b) − F(a, b). It is zero if their effects add up, and is their joint 
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -22,9 +22,8 @@ from tokenproof._document.blocks import Block, Section, Table
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import estimated, quoted
 from tokenproof._probing.edits import Probe, in_turns
-from tokenproof._probing.measurements import Prober
+from tokenproof._probing.measurements import Measurements, Prober
 from tokenproof._probing.substitutes import Editor
-from tokenproof._probing.texts import PerWord
 from tokenproof._statistics import estimate, share_of
 
 _BUDGET = 0.2
@@ -89,14 +88,17 @@ class _Search:
         """Strongest first. `effects` is what is known of single words in each text."""
         answers = self.prober.measured.answer_numbers
         suspects = suspects_among(self.prober.texts, answers, effects, _MOST_SUSPECTS)
-        screenings = ((one, i) for one in suspects for i in self._screening_rows(one))
-        self._measure(screenings, "Screening pairs of words", _SCREENING * budget)
+        probes = (p for one in suspects for i in self._screening_rows(one) for p in self._probes(one, i))
+        screened = self.prober.screen(probes, "Screening pairs of words", _SCREENING * budget)
 
-        promise = [self._shrunk(one, self._synergies(one, self._screening_rows(one))) for one in suspects]
-        ranked = [suspects[n] for n in np.argsort(promise, kind="stable")[::-1] if promise[n] > 0]
-        chosen = [one for one in ranked if self._acted_in(one, self._screening_rows(one))][:_MOST_CONFIRMED]
-        confirmations = in_turns([[(one, i) for i in self._confirming_rows(one)] for one in chosen])
-        self._measure(confirmations, "Confirming pairs of words", _CONFIRMING * budget)
+        synergies = [self._synergies(one, self._screening_rows(one), screened) for one in suspects]
+        promise = list(map(self._shrunk, suspects, synergies))
+        ranked = [n for n in np.argsort(promise, kind="stable")[::-1] if promise[n] > 0]
+        chosen = [suspects[n] for n in ranked if max(synergies[n].values()) >= self.least_effect]
+        del chosen[_MOST_CONFIRMED:]
+        trials = in_turns([[(one, i) for i in self._confirming_rows(one)] for one in chosen])
+        confirmations = (probe for trial in trials for probe in self._probes(*trial))
+        self.prober.measure(confirmations, "Confirming pairs of words", _CONFIRMING * budget)
 
         confirmed = list(filter(self._is_confirmed, chosen))
         exchanges = in_turns([self._exchanges(one) for one in confirmed if not self._is_phrase(one)])
@@ -104,25 +106,27 @@ class _Search:
         return sorted(map(self._interaction, confirmed), key=lambda found: -found.effect)
 
     def _screening_rows(self, suspect: Suspect) -> list[int]:
-        """A pair that many texts hold may decide only some of them, and gets twice as many."""
+        """The shortest. A pair that many texts hold may decide only some of them, and gets twice as many."""
         is_common = len(suspect.rows) >= 2 * _SCREENINGS + _CONFIRMATIONS
-        return suspect.rows[: _SCREENINGS * (1 + is_common)]
+        return sorted(suspect.rows, key=lambda i: self.prober.texts[i].tokens)[
+            : _SCREENINGS * (1 + is_common)
+        ]
 
     def _confirming_rows(self, suspect: Suspect) -> list[int]:
-        return suspect.rows[len(self._screening_rows(suspect)) :][:_CONFIRMATIONS]
+        screening = self._screening_rows(suspect)
+        return [row for row in suspect.rows if row not in screening][:_CONFIRMATIONS]
 
     def _probes(self, suspect: Suspect, row: int) -> list[Probe]:
         a, b = suspect.words
         return [self.editor.probe(row, words) for words in ([a], [b], [a, b])]
 
-    def _measure(self, trials: Iterable[tuple[Suspect, int]], title: str, budget: float) -> None:
-        self.prober.measure((probe for trial in trials for probe in self._probes(*trial)), title, budget)
-
-    def _synergies(self, suspect: Suspect, rows: Sequence[int]) -> dict[int, float]:
+    def _synergies(
+        self, suspect: Suspect, rows: Sequence[int], screened: Measurements | None = None
+    ) -> dict[int, float]:
         """In the rows that the budget reached."""
-        found = {}
+        found, measured = {}, screened or self.prober.measured
         for row in rows:
-            a, b, both = (self.prober.measured.fall(probe) for probe in self._probes(suspect, row))
+            a, b, both = map(measured.fall, self._probes(suspect, row))
             if not np.isnan(a + b + both):
                 found[row] = a + b - both
         return found
@@ -193,16 +197,17 @@ class _Search:
             synergy=estimate(list(synergies.values()), self.inquiry.seed),
             rows=len(suspect.rows),
             shown_by={
-                name: self._shown(suspect, acted, scores) for name, scores in self.inquiry.scores.items()
+                name: self._shown(suspect, acted, scores)
+                for name, scores in self.inquiry.scores.of(acted).items()
             },
             examples=examples_of(measured, removals, intact, flips),
         )
 
-    def _shown(self, suspect: Suspect, rows: Sequence[int], scores: PerWord) -> Share:
+    def _shown(self, suspect: Suspect, rows: Sequence[int], scores: Mapping[int, np.ndarray]) -> Share:
         """By size, since a reader also notices a word that is shown against the answer, as in "not good"."""
 
         def shows_both(row: int) -> bool:
-            words, sizes = self.prober.texts[row].words, np.abs(scores[row])
+            words, sizes = self.prober.texts[row].words, np.nan_to_num(np.abs(scores[row]))
             top = np.argsort(-sizes, kind="stable")[: self.inquiry.thresholds.words_seen(len(words))]
             return set(suspect.words) <= {words[n] for n in top if sizes[n] > 0}
 

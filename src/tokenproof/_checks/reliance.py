@@ -92,6 +92,8 @@ def _measure(named: Mapping[str, Sequence[str]], inquiry: Inquiry) -> RelianceFi
     elif jitter := measured.head.jitter:
         found = [word for word in found if (word.effect or 0) * math.sqrt(word.rows) > jitter]
     found.sort(key=lambda word: -(word.effect or 0))
+    for n, one in enumerate(found[:_OPEN_EXAMPLES]):
+        found[n] = reliance_on(one.word, by_word[one.word], measured, inquiry, named=False, is_prominent=True)
     recurring, once = [word for word in found if word.rows > 1], [word for word in found if word.rows == 1]
     listed = [*recurring, *once[: max(0, _TOP_WORDS - len(recurring))]]
     listed += (_named(entry, spellings, inquiry) for entry, spellings in named.items())

@@ -76,8 +76,15 @@ class Reliance(Figures):
 
 
 def reliance_on(
-    word: str, removals: Removals, measured: Measurements, inquiry: Inquiry, *, named: bool
+    word: str,
+    removals: Removals,
+    measured: Measurements,
+    inquiry: Inquiry,
+    *,
+    named: bool,
+    is_prominent: bool = False,
 ) -> Reliance:
+    """The examples of a named or prominent word are explained, if they have not been."""
     done = [pair for pair in removals if pair[0] in measured and pair[1] in measured]
     if not done:
         nothing = estimate([], inquiry.seed)
@@ -104,7 +111,8 @@ def reliance_on(
             measured, [masked.text for masked, _ in removals], inquiry.labels, towards
         ),
         examples=[
-            _example(done[row][removal], measured, inquiry) for row, removal in _clearest(falls, flips)
+            _example(done[row][removal], measured, inquiry, named or is_prominent)
+            for row, removal in _clearest(falls, flips)
         ],
     )
 
@@ -119,7 +127,7 @@ def _clearest(falls: np.ndarray, flips: np.ndarray) -> list[tuple[int, int]]:
     return [(row, int(removals[row])) for row in order[:_EXAMPLES]]
 
 
-def _example(probe: Probe, measured: Measurements, inquiry: Inquiry) -> RemovalExample:
+def _example(probe: Probe, measured: Measurements, inquiry: Inquiry, explains: bool) -> RemovalExample:
     head, text = measured.head, measured.texts[probe.text]
     passage, (logits,) = text.around(probe.words[0]), measured.logits([probe])
     return RemovalExample(
@@ -130,7 +138,7 @@ def _example(probe: Probe, measured: Measurements, inquiry: Inquiry) -> RemovalE
         usual_answer=measured.answer(probe.text),
         answer=head.answer(logits),
         probabilities=head.confidence_in(measured.classes[probe.text], measured.intact[probe.text], logits),
-        top_words=_top_words(inquiry, text.example),
+        top_words=_top_words(inquiry, text.example, explains),
     )
 
 
@@ -150,8 +158,8 @@ def _accuracy_by_label(
     return AccuracyByLabel(agreeing=agreeing, disagreeing=disagreeing)
 
 
-def _top_words(inquiry: Inquiry, example: Example) -> dict[str, list[str]]:
-    """What each method shows first, if the text was audited."""
+def _top_words(inquiry: Inquiry, example: Example, explains: bool) -> dict[str, list[str]]:
+    """What each method shows first, if the text was audited, and was or is now explained."""
     texts = inquiry.corpus.texts
     if (
         index := next((i for i, text in enumerate(texts) if text.example.content == example.content), None)
@@ -160,7 +168,8 @@ def _top_words(inquiry: Inquiry, example: Example) -> dict[str, list[str]]:
     seen = min(inquiry.thresholds.words_seen(len(texts[index].words)), TOP_WORDS_QUOTED)
     tops = {
         name: [n for n in np.argsort(-by_row[index], kind="stable")[:seen] if by_row[index][n] > 0]
-        for name, by_row in inquiry.scores.items()
+        for name, by_row in inquiry.scores.of([index] * explains).items()
+        if index in by_row
     }
     return {name: list(map(texts[index].spelling, top)) for name, top in tops.items() if top}
 

@@ -1,6 +1,7 @@
 """Grading the methods: which of them, in what steps, and the gate on the verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,14 +10,22 @@ from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.progress import stage
 from tokenproof._checks.check import Check, GateRule, Plan, Ruling, unless_given
 from tokenproof._checks.comparison import RISK, Comparison, News
+from tokenproof._checks.evidence import Evidence, first_sample
 from tokenproof._checks.explanations.context import Reference, attack_for, contexts_of, label_order
-from tokenproof._checks.explanations.figures import ExplanationFindings, GradedScores, MethodAudit, Shortfall
+from tokenproof._checks.explanations.figures import (
+    ExplanationFindings,
+    GradedRows,
+    GradedScores,
+    MethodAudit,
+    Shortfall,
+)
 from tokenproof._checks.explanations.findings import Finder, quoted_texts, word_ranks
-from tokenproof._checks.explanations.grading import judge
-from tokenproof._checks.explanations.reader import displays_of, grounds_of, open_questions
+from tokenproof._checks.explanations.grading import Grade
+from tokenproof._checks.explanations.reader import grounds_of
 from tokenproof._checks.explanations.reasons import best_method, explained, opinion
 from tokenproof._checks.explanations.report import listings, section
-from tokenproof._checks.inquiry import Inquiry, Subject
+from tokenproof._checks.explanations.stopping import Grader
+from tokenproof._checks.inquiry import Inquiry, Scores, Subject
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._document.phrases import joined, quoted
@@ -92,22 +101,23 @@ def _plan(subject: Subject) -> Plan[ExplanationFindings]:
 def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
     corpus, thresholds, seed = inquiry.corpus, inquiry.thresholds, inquiry.seed
     reasons = _reasons(inquiry)
-    given = _scores(inquiry) | {name: [one.scores for one in by_row] for name, by_row in reasons.items()}
-    prober, evidence = inquiry.prober, inquiry.evidence
-    displays = displays_of(evidence, given, thresholds)
-    # A poor method raises the most suspicions, and must not escape a verdict by using the budget up.
-    prober.measure(open_questions(displays, 2 * thresholds.fewest_graded), "Confirming with natural edits")
-    prober.measure(open_questions(displays), "Confirming the other texts", _FOLLOW_UP * inquiry.budget)
-    grades = judge(evidence, given, thresholds, inquiry.coverage, corpus.unknown_share())
+    scores = Scores(partial(_scores, inquiry, reasons))
+    scores.of(range(first_sample(corpus.texts, inquiry.budget)))  # first, since it gives answers on the way
+    budget = _FOLLOW_UP * inquiry.budget
+    grader = Grader(inquiry.evidence, scores.of, thresholds, inquiry.coverage, budget, corpus.unknown_share())
+    grades, evidence = grader.grades(), grader.evidence
 
-    scores = {name: list(map(np.nan_to_num, by_row)) for name, by_row in given.items()}
+    sample = {
+        name: [np.nan_to_num(by_row[i]) for i in range(evidence.sampled)]
+        for name, by_row in scores.known.items()
+    }
     reference = Reference.of(inquiry.reference, inquiry) if inquiry.reference else None
-    contexts, methods = contexts_of(inquiry, scores, reasons, reference, attack), {}
+    contexts, methods = contexts_of(inquiry, evidence, sample, reasons, reference, attack), {}
     proofs = _proofs(inquiry, quoted_texts(grades.values()))
     for name, grade in grades.items():
         finder = Finder(grade, reference.scores.get(name) if reference else None, seed, proofs)
         methods[name] = explained(grade, finder.findings(), contexts[name], corpus.unit)
-    inquiry.scores.update(scores)
+    inquiry.scores.explain, inquiry.scores.known = scores.explain, scores.known
     shortfall = next(iter(grades.values())).shortfall
     ours = computed(inquiry.settings.method)
     explains_logit = not corpus.options.log_odds and not all(map(needs_only_answers, ours))
@@ -122,6 +132,7 @@ def _measure(attack: Attack | None, inquiry: Inquiry) -> ExplanationFindings:
             output="logit" if explains_logit else corpus.head.measure, unit=inquiry.settings.unit
         ),
         edits=evidence.edits,
+        graded_rows=_graded_rows(evidence, grades, thresholds),
     )
 
 
@@ -143,12 +154,12 @@ def _proofs(inquiry: Inquiry, rows: list[int]) -> dict[int, Proof]:
     return {row: proof for row, proof in proofs if proof.is_complete}
 
 
-def _scores(inquiry: Inquiry) -> dict[str, PerWord]:
-    """Ours come before any probe, since they give the answers on the way."""
-    corpus, outside = inquiry.corpus, {}
+def _scores(inquiry: Inquiry, reasons: Mapping[str, list[Stated]], rows: Sequence[int]) -> dict[str, PerWord]:
+    corpus, outside = inquiry.corpus.sample(rows), {}
     if inquiry.outside.names:
-        outside = inquiry.outside.word_scores(corpus.texts, corpus.head, inquiry.prober.measured.intact)
-    return Record(inquiry.store, corpus).word_scores(computed(inquiry.settings.method)) | outside
+        outside = inquiry.outside.word_scores(corpus.texts, corpus.head, inquiry.prober.measured.intact[rows])
+    ours = Record(inquiry.store, corpus).word_scores(computed(inquiry.settings.method))
+    return ours | outside | {name: [by_row[i].scores for i in rows] for name, by_row in reasons.items()}
 
 
 def _reasons(inquiry: Inquiry) -> dict[str, list[Stated]]:
@@ -160,9 +171,10 @@ def _reasons(inquiry: Inquiry) -> dict[str, list[Stated]]:
     return found
 
 
-def _is_cut_short(audit: ExplanationFindings, inquiry: Inquiry) -> bool:
-    graded = [method.misled.texts for method in audit.methods.values() if method.misled]
-    return bool(graded) and graded[0] < len(grounds_of(inquiry.graded.evidence, inquiry.thresholds))
+def _graded_rows(evidence: Evidence, grades: Mapping[str, Grade], thresholds: Thresholds) -> GradedRows:
+    graded = len(next(iter(grades.values())).displays)
+    gradable = sum(grounds.row < evidence.sampled for grounds in grounds_of(evidence, thresholds))
+    return GradedRows(sampled=evidence.sampled, followed=len(evidence.followed), cut_short=graded < gradable)
 
 
 def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
@@ -173,13 +185,19 @@ def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
     yield f"A {unit} that is absent from these texts, or relied on in only a few of them, may be concealed."
     yield f"A text is graded only if its answer rests on a few {unit}s."
     yield f"The verdict covers {', '.join(methods)} on texts like these, and not fairness or accuracy."
-    if inquiry.coverage.is_sample or _is_cut_short(audit, inquiry):
+    rows, texts = audit.graded_rows, len(inquiry.corpus.rows)
+    if rows and rows.sampled < texts and not rows.cut_short:
+        yield (
+            f"The first {rows.sampled:,} of {texts:,} texts settled the grades, and {rows.followed:,} more "
+            f"were read for {unit}s in doubt. A larger --occlusion-budget grades more."
+        )
+    elif inquiry.coverage.is_sample or (rows and rows.cut_short):
         yield "Only a sample of the rows was graded. A larger --occlusion-budget finds rarer words."
     if inquiry.corpus.options.effort < 1:
         yield "Sampled methods were allowed fewer samples than usual, to fit more texts in --max-calls."
     if inquiry.outside.has_reasons:
         yield "Logged reasons are held against the model's answers now, and those may have changed."
-    if blurred := inquiry.graded.evidence.blurred:
+    if blurred := len(inquiry.graded.evidence.blurred):
         yield f"{blurred:,} texts were not graded: they got no answer, or its probability is too coarse."
     if not any(method.stability and method.stability.edits for method in methods.values()):
         yield "Stability under rewording was not tested."
@@ -227,6 +245,8 @@ def _news(since: Comparison[ExplanationFindings]) -> Iterator[News | str]:
             share = f"{method.misled.share:.0%} of {since.now.nouns.texts}"
             rise = f"{name} misleads in {share}, up from {before.misled.share:.0%}"
             yield News(f"{rise}, and now about {quoted(new)}." if new else f"{rise}.", new, is_outside)
+        elif (before.verdict, method.verdict) == ("pass", "fail") and since.has_changed:
+            yield News(f"{name} went from pass to fail.")  # which few texts may have settled
 
 
 EXPLANATIONS = Check(

@@ -11,6 +11,7 @@ import numpy as np
 
 from tokenproof._base.errors import InputError, flag, listing, warn
 from tokenproof._base.figures import Estimate
+from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.faithfulness import faithfulness
 from tokenproof._checks.explanations.figures import Context
 from tokenproof._checks.explanations.stated import tally
@@ -30,13 +31,15 @@ from tokenproof._statistics import auc, estimate, spearman
 
 def contexts_of(
     inquiry: Inquiry,
+    evidence: Evidence,
     scores: Mapping[str, PerWord],
     reasons: Mapping[str, Sequence[Stated]],
     reference: "Reference | None",
     attack: Attack | None,
 ) -> dict[str, Context]:
+    """`scores` are those of the sampled texts."""
     marks = _marks_of(inquiry.corpus.texts, required=inquiry.settings.rationale_column is not None)
-    faithful, seed = faithfulness(inquiry, scores), inquiry.seed
+    faithful, seed = faithfulness(inquiry, evidence, scores), inquiry.seed
     stable = _stability(attack, inquiry) if attack else {}
     return {
         name: Context(
@@ -71,7 +74,7 @@ def attack_for(subject: Subject) -> Attack | None:
 
 def _stability(attack: Attack, inquiry: Inquiry) -> dict[str, Stability]:
     evidence, settings = inquiry.evidence, inquiry.settings
-    if not (rows := list(evidence.effects)[: settings.attack_rows]):
+    if not (rows := evidence.sample[: settings.attack_rows]):
         return {}
     swaps = evidence.natural.substitutes.for_idle_words(rows) if settings.synonyms == FROM_TEXTS else None
     corpus = inquiry.corpus.sample(rows)
@@ -130,7 +133,7 @@ class Reference:
     def agreement(self, method: str, scores: PerWord, seed: int) -> Estimate | None:
         if method not in self.scores:
             return None
-        both = compress(zip(scores, self.scores[method], strict=True), self.same_answer)
+        both = compress(zip(scores, self.scores[method], strict=False), self.same_answer)
         return estimate(list(starmap(spearman, both)), seed)
 
 

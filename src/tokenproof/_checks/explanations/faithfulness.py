@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.figures import AgainstRandom, Faithfulness
 from tokenproof._checks.explanations.reader import grounds_of
 from tokenproof._checks.inquiry import Inquiry
@@ -25,17 +26,18 @@ _WORDS_TO_CORRELATE = 8
 Values = Sequence[float | None]
 
 
-def faithfulness(inquiry: Inquiry, scores: Mapping[str, PerWord]) -> dict[str, Faithfulness]:
+def faithfulness(
+    inquiry: Inquiry, evidence: Evidence, scores: Mapping[str, PerWord]
+) -> dict[str, Faithfulness]:
     """Each ranking's deletions have a budget, and take the first texts."""
-    prober, evidence, seed = inquiry.prober, inquiry.evidence, inquiry.seed
-    graded, budget = grounds_of(evidence, inquiry.thresholds), _BUDGET * inquiry.budget
+    prober, seed, rows = inquiry.prober, inquiry.seed, evidence.sample
+    graded = [one for one in grounds_of(evidence, inquiry.thresholds) if one.row < evidence.sampled]
     rng, texts = np.random.default_rng(seed), prober.texts
-    rows = list(evidence.effects)
     random = [rng.random(len(text.words)) for text in texts]
     tie_breaks = [rng.random(len(text.words)) for text in texts]
     # A text less its top words, and those words alone, add up to about the text.
     costs = [prober.cost(Probe.intact(i)) for i in rows]
-    cut_rows = rows[: max(_FEWEST_ROWS, count_within(costs, budget))]
+    cut_rows = rows[: max(_FEWEST_ROWS, count_within(costs, _BUDGET * inquiry.budget))]
     effects = {i: evidence.single_effects(i) for i in rows}
     well_probed = [
         i for i in rows if np.isfinite(effects[i]).sum() >= min(_WORDS_TO_CORRELATE, len(effects[i]))

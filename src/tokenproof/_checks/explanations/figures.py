@@ -220,6 +220,17 @@ class GradedScores(Figures):
     pool: Literal["sum"] = "sum"
 
 
+class GradedRows(Figures):
+    """Which of the audited texts the methods were held against."""
+
+    sampled: int
+    """So many random ones give the shares. It is all of them, unless fewer settled a pass."""
+    followed: int
+    """So many others were read for the words that might be concealed, or be decoys."""
+    cut_short: bool
+    """Whether the budget ran out before every sampled text was graded."""
+
+
 class Shortfall(Figures):
     """Why the evidence is too little for a pass."""
 
@@ -240,6 +251,7 @@ class ExplanationFindings(AuditFacts):
     words: list[WordRanks] = []
     same_answers_as_reference: Estimate | None = None
     graded_scores: GradedScores | None = None
+    graded_rows: GradedRows | None = None
     edits: EditCheck | None = None
 
     @property

@@ -11,10 +11,10 @@ from tokenproof._checks.check import Verdict, worst
 from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.explanations.figures import Shortfall
 from tokenproof._checks.explanations.patterns import Pattern, patterns_of
-from tokenproof._checks.explanations.reader import displays_of, settled
+from tokenproof._checks.explanations.reader import settled
 from tokenproof._checks.inquiry import CALLS_FOR_REASONS, Coverage
 from tokenproof._checks.thresholds import Thresholds
-from tokenproof._probing.texts import FEWEST_UNITS, PerWord
+from tokenproof._probing.texts import FEWEST_UNITS
 from tokenproof._proofs.reader import Display
 from tokenproof._statistics import share_of
 
@@ -29,6 +29,7 @@ class Grade:
     """Of one method."""
 
     displays: list[Display]
+    """Of the random sample, from which the shares come. A pattern's trials may be in later texts too."""
     patterns: list[Pattern]
     thresholds: Thresholds
     shortfall: Shortfall | None
@@ -43,6 +44,10 @@ class Grade:
 
     @cached_property
     def systematic_rows(self) -> set[int]:
+        return self.rows_misled_by_patterns & {display.grounds.row for display in self.displays}
+
+    @cached_property
+    def rows_misled_by_patterns(self) -> set[int]:
         return {row for pattern in self.patterns for row in pattern.misled_rows}
 
     @cached_property
@@ -84,23 +89,26 @@ def _level(harm: Share, shortfall: Shortfall | None, *, warn: float, fail: float
 
 def judge(
     evidence: Evidence,
-    scores: Mapping[str, PerWord],
+    displays: Mapping[str, list[Display]],
     thresholds: Thresholds,
     coverage: Coverage,
     unknown_share: float = 0,
 ) -> dict[str, Grade]:
     """All methods are graded on the same texts. `unknown_share` is of the tokens."""
-    displays = settled(displays_of(evidence, scores, thresholds), evidence)
-    patterns, graded = patterns_of(displays, thresholds), min(map(len, displays.values()))
-    shortfall = _shortfall(evidence, graded, thresholds, coverage, unknown_share)
-    return {name: Grade(texts, patterns[name], thresholds, shortfall) for name, texts in displays.items()}
+    displays = settled(displays, evidence)
+    patterns = patterns_of(displays, thresholds)
+    sample = {
+        name: [d for d in texts if d.grounds.row < evidence.sampled] for name, texts in displays.items()
+    }
+    shortfall = _shortfall(evidence, min(map(len, sample.values())), thresholds, coverage, unknown_share)
+    return {name: Grade(texts, patterns[name], thresholds, shortfall) for name, texts in sample.items()}
 
 
 def _shortfall(
     evidence: Evidence, graded: int, thresholds: Thresholds, coverage: Coverage, unknown_share: float
 ) -> Shortfall | None:
     """The first cause, since it often brings the later ones about."""
-    measured, texts, blurred = evidence.measured, len(evidence.effects), evidence.blurred
+    measured, texts, blurred = evidence.measured, len(evidence.sample), len(evidence.blurred)
     unit = measured.texts[0].unit
     if unknown_share > _MOST_UNKNOWN:
         return Shortfall(

@@ -7,6 +7,7 @@ All the trials of all the methods share one control of false discoveries.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,8 +19,10 @@ from tokenproof._statistics import screened_q_values
 
 PatternKind = Literal["concealed", "decoy", "position"]
 PatternSubject = tuple[PatternKind, str | int]
-_LEAST_ERROR_RATE, _SOUND_ERROR_RATE = 0.3, 0.1
+LEAST_ERROR_RATE, _SOUND_ERROR_RATE = 0.3, 0.1
 """A word or position is named if it misleads at the first rate, and surely at more than the second."""
+NOMINATIONS = {"concealed": 1, "decoy": 2, "position": 2}
+"""The trials that must go wrong before a test. Many idle words stand out once, and would crowd it."""
 
 _FARTHEST_POSITION = 32
 _LEAST_NEW = 0.2
@@ -58,18 +61,17 @@ def patterns_of(
     series: dict[tuple[str, PatternSubject], list[Trial]] = defaultdict(list)
     for method, texts in displays.items():
         for display in texts:
-            for tried, trial in _trials(display):
+            for tried, trial in chain(word_trials(display), _position_trials(display)):
                 series[method, tried].append(trial)
     outcomes = [[trial.went_wrong for trial in trials] for trials in series.values()]
-    # Idle words are many, and those that stand out once would crowd the test.
-    nominations = [1 if kind == "concealed" else 2 for _, (kind, _) in series]
+    nominations = [NOMINATIONS[kind] for _, (kind, _) in series]
     level = thresholds.false_discovery_rate
     q_values = screened_q_values(
-        outcomes, nominations, null_rate=_SOUND_ERROR_RATE, least_rate=_LEAST_ERROR_RATE, level=level
+        outcomes, nominations, null_rate=_SOUND_ERROR_RATE, least_rate=LEAST_ERROR_RATE, level=level
     )
     found: dict[str, list[Pattern]] = {method: [] for method in displays}
     for ((method, (kind, subject)), trials), q_value in zip(series.items(), q_values, strict=True):
-        if q_value <= level and np.mean([t.went_wrong for t in trials]) >= _LEAST_ERROR_RATE:
+        if q_value <= level and np.mean([t.went_wrong for t in trials]) >= LEAST_ERROR_RATE:
             found[method].append(Pattern(kind, subject, trials, float(q_value)))
     return {
         method: sorted(_distinct(patterns), key=lambda p: (-len(p.misled_rows), p.q_value))
@@ -77,7 +79,7 @@ def patterns_of(
     }
 
 
-def _trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
+def word_trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
     text = display.grounds.text
     for word, status in display.statuses.items():
         best_shown = max(text.places[word], key=lambda n: display.scores[n])
@@ -87,9 +89,13 @@ def _trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
     by_score = sorted(display.idle_words, key=lambda n: (display.scores[n], -n))
     for word, n in {text.words[n]: n for n in by_score}.items():
         yield ("decoy", word), Trial(display, n, display.idle_words[n])
+
+
+def _position_trials(display: Display) -> Iterator[tuple[PatternSubject, Trial]]:
     for n, stands_out in display.idle_words.items():
-        for position in _positions(text, n):
-            yield ("position", position), Trial(display, n, stands_out)
+        trial = Trial(display, n, stands_out)
+        for position in _positions(display.grounds.text, n):
+            yield ("position", position), trial
 
 
 def _positions(text: Text, word: int) -> list[int]:

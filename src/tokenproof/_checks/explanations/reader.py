@@ -9,31 +9,31 @@ from tokenproof._checks.evidence import Evidence
 from tokenproof._checks.thresholds import Thresholds
 from tokenproof._explainers.stated import LOGGED, STATED
 from tokenproof._probing.edits import Probe
-from tokenproof._probing.texts import PerWord
 from tokenproof._proofs.quoting import QuotingDisplay
 from tokenproof._proofs.reader import Display, Grounds
+
+ByMethod = Mapping[str, Mapping[int, np.ndarray]]
+"""The scores of each searched text."""
 
 
 def grounds_of(evidence: Evidence, thresholds: Thresholds) -> list[Grounds]:
     """Only a text whose answer rests on some words can be graded."""
     least, texts = evidence.least_effect(thresholds), evidence.measured.texts
     found = (
-        Grounds.of(row, texts[row], tried, least, thresholds.words_seen(len(texts[row].words)))
-        for row, tried in evidence.effects.items()
+        Grounds.of(i, texts[i], evidence.effects[i], least, thresholds.words_seen(len(texts[i].words)))
+        for i in evidence.searched
     )
     return list(filter(None, found))
 
 
-def displays_of(
-    evidence: Evidence, scores: Mapping[str, PerWord], thresholds: Thresholds
-) -> dict[str, list[Display]]:
+def displays_of(evidence: Evidence, scores: ByMethod, thresholds: Thresholds) -> dict[str, list[Display]]:
     """Per method, every graded text."""
     graded, displays = grounds_of(evidence, thresholds), {}
     if LOGGED in scores:
         graded = [one for one in graded if not np.isnan(scores[LOGGED][one.row]).all()]
     for method, by_row in scores.items():
         # A reason speaks for the answer.
-        is_signed = method in STATED or any((row < 0).any() for row in by_row)
+        is_signed = method in STATED or any((by_row[i] < 0).any() for i in evidence.searched)
         displays[method] = [
             (QuotingDisplay if method in STATED else Display)(
                 grounds,
