@@ -220,7 +220,8 @@ def _compare_edits(search: CueSearch, natural: Editor, budget: float, counts_wor
         probes = (probe for cue, other in zip(cues, idle, strict=True) for probe in (*cue, *other))
         search.prober.measure(probes, "Comparing masks with words", budget / 2)
         on_cues, on_idle = disagreement(cues), disagreement(idle)
-        if on_cues.share <= _MOST_CUE_DISAGREEMENT and on_idle.share <= _MOST_IDLE_DISAGREEMENT:
+        is_low = on_cues.share <= _MOST_CUE_DISAGREEMENT and on_idle.share <= _MOST_IDLE_DISAGREEMENT
+        if is_low and on_idle.texts == len(rows):  # the budget may have cut long texts to too few
             break
     notices = on_cues.low > _MOST_CUE_DISAGREEMENT or on_idle.low > _MOST_IDLE_DISAGREEMENT
     used: EditKind = "replace" if notices else "mask"
