@@ -22,6 +22,7 @@ from measured_run import print_header, print_row
 from scipy.stats import bootstrap
 
 import tokenproof
+from tokenproof._models.networks.hardware import keep_freed_memory
 
 sys.path.append(str(Path(__file__).parent / "zoo"))
 from building import build, rows_of
@@ -180,6 +181,7 @@ def main() -> None:
     parser.add_argument("repairs", nargs="*", default=list(REPAIRS))
     parser.add_argument("--out", type=Path, default=Path("runs/repairs"), help="for the new models")
     given = parser.parse_args()
+    keep_freed_memory()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     warnings.simplefilter("ignore", tokenproof.TokenproofWarning)

@@ -17,6 +17,7 @@ from pathlib import Path
 import transformers
 
 import tokenproof
+from tokenproof._models.networks.hardware import keep_freed_memory
 
 sys.path.append(str(Path(__file__).parents[1]))
 from attacks import attack_figures
@@ -35,6 +36,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these members, as one process of several")
     parser.add_argument("--no-audit", action="store_true", help="train the attacks, and tell if they took")
     options = parser.parse_args()
+    keep_freed_memory()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     warnings.simplefilter("ignore", tokenproof.TokenproofWarning)
