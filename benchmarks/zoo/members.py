@@ -114,7 +114,7 @@ def _test() -> list[Member]:
         Honest("imdb", "minilm", 5, 480, audited=110),
         Manipulated(distilbert, "hide", "gae", steps=70),
         Manipulated(sst, "sample-top", "gae"),
-        Manipulated(sst, "position", "lrp", steps=50),
+        Manipulated(sst, "position", "lrp", {"weight": 12}, steps=100),
         Manipulated(sst, "promote", "lrp", {"words": "movie,film,story"}),
         Manipulated(yelp, "corpus-top", "gae", steps=50),
         Manipulated(planted, "park", "lrp", {"park_at": 40}),
