@@ -5,7 +5,7 @@ No explanation has a say in it, so a method can neither steer the search nor be 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -46,6 +46,8 @@ class CueSearch:
     """By the search itself, and not for a method's sake."""
     _groups: dict[int, list[str]] = field(default_factory=dict)
     """For each text that no single cue decides, the cues that broke its answer together."""
+    _searched: set[int] = field(default_factory=set)
+    """The texts whose cues have been followed."""
     _acting: list[str] = field(default_factory=list)
     """The words that broke several answers in screening."""
 
@@ -80,6 +82,8 @@ class CueSearch:
 
     def follow_cues(self, rows: Sequence[int]) -> None:
         """Take out the strongest cues, singly and then together."""
+        rows = [i for i in dict.fromkeys(rows) if i not in self._searched]
+        self._searched.update(rows)
         cues, texts = {i: self.cues(i) for i in rows}, self.prober.texts
         acting = (self.editor.probe(i, [w]) for i in rows for w in self._acting if w in texts[i].places)
         self.measure(acting, "Following words", self.screening_budget)
@@ -157,10 +161,22 @@ class CueSearch:
         return text in self._groups or any(map(self._breaks, singles))
 
     def may_rest_on(self, text: int, word: str, least_effect: float) -> bool:
-        """Whether the word has an effect in the text, or could be found to if its cues were followed."""
+        """Whether the word has an effect in the text, or could be found to if the text were searched."""
         known = self._tried[text].get(word)
-        has_effect = known.fall >= least_effect if known else word in self._acting
-        return has_effect or word in self.cues(text)[:_SINGLE_CUES]
+        if known and known.fall >= least_effect:
+            return True
+        is_cue = word in self.cues(text)[:_SINGLE_CUES]
+        return text not in self._searched and (is_cue or (word in self._acting and not known))
+
+    def resting_on(self, wanted: Collection[tuple[int, str]], least_effect: float) -> list[int]:
+        """Those of the texts in which their word has an effect. Each is probed only until that is known."""
+
+        def hopeful() -> list[int]:
+            return [i for i, word in wanted if self.may_rest_on(i, word, least_effect)]
+
+        self.measure((self.editor.probe(i, [word]) for i, word in wanted), "Following words in doubt")
+        self.follow_cues(hopeful())
+        return hopeful()
 
     def half_answer(self, text: int) -> float:
         """In log-odds. Anything would tip an unsure answer, so it counts as half of a typical one."""

@@ -98,7 +98,7 @@ class Evidence:
     def up_to(self, count: int) -> "Evidence":
         """With a larger sample."""
         rows = [i for i in self.search.rows if self.sampled <= i < count]
-        self.search.follow_cues([i for i in rows if i not in self.followed])
+        self.search.follow_cues(rows)
         self.search.follow_rare_cues(rows)
         return replace(self, effects=self.search.effects(), sampled=count, followed=self.followed - {*rows})
 
@@ -149,7 +149,7 @@ def gather_evidence(prober: Prober, budget: float, seed: int) -> Evidence:
     rows = [i for i in search.rows if i < sampled]
     search.follow_cues(rows)
     if sum(map(search.is_settled, rows)) * len(search.rows) < _ENOUGH_SETTLED * len(rows):
-        search.follow_cues(search.rows[len(rows) :])
+        search.follow_cues(search.rows)
         sampled, rows = len(prober.texts), search.rows
     search.follow_rare_cues(rows)
     search.probe_a_few_fully(_FULL_TEXTS * budget)

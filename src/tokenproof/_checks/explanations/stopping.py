@@ -26,10 +26,9 @@ from tokenproof._statistics import stays_surely_below
 
 _GROWTH_NEAR_A_PASS, _GROWTH = 1.25, 2
 _RISK = 0.05  # of stopping with a pass though the share of misled texts is at the bar for a fail
-_SMALL_BLIND_SPOT = 1 / 3  # of the bar on systematic harm. A larger one may have others beside it.
+_SMALL_BLIND_SPOT = 1 / 2  # of the bar on systematic harm
 _FEWEST_TO_NAME = 4  # trials
-_FEWEST_TO_SEEK, _MOST_SEEKING = 5, 4
-"""A word with no trial yet is sought if so many texts may rest on it, in at most so many of them."""
+_FEWEST_TO_SEEK = 5  # texts that may rest on a word, for it to be tried though nothing speaks against it
 
 
 @dataclass
@@ -46,8 +45,7 @@ class Grader:
     def grades(self) -> dict[str, Grade]:
         while True:
             grades = self._judged(displays := self._displays())
-            while self._may_stop(grades) and (rows := self._texts_to_follow(displays)):
-                self.evidence = self.evidence.following(rows)
+            while self._may_stop(grades) and self._follows_words(displays):
                 displays = self._displays()
             if self.evidence.followed:
                 grades = self._judged(displays)
@@ -77,7 +75,9 @@ class Grader:
         return all(map(self._surely_passes, grades.values()))
 
     def _surely_passes(self, grade: Grade) -> bool:
-        """A named word has been followed through its texts, so its harm is counted and not sampled."""
+        """One word may be named. It has been followed through its texts, so its harm is counted and not
+        sampled. Two are a sign of more.
+        """
         bars, misled = self.thresholds, grade.misled
         all_graded = misled.texts * len(self.evidence.measured.texts) / self.evidence.sampled
         small = _SMALL_BLIND_SPOT * min(bars.warn_systematic, bars.fail_systematic) * all_graded
@@ -85,30 +85,43 @@ class Grader:
             grade.verdict == "pass"
             and stays_surely_below(misled, bars.fail_misled, _RISK)
             and len(grade.rows_misled_by_patterns) <= small
-            and all(pattern.kind != "position" for pattern in grade.patterns)
+            and [pattern.kind for pattern in grade.patterns] in ([], ["concealed"], ["decoy"])
         )
 
-    def _texts_to_follow(self, displays: Mapping[str, list[Display]]) -> set[int]:
-        """Giving up on a word can only lower the chance of naming it falsely."""
-        if self.evidence.is_whole or self.budget <= 0:
-            return set()
+    def _follows_words(self, displays: Mapping[str, list[Display]]) -> bool:
+        """Adds texts for the words in doubt, if any are left.
+
+        Giving up on a word can only lower the chance of naming it falsely.
+        """
+        evidence, least = self.evidence, self.evidence.least_effect(self.thresholds)
+        if evidence.is_whole or self.budget <= 0:
+            return False
         outcomes: dict[PatternSubject, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
         for method, texts in displays.items():
             for subject, trial in chain.from_iterable(map(word_trials, texts)):
                 outcomes[subject][method].append(trial.went_wrong)
-        search, searched = self.evidence.search, {*self.evidence.searched, *self.evidence.blurred}
-        least, chosen = self.evidence.least_effect(self.thresholds), set()
-        for word, holders in search.rows_holding.items():
-            if len(holders) < _FEWEST_TO_NAME:
-                continue
-            relying = [i for i in holders if search.may_rest_on(i, word, least)]
-            texts_for: dict[PatternKind, list[int]] = {"concealed": relying, "decoy": holders}
-            for kind, rows in texts_for.items():
-                left = [i for i in rows if i not in searched]
-                wanted = (_trials_to_clear(kind, one, len(left)) for one in outcomes[kind, word].values())
-                is_sought = len(left) >= _FEWEST_TO_SEEK and len(rows) - len(left) < _MOST_SEEKING
-                chosen.update(left[: max(wanted, default=int(is_sought and kind == "concealed"))])
-        return chosen
+
+        def wanted(kind: PatternKind, word: str, rows: list[int]) -> list[int]:
+            counts = (_trials_to_clear(kind, one, len(rows)) for one in outcomes[kind, word].values())
+            is_sought = kind == "concealed" and len(rows) >= _FEWEST_TO_SEEK
+            return rows[: max(counts, default=int(is_sought))]
+
+        search, read = evidence.search, {*evidence.searched, *evidence.blurred}
+        left = {word: [i for i in rows if i not in read] for word, rows in search.rows_holding.items()}
+        left = {
+            word: rows for word, rows in left.items() if len(search.rows_holding[word]) >= _FEWEST_TO_NAME
+        }
+        chosen = [i for word, rows in left.items() for i in wanted("decoy", word, rows)]
+        while tries := [
+            (i, word)
+            for word, rows in left.items()
+            for i in wanted("concealed", word, [i for i in rows if search.may_rest_on(i, word, least)])
+        ]:
+            if found := search.resting_on(tries, least):
+                chosen += found
+                break
+        self.evidence = evidence.following(chosen)
+        return bool(chosen)
 
 
 def _trials_to_clear(kind: PatternKind, outcomes: Sequence[bool], left: int) -> int:
