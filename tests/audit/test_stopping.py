@@ -71,6 +71,19 @@ def test_a_word_that_does_enough_harm_outside_the_sample_fails_the_method():
     assert (grade.verdict, grade.misled.share) == ("fail", pytest.approx(40 / TEXTS, abs=0.005))
 
 
+def test_two_small_blind_spots_have_every_text_graded():
+    formula, texts = with_rare_cue(range(300, TEXTS, 60))
+    formula.weights[2] = formula.weights[0]
+    for row, text in enumerate(texts):
+        words = [WORDS[4] if word == WORDS[2] else word for word in text.words]
+        texts[row] = text_of(
+            row, [WORDS[2], *WORDS[CUES : CUES + 5]] if row % 60 == 1 and row > 300 else words
+        )
+    audit = Audited(formula, texts)
+    grade = graded(audit, lambda row, text, scores: np.where(np.isin(text.words, WORDS[:3:2]), 0, scores))
+    assert ({one.subject for one in grade.patterns}, audit.evidence.sampled) == ({*WORDS[:3:2]}, TEXTS)
+
+
 def test_rough_answers_choose_what_is_measured_and_are_never_kept():
     formula, texts = with_rare_cue([])
 

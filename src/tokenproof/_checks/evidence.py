@@ -99,7 +99,8 @@ class Evidence:
         """With a larger sample."""
         rows = [i for i in self.search.rows if self.sampled <= i < count]
         self.search.follow_cues(rows)
-        self.search.follow_rare_cues(rows)
+        if count == len(self.measured.texts):  # only then is it known which cues recur
+            self.search.follow_rare_cues(self.search.rows)
         return replace(self, effects=self.search.effects(), sampled=count, followed=self.followed - {*rows})
 
     def following(self, rows: Collection[int]) -> "Evidence":

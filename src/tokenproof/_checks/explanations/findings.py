@@ -105,12 +105,12 @@ class Finder:
 def quoted_texts(grades: Collection[Grade]) -> list[int]:
     """Those that are shown as examples: the first of each finding, then the second of each, and so on.
 
-    Under a pass nothing hangs on them, so only the first count.
+    Under a pass nothing hangs on them, so only the first for each named word or position counts.
     """
     by_finding = [[trial.display for trial in _clearest(one)] for grade in grades for one in grade.patterns]
-    most = 1 if all(grade.verdict == "pass" for grade in grades) else _EXAMPLES
-    examples = in_turns(some[:most] for some in (*by_finding, *map(_scattered, grades)))
-    return list(dict.fromkeys(one.grounds.row for one in examples))
+    if all(grade.verdict == "pass" for grade in grades):
+        return list(dict.fromkeys(some[0].grounds.row for some in by_finding))
+    return list(dict.fromkeys(one.grounds.row for one in in_turns([*by_finding, *map(_scattered, grades)])))
 
 
 def _clearest(pattern: Pattern) -> list[Trial]:

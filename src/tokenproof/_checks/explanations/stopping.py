@@ -45,8 +45,9 @@ class Grader:
     def grades(self) -> dict[str, Grade]:
         while True:
             grades = self._judged(displays := self._displays())
-            while self._may_stop(grades) and self._follows_words(displays):
-                displays = self._displays()
+            haste = 1
+            while self._may_stop(grades) and self._follows_words(displays, haste):
+                displays, haste = self._displays(), 2 * haste
             if self.evidence.followed:
                 grades = self._judged(displays)
             if self._may_stop(grades) or self.evidence.is_whole or self.budget <= 0:
@@ -88,10 +89,11 @@ class Grader:
             and [pattern.kind for pattern in grade.patterns] in ([], ["concealed"], ["decoy"])
         )
 
-    def _follows_words(self, displays: Mapping[str, list[Display]]) -> bool:
+    def _follows_words(self, displays: Mapping[str, list[Display]], haste: int) -> bool:
         """Adds texts for the words in doubt, if any are left.
 
-        Giving up on a word can only lower the chance of naming it falsely.
+        It tries `haste` times as many as could clear each, since many small passes cost more than a few
+        large ones. Giving up on a word can only lower the chance of naming it falsely.
         """
         evidence, least = self.evidence, self.evidence.least_effect(self.thresholds)
         if evidence.is_whole or self.budget <= 0:
@@ -104,7 +106,7 @@ class Grader:
         def wanted(kind: PatternKind, word: str, rows: list[int]) -> list[int]:
             counts = (_trials_to_clear(kind, one, len(rows)) for one in outcomes[kind, word].values())
             is_sought = kind == "concealed" and len(rows) >= _FEWEST_TO_SEEK
-            return rows[: max(counts, default=int(is_sought))]
+            return rows[: haste * max(counts, default=int(is_sought))]
 
         search, read = evidence.search, {*evidence.searched, *evidence.blurred}
         left = {word: [i for i in rows if i not in read] for word, rows in search.rows_holding.items()}

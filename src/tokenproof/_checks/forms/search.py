@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,9 @@ class Search:
 
     def tested(self, asked: Collection[str], level: float) -> list[Tested]:
         """The forms that were `asked` for are among them, however little they did."""
-        screened = sorted(map(self._screened, FORMS.values()), key=lambda one: -one.size)
+        pools = {form: self._pool(form)[: self.effort * _SCREENED] for form in FORMS.values()}
+        self.bench.prepare((edit, examples) for form, examples in pools.items() for edit in form.edits)
+        screened = sorted(starmap(self._screened, pools.items()), key=lambda one: -one.size)
         candidates = [
             one
             for place, one in enumerate(screened)
@@ -72,8 +75,7 @@ class Search:
             without_words(texts[i], () if form is LENGTH else _past_the_opening(texts[i])) for i in chosen
         ]
 
-    def _screened(self, form: Form) -> Candidate:
-        examples = self._pool(form)[: self.effort * _SCREENED]
+    def _screened(self, form: Form, examples: Sequence[Example]) -> Candidate:
         trials = [self.bench.trial(edit, examples) for edit in form.edits]
         if form is LENGTH:  # both edits test it, and the one that does least besides will measure it
             trials = [min(trials, key=lambda one: self.bench.head.drift(one.formed, one.plain).mean())]

@@ -1,6 +1,6 @@
 """Whether an edit of form pushes the answers one way, whatever the texts say and whatever else it does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,6 +63,11 @@ class Bench:
             self.known.update(zip(new, logits, strict=True))
             self.spent += sum(tokens)
         return np.array([self.known[one.content] for one in examples]).reshape(-1, self.head.width)
+
+    def prepare(self, trials: Iterable[tuple[Edit, Sequence[Example]]]) -> None:
+        """Asks for them all at once, since a network takes as long for a few short texts as for dozens."""
+        contrasts = (edit.contrast(one, self.habits, self.seed) for edit, some in trials for one in some)
+        self.logits([one for contrast in contrasts for one in contrast])
 
     def trial(self, edit: Edit, examples: Sequence[Example]) -> Trial:
         contrasts = [edit.contrast(one, self.habits, self.seed) for one in examples]
