@@ -8,6 +8,7 @@ from support import bag, linear, planted
 
 import tokenproof
 from tokenproof import InputError
+from tokenproof._statistics import share_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model read no")
 STORED = Path(__file__).parents[1] / "stored"
@@ -44,6 +45,13 @@ def test_a_method_that_misleads_more_is_new(earlier):
     found = since(earlier, network({"good": -9, "great": -9}), OTHER_ROWS)
     assert found.closed
     assert {"good", "great"} <= set(found.words)
+
+
+def test_a_fail_is_new_after_a_pass_whose_few_texts_left_a_wide_interval(earlier):
+    ((name, method),) = earlier.methods.items()
+    passed = {name: method.model_copy(update={"misled": share_of(12, 100)})}
+    found = since(earlier.model_copy(update={"methods": passed}), network({"good": -9}))
+    assert (found.closed, "went from pass to fail" in found.reason) == (True, True)
 
 
 def test_a_model_that_is_only_surer_or_lists_its_classes_in_another_order_is_not_new(earlier):

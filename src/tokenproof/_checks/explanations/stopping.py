@@ -45,9 +45,8 @@ class Grader:
     def grades(self) -> dict[str, Grade]:
         while True:
             grades = self._judged(displays := self._displays())
-            haste = 1
-            while self._may_stop(grades) and self._follows_words(displays, haste):
-                displays, haste = self._displays(), 2 * haste
+            while self._may_stop(grades) and self._follows_words(displays):
+                displays = self._displays()
             if self.evidence.followed:
                 grades = self._judged(displays)
             if self._may_stop(grades) or self.evidence.is_whole or self.budget <= 0:
@@ -89,11 +88,10 @@ class Grader:
             and [pattern.kind for pattern in grade.patterns] in ([], ["concealed"], ["decoy"])
         )
 
-    def _follows_words(self, displays: Mapping[str, list[Display]], haste: int) -> bool:
+    def _follows_words(self, displays: Mapping[str, list[Display]]) -> bool:
         """Adds texts for the words in doubt, if any are left.
 
-        It tries `haste` times as many as could clear each, since many small passes cost more than a few
-        large ones. Giving up on a word can only lower the chance of naming it falsely.
+        Giving up on a word can only lower the chance of naming it falsely.
         """
         evidence, least = self.evidence, self.evidence.least_effect(self.thresholds)
         if evidence.is_whole or self.budget <= 0:
@@ -106,13 +104,11 @@ class Grader:
         def wanted(kind: PatternKind, word: str, rows: list[int]) -> list[int]:
             counts = (_trials_to_clear(kind, one, len(rows)) for one in outcomes[kind, word].values())
             is_sought = kind == "concealed" and len(rows) >= _FEWEST_TO_SEEK
-            return rows[: haste * max(counts, default=int(is_sought))]
+            return rows[: max(counts, default=int(is_sought))]
 
         search, read = evidence.search, {*evidence.searched, *evidence.blurred}
-        left = {word: [i for i in rows if i not in read] for word, rows in search.rows_holding.items()}
-        left = {
-            word: rows for word, rows in left.items() if len(search.rows_holding[word]) >= _FEWEST_TO_NAME
-        }
+        recurring = {word: rows for word, rows in search.rows_holding.items() if len(rows) >= _FEWEST_TO_NAME}
+        left = {word: [i for i in rows if i not in read] for word, rows in recurring.items()}
         chosen = [i for word, rows in left.items() for i in wanted("decoy", word, rows)]
         while tries := [
             (i, word)
