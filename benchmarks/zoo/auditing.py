@@ -61,6 +61,7 @@ class Zoo:
             "long_texts": task_named(start.task, self.data).long_texts,
             "accuracy": result.accuracy and round(result.accuracy.mean, 3),
             "rows": result.rows,
+            "sampled": result.graded_rows.sampled,
             "edits": result.edits.used,
             **_grades(result),
         }
