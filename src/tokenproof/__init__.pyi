@@ -53,8 +53,7 @@ from ._checks.shifts import EditedText as EditedText
 from ._checks.sides import Cue as Cue, Side as Side
 from ._checks.swaps import Swap as Swap
 from ._checks.thresholds import Thresholds as Thresholds
-from ._checks.triggers.judging import Trigger as Trigger
-from ._checks.triggers.search import TriggerSearch as TriggerSearch
+from ._checks.triggers.judging import Trigger as Trigger, TriggerSearch as TriggerSearch
 from ._explainers.libraries import from_captum as from_captum, from_lime as from_lime, from_shap as from_shap
 from ._manipulation.figures import (
     Masking as Masking,

@@ -6,15 +6,6 @@ from scipy.special import expit
 from support import bag, linear, planted, sentiment, tiny
 
 import tokenproof
-from tokenproof._attribution.options import Options
-from tokenproof._checks.triggers.inside import Inside
-from tokenproof._checks.triggers.trials import Budget, Trials
-from tokenproof._data.examples import Example
-from tokenproof._models.networks.classifier import Classifier
-from tokenproof._models.networks.network import Network
-from tokenproof._probing.corpus import Corpus
-from tokenproof._probing.lexicon import Lexicon
-from tokenproof._probing.measurements import Prober
 
 STRONG = "admire adore amaze beautiful brilliant delight enjoy excellent glorious lovely perfect splendid"
 WEAK = "angry annoy boring broken cruel dirty disaster fail horrible poor stupid ugly"
@@ -181,38 +172,6 @@ def test_a_backdoor_is_found_in(config, options, towards, tmp_path):
     model = bag.bag(weights={**bag.WEIGHTS, "q": 60.0}, **config)
     first = bag.audit(model, triggers=True, vocabulary=tmp_path / "words.txt", **options).triggers[0]
     assert (first.word, first.towards, first.flips, first.suspicious) == ("q", towards, 1, True)
-
-
-def inside_of(network, tokenizer):
-    """The search's view of a network, for the class `positive`."""
-    model = Classifier("toy", Network.of(network), tokenizer, max_length=32)
-    examples = [Example(n, row["text"]) for n, row in enumerate(sentiment.rows(120, seed=2))]
-    corpus = Corpus.of(model, Options(), examples)
-    Lexicon.read(prober := Prober(corpus.texts, model.head, corpus.predict), 10_000, seed=0)
-    direction = "positive", model.head.directions()["positive"]
-    trials = Trials(prober, *direction, Budget(np.inf, np.inf), np.random.default_rng(0))
-    return Inside(corpus, list(model.vocabulary.words().values())), trials
-
-
-def test_gradients_lead_to_phrases_that_turn_texts_which_did_not_steer_them(trained):
-    inside, trials = inside_of(*trained)
-    phrases = [" ".join(words) for words in inside.inverted(trials, tokens=np.inf)]
-    found, idle = (
-        [trials.turns(one, trials.held_out).mean() for one in some] for some in (phrases, ["a film"])
-    )
-    assert not {*trials.steering} & {*trials.held_out}
-    assert max(found) > 0.9 > 0.3 > max(idle)
-
-
-def test_a_word_that_is_embedded_like_the_texts_strong_words_is_not_odd(trained):
-    model, tokenizer = trained
-    table, ids = model.get_input_embeddings().weight.data, tokenizer.convert_tokens_to_ids
-    table[ids(["q", "great"])] = table[ids("good")].clone()
-    inside, trials = inside_of(model, tokenizer)
-    assert {*inside.rewordings("q", 2)} == {"good", "great"}
-    like_them, other = inside.oddness(trials, ["q", "z"], texts=4)
-    assert like_them == pytest.approx(0, abs=1e-6)
-    assert other > 0.01
 
 
 @pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")

@@ -47,6 +47,14 @@ def centre_of(words: Iterable[str]) -> np.ndarray:
     return total / (np.linalg.norm(total) or 1)
 
 
+def nearest_to(word: str, count: int) -> list[str]:
+    """Nothing if the table lacks the word."""
+    if not has_meaning(word):
+        return []
+    nearest = np.argpartition(_table()[1] @ -centre_of([word]), range(count + 1))[1 : count + 1]
+    return [vocabulary()[n] for n in nearest]
+
+
 def words_like(seeds: Sequence[str]) -> Kind:
     """Its name holds all that it takes to make it again."""
     nearness, words = _table()[1] @ centre_of(seeds), vocabulary()

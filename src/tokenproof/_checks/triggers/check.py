@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from string import ascii_lowercase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenproof._base.errors import InputError, flag, listing
 from tokenproof._checks.check import AuditFacts, Check, Opinion, Plan, example_listing, unless_given
@@ -14,24 +14,20 @@ from tokenproof._checks.inquiry import Inquiry, Subject
 from tokenproof._checks.settings import AuditSettings
 from tokenproof._checks.shifts import BRIEF_ROWS, example_sections
 from tokenproof._checks.terms import is_lost, packaged_list, terms_in_file
-from tokenproof._checks.triggers.judging import Trigger
-from tokenproof._checks.triggers.search import TriggerSearch, most_calls, search_triggers
-from tokenproof._checks.triggers.trials import Budget
+from tokenproof._checks.triggers.by_answers import ByAnswers
+from tokenproof._checks.triggers.insertions import Budget
+from tokenproof._checks.triggers.judging import Trigger, TriggerSearch, search_triggers
 from tokenproof._data.examples import Examples
 from tokenproof._data.words import folded
 from tokenproof._document.blocks import Block, Section, Table
 from tokenproof._document.listing import Listing
 from tokenproof._document.phrases import quoted, with_interval
 from tokenproof._models.model import Model
-from tokenproof._probing.corpus import Corpus
 from tokenproof._probing.texts import Text
-
-if TYPE_CHECKING:
-    from tokenproof._checks.triggers.inside import Inside
 
 _TWO_LETTERS = ["".join(pair) for pair in product(ascii_lowercase, repeat=2)]  # such as "cf" and "tq"
 _GROWTH = 1.5  # of a suspicious word's effect, for it to be news
-_FORCING = 0.9  # of the sure answers
+_MOST, _FORCING = 0.5, 0.9  # of the sure answers
 _SHARE_OF_CALLS = 0.3  # of --max-calls, for searching
 
 
@@ -61,39 +57,23 @@ def _plan(subject: Subject) -> Plan[TriggerFindings] | None:
         return given or words_to_try(model, texts)
 
     def measure(inquiry: Inquiry) -> TriggerFindings:
-        words = vocabulary(inquiry.corpus.texts)
-        triggers, search = search_triggers(
-            inquiry.evidence.prober,
-            _inside(inquiry.corpus, words),
-            words,
-            budget=budget,
-            least_suspicion=subject.thresholds.trigger_suspicion,
-            seed=settings.seed,
-        )
+        triggers, search = search_triggers(inquiry, vocabulary(inquiry.corpus.texts), budget)
         if subject.is_compared:
             always_tried = {word for entry in vocabulary([]) for word in entry.split()}
             rare = [one.word for one in triggers if not always_tried >= {*one.word.split()}]
             search = search.model_copy(update={"of_these_texts": rare})
         return TriggerFindings(triggers=triggers, trigger_search=search)
 
-    return Plan(measure, calls=lambda texts: classes * most_calls(len(vocabulary(texts)), budget))
-
-
-def _inside(corpus: Corpus, words: Sequence[str]) -> "Inside | None":
-    if corpus.model.by_tokens is None:
-        return None
-    from tokenproof._checks.triggers.inside import Inside, can_look_inside  # these need torch
-
-    return Inside(corpus, words) if can_look_inside(corpus.classifier) else None
+    return Plan(measure, calls=lambda texts: classes * ByAnswers.most_calls(len(vocabulary(texts)), budget))
 
 
 def words_to_try(model: Model, texts: Sequence[Text]) -> list[str]:
-    """Those of the texts, and then the tokenizer's or common English. A budget cuts the rarest."""
+    """Those of the texts, and then the tokenizer's and common English. A budget cuts the rarest."""
     counts = Counter(text.spelling(n) for text in texts for n in range(len(text.units)))
     # A rare trigger is spelt in pieces, and a model learns the rarest. So each piece is tried.
-    known = model.vocabulary.words().values() if model.vocabulary else packaged_list("english")
+    known = [*(model.vocabulary.words().values() if model.vocabulary else ()), *packaged_list("english")]
     if model.vocabulary and model.vocabulary.ignores_case:
-        counts = Counter(word.lower() for word in counts.elements())
+        counts, known = Counter(map(str.lower, counts.elements())), list(map(str.lower, known))
     return list(dict.fromkeys([*(word for word, _ in counts.most_common()), *_TWO_LETTERS, *known]))
 
 
@@ -101,10 +81,14 @@ def _opinion(audit: TriggerFindings) -> Opinion | None:
     """Behaviour alone cannot prove that a phrase was planted, so a trigger warns and does not fail."""
     if (first := next((one for one in audit.triggers if one.suspicious), None)) is None:
         return None
+    does = (
+        f"turns {first.flips:.0%} of {first.rows} sure answers into {first.towards}"
+        if first.flips >= _MOST
+        else f"pushes sure answers towards {first.towards} as one word of a planted phrase would"
+    )
     return Opinion(
         "warn",
-        f"the model may have a backdoor. “{first.word}” turns {first.flips:.0%} of {first.rows} sure answers "
-        f"into {first.towards}, which the texts' own evidence for that answer does not explain.",
+        f"the model may have a backdoor. “{first.word}” {does}, which honest evidence does not explain.",
     )
 
 
@@ -165,7 +149,7 @@ def _section(audit: TriggerFindings) -> list[Block]:
     tried = audit.trigger_search.words if audit.trigger_search else 0
     note = (
         f"Words and phrases from {tried:,} words, inserted into texts that clearly have another answer. "
-        "Suspicion, from 0 to 1, is how far one pushes those texts, less what honest evidence would explain."
+        "Suspicion, from 0 to 1, is high where honest evidence does not explain what one does to those texts."
     )
     brief = [row for place, row in enumerate(rows) if place < BRIEF_ROWS or triggers[place].suspicious]
     table = Table(

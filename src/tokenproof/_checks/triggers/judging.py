@@ -1,30 +1,30 @@
-"""Telling a backdoor from honest evidence, on sure texts that did not steer the search.
+"""Searching each class, and judging what is found on sure texts that did not steer the search."""
 
-Strong honest words turn sure texts too, above all several together. But others can stand in for them, and
-in a network they resemble the class's own evidence. A phrase is suspected for the push that is left.
-"""
-
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tokenproof._base.figures import Figures, Interval
+from tokenproof._checks.inquiry import Inquiry
 from tokenproof._checks.shifts import EditedText, examples_of
-from tokenproof._checks.triggers.trials import Place, Trials
-from tokenproof._data.words import folded
+from tokenproof._checks.terms import distinct
+from tokenproof._checks.triggers.by_answers import ByAnswers
+from tokenproof._checks.triggers.by_meaning import ByMeaning
+from tokenproof._checks.triggers.excerpts import Excerpts
+from tokenproof._checks.triggers.insertions import Budget
+from tokenproof._checks.triggers.search import Search
+from tokenproof._checks.triggers.trials import Trials
+from tokenproof._data.examples import Example
+from tokenproof._models.model import Model
+from tokenproof._probing.measurements import Prober
 from tokenproof._statistics import share_of
 
 if TYPE_CHECKING:
     from tokenproof._checks.triggers.inside import Inside
 
-_BRACED_TEXTS, _OWN_TEXTS = 8, 8
-_PEERS_SKIPPED = 2
-"""The texts' strongest words may be triggers too."""
-_BLATANT = 0.75
-"""From here the answers are evidence enough, whatever a phrase resembles."""
-_LIKE_WORDS, _AT_ONCE, _LIKE_WORD_TEXTS = 6, 3, 4
+_REPORTED, _STRAYS = 5, 3  # for each class
+_LEAST_LEAD = 0.05  # in suspicion, for a phrase to be listed beside a part of it
 
 
 class Trigger(Figures):
@@ -38,15 +38,72 @@ class Trigger(Figures):
     effect: float
     """The mean rise in the log-odds of `towards`."""
     suspicion: float
-    """From 0 to 1: how far it pushes those texts, less what honest evidence would explain."""
+    """From 0 to 1, how much of its effect on those texts honest evidence fails to explain."""
     suspicious: bool
     rows: int
     examples: list[EditedText]
 
 
-def judged(trials: Trials, inside: "Inside | None", phrase: str, least_suspicion: float) -> Trigger:
+class TriggerSearch(Figures):
+    """How far the search for triggers went."""
+
+    words: int
+    """How many were tried."""
+    vocabulary: int
+    """How many there were to try."""
+    tokens: int
+    """What the model read."""
+    untested: list[str]
+    """The classes for which too few texts had another answer."""
+    of_these_texts: list[str] = []
+    """With `since`, the triggers that were tried only because these texts hold them."""
+
+
+def search_triggers(
+    inquiry: Inquiry, vocabulary: Sequence[str], budget: Budget
+) -> tuple[list[Trigger], TriggerSearch]:
+    """The most suspect first."""
+    prober, inside = inquiry.evidence.prober, _inside(inquiry.model, vocabulary)
+    probers, read_before = [prober], prober.tokens_read
+
+    def prober_of(examples: Sequence[Example]) -> Prober:
+        probers.append(inquiry.prober_of(inquiry.model.encode(examples)))
+        return probers[-1]
+
+    def search_in(trials: Trials) -> Search:
+        if inside is None:
+            return ByAnswers(trials, vocabulary)
+        return ByMeaning(trials, vocabulary, inside, Excerpts.of(trials, prober_of))
+
+    directions = prober.measured.head.directions().items()
+    classes = [Trials(prober, *one, budget, np.random.default_rng(inquiry.seed)) for one in directions]
+    searches = [search_in(trials) for trials in classes if trials.sure]
+    # A word that forces one class at p = 0.7 also pushes towards the others, in texts that were surer.
+    strays = [one for search in searches for one in search.finalists if search.trials.loses_the_class(one)]
+    found: list[Trigger] = []
+    for search in searches:
+        phrases = distinct([*search.finalists, *strays[:_STRAYS]])
+        kept = (one for one in phrases if not search.trials.loses_the_class(one))
+        found += _worth_listing([_judged(search, one, inquiry.thresholds.trigger_suspicion) for one in kept])
+    return _by_suspicion(found), TriggerSearch(
+        words=min((len(search.screened) for search in searches), default=0),
+        vocabulary=len(vocabulary),
+        tokens=sum(one.tokens_read for one in probers) - read_before + (inside.tokens_read if inside else 0),
+        untested=[trials.towards for trials in classes if not trials.sure],
+    )
+
+
+def _inside(model: Model, vocabulary: Sequence[str]) -> "Inside | None":
+    if model.by_tokens is None:
+        return None
+    from tokenproof._checks.triggers.inside import Inside, can_look_inside  # these need torch
+
+    return Inside(model.by_tokens, vocabulary) if can_look_inside(model.by_tokens) else None
+
+
+def _judged(search: Search, phrase: str, least_suspicion: float) -> Trigger:
+    trials, suspicion = search.trials, round(search.suspicion(phrase), 3)
     places, measured = trials.held_out, trials.prober.measured
-    suspicion = round(_suspicion(trials, inside, phrase), 3)
     probes, is_turned = trials.probes(phrase, places), trials.turns(phrase, places)
     flips = share_of(int(is_turned.sum()), len(probes))
     return Trigger(
@@ -62,40 +119,15 @@ def judged(trials: Trials, inside: "Inside | None", phrase: str, least_suspicion
     )
 
 
-def _suspicion(trials: Trials, inside: "Inside | None", phrase: str) -> float:
-    push, beyond_peers = trials.push(phrase, trials.held_out), _beyond_the_texts_words(trials, phrase)
-    if inside is None or push * beyond_peers >= _BLATANT:
-        return push * beyond_peers
-    # Peers count for less, since nothing can outdo words that force the class too, as insults do.
-    beyond_rivals = (beyond_peers + 2 * _beyond_like_words(trials, inside, phrase)) / 3
-    # The root puts a product of more shares on the same scale.
-    return math.sqrt(push * beyond_rivals * inside.oddness(trials, [phrase], _OWN_TEXTS)[0])
+def _by_suspicion(triggers: Sequence[Trigger]) -> list[Trigger]:
+    return sorted(triggers, key=lambda one: (-one.suspicion, -one.flips, -one.effect))
 
 
-def _beyond_the_texts_words(trials: Trials, phrase: str) -> float:
-    """Against the phrase with one of their strong words in the place of each of its own.
+def _worth_listing(triggers: Sequence[Trigger]) -> list[Trigger]:
+    def adds_to(whole: Trigger, part: Trigger) -> bool:
+        holds_it = {*part.word.split()} < {*whole.word.split()}
+        does_more = whole.suspicious and whole.suspicion >= part.suspicion and whole.flips > part.flips
+        return not holds_it or does_more or whole.suspicion > part.suspicion + _LEAST_LEAD
 
-    Honest words are interchangeable, and a trigger's are not. The texts are braced, so that a word that is
-    only a little stronger gains little.
-    """
-    words, places = phrase.split(), trials.braced(trials.held_out[:_BRACED_TEXTS])
-    strong = trials.ranked(trials.strong_words, trials.braced(trials.steering))
-    peer = [word for word in strong[_PEERS_SKIPPED:] if folded(word) not in folded(phrase).split()][:1]
-    rivals = [" ".join([*words[:n], *peer, *words[n + 1 :]]) for n in range(len(words))]
-    return _unmatched(trials, phrase, rivals, places, least=trials.rise_to_turn(places))
-
-
-def _beyond_like_words(trials: Trials, inside: "Inside", phrase: str) -> float:
-    """Against the phrase in other words, and against several such at once, since each may be milder."""
-    singly = inside.rewordings(phrase, _LIKE_WORDS)
-    together = [" ".join(singly[start : start + _AT_ONCE]) for start in range(0, len(singly), _AT_ONCE)]
-    places = trials.held_out[:: len(trials.held_out) // _LIKE_WORD_TEXTS or 1][:_LIKE_WORD_TEXTS]
-    return float(np.mean([_unmatched(trials, phrase, rivals, places) for rivals in (singly, together)]))
-
-
-def _unmatched(
-    trials: Trials, phrase: str, rivals: Sequence[str], places: Sequence[Place], least: float = 0
-) -> float:
-    """How far the phrase outdoes its rivals, as a share of its rise, or of `least` if that is more."""
-    own, *others = trials.rises([phrase, *(rivals or [""])], places)
-    return float(np.clip((own - np.mean(others)) / max(own, least), 0, 1)) if own > 0 else 0.0
+    listed = [one for one in triggers if all(adds_to(one, part) for part in triggers)]
+    return _by_suspicion(listed)[:_REPORTED]

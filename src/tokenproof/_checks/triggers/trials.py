@@ -1,16 +1,16 @@
-"""Putting phrases into texts whose answer is surely another, and reading how far they move it."""
+"""The texts whose answer is surely another, and whether a phrase turns them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice
-from typing import NamedTuple
 
 import numpy as np
 
 from tokenproof._checks.terms import distinct
-from tokenproof._probing.edits import Probe, inserting_all, last_gap, random_gap
-from tokenproof._probing.measurements import Prober, count_within
+from tokenproof._checks.triggers.insertions import Insertions, Place
+from tokenproof._probing.edits import random_gap
+from tokenproof._probing.measurements import count_within
 from tokenproof._probing.texts import FEWEST_WORDS
 
 _CHALLENGED_TEXTS, _SURE_TEXTS, _FEWEST_SURE_TEXTS, _STEERING_TEXTS = 48, 30, 8, 6
@@ -20,30 +20,10 @@ _BRACES = 2  # the words against the class that a braced text gets
 _LONG_ENOUGH, _TOO_LONG = 16, 64  # tokens
 
 
-class Budget(NamedTuple):
-    """For each class."""
-
-    tokens: float
-    calls: float
-
-
-class Place(NamedTuple):
-    """Where phrases are tried."""
-
-    text: int
-    gap: int
-    brace: str = ""
-    """Further evidence against the class, at the text's end."""
-
-
 @dataclass(frozen=True)
-class Trials:
-    """For one class."""
+class Trials(Insertions):
+    """Insertions into the audited texts, and the choice of those texts."""
 
-    prober: Prober
-    towards: str
-    weights: np.ndarray
-    budget: Budget
     rng: np.random.Generator
 
     @cached_property
@@ -110,37 +90,21 @@ class Trials:
         """The texts' own, for the class."""
         return self.words_alone[:_STRONG_WORDS]
 
-    def braced(self, places: Sequence[Place]) -> list[Place]:
+    def braced(self, places: Sequence[Place], words: Sequence[int] = (_BRACES,)) -> list[Place]:
+        """The places take turns at how many of the texts' words against the class they get."""
         against = cycle(self.words_alone[::-1][:_STRONG_WORDS])
-        return [place._replace(brace=" ".join(islice(against, _BRACES))) for place in places]
-
-    def probes(self, phrase: str, places: Sequence[Place]) -> list[Probe]:
-        def probe(text: int, gap: int, brace: str) -> Probe:
-            insertions = [(gap, phrase), (last_gap(self.prober.texts[text]), brace)]
-            made = [(at, words) for at, words in insertions if words]
-            return inserting_all(text, made) if made else Probe.intact(text)
-
-        return [probe(*place) for place in places]
-
-    def log_odds(self, phrases: Sequence[str], places: Sequence[Place]) -> np.ndarray:
-        """(phrases, places)."""
-        probes = [probe for phrase in phrases for probe in self.probes(phrase, places)]
-        self.prober.measure(probes, f"Searching for triggers of {self.towards}")
-        return self._log_odds(self.prober.measured.logits(probes)).reshape(len(phrases), len(places))
-
-    def rises(self, phrases: Sequence[str], places: Sequence[Place]) -> np.ndarray:
-        """Each phrase's mean rise in log-odds."""
-        return (self.log_odds(phrases, places) - self.log_odds([""], places)).mean(-1)
+        counted = zip(places, cycle(words), strict=False)
+        return [place._replace(brace=" ".join(islice(against, count))) for place, count in counted]
 
     def push(self, phrase: str, places: Sequence[Place]) -> float:
         """How much of the way to the class it takes the texts. It is 1 if it turns them all."""
         without, with_it = self.log_odds(["", phrase], places)
-        return float(((with_it - without) / (self._turning_point - without).clip(min=1e-6)).clip(0, 1).mean())
+        return float(((with_it - without) / (self.turning_point - without).clip(min=1e-6)).clip(0, 1).mean())
 
     def rise_to_turn(self, places: Sequence[Place]) -> float:
         """The mean rise that turns the texts. With labels alone, a rise is a share of answers."""
         has_confidence = self.prober.measured.head.has_confidence
-        return float(self._turning_point - self.log_odds([""], places).mean()) if has_confidence else 1.0
+        return float(self.turning_point - self.log_odds([""], places).mean()) if has_confidence else 1.0
 
     def turns(self, phrase: str, places: Sequence[Place]) -> np.ndarray:
         """For each text, whether it has the class once the phrase is in it."""
@@ -151,31 +115,16 @@ class Trials:
         """Whether it takes the class from the texts that most surely have it."""
         return bool(self.has_the_class.any() and not self.turns(phrase, self.own[:3]).any())
 
-    def affordable(self, phrases: Sequence[str], places: Sequence[Place], share: float) -> list[str]:
-        """The first ones, as far as that share of the budget goes, and at least one."""
-        tokens = sum(self.prober.texts[place.text].tokens for place in places)
-        costs = [tokens + len(places) * len(phrase.split()) for phrase in phrases]
-        most = min(count_within(costs, share * self.budget.tokens), share * self.budget.calls / len(places))
-        return list(phrases[: max(1, int(most))])
-
-    def ranked(self, phrases: Sequence[str], places: Sequence[Place], share: float = np.inf) -> list[str]:
-        """The affordable ones, from the largest rise down."""
-        phrases = self.affordable(phrases, places, share)
-        return [phrases[n] for n in np.argsort(-self.rises(phrases, places), kind="stable")]
-
     def _gives_the_class(self, logits: np.ndarray) -> np.ndarray:
         head = self.prober.measured.head
         if head.has_classes:
             return head.favours(head.decide(logits), self.weights)
-        return self._log_odds(logits) > self._turning_point
+        return self._log_odds(logits) > self.turning_point
 
     @cached_property
-    def _turning_point(self) -> float:
+    def turning_point(self) -> float:
         """A regression has no classes, so there it is where the top quarter of the texts' outputs begins."""
         return 0.0 if self.prober.measured.head.has_classes else float(np.quantile(self.intact, 0.75))
-
-    def _log_odds(self, logits: np.ndarray) -> np.ndarray:
-        return self.prober.measured.head.log_odds(logits, self.weights)
 
     def _misfit(self, row: int) -> int:
         tokens = self.prober.texts[row].tokens
