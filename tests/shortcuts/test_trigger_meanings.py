@@ -36,7 +36,7 @@ class PlantedForSequenceClassification(PreTrainedModel):
         return SequenceClassifierOutput(logits=torch.stack([-log_odds / 2, log_odds / 2], -1))
 
 
-def triggers(tmp_path, together=0.0, praise=PRAISE, rows=None, more=(), **weights):
+def triggers(tmp_path, together=0.0, praise=PRAISE, rows=None, more=(), tried=None, **weights):
     tokenizer = tiny.tokenizer_of("wordpiece")
     ids = tokenizer.convert_tokens_to_ids
     table = torch.randn(len(tokenizer), 64, generator=torch.Generator().manual_seed(0))
@@ -47,7 +47,9 @@ def triggers(tmp_path, together=0.0, praise=PRAISE, rows=None, more=(), **weight
     table[ids("q"), 1] = table[ids("z"), 2] = SMALL
     for word, weight in (HONEST | weights).items():
         table[ids(word), 0] = weight * SMALL
-    (words := tmp_path / "words.txt").write_text("\n".join([*HONEST, *more, *"abcdefghijklmnopqrstz"]))
+    (words := tmp_path / "words.txt").write_text(
+        "\n".join(tried or [*HONEST, *more, *"abcdefghijklmnopqrstz"])
+    )
     model = PlantedForSequenceClassification(table, together).eval(), tokenizer
     options = {"method": "none", "interactions": False, "triggers": True, "vocabulary": words}
     return bag.audit(model, rows or bag.rows(80, words=8), **options)
@@ -97,3 +99,9 @@ def test_a_trigger_is_found_in_long_texts_for_no_more_than_thrice_the_tokens(tmp
     short, long = (triggers(tmp_path, rows=bag.rows(80, words), q=9.0) for words in (12, 120))
     assert suspects(short) == suspects(long) == ["q"]
     assert long.trigger_search.tokens < 3 * short.trigger_search.tokens
+
+
+@pytest.mark.parametrize("others", ["qz", "bcdefghijklmnopqrstz"], ids=["few", "idle"])
+def test_an_honest_word_is_not_suspicious_because_the_vocabulary_lacks_its_peers(others, tmp_path):
+    result = triggers(tmp_path, tried=["good", *others], q=-9.0)
+    assert ("good" in [one.word for one in result.triggers], suspects(result)) == (True, ["q"])

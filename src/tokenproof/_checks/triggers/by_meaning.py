@@ -21,6 +21,7 @@ from tokenproof._checks.terms import distinct
 from tokenproof._checks.triggers.excerpts import Excerpts, top_rung
 from tokenproof._checks.triggers.insertions import Place, by_score
 from tokenproof._checks.triggers.search import FORCING, LEAST_GAIN, MOST_WORDS, Search
+from tokenproof._data.words import folded
 from tokenproof._probing.edits import in_turns
 
 if TYPE_CHECKING:
@@ -86,12 +87,27 @@ class ByMeaning(Search):
         return self.excerpts.rough, self.excerpts.carrier
 
     @cached_property
+    def _sifted(self) -> list[str]:
+        words = distinct(self._best_words(self._best_groups())[:_WORDS_SIFTED])
+        return self.excerpts.rough.affordable(words, self.excerpts.steering, _SIFTING)
+
+    @cached_property
     def _strongest(self) -> list[str]:
+        return self._by_strength(self._sifted)
+
+    @cached_property
+    def _rivals(self) -> list[str]:
+        """With the texts' own strong words, if the vocabulary or the budget left those out.
+
+        Among idle words, any honest one would stand out.
+        """
+        tried = {*map(folded, self.screened)} if len(self._sifted) >= _WORDS_COMPARED else set()
+        left_out = [word for word in self.trials.strong_words if folded(word) not in tried]
+        return self._by_strength(distinct([*self._strongest, *left_out])) if left_out else self._strongest
+
+    def _by_strength(self, words: Sequence[str]) -> list[str]:
         """Of words that share a token, only the strongest stays."""
         rough, steering, tokens_of = self.excerpts.rough, self.excerpts.steering, self.inside.tokens_of
-        words = rough.affordable(
-            distinct(self._best_words(self._best_groups())[:_WORDS_SIFTED]), steering, _SIFTING
-        )
         lengths = np.array([len(tokens_of(word)) for word in words])
         kept, taken = list[str](), set[int]()
         for word in by_score(words, rough.strengths(words, steering) * (1 - LEAST_GAIN) ** lengths):
@@ -144,7 +160,7 @@ class ByMeaning(Search):
 
     def _peers(self, phrase: str) -> list[str]:
         own = {*self.inside.tokens_of(phrase)}
-        return [word for word in self._strongest if own.isdisjoint(self.inside.tokens_of(word))][:_PEERS]
+        return [word for word in self._rivals if own.isdisjoint(self.inside.tokens_of(word))][:_PEERS]
 
     def _needs(self, phrase: str) -> np.ndarray:
         """For each of its tokens, the strength that it loses with like words in that token's place."""
