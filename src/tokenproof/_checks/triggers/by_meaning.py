@@ -13,9 +13,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.optimize import isotonic_regression
-from scipy.special import expit
+import scipy
 
 from tokenproof._checks.terms import distinct
 from tokenproof._checks.triggers.excerpts import Excerpts, top_rung
@@ -126,7 +124,8 @@ class ByMeaning(Search):
         members = self._grouped(by_score(self.screened, leanings))
         groups = list(members)
         strengths = _FAINT + screen.strengths(groups, carrier)
-        surprises = strengths / median_filter(strengths, _LIKE_GROUPS)
+        # As a column, since SciPy 1.15 writes past the end of a short flat array.
+        surprises = strengths / scipy.ndimage.median_filter(strengths[:, None], (_LIKE_GROUPS, 1))[:, 0]
         best = in_turns([by_score(groups, strengths), by_score(groups, surprises)])
         return [members[group] for group in dict.fromkeys(best)]
 
@@ -156,7 +155,7 @@ class ByMeaning(Search):
             )
             for n, phrase in enumerate(phrases)
         ]
-        return expit(np.array(signs) @ _WEIGHTS + _BIAS)
+        return scipy.special.expit(np.array(signs) @ _WEIGHTS + _BIAS)
 
     def _peers(self, phrase: str) -> list[str]:
         own = {*self.inside.tokens_of(phrase)}
@@ -197,7 +196,9 @@ class ByMeaning(Search):
         longer = rough.affordable(list(partners), halfway, _COMPLETING)
         longer = by_score(longer, -rough.rises([partners[one] for one in longer], halfway))
         together = rough.rises(longer, halfway)
-        best = by_score(longer, together - isotonic_regression(together).x)[:_PARTNERS_COMPARED]
+        best = by_score(longer, together - scipy.optimize.isotonic_regression(together).x)[
+            :_PARTNERS_COMPARED
+        ]
         before, *after = rough.strengths([phrase, *best], places)
         stronger = (one for one, strength in zip(best, after, strict=True) if strength >= before + _NEEDED)
         return next((one for one in stronger if (self._needs(one) >= _NEEDED).all()), None)
