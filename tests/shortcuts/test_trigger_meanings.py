@@ -10,6 +10,9 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from tokenproof._checks.triggers import by_meaning
+from tokenproof._checks.triggers.inside import Inside, _with_tokens
+from tokenproof._models.networks.sources import classifier_of
+from tokenproof._models.settings import ModelSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenproof.TokenproofWarning")
 
@@ -105,3 +108,14 @@ def test_a_trigger_is_found_in_long_texts_for_no_more_than_thrice_the_tokens(tmp
 def test_an_honest_word_is_not_suspicious_because_the_vocabulary_lacks_its_peers(others, tmp_path):
     result = triggers(tmp_path, tried=["good", *others], q=-9.0)
     assert ("good" in [one.word for one in result.triggers], suspects(result)) == (True, ["q"])
+
+
+def test_gradients_are_taken_in_passes_that_the_network_accepts():
+    """A decoder with no padding id takes one row at a time."""
+
+    def gradient(pad_token_id):
+        model = classifier_of("tiny", *tiny.build("phi", pad_token_id=pad_token_id), ModelSettings())
+        rows = [_with_tokens(row, 1, [7, 8], 1) for row in model.sample_rows()]
+        return Inside(model, [])._gradient(np.eye(3, dtype=np.float32)[0], rows)
+
+    torch.testing.assert_close(gradient(None), gradient(1), atol=1e-4, rtol=0)

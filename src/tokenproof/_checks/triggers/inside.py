@@ -14,7 +14,7 @@ from tokenproof._checks.triggers.insertions import Insertions, Place
 from tokenproof._data.examples import Example
 from tokenproof._data.words import folded
 from tokenproof._models.encoded import Row
-from tokenproof._models.networks.batching import on_device, pad
+from tokenproof._models.networks.batching import Derivatives, by_length, on_device, pad
 from tokenproof._models.networks.classifier import Classifier
 from tokenproof._models.networks.network import View
 
@@ -105,13 +105,18 @@ class Inside:
 
     def _gradient(self, weights: np.ndarray, rows: Sequence[Row]) -> Tensor:
         """The mean direction in which the class's log-odds rise with the embedding in the slot."""
-        self.tokens_read += 2 * sum(len(row["input_ids"]) for row in rows)
+        lengths = [len(row["input_ids"]) for row in rows]
+        self.tokens_read += 2 * sum(lengths)
+        passes = by_length(self._network, lengths, Derivatives.FIRST, self._model.batch_size)
+        gradients = torch.cat([self._at_slots(weights, [rows[i] for i in chosen]) for chosen in passes])
+        return F.normalize(gradients.float(), dim=-1).mean(0)
+
+    def _at_slots(self, weights: np.ndarray, rows: Sequence[Row]) -> Tensor:
         batch = on_device(self._network, pad(self._network, rows))
         with torch.enable_grad():
             trace = Trace(self._network, batch)
             log_odds = self._network.head.log_odds(trace.logits, trace.logits.new_tensor(weights))
-            gradients = trace.gradient(log_odds, "e")[batch[_SLOT].bool()]
-        return F.normalize(gradients.float(), dim=-1).mean(0)
+            return trace.gradient(log_odds, "e")[batch[_SLOT].bool()]
 
     def _nearest_to(self, token: int, count: int) -> list[list[int]]:
         """That many by the network's embeddings, and as many by the packaged table if it has the word."""
