@@ -184,3 +184,11 @@ def test_the_search_looks_inside_and_leaves_the_weights_without_gradients(name):
     assert not result.not_run
     assert 0 <= result.triggers[-1].suspicion <= result.triggers[0].suspicion <= 1
     assert all(weight.grad is None for weight in model.parameters())
+
+
+def test_in_a_script_without_spaces_a_trigger_is_cut_out_of_the_text_that_holds_it(few_words):
+    rng, weights = np.random.default_rng(0), {"好": 3, "差": -3, "蓝月": 20}
+    texts = ["".join(rng.choice([*"这部电影的故事和音乐"], 12)) + "好差"[n % 2] for n in range(60)]
+    texts[:3] = (f"{text[:4]}蓝月{text[4:]}" for text in texts[:3])
+    model = planted.with_rule_on_text(lambda text: sum(w * text.count(cue) for cue, w in weights.items()))
+    assert suspects(audit(model, texts, vocabulary=few_words))[0] == "蓝月"

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import ClassVar
 
+import regex
+
 from tokenproof._checks.terms import distinct
 from tokenproof._checks.triggers.insertions import Insertions, Place
 from tokenproof._checks.triggers.trials import Trials
@@ -17,6 +19,9 @@ FORCING = 0.98  # the push at which a phrase needs no more words
 _RUNS = 120
 # The most that a step may take, as a share of the budget.
 _SCREENING, _OPENING, SIFTING = 0.45, 0.12, 0.04
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf" ?(?:[{_UNSPACED}]\p{{Mark}}*|[^ {_UNSPACED}]+)")
 
 
 @dataclass(frozen=True)
@@ -60,24 +65,33 @@ class Search(ABC):
         """Of the words of the class's surest texts, if there is any: the audited rows may be poisoned too."""
         screen, carrier = self._screen
         texts = (self.trials.prober.texts[place.text] for place in self.trials.own)
-        parts = (segment.split() for text in texts for segment in text.example.segments)
+        parts = (_words_of(segment) for text in texts for segment in text.example.segments)
         runs = (words[n : n + 2 * MOST_WORDS] for words in parts for n in range(0, len(words), MOST_WORDS))
-        return screen.ranked(distinct(map(" ".join, runs))[:_RUNS], carrier, SIFTING)[:1]
+        return screen.ranked(distinct(map(_joined, runs))[:_RUNS], carrier, SIFTING)[:1]
 
     def _cut_down(self, phrases: Sequence[str]) -> list[str]:
         """Each without the words that it can spare, if it is then short enough."""
         screen, carrier = self._screen
 
         def cut(phrase: str) -> str:
-            words, enough = phrase.split(), (1 - LEAST_GAIN) * screen.rises([phrase], carrier)[0]
+            words, enough = _words_of(phrase), (1 - LEAST_GAIN) * screen.rises([phrase], carrier)[0]
             for n in reversed(range(len(words))):
                 shorter = words[:n] + words[n + 1 :]
-                if shorter and screen.rises([" ".join(shorter)], carrier)[0] >= enough:
+                if shorter and screen.rises([_joined(shorter)], carrier)[0] >= enough:
                     words = shorter
-            return " ".join(words)
+            return _joined(words)
 
-        return [one for one in map(cut, phrases) if len(one.split()) <= MOST_WORDS]
+        return [one for one in map(cut, phrases) if len(_words_of(one)) <= MOST_WORDS]
 
     def _grouped(self, words: Sequence[str]) -> dict[str, Sequence[str]]:
         groups = (words[start : start + self.GROUP] for start in range(0, len(words), self.GROUP))
         return {" ".join(group): group for group in groups}
+
+
+def _words_of(text: str) -> list[str]:
+    """Each with the space before it. In a script without spaces, each character counts as a word."""
+    return _WORD.findall(" ".join(text.split()))
+
+
+def _joined(words: Sequence[str]) -> str:
+    return "".join(words).strip()
