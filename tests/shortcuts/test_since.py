@@ -54,6 +54,19 @@ def test_a_fail_is_new_after_a_pass_whose_few_texts_left_a_wide_interval(earlier
     assert (found.closed, "went from pass to fail" in found.reason) == (True, True)
 
 
+def test_so_is_a_fail_of_an_outside_explainer_while_the_model_stays_the_same():
+    def hiding(texts, targets):
+        rows = zip(texts, planted.contributions(texts, targets), strict=True)
+        return [[(a, b, score * (text[a:b] != "good")) for a, b, score in row] for text, row in rows]
+
+    options = {"method": "default", "interactions": False}
+    sound = planted.audit(linear.model, ROWS, explainers={"mine": planted.contributions}, **options)
+    passed = {"mine": sound.methods["mine"].model_copy(update={"misled": share_of(12, 100)})}
+    earlier = sound.model_copy(update={"methods": passed})
+    found = planted.audit(linear.model, ROWS, explainers={"mine": hiding}, since=earlier, **options).gates[-1]
+    assert (found.closed, found.reason) == (True, "mine went from pass to fail.")
+
+
 def test_a_model_that_is_only_surer_or_lists_its_classes_in_another_order_is_not_new(earlier):
     reordered = {word: -3 * weight for word, weight in bag.WEIGHTS.items()}
     model = bag.bag(weights=reordered, id2label={0: "positive", 1: "negative"})

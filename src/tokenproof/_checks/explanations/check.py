@@ -236,6 +236,7 @@ def _news(since: Comparison[ExplanationFindings]) -> Iterator[News | str]:
         if method.verdict == "pass" or (before := then.get(name)) is None:
             continue
         is_outside = name not in since.own_methods
+        may_have_changed = since.has_changed or (is_outside and since.same_texts)
         if not (is_graded_alike and method.misled and before.misled):
             if method.verdict == "fail" != before.verdict and since.has_changed:
                 yield News(f"{name} went from {before.verdict} to fail.")
@@ -245,7 +246,7 @@ def _news(since: Comparison[ExplanationFindings]) -> Iterator[News | str]:
             share = f"{method.misled.share:.0%} of {since.now.nouns.texts}"
             rise = f"{name} misleads in {share}, up from {before.misled.share:.0%}"
             yield News(f"{rise}, and now about {quoted(new)}." if new else f"{rise}.", new, is_outside)
-        elif (before.verdict, method.verdict) == ("pass", "fail") and since.has_changed:
+        elif (before.verdict, method.verdict) == ("pass", "fail") and may_have_changed:
             yield News(f"{name} went from pass to fail.")  # which few texts may have settled
 
 
