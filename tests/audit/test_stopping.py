@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support import planted
+from support import bag, planted
 from support.synthetic import BUDGET, CUES, FORMULAS, WORDS, Audited, text_of
 
 from tokenproof._checks.evidence import gather_evidence
+from tokenproof._checks.explanations import context
 from tokenproof._probing.edits import edited
 from tokenproof._probing.measurements import Prober
 from tokenproof._statistics import share_of, stays_surely_below
@@ -117,3 +118,10 @@ def test_the_report_tells_of_the_sample_and_the_other_checks_read_every_text():
     assert len(explained) == len(set(explained)) < 140
     assert all(example.top_words["mine"] for example in result.reliance[0].examples)
     assert any("120 of 400" in line for line in result.limits)
+
+
+def test_as_many_rows_are_reworded_as_were_asked_for(monkeypatch):
+    reworded = []
+    monkeypatch.setattr(context, "stability_of", lambda _, corpus, *__: reworded.append(len(corpus.rows)))
+    result = bag.audit(bag.bag(), bag.rows(260, words=6), attack_rows=200, interactions=False)
+    assert (result.graded_rows.sampled, reworded) == (120, [200])

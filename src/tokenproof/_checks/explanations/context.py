@@ -74,7 +74,7 @@ def attack_for(subject: Subject) -> Attack | None:
 
 def _stability(attack: Attack, inquiry: Inquiry) -> dict[str, Stability]:
     evidence, settings = inquiry.evidence, inquiry.settings
-    if not (rows := evidence.sample[: settings.attack_rows]):
+    if not (rows := [i for i in evidence.effects if i not in evidence.blurred][: settings.attack_rows]):
         return {}
     swaps = evidence.natural.substitutes.for_idle_words(rows) if settings.synonyms == FROM_TEXTS else None
     corpus = inquiry.corpus.sample(rows)
