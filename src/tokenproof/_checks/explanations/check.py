@@ -188,7 +188,7 @@ def _limits(audit: ExplanationFindings, inquiry: Inquiry) -> Iterator[str]:
     rows, texts = audit.graded_rows, len(inquiry.corpus.rows)
     if rows and rows.sampled < texts and not rows.cut_short:
         yield (
-            f"The first {rows.sampled:,} of {texts:,} texts settled the grades, and {rows.followed:,} more "
+            f"A random {rows.sampled:,} of {texts:,} texts settled the grades, and {rows.followed:,} more "
             f"were read for {unit}s in doubt. A larger --occlusion-budget grades more."
         )
     elif inquiry.coverage.is_sample or (rows and rows.cut_short):

@@ -69,8 +69,7 @@ def top_rung(places: Sequence[Place]) -> Sequence[Place]:
 
 
 def _runs(text: Text, words: int) -> list[Example]:
-    """They overlap by half. Of a pair, only the longer side is cut, and a target's own words always stay."""
-    cuttable = [n for n, side in enumerate(text.sides) if side == np.bincount(text.sides).argmax()]
-    cuttable = [n for n in cuttable if n not in text.own]
+    """They overlap by half. Of a pair, only the longer side is cut."""
+    cuttable = np.flatnonzero(text.sides == np.bincount(text.sides).argmax()).tolist()
     starts = range(0, max(1, len(cuttable) - words // 2), words // 2)
     return [without_words(text, {*cuttable[:start], *cuttable[start + words :]}) for start in starts]
