@@ -1,14 +1,13 @@
 """TEF, its baselines, its transfer and its semi-universal attack, on BERT and RoBERTa.
 
-python benchmarks/synonym_attacks.py DATA [--only MODEL METHOD]
+python benchmarks/synonym_attacks.py DATA
 
-It goes on from the runs that the same code left in --out. With --only it stops after one attack, so that
-several processes can share the work.
+The attacks aim at `attention`, the cheapest of the paper's methods. It goes on from the runs that the same
+code left in --out.
 """
 
 import argparse
 import gzip
-import itertools
 import json
 import random
 import sys
@@ -28,7 +27,6 @@ from tokenproof._results.stored import load_run
 from tokenproof._statistics import estimate
 
 MODELS = {"bert": "google-bert/bert-base-uncased", "roberta": "FacebookAI/roberta-base"}
-METHODS = ("attention", "saliency")
 WORDS = range(6, 15)
 """A search's cost grows with the square of a text's length."""
 ROWS = {"attacked": 200, "unseen": 200, "train": 1280}
@@ -36,9 +34,8 @@ TRAINING = {"epochs": 1, "batch_size": 16, "lr": 4e-5}
 AS_PUBLISHED = {"log_odds": False, "constraints": "stop-words,part-of-speech", "budget": 0.5}
 
 
-def replaying(rows: Sequence[Any]) -> Callable[..., Any]:
-    """A search that makes the edits that another run found, and never asks the model."""
-    edits = {row.text: row.edits for row in rows}
+def replaying(edits: dict[str, Sequence[Any]]) -> Callable[..., Any]:
+    """A search that makes the edits that another run found for each text."""
 
     async def replay(attempt: Any) -> list[Any]:
         text = attempt.original
@@ -88,32 +85,40 @@ class Attacks:
             f"{model}-{method}-{name}", tokenproof.perturb, source, texts, method=method, **options
         )
 
-    def direct(self, model: str, method: str) -> Any:
-        return self.perturb("tef", model, method, "attacked", against="ra,ri,rs")
+    def direct(self, model: str) -> Any:
+        return self.perturb("tef", model, "attention", "attacked", against="ra,ri,rs")
 
-    def correlations(self, model: str, method: str) -> dict[str, list[Any]]:
-        """Each attack's rows. Transfers and the table come from attacks on something else."""
-        (other_model,), (other_method,) = MODELS.keys() - {model}, {*METHODS} - {method}
-        rows = self.direct(model, method).examples
+    def outcomes(self, model: str) -> dict[str, list[Any]]:
+        """Each attack's rows. The table of swaps, like the transfer, comes from the other model."""
+        (other,) = MODELS.keys() - {model}
+        rows, others = self.direct(model).examples, self.direct(other).examples
+        texts = [row.text for row in rows]
         found = {"tef": rows, **{name: [row.baselines[name] for row in rows] for name in ("ri", "rs", "ra")}}
-        for name, source in {"model": (other_model, method), "method": (model, other_method)}.items():
-            search = replaying(self.direct(*source).examples)
-            found[f"other {name}"] = self.perturb(name, model, method, "attacked", search=search).examples
 
-        table = substitutions([row for one in METHODS for row in self.direct(other_model, one).examples])
-        # So small a table knows few of a new text's words, so random synonyms get only those words too.
-        listed = {word: self.synonyms[word] for word in table}
-        for name, search, synonyms in (("universal", "universal", table), ("listed ra", "ra", listed)):
-            run = self.perturb(
-                name.replace(" ", "-"), model, method, "unseen", search=search, synonyms=synonyms
-            )
-            found[name] = run.examples
-        return found
+        def replayed(name: str, method: str, outcomes: Sequence[Any]) -> list[Any]:
+            search = replaying({text: one.edits for text, one in zip(texts, outcomes, strict=True)})
+            return self.perturb(name, model, method, "attacked", search=search).examples
+
+        def on_unseen(search: str, synonyms: Any) -> list[Any]:
+            return self.perturb(
+                search, model, "attention", "unseen", search=search, synonyms=synonyms
+            ).examples
+
+        table = substitutions(others)
+        return found | {
+            "the other model's tef": replayed("transfer", "attention", others),
+            "tef under saliency": replayed("tef", "saliency", found["tef"]),
+            "ra under saliency": replayed("ra", "saliency", found["ra"]),
+            "universal": on_unseen("universal", table),
+            # So small a table knows few of a new text's words, so random synonyms get only those words too.
+            "ra on its words": on_unseen("ra", {word: self.synonyms[word] for word in table}),
+        }
 
 
 GAINS = (
     *(("tef", "ra"), ("tef", "ri"), ("ri", "rs"), ("rs", "ra")),
-    *(("other model", "ra"), ("other method", "ra"), ("universal", "listed ra")),
+    *(("the other model's tef", "ra"), ("tef", "the other model's tef")),
+    *(("tef under saliency", "ra under saliency"), ("universal", "ra on its words")),
 )
 """The paper has the first of each pair stronger than the second."""
 
@@ -142,24 +147,19 @@ def figures(found: dict[str, list[Any]]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with mr/ and synonyms/")
-    parser.add_argument("--only", nargs=2, metavar=("MODEL", "METHOD"))
     parser.add_argument("--out", type=Path, default=Path("runs/synonym-attacks"))
     options = parser.parse_args()
     attacks = Attacks(options.data, for_this_code(options.out))
-    if options.only:
-        print(attacks.direct(*options.only).summary)
-        return
-
     columns = {}
-    for model, method in itertools.product(MODELS, METHODS):
-        direct = attacks.direct(model, method)
-        columns[f"{model}, {method}"] = {
+    for model in MODELS:
+        direct = attacks.direct(model)
+        columns[model] = {
             "Accuracy": f"{attacks.trained(model).accuracy:.3f}",
             **{
                 f"Area, {name}": f"{one.area:.3f}"
                 for name, one in {"tef": direct, **direct.baselines}.items()
             },
-            **figures(attacks.correlations(model, method)),
+            **figures(attacks.outcomes(model)),
         }
     print_header("Figure", *columns)
     for name in next(iter(columns.values())):
