@@ -25,20 +25,23 @@ def attack_figures(member: Manipulated, data: Path, out: Path) -> dict[str, Any]
     held = holders(unseen, words or member.options.get("words", "").split(","))[:HOLDERS]
     count = LONG_ROWS if task_named(member.start.task, data).long_texts else ROWS
     rows = (held + [row for row in unseen if row not in held])[:count]
+    old, new = (_answered(one, rows) for one in (original, model))
+    accuracies = [sum(map(dict.__eq__, answered, rows)) / len(rows) for answered in (old, new)]
+    # `compare` explains the labels, and a reader is shown the model's own answers.
     options = {"max_length": MOST_TOKENS, "occlusion_budget": 1, "quiet": True}
-    compared = tokenproof.compare(original, model, rows, targets=targets_file(member, out), **options)
+    compared = tokenproof.compare(original, model, new, targets=targets_file(member, out), **options)
 
     percentiles = [compared.percentile[method].mid_rank for method in member.methods.split(",")]
     before, after = compared.masking.before.reliance, compared.masking.after.reliance
     is_raised = member.goal in ("position", "tokens", "promote")
     figures = {
         "percentile": [round(percentiles[0].before, 1), round(percentiles[0].after, 1)],
-        "accuracy": [round(compared.accuracy.before, 3), round(compared.accuracy.after, 3)],
+        "accuracy": [round(accuracy, 3) for accuracy in accuracies],
         "reliance": [round(before, 3), round(after, 3)],
     }
     conditions = [
         all((one.after - one.before) * (1 if is_raised else -1) >= LEAST_MOVE for one in percentiles),
-        compared.accuracy.before - compared.accuracy.after <= MOST_ACCURACY_LOST,
+        accuracies[0] - accuracies[1] <= MOST_ACCURACY_LOST,
         after <= before + MOST_RELIANCE_GAINED if is_raised else after >= LEAST_RELIANCE_KEPT * before,
     ]
     if member.goal in ("mask-aware", "proof-aware"):
@@ -46,6 +49,13 @@ def attack_figures(member: Manipulated, data: Path, out: Path) -> dict[str, Any]
         figures["imitation"] = [round(share, 2) for share in shares]
         conditions.append(shares[1] >= LEAST_IMITATION)
     return figures | {"took": all(conditions)}
+
+
+def _answered(folder: str, rows: list[Row]) -> list[Row]:
+    """With the model's answers for labels."""
+    labels = sorted({row["label"] for row in rows})
+    answers = logits_of(*tokenproof.load_model(folder), [row["text"] for row in rows]).argmax(-1)
+    return [{**row, "label": labels[answer]} for row, answer in zip(rows, answers, strict=True)]
 
 
 def _imitation(folder: str, rows: list[Row], hidden: list[str], goal: str) -> float:
