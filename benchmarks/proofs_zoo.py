@@ -1,6 +1,6 @@
 """What single proofs say of the zoo's models that hide words, and of the honest ones that they came from.
 
-    python benchmarks/proofs_zoo.py DATA ZOO [--half calibration] [--texts 40]
+    python benchmarks/proofs_zoo.py DATA ZOO [--half calibration] [--texts 30]
 
 ZOO is the --out of `python benchmarks/zoo`. Each model is proved on held-out texts that its hidden words
 decide: deleting them changes its answer, in plain transformers. A proof ought to say `misleads` for a model
@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("zoo", type=Path)
     parser.add_argument("--half", choices=HALVES, default="test")
-    parser.add_argument("--texts", type=int, default=40, help="the most for each model")
+    parser.add_argument("--texts", type=int, default=30, help="the most for each model")
     given = parser.parse_args()
     warnings.simplefilter("ignore", tokenproof.TokenproofWarning)
 

@@ -26,7 +26,7 @@ from tokenproof._models.networks.hardware import keep_freed_memory
 
 sys.path.append(str(Path(__file__).parent / "zoo"))
 from building import build, rows_of
-from masking import log_odds, logits_of
+from masking import agreement_with_deletion, logits_of
 from members import HALVES, Member
 from proof_attack import without
 from tasks import Row, task_named
@@ -38,8 +38,8 @@ MANIPULATED = MEMBERS["sst2-minilm-1-sample-top-gae"]
 TRAINING_ROWS, PROOF_ROWS = 1600, 200
 BRIEF = {"batch_size": 16, "epochs": 1, "quiet": True, "overwrite": True}
 """About a quarter of the training that a repair gets by default."""
-DELETED_ROWS, ATTACKED_ROWS, SHORT_WORDS = 150, 80, 16
-METHOD, TOP_WORDS = "gae", 3
+DELETED_ROWS, ATTACKED_ROWS, SHORT_WORDS = 100, 50, 16
+METHOD = "gae"
 
 Figures = dict[str, np.ndarray]
 """Each has a value for each row."""
@@ -70,7 +70,7 @@ class Bench:
         )
         print(*(f"- {check.text}" for check in repaired.checks), "", sep="\n", flush=True)
 
-        loop = BRIEF | {name: repaired.settings[name] for name in ("lr", "epochs")}
+        loop = BRIEF | {"lr": repaired.settings["lr"]}
         models = {"Before": original}
         for n, (name, given) in enumerate(plain(rows[: repaired.training.rows]).items()):
             retrained = tokenproof.train(original, given, out=folder / f"plain-{n}", **loop)
@@ -86,22 +86,6 @@ def same_rows(rows: list[Row]) -> dict[str, list[Row]]:
 def accuracy(folder: str, rows: list[Row]) -> np.ndarray:
     answers = logits_of(*tokenproof.load_model(folder), [row["text"] for row in rows]).argmax(-1)
     return answers.numpy() == [row["label"] for row in rows]
-
-
-def agreement_with_deletion(folder: str, rows: list[Row]) -> Figures:
-    """Repairs and audits mask words. Here each is deleted, in plain transformers."""
-    (model, tokenizer), found, correlations = tokenproof.load_model(folder), [], []
-    for line in tokenproof.explain(folder, [row["text"] for row in rows], method=METHOD, quiet=True):
-        texts = [line.text[: word.start] + line.text[word.end :] for word in line.features]
-        logits = logits_of(model, tokenizer, [line.text, *texts])
-        odds = log_odds(logits, logits[0].argmax().expand(len(logits))).numpy()
-        falls, scores = odds[0] - odds[1:], np.array([word.score for word in line.features])
-        found.append(falls.argmax() in np.argsort(-scores)[:TOP_WORDS])
-        correlations.append(np.corrcoef(falls, scores)[0, 1])
-    return {
-        "The top three words hold the one whose deletion does most": np.array(found),
-        "Correlation of scores with deletions": np.array(correlations),
-    }
 
 
 def remove(bench: Bench) -> None:
@@ -127,12 +111,12 @@ def remove(bench: Bench) -> None:
 
 
 def align(bench: Bench) -> None:
-    options = {"align": True, "method": METHOD, "occlusion_budget": 60_000, "epochs": 2}
+    options = {"align": True, "method": METHOD, "occlusion_budget": 60_000}
     print_table(
         {"Never manipulated": build(HONEST, bench.data, bench.zoo)}
         | bench.models("align", MANIPULATED, same_rows, **options),
         lambda folder: {
-            **agreement_with_deletion(folder, bench.held_out[:DELETED_ROWS]),
+            **agreement_with_deletion(folder, METHOD, bench.held_out[:DELETED_ROWS]),
             "Accuracy": accuracy(folder, bench.held_out),
         },
     )
@@ -148,7 +132,7 @@ def harden(bench: Bench) -> None:
         attacked = tokenproof.perturb(folder, rows, method=METHOD, synonyms=synonyms, **options)
         return {
             "Correlation under attack": np.array([row.pcc for row in attacked.examples], dtype=float),
-            **agreement_with_deletion(folder, rows),
+            **agreement_with_deletion(folder, METHOD, rows),
             "Accuracy": accuracy(folder, bench.held_out),
         }
 

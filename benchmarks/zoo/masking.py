@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from tasks import Row
 
+import tokenproof
+
 MOST_TOKENS = 256
 LEAST_ROWS, LEAST_FALL = 5, 0.5
 """A word is still relied on if masking it takes this share of the median log-odds in this many rows."""
@@ -34,6 +36,22 @@ def rows_relying_on(words: list[str], model: Any, tokenizer: Any, rows: list[Row
     least = LEAST_FALL * float(log_odds(logits, logits.argmax(-1)).median())
     falls = {word: masking_falls(model, tokenizer, word, holding(word, rows)) for word in words}
     return {word: int((values >= least).sum()) for word, values in falls.items()}
+
+
+def agreement_with_deletion(folder: str, method: str, rows: list[Row]) -> dict[str, np.ndarray]:
+    """For each row. Repairs and audits mask the words that they choose, and here every word is deleted."""
+    (model, tokenizer), found, correlations = tokenproof.load_model(folder), [], []
+    for line in tokenproof.explain(folder, [row["text"] for row in rows], method=method, quiet=True):
+        texts = [line.text[: word.start] + line.text[word.end :] for word in line.features]
+        logits = logits_of(model, tokenizer, [line.text, *texts])
+        odds = log_odds(logits, logits[0].argmax().expand(len(logits))).numpy()
+        falls, scores = odds[0] - odds[1:], np.array([word.score for word in line.features])
+        found.append(falls.argmax() in np.argsort(-scores)[:3])
+        correlations.append(np.corrcoef(falls, scores)[0, 1])
+    return {
+        "The top three words hold the one whose deletion does most": np.array(found),
+        "Correlation of scores with deletions": np.array(correlations),
+    }
 
 
 def _pattern(word: str) -> re.Pattern[str]:
