@@ -29,6 +29,7 @@ from ._checks.explanations.figures import (
     AgainstRandom as AgainstRandom,
     Excerpt as Excerpt,
     Faithfulness as Faithfulness,
+    GradedRows as GradedRows,
     GradedScores as GradedScores,
     MethodAudit as MethodAudit,
     MisledText as MisledText,
