@@ -36,13 +36,12 @@ RUNS = {
     "table-1": Run("table-1"),
     "table-2-full": Run("table-2", ("seed=0", "loss=rank", BOTH_METHODS), size="full"),
     "table-2": Run("table-2", ("seed=0",)),
-    "table-2-seeds": Run("table-2", ("seed=[1, 2]", 'goal=["position", "tokens", "corpus-top"]')),
     "sample-top": Run("benchmarks/sample_top.toml"),
     "other-losses": Run("sweeps", ("weight=10", "goal=position", 'loss=["mse-micro", "kl-hard", "kl-soft"]')),
-    "lambda": Run("sweeps", ("weight=[0.1, 1]", "goal=sample-top", "loss=rank"), ("seed=1",)),
+    "lambda": Run("sweeps", ("weight=[0.1, 1]", "goal=sample-top", "loss=rank", "method=lrp"), ("seed=1",)),
     "imdb": Run("table-4", ("goal=corpus-top", "loss=rank", BOTH_METHODS)),
     # ALBERT has dropout only in its head. Without it, the task and the explanation share a pass.
-    "albert": Run("table-5", ("goal=corpus-top", "loss=rank"), ("dropout=false",)),
+    "albert-lrp": Run("table-5", ("goal=corpus-top", "loss=rank", "method=lrp"), ("dropout=false",)),
     "robustness-networks": Run("robustness", ('model=["cnn", "lstm", "lstm-attention"]', "data=mr")),
     "robustness-bert-tiny": Run("robustness", (f"model={BERT}", "data=mr"), BERT_TINY),
 }
