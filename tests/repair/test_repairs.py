@@ -177,7 +177,7 @@ def test_a_model_that_had_no_fault_is_not_said_to_be_repaired(trained, repair):
 @pytest.mark.parametrize("repair", [{"remove": "film"}, {"align": True}, {"harden": True}], ids=str)
 def test_a_head_edit_that_keeps_the_probabilities_changes_no_repair(trained, monkeypatch, repair):
     """It scrambles the explanations of a logit, and leaves those of the log-odds alone."""
-    model, tokenizer = trained
+    model, tokenizer = copy.deepcopy(trained[0]).double(), trained[1]  # lrp magnifies rounding
     edited = copy.deepcopy(model)
     edited.classifier.weight.data += 3 * (model.classifier.weight[1] - model.classifier.weight[0]).detach()
     options = {"synonyms": SYNONYMS, "constraints": "none", "attack_rows": 2, "method": "lrp", "epochs": 1}
@@ -194,4 +194,4 @@ def test_a_head_edit_that_keeps_the_probabilities_changes_no_repair(trained, mon
             tokenproof.repair((own, tokenizer), TRAIN[:8], eval=HELD_OUT[:2], **repair, **options, **FAST)
         return seen[0]
 
-    assert penalty(edited) == pytest.approx(penalty(model), rel=1e-3)
+    assert penalty(edited) == pytest.approx(penalty(model), rel=1e-4)
