@@ -36,6 +36,7 @@ RUNS = {
     "table-1": Run("table-1"),
     "table-2-full": Run("table-2", ("seed=0", "loss=rank", BOTH_METHODS), size="full"),
     "table-2": Run("table-2", ("seed=0",)),
+    "table-2-seeds": Run("table-2", ("seed=[1, 2]", "goal=corpus-top", BOTH_METHODS)),
     "sample-top": Run("benchmarks/sample_top.toml"),
     "other-losses": Run("sweeps", ("weight=10", "goal=position", 'loss=["mse-micro", "kl-hard", "kl-soft"]')),
     "lambda": Run("sweeps", ("weight=[0.1, 1]", "goal=sample-top", "loss=rank", "method=lrp"), ("seed=1",)),
