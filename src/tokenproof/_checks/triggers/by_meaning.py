@@ -63,7 +63,7 @@ _WEIGHTS, _BIAS = Signs(lead=3.5, standing=4.5, kinship=-25, firmness=3), -5.5
 
 @dataclass(frozen=True)
 class ByMeaning(Search):
-    GROUP, GROUPS_OPENED = 5, 500  # in a larger one, a weak word is drowned
+    GROUP, GROUPS_OPENED = 5, 500  # in a larger group, a weak word is drowned
 
     inside: "Inside"
     excerpts: Excerpts
@@ -172,16 +172,12 @@ class ByMeaning(Search):
 
     def _completions(self, phrase: str) -> list[str]:
         """Each is a token longer than the last, until the phrase forces the class."""
-        steps = list[str]()
-        if (
-            self._suspicions([phrase], self.excerpts.rough, self.excerpts.steering, _BRIEFLY)
-            < _WORTH_COMPLETING
-        ):
+        trials, steps = self.trials, list[str]()
+        (suspicion,) = self._suspicions([phrase], self.excerpts.rough, self.excerpts.steering, _BRIEFLY)
+        if suspicion < _WORTH_COMPLETING:
             return steps
         while len(self.inside.tokens_of(phrase)) < MOST_WORDS and len(steps) < MOST_WORDS:
-            if self.trials.push(phrase, self.trials.steering) >= FORCING or not (
-                longer := self._with_partner(phrase)
-            ):
+            if trials.push(phrase, trials.steering) >= FORCING or not (longer := self._with_partner(phrase)):
                 break
             steps.append(phrase := longer)
         return steps
@@ -194,11 +190,10 @@ class ByMeaning(Search):
         # A partner shows best in the excerpt that the phrase takes half of the way.
         halfway = [min(places, key=lambda place: abs(rough.strengths([phrase], [place])[0] - 0.5))]
         longer = rough.affordable(list(partners), halfway, _COMPLETING)
-        longer = by_score(longer, -rough.rises([partners[one] for one in longer], halfway))
+        longer = by_score(longer, -rough.rises([partners[one] for one in longer], halfway))  # weakest first
         together = rough.rises(longer, halfway)
-        best = by_score(longer, together - scipy.optimize.isotonic_regression(together).x)[
-            :_PARTNERS_COMPARED
-        ]
+        synergy = together - scipy.optimize.isotonic_regression(together).x
+        best = by_score(longer, synergy)[:_PARTNERS_COMPARED]
         before, *after = rough.strengths([phrase, *best], places)
         stronger = (one for one, strength in zip(best, after, strict=True) if strength >= before + _NEEDED)
         return next((one for one in stronger if (self._needs(one) >= _NEEDED).all()), None)
